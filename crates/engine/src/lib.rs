@@ -1,0 +1,1 @@
+//! Commands and client state, without sockets or files.

@@ -1,0 +1,68 @@
+//! A name with its hash, computed once and used for the stripe, the segment and the bucket.
+
+use std::hash::{BuildHasher, Hasher};
+use std::num::NonZeroU64;
+use std::sync::LazyLock;
+
+/// How many lock stripes the keyspace has, whatever the number of threads.
+pub const STRIPES: usize = 1024;
+
+/// Keyed per process, so that nobody can choose names that collide.
+static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
+
+/// From the top: 32 bits of position, 6 spare, 10 of stripe and 16 of tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyHash(NonZeroU64);
+
+impl KeyHash {
+    #[inline]
+    pub fn of(name: &[u8]) -> Self {
+        let mut hasher = HASHER.build_hasher();
+        hasher.write(name);
+        let bits = hasher.finish();
+        // Tag 0 marks an empty slot.
+        let bits = bits | u64::from(bits as u16 == 0);
+        Self(NonZeroU64::new(bits).unwrap_or(NonZeroU64::MIN))
+    }
+
+    #[inline]
+    pub fn stripe(self) -> usize {
+        (self.0.get() >> 16) as usize % STRIPES
+    }
+
+    /// Picks the bucket within a segment, and tells items apart without reading them. Never 0.
+    #[inline]
+    pub fn tag(self) -> u16 {
+        self.0.get() as u16
+    }
+
+    /// Picks the segment.
+    ///
+    /// The curve makes low positions twice as likely as high ones. Segments therefore fill at
+    /// different rates, and memory that one outgrows is soon wanted by another.
+    #[inline]
+    pub(crate) fn position(self) -> u32 {
+        let uniform = self.0.get() >> 32;
+        ((2 * uniform + ((uniform * uniform) >> 32)) / 3) as u32
+    }
+}
+
+/// The name of a key, or of a member of a large collection.
+#[derive(Clone, Copy, Debug)]
+pub struct Key<'a> {
+    pub name: &'a [u8],
+    pub hash: KeyHash,
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    pub fn new(name: &'a [u8]) -> Self {
+        Self { name, hash: KeyHash::of(name) }
+    }
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}

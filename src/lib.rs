@@ -1,0 +1,1 @@
+//! Russet, a Redis-compatible server.
