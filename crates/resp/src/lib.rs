@@ -1,1 +1,5 @@
 //! The Redis wire protocol.
+
+mod words;
+
+pub use words::split_words;
