@@ -1,1 +1,4 @@
 //! Commands and client state, without sockets or files.
+
+pub mod config;
+pub mod glob;

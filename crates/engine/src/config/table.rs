@@ -1,0 +1,507 @@
+//! The declaration of every setting that Redis 8.8 has.
+
+use std::path::PathBuf;
+
+use super::checks;
+use super::events::{EventClasses, EventLetters};
+use super::format::*;
+use super::keywords::*;
+use super::lists::*;
+use super::setting::settings;
+
+/// Directives of old versions, which Redis reads and ignores.
+pub const OBSOLETE_DIRECTIVES: &[&str] = &[
+    "gopher-enabled",
+    "io-threads-do-reads",
+    "list-max-ziplist-entries",
+    "list-max-ziplist-value",
+    "lua-replicate-commands",
+];
+
+const PORT: Integer = Integer(0..=65535);
+const ANY_INT: Integer = Integer(-INT - 1..=INT);
+const ANY_SIZE: Size = Size(0..=u64::MAX as i128);
+const MAX_IO_THREADS: usize = 128;
+
+const SHUTDOWN_OPTIONS: Checked<SomeOf, Vec<&str>> =
+    Checked(SomeOf(&["default", "save", "nosave", "now", "force"]), checks::shutdown_options);
+
+const SYSLOG_FACILITIES: OneOf = OneOf(&[
+    "user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
+]);
+
+fn available_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_IO_THREADS))
+}
+
+settings! {
+"Network" {
+    /// The TCP port to listen on; 0 for none.
+    port: u16 = 6379, PORT, Works, fixed;
+    /// The addresses to listen on. One that starts with `-` is skipped if the host lacks it.
+    bind: Vec<String> = vec!["*".into(), "-::*".into()], Addresses, Works, fixed;
+    /// A Unix socket to listen on.
+    unixsocket: Option<PathBuf> = None, Path, Works, fixed;
+    /// The Unix socket's mode; 0 leaves it to the umask.
+    unixsocketperm: u32 = 0, Permissions, Works, fixed;
+    /// How many connections may wait to be accepted.
+    tcp_backlog: usize = 511, Integer(0..=INT), Works, fixed;
+    /// Seconds of silence before TCP probes a client; 0 for never.
+    tcp_keepalive: u64 = 300, Integer(0..=INT), Works;
+    /// Seconds after which an idle client is closed; 0 for never.
+    timeout: u64 = 0, Integer(0..=INT), Works;
+    /// How many clients may be connected at once.
+    maxclients: usize = 10_000, Integer(1..=u32::MAX as i128), Works;
+    /// The longest argument that a request may hold.
+    proto_max_bulk_len: usize = 512 << 20, Size(1 << 20..=LONG), Works;
+    /// How much unprocessed input closes a client.
+    client_query_buffer_limit: usize = 1 << 30, Size(1 << 20..=LONG), Works;
+    /// How much unsent output closes a `normal`, `replica` or `pubsub` client.
+    client_output_buffer_limit: OutputBufferLimits = Default::default(), LimitsByClass, Works;
+    /// The local address of outgoing connections.
+    bind_source_addr: Vec<u8> = vec![], Text, Pending;
+    /// The firewall mark of the server's sockets.
+    socket_mark_id: u32 = 0, Integer(0..=u32::MAX as i128), Pending, fixed;
+    /// Plain connections that Redis accepts per turn of its event loop.
+    max_new_connections_per_cycle: usize = 10, Integer(1..=1000), NoEffect;
+    /// TLS connections that Redis accepts per turn of its event loop.
+    max_new_tls_connections_per_cycle: usize = 1, Integer(1..=1000), NoEffect;
+}
+
+"Process" {
+    /// How many worker threads read and run commands.
+    io_threads: usize = available_cores(), Integer(1..=MAX_IO_THREADS as i128), Works, fixed;
+    /// How many numbered databases there are.
+    databases: usize = 16, Integer(1..=1_000_000), Works, fixed;
+    /// The folder for data files, against which other relative paths are resolved.
+    dir: PathBuf = ".".into(), Path, Works, protected;
+    /// A file that holds the process id while the server runs.
+    pidfile: Option<PathBuf> = None, Path, Works, fixed;
+    /// Whether to detach and run in the background.
+    daemonize: bool = false, YesNo, Pending, fixed;
+    /// The service manager to tell when the server is ready.
+    supervised: &'static str = "no", OneOf(&["upstart", "systemd", "auto", "no"]), Pending, fixed;
+    /// The SHUTDOWN options that SIGINT implies.
+    shutdown_on_sigint: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Pending;
+    /// The SHUTDOWN options that SIGTERM implies.
+    shutdown_on_sigterm: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Pending;
+    /// Seconds that a shutdown waits for replicas to catch up.
+    shutdown_timeout: u64 = 10, Integer(0..=INT), Pending;
+    /// Whether to set the process's score for the kernel's out-of-memory killer.
+    oom_score_adj: &'static str = "no",
+        Checked(OneOf(&["no", "yes", "relative", "absolute"]), checks::oom_score_adj), Pending;
+    /// That score for a primary, a replica and a child process.
+    oom_score_adj_values: [i16; 3] = [0, 200, 800], OomScores, Pending;
+    /// The locale in which SORT ALPHA and scripts compare text.
+    locale_collate: Vec<u8> = vec![], Text, NoEffect;
+    /// A module to load.
+    loadmodule: Lines = vec![], Repeated, Refused, file_only;
+    /// Runs the server as a Sentinel, and configures it.
+    sentinel: Lines = vec![], Repeated, Refused, file_only;
+    /// Whether Redis rewrites its process title.
+    set_proc_title: bool = true, YesNo, NoEffect, fixed;
+    /// The form of that title.
+    proc_title_template: Vec<u8> = "{title} {listen-addr} {server-mode}".into(), Text, NoEffect;
+    /// The cores for Redis's main and I/O threads.
+    server_cpulist: Vec<u8> = vec![], Text, NoEffect, fixed, alias("server_cpulist");
+    /// The cores for Redis's background threads.
+    bio_cpulist: Vec<u8> = vec![], Text, NoEffect, fixed, alias("bio_cpulist");
+    /// The cores for Redis's snapshot process.
+    bgsave_cpulist: Vec<u8> = vec![], Text, NoEffect, fixed, alias("bgsave_cpulist");
+    /// The cores for Redis's AOF rewrite process.
+    aof_rewrite_cpulist: Vec<u8> = vec![], Text, NoEffect, fixed, alias("aof_rewrite_cpulist");
+}
+
+"Security" {
+    /// Whether to serve only local clients while there is no password.
+    protected_mode: bool = true, YesNo, Works;
+    /// The password that clients must give with AUTH; empty for none.
+    requirepass: Vec<u8> = vec![], Text, Works;
+    /// Who may run DEBUG.
+    enable_debug_command: Access = Access::No, Keyword, Works, fixed;
+    /// Who may change `dir` and `dbfilename` at run time.
+    enable_protected_configs: Access = Access::No, Keyword, Works, fixed;
+    /// Who may load modules at run time.
+    enable_module_command: Access = Access::No, Keyword, NoEffect, fixed;
+    /// An ACL user and its rules.
+    user: Lines = vec![], Repeated, Refused, file_only;
+    /// A file of ACL users.
+    aclfile: Option<PathBuf> = None, Path, Refused, fixed;
+    /// Gives a command another name, or with `""` none.
+    rename_command: Lines = vec![], Repeated, Refused, file_only;
+    /// The channels that a new user may use.
+    acl_pubsub_default: &'static str = "resetchannels",
+        OneOf(&["allchannels", "resetchannels"]), Pending;
+    /// How many entries ACL LOG keeps.
+    acllog_max_len: usize = 128, Integer(0..=LONG), Pending;
+}
+
+"TLS" {
+    /// The port for TLS connections; 0 for none.
+    tls_port: u16 = 0, PORT, Refused;
+    /// The server's certificate chain.
+    tls_cert_file: Option<PathBuf> = None, Path, Pending;
+    /// The server's private key.
+    tls_key_file: Option<PathBuf> = None, Path, Pending;
+    /// The passphrase of the server's key.
+    tls_key_file_pass: Vec<u8> = vec![], Text, Pending;
+    /// The certificate chain for outgoing connections.
+    tls_client_cert_file: Option<PathBuf> = None, Path, Pending;
+    /// The private key for outgoing connections.
+    tls_client_key_file: Option<PathBuf> = None, Path, Pending;
+    /// The passphrase of the key for outgoing connections.
+    tls_client_key_file_pass: Vec<u8> = vec![], Text, Pending;
+    /// A file of trusted certificate authorities.
+    tls_ca_cert_file: Option<PathBuf> = None, Path, Pending;
+    /// A folder of trusted certificate authorities.
+    tls_ca_cert_dir: Option<PathBuf> = None, Path, Pending;
+    /// Whether clients must show a certificate.
+    tls_auth_clients: &'static str = "yes", OneOf(&["no", "yes", "optional"]), Pending;
+    /// The field of a client's certificate that names its ACL user.
+    tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Pending;
+    /// Whether a replica reaches its primary over TLS.
+    tls_replication: bool = false, YesNo, Pending;
+    /// Whether cluster nodes talk over TLS.
+    tls_cluster: bool = false, YesNo, Pending;
+    /// The TLS versions on offer.
+    tls_protocols: Vec<u8> = vec![], Text, Pending;
+    /// The ciphers on offer for TLS 1.2.
+    tls_ciphers: Vec<u8> = vec![], Text, Pending;
+    /// The cipher suites on offer for TLS 1.3.
+    tls_ciphersuites: Vec<u8> = vec![], Text, Pending;
+    /// Whether the server's order of ciphers beats the client's.
+    tls_prefer_server_ciphers: bool = false, YesNo, Pending;
+    /// Whether clients may resume TLS sessions.
+    tls_session_caching: bool = true, YesNo, Pending;
+    /// How many TLS sessions are remembered.
+    tls_session_cache_size: usize = 20_480, Integer(0..=INT), Pending;
+    /// Seconds for which a TLS session is remembered.
+    tls_session_cache_timeout: u64 = 300, Integer(0..=INT), Pending;
+    /// Diffie-Hellman parameters for OpenSSL.
+    tls_dh_params_file: Option<PathBuf> = None, Path, NoEffect;
+}
+
+"Logs, events and statistics" {
+    /// The file to log to; empty for standard output.
+    logfile: Option<PathBuf> = None, Path, Works, fixed;
+    /// The least important messages that are logged.
+    loglevel: LogLevel = LogLevel::Notice, Keyword, Works;
+    /// Which keyspace events are published.
+    notify_keyspace_events: EventClasses = EventClasses::empty(), EventLetters, Works;
+    /// Whether to log to syslog too.
+    syslog_enabled: bool = false, YesNo, Pending, fixed;
+    /// The program name in syslog.
+    syslog_ident: Vec<u8> = "redis".into(), Text, Pending, fixed;
+    /// The facility in syslog.
+    syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Pending, fixed;
+    /// Whether to keep keys and values out of the log.
+    hide_user_data_from_log: bool = false, YesNo, Pending;
+    /// Microseconds from which a command enters the slow log; -1 for never.
+    slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Pending;
+    /// How many entries the slow log keeps.
+    slowlog_max_len: usize = 128, Integer(0..=LONG), Pending;
+    /// How many arguments a slow log entry keeps.
+    slowlog_entry_max_argc: usize = 32, Integer(2..=INT), Pending;
+    /// How many bytes of an argument a slow log entry keeps.
+    slowlog_entry_max_string_len: usize = 128, Integer(1..=LONG), Pending;
+    /// Milliseconds from which LATENCY records a delay; 0 for never.
+    latency_monitor_threshold: u64 = 0, Integer(0..=LONG), Pending;
+    /// Whether to keep a latency histogram for each command.
+    latency_tracking: bool = true, YesNo, Pending;
+    /// The percentiles that INFO shows of those histograms.
+    latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Pending;
+    /// Whether INFO shows how the memory of keys is distributed.
+    key_memory_histograms: bool = false, YesNo, Pending;
+    /// Whether Redis draws its logo when it does not log to a terminal.
+    always_show_logo: bool = false, YesNo, NoEffect, fixed;
+    /// The checks of the host that Redis should not stop for.
+    ignore_warnings: Vec<u8> = vec![], Text, NoEffect;
+    /// Whether Redis logs a report when it crashes.
+    crash_log_enabled: bool = true, YesNo, NoEffect;
+    /// Whether Redis tests its memory when it crashes.
+    crash_memcheck_enabled: bool = true, YesNo, NoEffect;
+    /// Whether Redis exits instead of aborting when it panics.
+    use_exit_on_panic: bool = false, YesNo, NoEffect, hidden;
+    /// Milliseconds of stall after which Redis logs its stack.
+    watchdog_period: u64 = 0, Integer(0..=INT), NoEffect, hidden;
+}
+
+"Data types" {
+    /// The most fields in a packed hash.
+    hash_max_listpack_entries: usize = 512, Integer(0..=LONG), Works,
+        alias("hash-max-ziplist-entries");
+    /// The longest field or value in a packed hash.
+    hash_max_listpack_value: usize = 64, Size(0..=LONG), Works, alias("hash-max-ziplist-value");
+    /// The most members in a packed set of integers.
+    set_max_intset_entries: usize = 512, Integer(0..=LONG), Works;
+    /// The most members in any other packed set.
+    set_max_listpack_entries: usize = 128, Integer(0..=LONG), Works;
+    /// The longest member in a packed set.
+    set_max_listpack_value: usize = 64, Integer(0..=LONG), Works;
+    /// The most members in a packed sorted set.
+    zset_max_listpack_entries: usize = 128, Integer(0..=LONG), Works,
+        alias("zset-max-ziplist-entries");
+    /// The longest member in a packed sorted set.
+    zset_max_listpack_value: usize = 64, Size(0..=LONG), Works, alias("zset-max-ziplist-value");
+    /// The most elements in a block of a list, or -1 to -5 for blocks of 4 to 64 KB.
+    list_max_listpack_size: i32 = -2, ANY_INT, Works, alias("list-max-ziplist-size");
+    /// The most bytes in a block of a stream; 0 for no limit.
+    stream_node_max_bytes: usize = 4096, Size(0..=LONG), Works;
+    /// The most entries in a block of a stream; 0 for no limit.
+    stream_node_max_entries: usize = 100, Integer(0..=LONG), Works;
+    /// The size at which a HyperLogLog turns from sparse to dense.
+    hll_sparse_max_bytes: usize = 3000, Size(0..=LONG), Works;
+    /// Seconds for which XADD remembers an idempotent id.
+    stream_idmp_duration: u64 = 100, Integer(1..=86_400), Pending;
+    /// How many idempotent ids XADD remembers for each producer.
+    stream_idmp_maxsize: usize = 100, Integer(1..=10_000), Pending;
+    /// How many blocks at each end of a list Redis leaves uncompressed.
+    list_compress_depth: usize = 0, Integer(0..=INT), NoEffect;
+    /// The elements in a slice of Redis's array type.
+    array_slice_size: usize = 4096,
+        Checked(Integer(256..=65_536), checks::array_slice_size), NoEffect;
+    /// The count above which such a slice turns dense.
+    array_sparse_kmax: usize = 10, Integer(0..=256), NoEffect;
+    /// The count below which such a slice turns sparse.
+    array_sparse_kmin: usize = 5, Integer(0..=256), NoEffect;
+    /// Whether Redis's vector sets do without threads.
+    vset_force_single_threaded_execution: bool = false, YesNo, NoEffect;
+}
+
+"Memory" {
+    /// The memory at which keys are evicted or writes refused; 0 for no limit.
+    maxmemory: u64 = 0, ANY_SIZE, Pending;
+    /// Which keys are evicted first.
+    maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, Keyword, Pending;
+    /// How many keys are compared to choose one to evict.
+    maxmemory_samples: usize = 5, Integer(1..=64), Pending;
+    /// How long eviction may hold up a command, from 0 (least) to 100.
+    maxmemory_eviction_tenacity: u8 = 10, Integer(0..=100), Pending;
+    /// The memory of all clients at which the largest are closed; 0 for no limit.
+    maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent, Pending;
+    /// How slowly a key's use counter grows.
+    lfu_log_factor: u32 = 10, Integer(0..=INT), Pending;
+    /// Minutes of rest that lower a key's use counter by one.
+    lfu_decay_time: u32 = 1, Integer(0..=INT), Pending;
+    /// How many keys are tracked for client-side caches; 0 for no limit.
+    tracking_table_max_keys: usize = 1_000_000, Integer(0..=LONG), Pending;
+    /// Whether Redis frees evicted values in the background.
+    lazyfree_lazy_eviction: bool = false, YesNo, NoEffect;
+    /// Whether Redis frees expired values in the background.
+    lazyfree_lazy_expire: bool = false, YesNo, NoEffect;
+    /// Whether Redis frees overwritten values in the background.
+    lazyfree_lazy_server_del: bool = false, YesNo, NoEffect;
+    /// Whether Redis's DEL frees values in the background.
+    lazyfree_lazy_user_del: bool = false, YesNo, NoEffect;
+    /// Whether Redis's FLUSHDB and FLUSHALL free values in the background.
+    lazyfree_lazy_user_flush: bool = false, YesNo, NoEffect;
+    /// Whether Redis moves values to defragment its heap.
+    activedefrag: bool = false, YesNo, NoEffect;
+    /// The waste below which Redis does not defragment.
+    active_defrag_ignore_bytes: usize = 100 << 20, Size(1..=LONG), NoEffect;
+    /// The percentage of waste at which Redis starts to defragment.
+    active_defrag_threshold_lower: u32 = 10, Integer(0..=1000), NoEffect;
+    /// The percentage of waste at which Redis defragments hardest.
+    active_defrag_threshold_upper: u32 = 100, Integer(0..=1000), NoEffect;
+    /// The least percentage of CPU that Redis spends defragmenting.
+    active_defrag_cycle_min: u8 = 1, Integer(1..=99), NoEffect;
+    /// The greatest percentage of CPU that Redis spends defragmenting.
+    active_defrag_cycle_max: u8 = 25, Integer(1..=99), NoEffect;
+    /// The largest collection that Redis defragments in one step.
+    active_defrag_max_scan_fields: usize = 1000, Integer(1..=LONG), NoEffect;
+    /// Whether jemalloc purges in a thread of its own.
+    jemalloc_bg_thread: bool = true, YesNo, NoEffect;
+    /// Whether Redis turns off transparent huge pages, which make forks costly.
+    disable_thp: bool = true, YesNo, NoEffect, fixed;
+}
+
+"Execution" {
+    /// Milliseconds that a script may run before other clients are told BUSY.
+    busy_reply_threshold: u64 = 5000, Integer(0..=LONG), Pending, alias("lua-time-limit");
+    /// Whether scripts get `getfenv`, `setfenv` and `newproxy`.
+    lua_enable_deprecated_api: bool = false, YesNo, Pending, fixed, hidden;
+    /// How many times a second Redis does its housekeeping.
+    hz: u32 = 10, Checked(Integer(0..=INT), checks::hz), NoEffect;
+    /// Whether that rate rises with the number of clients.
+    dynamic_hz: bool = true, YesNo, NoEffect;
+    /// How hard Redis samples for expired keys.
+    active_expire_effort: u8 = 1, Integer(1..=10), NoEffect;
+    /// Whether Redis's SCAN and RANDOMKEY delete expired keys inside EXEC or a script.
+    lazyexpire_nested_arbitrary_keys: bool = true, YesNo, NoEffect, hidden;
+    /// Whether Redis rehashes its tables while idle.
+    activerehashing: bool = true, YesNo, NoEffect;
+    /// How many pipelined commands Redis parses ahead.
+    lookahead: usize = 16, Integer(1..=INT), NoEffect;
+    /// How many keys Redis prefetches together.
+    prefetch_batch_max_size: usize = 16, Integer(0..=128), NoEffect, hidden;
+}
+
+"Persistence" {
+    /// The name of the snapshot file.
+    dbfilename: PathBuf = "dump.rdb".into(), Checked(Path, checks::dbfilename), Works, protected;
+    /// Take a snapshot once so many seconds have passed and so many changes were made.
+    save: Vec<(u64, u64)> = vec![(3600, 1), (300, 100), (60, 10_000)], SavePoints, Pending;
+    /// Whether writes are refused while the last snapshot has failed.
+    stop_writes_on_bgsave_error: bool = true, YesNo, Pending;
+    /// Whether snapshots compress long strings.
+    rdbcompression: bool = true, YesNo, Pending;
+    /// Whether snapshots carry a checksum.
+    rdbchecksum: bool = true, YesNo, Pending, fixed;
+    /// Whether a snapshot is synced to disk as it is written.
+    rdb_save_incremental_fsync: bool = true, YesNo, Pending;
+    /// Whether snapshots made only for replication are deleted afterwards.
+    rdb_del_sync_files: bool = false, YesNo, Pending;
+    /// Microseconds of pause after saving each key, for tests.
+    rdb_key_save_delay: i32 = 0, ANY_INT, Pending, hidden;
+    /// Microseconds of pause after loading each key, for tests.
+    key_load_delay: i32 = 0, ANY_INT, Pending, hidden;
+    /// Whether every write is logged to the append-only file (AOF).
+    appendonly: bool = false, YesNo, Refused;
+    /// When the AOF is synced to disk.
+    appendfsync: &'static str = "everysec", OneOf(&["everysec", "always", "no"]), Pending;
+    /// The stem of the AOF's file names.
+    appendfilename: PathBuf = "appendonly.aof".into(),
+        Checked(Path, checks::appendfilename), Pending, fixed;
+    /// The name of the AOF's folder.
+    appenddirname: PathBuf = "appendonlydir".into(),
+        Checked(Path, checks::appenddirname), Pending, fixed;
+    /// Whether the AOF goes unsynced during a snapshot or rewrite.
+    no_appendfsync_on_rewrite: bool = false, YesNo, Pending;
+    /// The growth, in percent, at which the AOF is rewritten; 0 for never.
+    auto_aof_rewrite_percentage: u32 = 100, Integer(0..=INT), Pending;
+    /// The size below which the AOF is not rewritten.
+    auto_aof_rewrite_min_size: u64 = 64 << 20, Size(0..=LONG), Pending;
+    /// Whether a rewritten AOF is synced to disk as it is written.
+    aof_rewrite_incremental_fsync: bool = true, YesNo, Pending;
+    /// Whether a rewritten AOF starts from a snapshot.
+    aof_use_rdb_preamble: bool = true, YesNo, Pending;
+    /// Whether the AOF notes the time.
+    aof_timestamp_enabled: bool = false, YesNo, Pending;
+    /// Whether an AOF that ends in mid-command is loaded.
+    aof_load_truncated: bool = true, YesNo, Pending;
+    /// How many corrupt bytes at the AOF's end may be dropped.
+    aof_load_corrupt_tail_max_size: u64 = 0, Integer(0..=LONG), Pending;
+    /// Whether superseded AOF files are kept, for tests.
+    aof_disable_auto_gc: bool = false, YesNo, Pending, hidden;
+    /// Whose dumps Redis checks in depth.
+    sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]), NoEffect;
+    /// How many bytes Redis loads between answering clients.
+    loading_process_events_interval_bytes: usize = 512 << 10, Integer(1024..=INT), NoEffect, hidden;
+}
+
+"Replication" {
+    /// The primary to follow.
+    replicaof: Option<(String, u16)> = None, HostAndPort, Refused, fixed, alias("slaveof");
+    /// The user name to give the primary.
+    masteruser: Vec<u8> = vec![], Text, Pending;
+    /// The password to give the primary.
+    masterauth: Vec<u8> = vec![], Text, Pending;
+    /// How many replicas must be in touch for writes to be accepted.
+    min_replicas_to_write: usize = 0, Integer(0..=INT), Refused, alias("min-slaves-to-write");
+    /// Seconds of silence after which a replica is out of touch.
+    min_replicas_max_lag: u64 = 10, Integer(0..=INT), Pending, alias("min-slaves-max-lag");
+    /// Whether a replica refuses its clients' writes.
+    replica_read_only: bool = true, YesNo, Pending, alias("slave-read-only");
+    /// Whether a replica answers while it is cut off from its primary.
+    replica_serve_stale_data: bool = true, YesNo, Pending, alias("slave-serve-stale-data");
+    /// Whether a replica leaves eviction to its primary.
+    replica_ignore_maxmemory: bool = true, YesNo, Pending, alias("slave-ignore-maxmemory");
+    /// Whether a replica carries on when it cannot write to disk.
+    replica_ignore_disk_write_errors: bool = false, YesNo, Pending;
+    /// Sentinel promotes the replica with the lowest number, but never one with 0.
+    replica_priority: u32 = 100, Integer(0..=INT), Pending, alias("slave-priority");
+    /// Whether Sentinel tells clients of this replica.
+    replica_announced: bool = true, YesNo, Pending;
+    /// The address that a replica reports to its primary.
+    replica_announce_ip: Vec<u8> = vec![], Text, Pending, alias("slave-announce-ip");
+    /// The port that a replica reports to its primary.
+    replica_announce_port: u16 = 0, PORT, Pending, alias("slave-announce-port");
+    /// How much of the primary's stream a replica buffers during a full sync.
+    replica_full_sync_buffer_limit: usize = 0, Size(0..=LONG), Pending;
+    /// How much of the stream is kept for replicas that reconnect.
+    repl_backlog_size: usize = 1 << 20, Checked(Size(1..=LONG), checks::repl_backlog_size), Pending;
+    /// Seconds without replicas after which that backlog is freed; 0 for never.
+    repl_backlog_ttl: u64 = 3600, Integer(0..=LONG), Pending;
+    /// Seconds of silence after which a replication link is dropped.
+    repl_timeout: u64 = 60, Integer(1..=INT), Pending;
+    /// Seconds between a primary's pings to its replicas.
+    repl_ping_replica_period: u64 = 10, Integer(1..=INT), Pending, alias("repl-ping-slave-period");
+    /// Whether TCP may delay the stream to fill its packets.
+    repl_disable_tcp_nodelay: bool = false, YesNo, Pending;
+    /// Whether a full sync is sent without first being saved.
+    repl_diskless_sync: bool = true, YesNo, Pending;
+    /// Seconds that such a sync waits for more replicas.
+    repl_diskless_sync_delay: u64 = 5, Integer(0..=INT), Pending;
+    /// How many replicas end that wait early; 0 for no number.
+    repl_diskless_sync_max_replicas: usize = 0, Integer(0..=INT), Pending;
+    /// When a replica loads a full sync straight from the socket.
+    repl_diskless_load: &'static str = "disabled",
+        OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Pending;
+    /// Whether a full sync's snapshot travels on a connection of its own.
+    repl_rdb_channel: bool = true, YesNo, Pending, hidden;
+    /// What to do when a command from the primary or the AOF fails.
+    propagation_error_behavior: &'static str = "ignore",
+        OneOf(&["ignore", "panic", "panic-on-replicas"]), Pending;
+    /// Whether a Redis replica frees its old data in the background.
+    replica_lazy_flush: bool = false, YesNo, NoEffect, alias("slave-lazy-flush");
+}
+
+"Cluster" {
+    /// Whether the server is a node of a cluster.
+    cluster_enabled: bool = false, YesNo, Refused, fixed;
+    /// The file in which a node keeps its view of the cluster.
+    cluster_config_file: PathBuf = "nodes.conf".into(), Path, Pending, fixed;
+    /// The port on which nodes talk; 0 for `port` plus 10000.
+    cluster_port: u16 = 0, PORT, Pending, fixed;
+    /// Milliseconds of silence after which a node counts as failed.
+    cluster_node_timeout: u64 = 15_000, Integer(0..=LONG), Pending;
+    /// The address that this node gives out.
+    cluster_announce_ip: Vec<u8> = vec![], Checked(Text, checks::address_or_hostname), Pending;
+    /// The host name that this node gives out.
+    cluster_announce_hostname: Vec<u8> = vec![], Checked(Text, checks::hostname), Pending;
+    /// A name for this node in logs.
+    cluster_announce_human_nodename: Vec<u8> = vec![], Checked(Text, checks::node_name), Pending;
+    /// The client port that this node gives out.
+    cluster_announce_port: u16 = 0, PORT, Pending;
+    /// The TLS port that this node gives out.
+    cluster_announce_tls_port: u16 = 0, PORT, Pending;
+    /// The port for other nodes that this node gives out.
+    cluster_announce_bus_port: u16 = 0, PORT, Pending;
+    /// How redirections name a node.
+    cluster_preferred_endpoint_type: &'static str = "ip",
+        OneOf(&["ip", "hostname", "unknown-endpoint"]), Pending;
+    /// Whether one unserved slot takes the whole cluster down.
+    cluster_require_full_coverage: bool = true, YesNo, Pending;
+    /// Whether reads are served while the cluster is down.
+    cluster_allow_reads_when_down: bool = false, YesNo, Pending;
+    /// Whether shard channels are served while the cluster is down.
+    cluster_allow_pubsubshard_when_down: bool = true, YesNo, Pending;
+    /// Whether replicas move to primaries that have none.
+    cluster_allow_replica_migration: bool = true, YesNo, Pending;
+    /// How many replicas a primary keeps when one moves.
+    cluster_migration_barrier: usize = 1, Integer(0..=INT), Pending;
+    /// Whether this replica is never promoted automatically.
+    cluster_replica_no_failover: bool = false, YesNo, Pending, alias("cluster-slave-no-failover");
+    /// Node timeouts of staleness after which a replica is not promoted; 0 for no limit.
+    cluster_replica_validity_factor: u32 = 10, Integer(0..=INT), Pending,
+        alias("cluster-slave-validity-factor");
+    /// Which statistics are kept for each slot.
+    cluster_slot_stats_enabled: Vec<&'static str> = vec!["no"],
+        Checked(SomeOf(&["no", "yes", "cpu", "net", "mem"]), checks::slot_statistics), Pending;
+    /// The percentage of commands that are checked for keys in several slots.
+    cluster_compatibility_sample_ratio: u8 = 0, Integer(0..=100), Pending;
+    /// The lag at which a slot migration pauses writes to finish.
+    cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0..=LONG), Pending;
+    /// Milliseconds that this pause may last.
+    cluster_slot_migration_write_pause_timeout: u64 = 10_000, Integer(0..=LONG), Pending;
+    /// Milliseconds that a migration's target may take to catch up.
+    cluster_slot_migration_sync_buffer_drain_timeout: u64 = 60_000, Integer(0..=LONG), Pending,
+        hidden;
+    /// How many finished slot migrations are remembered.
+    cluster_slot_migration_max_archived_tasks: usize = 32, Integer(1..=INT), Pending, hidden;
+    /// How much unsent gossip makes Redis drop a link.
+    cluster_link_sendbuf_limit: u64 = 0, ANY_SIZE, NoEffect;
+    /// Milliseconds between Redis's gossip pings.
+    cluster_ping_interval: u64 = 0, Integer(0..=LONG), NoEffect, hidden;
+}
+}
