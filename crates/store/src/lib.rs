@@ -1,16 +1,26 @@
 //! The keyspace and the value types.
 
+mod either;
 mod footprint;
+mod hash;
 mod integer;
 mod key;
+mod large;
+mod limits;
 mod packed;
 mod prefetch;
+mod set;
+mod sorted_set;
 mod table;
 mod tagged;
 mod thin_bytes;
 
 pub use footprint::allocated;
+pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{Key, KeyHash, STRIPES};
+pub use limits::{Limits, SetLimits};
 pub use packed::{Packed, Strings};
+pub use set::{Set, SetMember};
+pub use sorted_set::SortedSet;
 pub use table::{Cursor, Item, Place, Table};

@@ -16,7 +16,7 @@ impl Packed {
     /// The bytes that a string of `len` takes in a buffer.
     #[inline]
     pub const fn size_of_string(len: usize) -> usize {
-        len + (len | 1).ilog2() as usize / 7 + 1
+        varint_size(len) + len
     }
 
     /// How many strings there are.
@@ -146,9 +146,15 @@ impl Packed {
     }
 }
 
+/// The bytes that `number` takes at seven bits to a byte.
+#[inline]
+pub(crate) const fn varint_size(number: usize) -> usize {
+    (number | 1).ilog2() as usize / 7 + 1
+}
+
 /// Names tend to share their start, so the last byte spares most calls to `memcmp`.
 #[inline(always)]
-pub(crate) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len() && left.last() == right.last() && left == right
 }
 

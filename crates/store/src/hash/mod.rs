@@ -1,0 +1,266 @@
+//! The hash type: fields with values, any of which may have a deadline.
+
+mod small;
+#[cfg(test)]
+mod tests;
+
+use small::Small;
+
+use crate::either::Either::{Left, Right};
+use crate::key::{Key, KeyHash};
+use crate::large::{Large, MemberRef};
+use crate::limits::Limits;
+use crate::packed::Packed;
+use crate::table::Cursor;
+
+/// A field that is due stays visible until [`Hash::pop_due`] takes it.
+#[derive(Default)]
+pub struct Hash(Form);
+
+enum Form {
+    Plain(Small<false>),
+    Timed(Small<true>),
+    /// Deadlines are the members' scores: an `f64` holds 48 bits exactly.
+    Large(Box<Large>),
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self::Plain(Small::default())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field<'a> {
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+    /// In Unix milliseconds.
+    pub deadline: Option<u64>,
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    fn of(member: MemberRef<'a>) -> Self {
+        let deadline = member.score().map(|score| score as u64);
+        Self { name: member.name(), value: member.value(), deadline }
+    }
+}
+
+impl Hash {
+    /// The latest deadline that a field can have.
+    pub const MAX_DEADLINE: u64 = (1 << 48) - 1;
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Form::Plain(small) => small.len(),
+            Form::Timed(small) => small.len(),
+            Form::Large(large) => large.len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.heap_bytes(),
+            Form::Large(large) => large.heap_bytes(),
+        }
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        match self.0 {
+            Form::Plain(_) => "listpack",
+            Form::Timed(_) => "listpackex",
+            Form::Large(_) => "hashtable",
+        }
+    }
+
+    /// The first step of a prefetch. It reads nothing outside `self`.
+    #[inline]
+    pub fn prefetch(&self) {
+        match &self.0 {
+            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.prefetch(),
+            Form::Large(large) => large.prefetch(),
+        }
+    }
+
+    /// The second step, for the field whose name has this hash.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_bucket(hash);
+        }
+    }
+
+    /// The third step.
+    #[inline]
+    pub fn prefetch_member(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_member(hash);
+        }
+    }
+
+    /// An independent copy. A large one shares each block until either hash writes to it.
+    pub fn share(&mut self) -> Self {
+        Self(match &mut self.0 {
+            Form::Plain(small) => Form::Plain(small.clone()),
+            Form::Timed(small) => Form::Timed(small.clone()),
+            Form::Large(large) => Form::Large(large.share()),
+        })
+    }
+
+    #[inline]
+    pub fn field(&self, name: &[u8]) -> Option<Field<'_>> {
+        match &self.0 {
+            Form::Plain(small) => small.get(name),
+            Form::Timed(small) => small.get(name),
+            Form::Large(large) => large.get(name).map(Field::of),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        self.field(name).map(|field| field.value)
+    }
+
+    /// A small hash gives its fields in the order in which they came.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
+        match &self.0 {
+            Form::Plain(small) => Left(small.iter_from(0)),
+            Form::Timed(small) => Right(Left(small.iter_from(0))),
+            Form::Large(large) => Right(Right(large.iter().map(Field::of))),
+        }
+    }
+
+    /// Visits a few fields, or all of a small hash, and returns where to go on.
+    pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Field<'a>)) -> Cursor {
+        if let Form::Large(large) = &self.0 {
+            return large.scan(cursor, |member| visit(Field::of(member)));
+        }
+        self.iter().for_each(visit);
+        Cursor::default()
+    }
+
+    /// Any field, each as likely as the next. It takes linear time in a small hash.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Field<'_>> {
+        match &self.0 {
+            Form::Large(large) => large.random(rng).map(Field::of),
+            _ => self.iter().nth(rng.usize(..self.len().max(1))),
+        }
+    }
+
+    /// Sets a value and drops the field's deadline. Returns whether the field is new.
+    #[inline]
+    pub fn insert(&mut self, name: &[u8], value: &[u8], limits: Limits) -> bool {
+        self.set(name, value, false, limits)
+    }
+
+    /// Sets a value and keeps the field's deadline. Returns whether the field is new.
+    #[inline]
+    pub fn insert_keeping_deadline(&mut self, name: &[u8], value: &[u8], limits: Limits) -> bool {
+        self.set(name, value, true, limits)
+    }
+
+    fn set(&mut self, name: &[u8], value: &[u8], keep_deadline: bool, limits: Limits) -> bool {
+        let longest = name.len().max(value.len());
+        let fits = |packed: &Packed, fields| {
+            limits.allow(fields, longest, packed.end() + name.len() + value.len())
+        };
+        let added = match &mut self.0 {
+            Form::Plain(small) if fits(&small.0, small.len()) => {
+                small.set(name, value, keep_deadline)
+            }
+            Form::Timed(small) if fits(&small.0, small.len()) => {
+                small.set(name, value, keep_deadline)
+            }
+            Form::Large(large) => return set_large(large, name, value, keep_deadline),
+            _ => {
+                self.enlarge();
+                return self.set(name, value, keep_deadline, limits);
+            }
+        };
+        if self.len() > limits.entries {
+            self.enlarge();
+        }
+        added
+    }
+
+    #[cold]
+    fn enlarge(&mut self) {
+        let mut large = Box::<Large>::default();
+        for Field { name, value, deadline } in self.iter() {
+            large.add(Key::new(name), value, deadline.map(|deadline| deadline as f64));
+        }
+        self.0 = Form::Large(large);
+    }
+
+    /// Returns whether the field existed.
+    pub fn remove(&mut self, name: &[u8]) -> bool {
+        match &mut self.0 {
+            Form::Plain(small) => small.remove(name),
+            Form::Timed(small) => small.remove(name),
+            Form::Large(large) => large.remove(name),
+        }
+    }
+
+    /// Sets or clears a field's deadline, at most [`Self::MAX_DEADLINE`]. Returns whether the field
+    /// exists.
+    pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) -> bool {
+        let deadline = deadline.map(|deadline| deadline.min(Self::MAX_DEADLINE));
+        match &mut self.0 {
+            Form::Plain(small) => {
+                let exists = small.find(name).is_some();
+                if exists && deadline.is_some() {
+                    self.0 = Form::Timed(small.to_timed());
+                    self.set_deadline(name, deadline);
+                }
+                exists
+            }
+            Form::Timed(small) => small.set_deadline(name, deadline),
+            Form::Large(large) => {
+                let Some((place, _)) = large.find(Key::new(name)) else { return false };
+                large.update(place, None, deadline.map(|deadline| deadline as f64));
+                true
+            }
+        }
+    }
+
+    /// The earliest deadline of any field.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<u64> {
+        match &self.0 {
+            Form::Plain(_) => None,
+            Form::Timed(small) => small.iter_from(0).filter_map(|field| field.deadline).min(),
+            Form::Large(large) => large.order().first().map(|(_, score)| score as u64),
+        }
+    }
+
+    /// Removes the field with the earliest deadline if that is `now_ms` or before, and returns its
+    /// name and value.
+    pub fn pop_due(&mut self, now_ms: u64) -> Option<(Vec<u8>, Vec<u8>)> {
+        let deadline = self.next_deadline().filter(|&deadline| deadline <= now_ms)?;
+        let due = match &self.0 {
+            Form::Large(large) => Field::of(large.order().first()?.0),
+            _ => self.iter().find(|field| field.deadline == Some(deadline))?,
+        };
+        let (name, value) = (due.name.to_vec(), due.value.to_vec());
+        self.remove(&name);
+        Some((name, value))
+    }
+}
+
+fn set_large(large: &mut Large, name: &[u8], value: &[u8], keep_deadline: bool) -> bool {
+    let key = Key::new(name);
+    let Some((place, old)) = large.find(key) else {
+        large.add(key, value, None);
+        return true;
+    };
+    large.update(place, Some(value), old.score().filter(|_| keep_deadline));
+    false
+}

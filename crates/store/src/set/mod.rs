@@ -1,0 +1,226 @@
+//! The set type.
+
+mod integers;
+mod member;
+#[cfg(test)]
+mod tests;
+
+use integers::Integers;
+pub use member::SetMember;
+
+use crate::either::Either::{Left, Right};
+use crate::integer::parse_integer;
+use crate::key::{Key, KeyHash};
+use crate::large::Large;
+use crate::limits::{Limits, MAX_SMALL_BYTES, SetLimits};
+use crate::packed::Packed;
+use crate::table::Cursor;
+
+#[derive(Default)]
+pub struct Set(Form);
+
+enum Form {
+    Integers(Integers),
+    Packed(Packed),
+    Large(Box<Large>),
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self::Integers(Integers::default())
+    }
+}
+
+impl Set {
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Form::Integers(integers) => integers.len(),
+            Form::Packed(packed) => packed.len(),
+            Form::Large(large) => large.len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Integers(Integers(bytes)) => bytes.heap_bytes(),
+            Form::Packed(packed) => packed.heap_bytes(),
+            Form::Large(large) => large.heap_bytes(),
+        }
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        match self.0 {
+            Form::Integers(_) => "intset",
+            Form::Packed(_) => "listpack",
+            Form::Large(_) => "hashtable",
+        }
+    }
+
+    /// The first step of a prefetch. It reads nothing outside `self`.
+    #[inline]
+    pub fn prefetch(&self) {
+        match &self.0 {
+            Form::Integers(Integers(bytes)) => bytes.prefetch(),
+            Form::Packed(packed) => packed.prefetch(),
+            Form::Large(large) => large.prefetch(),
+        }
+    }
+
+    /// The second step, for the member that has this hash.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_bucket(hash);
+        }
+    }
+
+    /// The third step.
+    #[inline]
+    pub fn prefetch_member(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_member(hash);
+        }
+    }
+
+    /// An independent copy. A large one shares each block until either set writes to it.
+    pub fn share(&mut self) -> Self {
+        Self(match &mut self.0 {
+            Form::Integers(integers) => Form::Integers(integers.clone()),
+            Form::Packed(packed) => Form::Packed(packed.clone()),
+            Form::Large(large) => Form::Large(large.share()),
+        })
+    }
+
+    #[inline]
+    pub fn contains(&self, member: &[u8]) -> bool {
+        match &self.0 {
+            Form::Integers(integers) => index_of(integers, member).is_some(),
+            Form::Packed(packed) => packed.find(member, 1).is_some(),
+            Form::Large(large) => large.get(member).is_some(),
+        }
+    }
+
+    /// A small set of integers ascends, and any other small set keeps the order of arrival.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = SetMember<'_>> + Clone {
+        match &self.0 {
+            Form::Integers(integers) => Left(integers.iter().map(SetMember::integer)),
+            Form::Packed(packed) => Right(Left(packed.iter().map(SetMember::borrowed))),
+            Form::Large(large) => Right(Right(large.iter().map(|m| SetMember::borrowed(m.name())))),
+        }
+    }
+
+    /// Visits a few members, or all of a small set, and returns where to go on.
+    pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(SetMember<'a>)) -> Cursor {
+        if let Form::Large(large) = &self.0 {
+            return large.scan(cursor, |member| visit(SetMember::borrowed(member.name())));
+        }
+        self.iter().for_each(visit);
+        Cursor::default()
+    }
+
+    /// Any member, each as likely as the next. It takes linear time in a packed set.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<SetMember<'_>> {
+        match &self.0 {
+            Form::Integers(integers) => {
+                rng.choice(0..integers.len()).map(|index| SetMember::integer(integers.get(index)))
+            }
+            Form::Packed(packed) => {
+                packed.iter().nth(rng.choice(0..packed.len())?).map(SetMember::borrowed)
+            }
+            Form::Large(large) => {
+                large.random(rng).map(|member| SetMember::borrowed(member.name()))
+            }
+        }
+    }
+
+    /// Returns whether the member is new.
+    pub fn insert(&mut self, member: &[u8], limits: SetLimits) -> bool {
+        match &mut self.0 {
+            Form::Integers(integers) => {
+                let room = limits.integers.min(MAX_SMALL_BYTES / size_of::<i64>());
+                match parse_integer(member).map(|number| (number, integers.search(number))) {
+                    Some((_, Ok(_))) => return false,
+                    Some((number, Err(index))) if integers.len() < room => {
+                        integers.insert(index, number);
+                    }
+                    Some(_) if integers.len() > 0 => self.enlarge_with(member),
+                    _ => self.pack_with(member, limits.packed),
+                }
+            }
+            Form::Packed(packed) => {
+                if packed.find(member, 1).is_some() {
+                    return false;
+                }
+                if limits.packed.allow(packed.len() + 1, member.len(), packed.end() + member.len())
+                {
+                    packed.push(member);
+                } else {
+                    self.enlarge_with(member);
+                }
+            }
+            Form::Large(large) => {
+                let key = Key::new(member);
+                if large.find(key).is_some() {
+                    return false;
+                }
+                large.add(key, b"", None);
+            }
+        }
+        true
+    }
+
+    /// Leaves the integer form, for the packed one if it can hold the members and the new one.
+    fn pack_with(&mut self, new: &[u8], limits: Limits) {
+        let members: Vec<_> = self.iter().collect();
+        let longest = members.iter().map(|member| member.len()).fold(new.len(), usize::max);
+        let bytes = members.iter().map(|member| 1 + member.len()).sum::<usize>() + new.len();
+        if !limits.allow(members.len() + 1, longest, bytes) {
+            return self.enlarge_with(new);
+        }
+        let mut packed = Packed::default();
+        members.iter().for_each(|member| packed.push(member));
+        packed.push(new);
+        self.0 = Form::Packed(packed);
+    }
+
+    #[cold]
+    fn enlarge_with(&mut self, new: &[u8]) {
+        let mut large = Box::<Large>::default();
+        for member in self.iter().chain([SetMember::borrowed(new)]) {
+            large.add(Key::new(&member), b"", None);
+        }
+        self.0 = Form::Large(large);
+    }
+
+    /// Returns whether the member existed.
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        match &mut self.0 {
+            Form::Integers(integers) => {
+                index_of(integers, member).map(|index| integers.remove(index)).is_some()
+            }
+            Form::Packed(packed) => {
+                packed.find(member, 1).map(|offset| packed.remove(offset, 1)).is_some()
+            }
+            Form::Large(large) => large.remove(member),
+        }
+    }
+
+    pub fn pop_random(&mut self, rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
+        let member = self.random(rng)?.to_vec();
+        self.remove(&member);
+        Some(member)
+    }
+}
+
+#[inline]
+fn index_of(integers: &Integers, member: &[u8]) -> Option<usize> {
+    integers.search(parse_integer(member)?).ok()
+}

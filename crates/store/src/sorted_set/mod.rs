@@ -1,0 +1,280 @@
+//! The sorted set type. Every kind of range is first turned into ranks, then read or removed.
+
+mod small;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{Bound, Range};
+
+use small::Small;
+
+use crate::either::Either::{Left, Right};
+use crate::key::{Key, KeyHash};
+use crate::large::{Large, MemberRef};
+use crate::limits::Limits;
+use crate::table::Cursor;
+
+/// Members in order of score, and then of their bytes. The first has rank 0.
+///
+/// No score is NaN, and -0.0 is equal to 0.0.
+#[derive(Default)]
+pub struct SortedSet(Form);
+
+enum Form {
+    Small(Small),
+    Large(Box<Large>),
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self::Small(Small::default())
+    }
+}
+
+#[inline]
+fn scored(member: MemberRef<'_>) -> (&[u8], f64) {
+    (member.name(), member.score().expect("a sorted set's member has a score"))
+}
+
+impl SortedSet {
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Form::Small(small) => small.len(),
+            Form::Large(large) => large.order().len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Small(Small(packed)) => packed.heap_bytes(),
+            Form::Large(large) => large.heap_bytes(),
+        }
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        match self.0 {
+            Form::Small(_) => "listpack",
+            Form::Large(_) => "skiplist",
+        }
+    }
+
+    /// The first step of a prefetch. It reads nothing outside `self`.
+    #[inline]
+    pub fn prefetch(&self) {
+        match &self.0 {
+            Form::Small(Small(packed)) => packed.prefetch(),
+            Form::Large(large) => large.prefetch(),
+        }
+    }
+
+    /// The second step, for the member that has this hash.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_bucket(hash);
+        }
+    }
+
+    /// The third step.
+    #[inline]
+    pub fn prefetch_member(&self, hash: KeyHash) {
+        if let Form::Large(large) = &self.0 {
+            large.prefetch_member(hash);
+        }
+    }
+
+    /// An independent copy. A large one shares each block until either set writes to it.
+    pub fn share(&mut self) -> Self {
+        Self(match &mut self.0 {
+            Form::Small(small) => Form::Small(small.clone()),
+            Form::Large(large) => Form::Large(large.share()),
+        })
+    }
+
+    #[inline]
+    pub fn score(&self, member: &[u8]) -> Option<f64> {
+        match &self.0 {
+            Form::Small(small) => small.find(member).map(|(_, score)| score),
+            Form::Large(large) => large.get(member)?.score(),
+        }
+    }
+
+    /// The member's rank and score.
+    pub fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
+        match &self.0 {
+            Form::Small(small) => small.rank(member),
+            Form::Large(large) => large.order().rank(large.get(member)?),
+        }
+    }
+
+    /// The ranks of the members whose scores lie between two bounds.
+    pub fn ranks_by_score(&self, min: Bound<f64>, max: Bound<f64>) -> Range<usize> {
+        self.ranks_between(min, max, |bound, or_equal| {
+            let is_before = |score| (score < bound) | (or_equal & (score == bound));
+            match &self.0 {
+                Form::Small(small) => small.partition(|_, score| is_before(score)).0,
+                Form::Large(large) => large.order().partition_by_score(is_before),
+            }
+        })
+    }
+
+    /// The ranks of the members whose bytes lie between two bounds. Unless all scores are equal,
+    /// the range is valid but means nothing.
+    pub fn ranks_by_member(&self, min: Bound<&[u8]>, max: Bound<&[u8]>) -> Range<usize> {
+        self.ranks_between(min, max, |bound, or_equal| {
+            let is_before = |member: &[u8]| if or_equal { member <= bound } else { member < bound };
+            match &self.0 {
+                Form::Small(small) => small.partition(|member, _| is_before(member)).0,
+                Form::Large(large) => large.order().partition_by_name(is_before),
+            }
+        })
+    }
+
+    /// `count_below` counts the members below a bound, and also those equal to it if asked to.
+    fn ranks_between<T>(
+        &self,
+        min: Bound<T>,
+        max: Bound<T>,
+        count_below: impl Fn(T, bool) -> usize,
+    ) -> Range<usize> {
+        let start = match min {
+            Bound::Included(min) => count_below(min, false),
+            Bound::Excluded(min) => count_below(min, true),
+            Bound::Unbounded => 0,
+        };
+        let end = match max {
+            Bound::Included(max) => count_below(max, true),
+            Bound::Excluded(max) => count_below(max, false),
+            Bound::Unbounded => self.len(),
+        };
+        start..end.max(start)
+    }
+
+    fn existing(&self, ranks: Range<usize>) -> Range<usize> {
+        let end = ranks.end.min(self.len());
+        ranks.start.min(end)..end
+    }
+
+    /// The members at those of `ranks` that exist. To skip members, narrow the ranks: that is free.
+    #[inline]
+    pub fn range(
+        &self,
+        ranks: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = (&[u8], f64)> + ExactSizeIterator + Clone {
+        let ranks = self.existing(ranks);
+        match &self.0 {
+            Form::Small(small) => Left(small.run(ranks)),
+            Form::Large(large) => {
+                Right(large.order().run(ranks).map(|(m, score)| (m.name(), score)))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (&[u8], f64)> + ExactSizeIterator + Clone {
+        self.range(0..self.len())
+    }
+
+    /// Visits a few members, or all of a small set, and returns where to go on.
+    pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut((&'a [u8], f64))) -> Cursor {
+        if let Form::Large(large) = &self.0 {
+            return large.scan(cursor, |member| visit(scored(member)));
+        }
+        self.iter().for_each(visit);
+        Cursor::default()
+    }
+
+    /// Any member, each as likely as the next. It takes linear time in a small set.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<(&[u8], f64)> {
+        match &self.0 {
+            Form::Small(small) => small.run(rng.choice(0..small.len())?..small.len()).next(),
+            Form::Large(large) => large.random(rng).map(scored),
+        }
+    }
+
+    /// Adds a member or changes its score, and returns the score that it had.
+    ///
+    /// # Panics
+    /// If `score` is NaN.
+    pub fn insert(&mut self, member: &[u8], score: f64, limits: Limits) -> Option<f64> {
+        assert!(!score.is_nan(), "a score is never NaN");
+        match &mut self.0 {
+            Form::Small(small) => {
+                if let Some((offset, old)) = small.find(member) {
+                    if old != score {
+                        small.update(offset, member, score);
+                    }
+                    return Some(old);
+                }
+                if limits.allow(small.len() + 1, member.len(), small.0.end() + member.len()) {
+                    small.add(member, score);
+                } else {
+                    self.enlarge_with(member, score);
+                }
+            }
+            Form::Large(large) => {
+                let key = Key::new(member);
+                if let Some((place, found)) = large.find(key) {
+                    let old = found.score();
+                    if old != Some(score) {
+                        large.update(place, None, Some(score));
+                    }
+                    return old;
+                }
+                large.add(key, b"", Some(score));
+            }
+        }
+        None
+    }
+
+    #[cold]
+    fn enlarge_with(&mut self, new: &[u8], score: f64) {
+        let mut large = Box::<Large>::default();
+        for (member, score) in self.iter().chain([(new, score)]) {
+            large.add(Key::new(member), b"", Some(score));
+        }
+        self.0 = Form::Large(large);
+    }
+
+    /// Returns whether the member existed.
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        match &mut self.0 {
+            Form::Small(small) => small.find(member).map(|(at, _)| small.remove_at(at)).is_some(),
+            Form::Large(large) => large.remove(member),
+        }
+    }
+
+    /// Removes the members at those of `ranks` that exist, and returns how many they were.
+    pub fn remove_range(&mut self, ranks: Range<usize>) -> usize {
+        let ranks = self.existing(ranks);
+        match &mut self.0 {
+            Form::Small(small) => small.remove_ranks(ranks.clone()),
+            Form::Large(large) => large.remove_ranks(ranks.clone()),
+        }
+        ranks.len()
+    }
+
+    pub fn pop_first(&mut self) -> Option<(Vec<u8>, f64)> {
+        self.pop_at(0)
+    }
+
+    pub fn pop_last(&mut self) -> Option<(Vec<u8>, f64)> {
+        self.pop_at(self.len().checked_sub(1)?)
+    }
+
+    fn pop_at(&mut self, rank: usize) -> Option<(Vec<u8>, f64)> {
+        let popped =
+            self.range(rank..rank + 1).next().map(|(member, score)| (member.to_vec(), score));
+        self.remove_range(rank..rank + 1);
+        popped
+    }
+}
