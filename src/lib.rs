@@ -1,1 +1,3 @@
 //! Russet, a Redis-compatible server.
+
+pub mod config;

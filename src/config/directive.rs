@@ -1,0 +1,84 @@
+//! Turns the bytes of a configuration file into directives that know where they came from.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::{LoadError, Problem};
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    File(PathBuf),
+    Input,
+    CommandLine,
+}
+
+impl Source {
+    pub(super) fn whole(&self) -> Place {
+        Place { source: self.clone(), number: None }
+    }
+
+    /// A line, or an argument of the command line, counted from 0.
+    pub(super) fn at(&self, index: usize) -> Place {
+        Place { source: self.clone(), number: Some(index + 1) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    source: Source,
+    number: Option<usize>,
+}
+
+impl Place {
+    pub(super) fn error(&self, problem: impl Into<Problem>) -> LoadError {
+        LoadError { place: self.clone(), problem: problem.into() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, unit) = match &self.source {
+            Source::File(path) => (path.to_string_lossy(), "line"),
+            Source::Input => ("standard input".into(), "line"),
+            Source::CommandLine => ("command line".into(), "argument"),
+        };
+        match self.number {
+            Some(number) => write!(formatter, "{name}, {unit} {number}"),
+            None => formatter.write_str(&name),
+        }
+    }
+}
+
+pub(super) struct Directive {
+    pub(super) place: Place,
+    /// In lower case.
+    pub(super) name: Vec<u8>,
+    pub(super) values: Vec<Vec<u8>>,
+}
+
+impl Directive {
+    /// Gives `None` for a blank line.
+    pub(super) fn parse(line: &[u8], place: Place) -> Result<Option<Self>, LoadError> {
+        let words =
+            resp::split_words(line).ok_or_else(|| place.error(Problem::UnbalancedQuotes))?;
+        let mut words = words.into_iter();
+        let name = words.next().map(|name| name.to_ascii_lowercase());
+        Ok(name.map(|name| Self { place, name, values: words.collect() }))
+    }
+}
+
+/// Comments are skipped undecoded, so they may be in any encoding that keeps ASCII's newline.
+pub(super) fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>, LoadError> {
+    if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, ..] | [0, _, ..] = text {
+        return Err(source.whole().error(Problem::Utf16));
+    }
+    let mut directives = Vec::new();
+    for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
+        // Files that were joined together have byte-order marks in the middle too.
+        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line).trim_ascii();
+        if !line.starts_with(b"#") {
+            directives.extend(Directive::parse(line, source.at(index))?);
+        }
+    }
+    Ok(directives)
+}

@@ -1,0 +1,134 @@
+//! Applies directives in order, following includes.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use engine::config::{Config, OBSOLETE_DIRECTIVES, Setting, Support};
+
+use super::directive::{Directive, Place, Source, parse_file};
+use super::{LoadError, Problem};
+
+const MAX_INCLUDE_DEPTH: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Loader {
+    config: Config,
+    /// Where each setting was last given.
+    places: HashMap<&'static str, Place>,
+    include_depth: usize,
+}
+
+impl Loader {
+    pub(super) fn read(&mut self, text: &[u8], source: &Source) -> Result<(), LoadError> {
+        parse_file(text, source)?.into_iter().try_for_each(|directive| self.apply(directive))
+    }
+
+    pub(super) fn apply(&mut self, directive: Directive) -> Result<(), LoadError> {
+        let Directive { place, name, values } = directive;
+        if name == b"include" {
+            let [pattern] = &values[..] else { return Err(place.error(Problem::IncludeArity)) };
+            return self.include(Path::new(OsStr::from_bytes(pattern)), &place);
+        }
+        if OBSOLETE_DIRECTIVES.iter().any(|obsolete| obsolete.as_bytes() == name) {
+            return Ok(());
+        }
+        let setting = Setting::find(&name).ok_or_else(|| place.error(unknown_directive(&name)))?;
+        self.set(setting, &values).map_err(|problem| place.error(problem))?;
+        self.places.insert(&setting.name, place);
+        Ok(())
+    }
+
+    /// Features still to come are judged only now, since a later line may turn one off again.
+    pub(super) fn finish(mut self) -> Result<(Config, Vec<String>), LoadError> {
+        self.config.dir = existing_folder(self.config.dir)
+            .map_err(|problem| Source::CommandLine.whole().error(problem))?;
+        let mut warnings = Vec::new();
+        for setting in Setting::all().filter(|setting| setting.is_in_use(&self.config)) {
+            let name = setting.name.as_str();
+            let Some(place) = self.places.get(name) else { continue };
+            match setting.support {
+                Support::Works | Support::NoEffect => {}
+                Support::Pending => warnings
+                    .push(format!("{place}: Russet does not support '{name}' yet, and ignores it")),
+                Support::Refused => return Err(place.error(Problem::Refused(name))),
+            }
+        }
+        Ok((self.config, warnings))
+    }
+
+    fn set(&mut self, setting: &'static Setting, values: &[Vec<u8>]) -> Result<(), Problem> {
+        let (earlier_dir, earlier_save) = (self.config.dir.clone(), self.config.save.clone());
+        let name = setting.name.as_str();
+        setting
+            .set_from_line(&mut self.config, values)
+            .map_err(|reason| Problem::Invalid { name, reason })?;
+        match name {
+            // Redis changes folder at this line, which moves the relative paths after it.
+            "dir" => self.config.dir = existing_folder(earlier_dir.join(&self.config.dir))?,
+            // The first line replaces the default, later ones add to it, and an empty one clears.
+            "save" if self.places.contains_key(name) && !self.config.save.is_empty() => {
+                self.config.save.splice(..0, earlier_save);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, pattern: &Path, place: &Place) -> Result<(), LoadError> {
+        if self.include_depth == MAX_INCLUDE_DEPTH {
+            return Err(place.error(Problem::IncludeDepth));
+        }
+        let failed =
+            |path: &Path, error| place.error(Problem::Include { path: path.into(), error });
+        self.include_depth += 1;
+        for path in expand(&self.config.dir, pattern).map_err(|error| failed(pattern, error))? {
+            let text = fs::read(&path).map_err(|error| failed(&path, error))?;
+            self.read(&text, &Source::File(path))?;
+        }
+        self.include_depth -= 1;
+        Ok(())
+    }
+}
+
+fn existing_folder(path: PathBuf) -> Result<PathBuf, Problem> {
+    match path.canonicalize() {
+        Ok(folder) if folder.is_dir() => Ok(folder),
+        Ok(_) => Err(Problem::Dir { path, error: io::ErrorKind::NotADirectory.into() }),
+        Err(error) => Err(Problem::Dir { path, error }),
+    }
+}
+
+/// The files that an include names, in sorted order. Wildcards may match nothing and, as in a
+/// shell, pass over files whose names start with a dot.
+fn expand(folder: &Path, pattern: &Path) -> io::Result<Vec<PathBuf>> {
+    if !pattern.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte)) {
+        return Ok(vec![folder.join(pattern)]);
+    }
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|n| n.as_bytes().starts_with(b"."));
+    let full = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
+    let full = full.to_str().ok_or_else(|| io::Error::other("a pattern must be UTF-8"))?;
+    let found = glob::glob(full).map_err(io::Error::other)?.collect::<Result<Vec<_>, _>>();
+    let mut paths = found.map_err(io::Error::other)?;
+    paths.retain(|path| is_hidden(pattern) || !is_hidden(path));
+    Ok(paths)
+}
+
+/// The word is quoted only if it is nearly a known name. Otherwise it might be a password that
+/// strayed from its directive, or ran into it.
+fn unknown_directive(word: &[u8]) -> Problem {
+    let word = String::from_utf8_lossy(word);
+    let written = word.split(['=', ':']).next().unwrap_or_default();
+    let written: String = written.chars().take(64).collect();
+    let (distance, nearest) = Setting::all()
+        .flat_map(Setting::names)
+        .map(|name| (strsim::damerau_levenshtein(&written, name), name))
+        .fold((strsim::damerau_levenshtein(&written, "include"), "include"), Ord::min);
+    if (1..=2).contains(&distance) {
+        Problem::Misspelt { written: written.escape_debug().to_string(), nearest }
+    } else {
+        Problem::Unknown { nearest }
+    }
+}

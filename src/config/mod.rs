@@ -1,0 +1,120 @@
+//! Reads the command line and configuration files as redis-server does.
+
+mod arguments;
+mod directive;
+mod loader;
+#[cfg(test)]
+mod manual;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{self, PathBuf};
+
+use engine::config::{Config, InvalidValue};
+
+use arguments::Arguments;
+use directive::{Place, Source};
+use loader::Loader;
+
+const USAGE: &str = "\
+Usage: russet [FILE] [--directive value ...] [-]
+       russet -h | --help
+       russet -v | --version
+
+FILE is a redis.conf. Any of its directives may be given as an option, which overrides the file.
+A `-` as the first or last argument reads more directives from standard input.
+
+Examples:
+  russet
+  russet /etc/redis/redis.conf --loglevel verbose
+  russet --port 7000 --bind 127.0.0.1 ::1
+  echo 'io-threads 4' | russet -";
+
+/// What the command line asks for.
+#[derive(Debug)]
+pub enum Invocation {
+    /// Print this text, which has no final newline, and exit.
+    Print(String),
+    Serve(Box<Loaded>),
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    /// Its `dir` is absolute and exists. Other relative paths are relative to `dir`.
+    pub config: Config,
+    /// The absolute path of the configuration file.
+    pub file: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+/// Why the server cannot start: one line, which never holds a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {problem}")]
+pub struct LoadError {
+    place: Place,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the text is UTF-16; save it as UTF-8")]
+    Utf16,
+    #[error("unbalanced quotes")]
+    UnbalancedQuotes,
+    #[error("unknown directive '{written}'; did you mean '{nearest}'?")]
+    Misspelt { written: String, nearest: &'static str },
+    #[error("unknown directive; the nearest known name is '{nearest}'")]
+    Unknown { nearest: &'static str },
+    #[error("{name}: {reason}")]
+    Invalid { name: &'static str, reason: InvalidValue },
+    #[error("Russet does not support '{0}' yet, and it is not safe to start without it")]
+    Refused(&'static str),
+    #[error("dir: {}: {error}", path.display())]
+    Dir { path: PathBuf, error: io::Error },
+    #[error("include: wrong number of arguments")]
+    IncludeArity,
+    #[error("include: {}: {error}", path.display())]
+    Include { path: PathBuf, error: io::Error },
+    #[error("include: files are nested too deeply; does one include itself?")]
+    IncludeDepth,
+}
+
+/// Interprets the arguments that follow the program's name.
+pub fn load(args: impl IntoIterator<Item = OsString>) -> Result<Invocation, LoadError> {
+    load_with_input(args.into_iter().collect(), io::stdin())
+}
+
+fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocation, LoadError> {
+    match args.first().and_then(|first| first.to_str()) {
+        Some("-h" | "--help") => return Ok(Invocation::Print(USAGE.into())),
+        Some("-v" | "--version") => {
+            return Ok(Invocation::Print(format!("Russet {}", env!("CARGO_PKG_VERSION"))));
+        }
+        _ => {}
+    }
+    let arguments = Arguments::parse(args)?;
+    let mut loader = Loader::default();
+
+    let mut file = None;
+    if let Some(path) = arguments.file {
+        let source = Source::File(path.clone());
+        let unreadable = |error| source.whole().error(error);
+        loader.read(&std::fs::read(&path).map_err(unreadable)?, &source)?;
+        file = Some(path::absolute(&path).map_err(unreadable)?);
+    }
+    if arguments.reads_input {
+        let mut text = Vec::new();
+        input.read_to_end(&mut text).map_err(|error| Source::Input.whole().error(error))?;
+        loader.read(&text, &Source::Input)?;
+    }
+    for directive in arguments.directives {
+        loader.apply(directive)?;
+    }
+
+    let (config, warnings) = loader.finish()?;
+    Ok(Invocation::Serve(Box::new(Loaded { config, file, warnings })))
+}
