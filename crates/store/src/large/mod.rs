@@ -108,6 +108,7 @@ impl Large {
 
     /// Sets a member's score, and its value if one is given.
     pub(crate) fn update(&mut self, place: Place, value: Option<&[u8]>, score: Option<f64>) {
+        score.inspect(|&score| self.order.prefetch_leaf(score));
         let member = self.table.at_mut(place);
         self.member_bytes -= member.get().heap_bytes();
         self.order.remove(member.get());

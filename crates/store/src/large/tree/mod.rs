@@ -96,6 +96,15 @@ impl Tree {
         (node.map(Subtree::keys).unwrap_or_default(), rank)
     }
 
+    /// Starts loading the leaf in which a member with this score would be.
+    pub(super) fn prefetch_leaf(&self, score: f64) {
+        let mut node = self.root.as_ref();
+        while let Some(Subtree::Branch(branch)) = node {
+            let rows = branch.keys().scores.partition_point(|&other| other < score);
+            node = Some(branch.descend(rows.saturating_sub(1)));
+        }
+    }
+
     pub(super) fn insert(&mut self, score: f64, link: Link) {
         let root = self.root.get_or_insert_with(|| {
             self.node_bytes += Leaf::HEAP_BYTES;

@@ -196,8 +196,8 @@ impl Branch {
         self.refresh_key(row);
     }
 
-    fn emptiest_neighbour(&self, row: usize) -> Option<usize> {
-        let neighbours = [row.wrapping_sub(1), row + 1].into_iter();
+    fn emptiest_neighbour(&self, row: usize, distance: usize) -> Option<usize> {
+        let neighbours = [row.wrapping_sub(distance), row + distance].into_iter();
         neighbours.filter(|&other| other < self.len).min_by_key(|&other| self.rows_below(other))
     }
 
@@ -212,29 +212,38 @@ impl Branch {
         self.refresh(left);
     }
 
-    /// A full child splits only when its neighbours are nearly full too. That keeps nodes about
-    /// 85% full under random inserts and 95% under ordered ones, where splitting alone gives 69%
-    /// and 50%.
+    fn even_out(&mut self, one: usize, other: usize) {
+        self.divide(one.min(other), (self.rows_below(one) + self.rows_below(other)) / 2);
+        self.refresh(one.max(other));
+    }
+
+    /// A full child splits only when two neighbours on each side are nearly full too. That keeps
+    /// nodes about 90% full, where splitting alone gives 69% under random inserts and 50% under
+    /// ordered ones.
     fn make_room(&mut self, row: usize, bytes: &mut usize) {
         let width = self.child(row).width();
-        match self.emptiest_neighbour(row) {
-            Some(other) if self.rows_below(other) + width / 16 <= width => {
-                self.divide(row.min(other), (width + self.rows_below(other)) / 2);
-                self.refresh(row.max(other));
-            }
-            _ => {
-                let mut sibling = self.child(row).empty_sibling();
-                *bytes += sibling.node_bytes();
-                self.child_mut(row).rebalance(&mut sibling, width / 2);
-                self.refresh(row);
-                self.adopt(row + 1, sibling);
-            }
+        let roomy = |distance| {
+            let other = self.emptiest_neighbour(row, distance)?;
+            (self.rows_below(other) + distance * (width / 16) <= width).then_some(other)
+        };
+        if let Some(near) = roomy(1) {
+            self.even_out(row, near);
+        } else if let Some(far) = roomy(2) {
+            let between = row.midpoint(far);
+            self.even_out(between, far);
+            self.even_out(row, between);
+        } else {
+            let mut sibling = self.child(row).empty_sibling();
+            *bytes += sibling.node_bytes();
+            self.child_mut(row).rebalance(&mut sibling, width / 2);
+            self.refresh(row);
+            self.adopt(row + 1, sibling);
         }
     }
 
     /// Joins a sparse child with a neighbour, unless the two would soon split again.
     fn refill(&mut self, row: usize, bytes: &mut usize) {
-        let other = self.emptiest_neighbour(row).expect("a branch has two children");
+        let other = self.emptiest_neighbour(row, 1).expect("a branch has two children");
         let (left, right) = (row.min(other), row.max(other));
         let rows = self.rows_below(left) + self.rows_below(right);
         if rows <= self.child(row).width() * 7 / 8 {
@@ -242,8 +251,7 @@ impl Branch {
             *bytes -= self.child(right).node_bytes();
             self.remove(right..right + 1);
         } else {
-            self.divide(left, rows / 2);
-            self.refresh(right);
+            self.even_out(left, right);
         }
     }
 }
