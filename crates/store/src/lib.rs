@@ -2,14 +2,17 @@
 
 mod either;
 mod footprint;
+mod framed;
 mod hash;
 mod integer;
 mod key;
 mod large;
 mod limits;
+mod list;
 mod packed;
 mod prefetch;
 mod set;
+mod shared_bytes;
 mod sorted_set;
 mod table;
 mod tagged;
@@ -20,6 +23,7 @@ pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{Key, KeyHash, STRIPES};
 pub use limits::{Limits, SetLimits};
+pub use list::{Elements, End, List, ListLimit};
 pub use packed::{Packed, Strings};
 pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
