@@ -14,6 +14,7 @@ mod prefetch;
 mod set;
 mod shared_bytes;
 mod sorted_set;
+mod stream;
 mod table;
 mod tagged;
 mod thin_bytes;
@@ -27,4 +28,8 @@ pub use list::{Elements, End, List, ListLimit};
 pub use packed::{Packed, Strings};
 pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
+pub use stream::{
+    AppendError, Consumer, ConsumerId, Deletion, Group, Pending, References, Stream, StreamEntries,
+    StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim, TrimTo,
+};
 pub use table::{Cursor, Item, Place, Table};
