@@ -1,5 +1,11 @@
 //! The Redis wire protocol.
 
+mod double;
+mod reply;
+mod request;
 mod words;
 
+pub use double::Double;
+pub use reply::{Mark, Protocol, Reply};
+pub use request::{Limits, MAX_LINE, Parsed, Parser, ProtocolError, Words};
 pub use words::split_words;

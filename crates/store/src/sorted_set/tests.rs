@@ -128,7 +128,11 @@ impl Pair {
             let (min, max) = (spread.member(rng), spread.member(rng));
             let members = (bound(&min[..], rng), bound(&max[..], rng));
             let ranks = self.set.ranks_by_member(members.0, members.1);
-            assert!(self.expected(ranks).eq(all().filter(|(member, _)| members.contains(member))));
+            assert!(self.expected(ranks).eq(
+                all().filter(|(member, _)| RangeBounds::<&[u8]>::contains::<&[u8]>(
+                    &members, member
+                ))
+            ));
         }
     }
 }

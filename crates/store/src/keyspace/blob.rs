@@ -1,0 +1,110 @@
+//! A string too long to be stored in its entry.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::footprint::allocated;
+use crate::prefetch::{CACHE_LINE, prefetch};
+
+/// From this size on, replies and snapshots share a string instead of copying it.
+const SHARE_FROM: usize = 16 * 1024;
+
+pub struct Blob(Form);
+
+enum Form {
+    Exact(Box<[u8]>),
+    /// Large, or grown in place and so with room to spare.
+    Counted(Arc<Vec<u8>>),
+}
+
+struct Lent(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Default for Blob {
+    fn default() -> Self {
+        Self(Form::Exact(Box::default()))
+    }
+}
+
+impl Blob {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        Self(match bytes.len() {
+            ..SHARE_FROM => Form::Exact(bytes.into()),
+            _ => Form::Counted(Arc::new(bytes.to_vec())),
+        })
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Form::Exact(bytes) => bytes,
+            Form::Counted(bytes) => bytes,
+        }
+    }
+
+    /// A handle on the bytes as they are now, if that is cheaper than a copy.
+    pub fn lend(&self) -> Option<Bytes> {
+        match &self.0 {
+            Form::Counted(bytes) if bytes.len() >= SHARE_FROM => {
+                Some(Bytes::from_owner(Lent(Arc::clone(bytes))))
+            }
+            _ => None,
+        }
+    }
+
+    /// The bytes to change in place, cut or padded with zeros to `len`.
+    pub(super) fn resize(&mut self, len: usize) -> &mut [u8] {
+        if let Form::Exact(bytes) = &mut self.0
+            && bytes.len() != len
+        {
+            self.0 = Form::Counted(Arc::new(std::mem::take(bytes).into()));
+        }
+        match &mut self.0 {
+            Form::Exact(bytes) => bytes,
+            Form::Counted(bytes) => {
+                let bytes = Arc::make_mut(bytes);
+                if len > bytes.capacity() {
+                    // Enough spare room to keep appends linear, without doubling a large value.
+                    bytes.reserve_exact(allocated(len.max(bytes.len() * 5 / 4)) - bytes.len());
+                }
+                bytes.resize(len, 0);
+                bytes
+            }
+        }
+    }
+
+    pub(super) fn encoding(&self) -> &'static str {
+        "raw"
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Exact(bytes) => allocated(bytes.len()),
+            Form::Counted(bytes) => {
+                allocated(size_of::<(usize, usize, Vec<u8>)>()) + allocated(bytes.capacity())
+            }
+        }
+    }
+
+    pub(super) fn prefetch(&self) {
+        match &self.0 {
+            Form::Exact(bytes) => {
+                (0..4).for_each(|line| prefetch(bytes.as_ptr().wrapping_add(line * CACHE_LINE)));
+            }
+            Form::Counted(bytes) => prefetch(Arc::as_ptr(bytes)),
+        }
+    }
+
+    pub(super) fn share(&mut self) -> Self {
+        Self(match &self.0 {
+            Form::Exact(bytes) => Form::Exact(bytes.clone()),
+            Form::Counted(bytes) => Form::Counted(Arc::clone(bytes)),
+        })
+    }
+}

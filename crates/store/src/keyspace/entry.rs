@@ -1,0 +1,351 @@
+//! A key with its value: one allocation behind one word.
+#![allow(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+use std::slice;
+
+use super::blob::Blob;
+use super::layout::{MAX_INLINE, OBJECT_SIZE, Raw, Shape, Timer};
+use super::object::{Object, Type, Typed, erase};
+use crate::footprint::allocated;
+use crate::integer::parse_integer;
+use crate::key::Key;
+use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::table::Item;
+use crate::tagged::Tagged;
+
+const INTEGER: u8 = 0;
+const TEXT: u8 = 1;
+/// Inline text that was changed in place, which Redis calls `raw` at any length.
+const EDITED: u8 = 2;
+const MAX_EMBSTR: usize = 44;
+
+/// A string value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text<'a> {
+    Integer(i64),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Text<'a> {
+    /// The form in which `bytes` take the least room.
+    #[inline]
+    pub fn compact(bytes: &'a [u8]) -> Self {
+        parse_integer(bytes).map_or(Self::Bytes(bytes), Self::Integer)
+    }
+
+    #[inline]
+    pub fn bytes(self, digits: &'a mut itoa::Buffer) -> &'a [u8] {
+        match self {
+            Self::Integer(value) => digits.format(value).as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+
+    #[inline]
+    pub fn integer(self) -> Option<i64> {
+        match self {
+            Self::Integer(value) => Some(value),
+            Self::Bytes(bytes) => parse_integer(bytes),
+        }
+    }
+
+    pub fn len(self) -> usize {
+        self.bytes(&mut itoa::Buffer::new()).len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        matches!(self, Self::Bytes([]))
+    }
+
+    /// The kind and the inline length with which it is stored.
+    #[inline(always)]
+    fn storage(self) -> (u8, usize) {
+        match self {
+            Self::Integer(_) => (INTEGER, size_of::<i64>()),
+            Self::Bytes(bytes) if bytes.len() <= MAX_INLINE => (TEXT, bytes.len()),
+            Self::Bytes(_) => (Blob::KIND, OBJECT_SIZE),
+        }
+    }
+
+    /// # Safety
+    /// `raw` has the shape that [`Self::storage`] gives, and no value yet.
+    #[inline(always)]
+    unsafe fn write(self, raw: Raw) {
+        // SAFETY: the shape has room for each form, aligned in the case of a blob.
+        unsafe {
+            match self {
+                Self::Integer(value) => raw.value().cast::<i64>().write_unaligned(value),
+                Self::Bytes(bytes) if bytes.len() <= MAX_INLINE => {
+                    raw.value().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                }
+                Self::Bytes(bytes) => raw.value().cast::<Blob>().write(Blob::new(bytes)),
+            }
+        }
+    }
+}
+
+pub struct Entry(Tagged);
+
+// SAFETY: an entry owns its allocation, and every object is `Send`.
+unsafe impl Send for Entry {}
+// SAFETY: nothing is written through a shared entry, and every object is `Sync`.
+unsafe impl Sync for Entry {}
+
+impl Entry {
+    #[inline]
+    pub fn with_text(key: Key, text: Text) -> Self {
+        let (kind, len) = text.storage();
+        let raw = Raw::allocate(key.name, Shape::new(kind, len, None));
+        // SAFETY: the entry was just made in that shape.
+        unsafe { text.write(raw) };
+        Self(Tagged::new(raw.pointer(), key.hash.tag()))
+    }
+
+    pub fn with_object<T: Typed>(key: Key, object: T) -> Self {
+        let raw = Raw::allocate(key.name, Shape::new(T::KIND, OBJECT_SIZE, None));
+        // SAFETY: every `Typed` fits the aligned room for an object.
+        unsafe { raw.value().cast::<T>().write(object) };
+        Self(Tagged::new(raw.pointer(), key.hash.tag()))
+    }
+
+    /// The same value under another name, without the deadline.
+    pub fn renamed(self, key: Key) -> Self {
+        let old = ManuallyDrop::new(self).raw();
+        let (kind, len) = (old.shape().kind(), old.shape().value_len());
+        let new = Raw::allocate(key.name, Shape::new(kind, len, None));
+        new.set_clock(old.clock());
+        // SAFETY: the value moves between equal shapes, and the old entry is not dropped.
+        unsafe {
+            new.value().copy_from_nonoverlapping(old.value(), len);
+            old.free();
+        }
+        Self(Tagged::new(new.pointer(), key.hash.tag()))
+    }
+
+    /// A copy of the value under `key`, without the deadline.
+    pub(super) fn copy_to(&mut self, key: Key) -> Self {
+        match self.erased() {
+            // SAFETY: the pointer is to this entry's value, which `self` borrows exclusively.
+            Some(object) => unsafe { &mut *object }.copy_to(key),
+            None => Self::with_text(key, self.text().unwrap_or(Text::Bytes(&[]))),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn raw(&self) -> Raw {
+        // SAFETY: the entry owns the allocation, and this module writes only through `&mut self`.
+        unsafe { Raw::at(self.0.pointer()) }
+    }
+
+    #[inline(always)]
+    fn erased(&self) -> Option<*mut dyn Object> {
+        erase(self.raw().shape().kind(), self.raw().value())
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> &[u8] {
+        // SAFETY: the entry cannot move or be freed while it is borrowed.
+        unsafe { self.raw().key() }
+    }
+
+    /// The value, if it is a string.
+    #[inline(always)]
+    pub fn text(&self) -> Option<Text<'_>> {
+        let (shape, value) = (self.raw().shape(), self.raw().value());
+        // SAFETY: the kind says what the value's bytes are.
+        unsafe {
+            match shape.kind() {
+                TEXT | EDITED => Some(Text::Bytes(slice::from_raw_parts(value, shape.value_len()))),
+                INTEGER => Some(Text::Integer(value.cast::<i64>().read_unaligned())),
+                _ => self.get::<Blob>().map(|blob| Text::Bytes(blob.bytes())),
+            }
+        }
+    }
+
+    /// The value, if it is a `T`.
+    #[inline(always)]
+    pub fn get<T: Typed>(&self) -> Option<&T> {
+        // SAFETY: only a `T` has this kind.
+        (self.raw().shape().kind() == T::KIND).then(|| unsafe { &*self.raw().value().cast() })
+    }
+
+    #[inline(always)]
+    pub(super) fn get_mut<T: Typed>(&mut self) -> Option<&mut T> {
+        // SAFETY: only a `T` has this kind, and `self` is borrowed exclusively.
+        (self.raw().shape().kind() == T::KIND).then(|| unsafe { &mut *self.raw().value().cast() })
+    }
+
+    /// The value, unless it is a string stored in the entry.
+    #[inline(always)]
+    pub fn object(&self) -> Option<&dyn Object> {
+        // SAFETY: the pointer is to this entry's value.
+        self.erased().map(|object| unsafe { &*object })
+    }
+
+    pub fn value_type(&self) -> Type {
+        self.object().map_or(Type::String, Object::value_type)
+    }
+
+    /// Redis's name for the form that the value has.
+    pub fn encoding(&self) -> &'static str {
+        let shape = self.raw().shape();
+        match shape.kind() {
+            INTEGER => "int",
+            TEXT if shape.value_len() <= MAX_EMBSTR => "embstr",
+            _ => self.object().map_or("raw", Object::encoding),
+        }
+    }
+
+    /// When the key goes, in Unix milliseconds.
+    #[inline(always)]
+    pub fn deadline(&self) -> Option<u64> {
+        self.raw().timer().map(|timer| timer.deadline).filter(|&deadline| deadline != 0)
+    }
+
+    /// Whether the key, or a part of its value, has a deadline.
+    #[inline(always)]
+    pub fn has_timer(&self) -> bool {
+        self.raw().timer().is_some()
+    }
+
+    /// The earliest deadline of the key and the parts of its value.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<u64> {
+        earliest(self.deadline(), self.object().and_then(Object::next_deadline))
+    }
+
+    /// The 24 bits that say how recently or how often the key was used.
+    #[inline]
+    pub fn access_clock(&self) -> u32 {
+        self.raw().clock()
+    }
+
+    #[inline]
+    pub fn set_access_clock(&mut self, clock: u32) {
+        self.raw().set_clock(clock);
+    }
+
+    /// All the memory that the entry owns.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        allocated(self.raw().size()) + self.object().map_or(0, Object::heap_bytes)
+    }
+
+    /// # Safety
+    /// As for [`Raw::reshape`], and the caller writes the rest of the value.
+    #[inline(always)]
+    unsafe fn reshape(&mut self, kind: u8, len: usize, keep: usize, timer: Option<Timer>) -> Raw {
+        // SAFETY: passed on to the caller. The old address is replaced at once.
+        let raw = unsafe { self.raw().reshape(Shape::new(kind, len, timer), keep) };
+        self.0 = Tagged::new(raw.pointer(), self.0.tag());
+        if let Some(timer) = timer {
+            raw.set_timer(timer);
+        }
+        raw
+    }
+
+    /// Replaces the value and the timer, in place if the size allows.
+    #[inline(always)]
+    pub(super) fn set_text(&mut self, text: Text, timer: Option<Timer>) {
+        let (kind, len) = text.storage();
+        // SAFETY: the old value is dropped once, and the new one written in its own shape.
+        unsafe {
+            if let Some(object) = self.erased() {
+                object.drop_in_place();
+            }
+            text.write(self.reshape(kind, len, 0, timer));
+        }
+    }
+
+    pub(super) fn set_timer(&mut self, timer: Option<Timer>) {
+        let shape = self.raw().shape();
+        // SAFETY: the value keeps its kind and length, and all of it is kept.
+        unsafe { self.reshape(shape.kind(), shape.value_len(), shape.value_len(), timer) };
+    }
+
+    /// Makes a string `len` bytes long, padding it with zeros. Other values stay as they are.
+    pub(super) fn resize_text(&mut self, len: usize) {
+        if let Some(blob) = self.get_mut::<Blob>() {
+            blob.resize(len);
+            return;
+        }
+        let timer = self.raw().timer();
+        let mut digits = itoa::Buffer::new();
+        match self.text() {
+            None => {}
+            Some(Text::Integer(value)) => {
+                self.set_text(Text::Bytes(digits.format(value).as_bytes()), timer);
+                self.resize_text(len);
+            }
+            Some(Text::Bytes(bytes)) if len > MAX_INLINE => {
+                let mut blob = Blob::new(bytes);
+                blob.resize(len);
+                // SAFETY: the old value needs no dropping, and the blob is written in its shape.
+                unsafe {
+                    self.reshape(Blob::KIND, OBJECT_SIZE, 0, timer)
+                        .value()
+                        .cast::<Blob>()
+                        .write(blob);
+                }
+            }
+            Some(Text::Bytes(bytes)) => {
+                let keep = bytes.len().min(len);
+                // SAFETY: inline text starts at the same offset, and the rest is zeroed.
+                unsafe {
+                    self.reshape(EDITED, len, keep, timer)
+                        .value()
+                        .add(keep)
+                        .write_bytes(0, len - keep);
+                }
+            }
+        }
+    }
+
+    /// The bytes of a string that [`Self::resize_text`] has prepared.
+    pub(super) fn text_mut(&mut self) -> &mut [u8] {
+        let shape = self.raw().shape();
+        if shape.kind() == EDITED {
+            // SAFETY: these are the value's bytes, and `self` is borrowed exclusively.
+            return unsafe { slice::from_raw_parts_mut(self.raw().value(), shape.value_len()) };
+        }
+        self.get_mut::<Blob>().map(|blob| blob.resize(blob.bytes().len())).unwrap_or_default()
+    }
+}
+
+#[inline(always)]
+pub(super) fn earliest(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.zip(b).map(|(a, b)| a.min(b)).or(a).or(b)
+}
+
+impl Drop for Entry {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the entry owns the value and the allocation, and neither is used again.
+        unsafe {
+            if let Some(object) = self.erased() {
+                object.drop_in_place();
+            }
+            self.raw().free();
+        }
+    }
+}
+
+impl Item for Entry {
+    #[inline(always)]
+    fn name(&self) -> &[u8] {
+        self.key()
+    }
+
+    #[inline(always)]
+    fn tag(&self) -> u16 {
+        self.0.tag()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch(self.0.pointer());
+        // An entry of up to a cache line may straddle two.
+        prefetch(self.0.pointer().wrapping_add(CACHE_LINE - 1));
+    }
+}

@@ -1,0 +1,262 @@
+//! The lock stripes, and the rule that keeps them free of deadlock.
+//!
+//! Only the holder of the one wide token waits for a stripe while holding another. Anyone else
+//! tries, lets go of everything on a conflict, and waits empty-handed; after a few conflicts it
+//! queues for the token. Waiting is asynchronous, so a worker never parks on a stripe.
+#![allow(unsafe_code)]
+
+#[cfg(test)]
+mod tests;
+
+use std::cell::UnsafeCell;
+use std::future::poll_fn;
+use std::sync::Arc;
+#[cfg(not(test))]
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::task::{Poll, Waker};
+use std::{hint, mem};
+
+use parking_lot::Mutex;
+#[cfg(test)]
+use shuttle::sync::atomic::AtomicBool;
+use smallvec::SmallVec;
+use tokio::sync::{Mutex as Token, OwnedMutexGuard};
+
+use crate::key::STRIPES;
+use crate::prefetch::prefetch;
+
+/// A few microseconds: longer than most commands, and cheaper than waking a task.
+const SPINS: usize = if cfg!(test) { 1 } else { 64 };
+const CONFLICTS_BEFORE_TOKEN: u8 = if cfg!(test) { 1 } else { 4 };
+
+#[derive(Default)]
+#[repr(C, align(64))]
+struct Stripe<T> {
+    locked: AtomicBool,
+    /// The token's holder is waiting for it, so others leave it alone.
+    wanted: AtomicBool,
+    awaited: AtomicBool,
+    data: UnsafeCell<T>,
+    wakers: Mutex<Vec<Waker>>,
+}
+
+// SAFETY: `data` is reached only by whoever set `locked`.
+unsafe impl<T: Send> Sync for Stripe<T> {}
+
+impl<T> Stripe<T> {
+    #[inline(always)]
+    fn try_lock(&self, has_token: bool) -> bool {
+        (has_token || !self.wanted.load(Relaxed)) && !self.locked.swap(true, Acquire)
+    }
+
+    #[cold]
+    fn spin(&self, has_token: bool) -> bool {
+        (0..SPINS).any(|_| {
+            hint::spin_loop();
+            !self.locked.load(Relaxed) && self.try_lock(has_token)
+        })
+    }
+
+    #[inline(always)]
+    fn unlock(&self) {
+        self.locked.store(false, SeqCst);
+        if self.awaited.load(SeqCst) {
+            self.wake();
+        }
+    }
+
+    #[cold]
+    fn wake(&self) {
+        self.awaited.store(false, SeqCst);
+        let wakers = mem::take(&mut *self.wakers.lock());
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// Waits until `ready`, which is asked again after each unlock.
+    async fn until(&self, ready: impl Fn() -> bool) {
+        poll_fn(|context| {
+            if ready() {
+                return Poll::Ready(());
+            }
+            self.wakers.lock().push(context.waker().clone());
+            self.awaited.store(true, SeqCst);
+            if ready() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}
+
+/// Keeps a stripe marked as wanted, also against the waiting task being dropped.
+struct Wanted<'a, T>(&'a Stripe<T>);
+
+impl<T> Drop for Wanted<'_, T> {
+    fn drop(&mut self) {
+        self.0.wanted.store(false, SeqCst);
+        self.0.wake();
+    }
+}
+
+/// A `T` behind each of [`STRIPES`] locks.
+pub struct Stripes<T> {
+    stripes: Arc<[Stripe<T>; STRIPES]>,
+    token: Arc<Token<()>>,
+}
+
+impl<T: Default> Default for Stripes<T> {
+    fn default() -> Self {
+        let stripes: Arc<[_]> = (0..STRIPES).map(|_| Stripe::default()).collect();
+        let stripes = stripes.try_into().unwrap_or_else(|_| unreachable!("the length is STRIPES"));
+        Self { stripes, token: Arc::default() }
+    }
+}
+
+impl<T> Stripes<T> {
+    /// A holder of no stripes yet.
+    pub fn locks(&self) -> Locks<T> {
+        Locks {
+            stripes: Arc::clone(&self.stripes),
+            order: SmallVec::new(),
+            conflicts: 0,
+            token: None,
+            token_queue: Arc::clone(&self.token),
+            held: [0; STRIPES / 64],
+        }
+    }
+
+    /// The memory of the stripes themselves.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.stripes)
+    }
+}
+
+/// A stripe that somebody else holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    stripe: u16,
+    /// Trying again without the token would be in vain.
+    wide: bool,
+}
+
+/// The stripes that one client holds.
+///
+/// Try for all that are needed; on a conflict, await [`Self::resolve`] and try for all again.
+pub struct Locks<T> {
+    stripes: Arc<[Stripe<T>; STRIPES]>,
+    order: SmallVec<[u16; 16]>,
+    conflicts: u8,
+    token: Option<OwnedMutexGuard<()>>,
+    token_queue: Arc<Token<()>>,
+    held: [u64; STRIPES / 64],
+}
+
+impl<T> Locks<T> {
+    #[inline(always)]
+    pub fn holds(&self, stripe: usize) -> bool {
+        self.held[stripe / 64] >> (stripe % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    fn note_held(&mut self, stripe: usize) {
+        self.held[stripe / 64] |= 1 << (stripe % 64);
+        self.order.push(stripe as u16);
+    }
+
+    #[inline(always)]
+    pub fn try_lock(&mut self, index: usize) -> Result<(), Conflict> {
+        if !self.holds(index) {
+            let (stripe, has_token) = (&self.stripes[index], self.token.is_some());
+            if !stripe.try_lock(has_token) && !stripe.spin(has_token) {
+                return Err(Conflict { stripe: index as u16, wide: false });
+            }
+            self.note_held(index);
+        }
+        Ok(())
+    }
+
+    pub fn try_lock_all(&mut self) -> Result<(), Conflict> {
+        (0..STRIPES)
+            .try_for_each(|stripe| self.try_lock(stripe))
+            .map_err(|conflict| Conflict { wide: true, ..conflict })
+    }
+
+    /// Waits until trying again is worth it. All stripes are let go, unless the token is held.
+    pub async fn resolve(&mut self, conflict: Conflict) {
+        let index = usize::from(conflict.stripe);
+        if self.token.is_none() {
+            let conflicts = self.conflicts + 1;
+            self.release();
+            self.conflicts = conflicts;
+            if !conflict.wide && conflicts <= CONFLICTS_BEFORE_TOKEN {
+                let stripe = &self.stripes[index];
+                let free = || !stripe.locked.load(SeqCst) && !stripe.wanted.load(SeqCst);
+                return stripe.until(free).await;
+            }
+            self.token = Some(Arc::clone(&self.token_queue).lock_owned().await);
+        }
+        if !self.holds(index) {
+            let wanted = Wanted(&self.stripes[index]);
+            wanted.0.wanted.store(true, SeqCst);
+            wanted.0.until(|| !wanted.0.locked.swap(true, SeqCst)).await;
+            drop(wanted);
+            self.note_held(index);
+        }
+    }
+
+    /// Lets go of all stripes and the token.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        for &stripe in &self.order {
+            let stripe = usize::from(stripe) % STRIPES;
+            self.held[stripe / 64] = 0;
+            self.stripes[stripe].unlock();
+        }
+        self.order.clear();
+        if self.conflicts > 0 {
+            (self.conflicts, self.token) = (0, None);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, stripe: usize) -> Option<&T> {
+        // SAFETY: this holder has the lock, and cannot release it while `self` is borrowed.
+        self.holds(stripe).then(|| unsafe { &*self.stripes[stripe].data.get() })
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, stripe: usize) -> Option<&mut T> {
+        // SAFETY: as in `get`, and `self` is borrowed exclusively.
+        self.holds(stripe).then(|| unsafe { &mut *self.stripes[stripe].data.get() })
+    }
+
+    /// The stripes that are held.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.order.iter().filter_map(|&stripe| self.get(usize::from(stripe)))
+    }
+
+    /// Looks at a stripe for a moment, unless somebody holds it.
+    #[inline(always)]
+    pub fn glance(&self, stripe: usize, look: impl FnOnce(&T)) {
+        let stripe = &self.stripes[stripe];
+        if stripe.try_lock(false) {
+            // SAFETY: the lock was just taken, and the reference cannot outlive the call.
+            look(unsafe { &*stripe.data.get() });
+            stripe.unlock();
+        }
+    }
+
+    /// Starts loading a stripe's lock and the start of its data.
+    #[inline(always)]
+    pub fn prefetch(&self, stripe: usize) {
+        prefetch(&raw const self.stripes[stripe]);
+    }
+}
+
+// SAFETY: shared access to a holder gives shared access to the stripes that it holds.
+unsafe impl<T: Send + Sync> Sync for Locks<T> {}
+
+impl<T> Drop for Locks<T> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

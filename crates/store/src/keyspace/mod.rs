@@ -1,0 +1,19 @@
+//! Keys with their values and deadlines, and the locks over them.
+
+mod blob;
+mod deadlines;
+mod entry;
+mod layout;
+mod locks;
+mod object;
+mod shard;
+mod stripe;
+#[cfg(test)]
+mod tests;
+
+pub use blob::Blob;
+pub use entry::{Entry, Text};
+pub use locks::{Conflict, Locks, Stripes};
+pub use object::{Object, Type, Typed};
+pub use shard::{Due, Shard};
+pub use stripe::Databases;

@@ -1,0 +1,116 @@
+//! Values that are Rust types, stored in place in their entries.
+#![allow(unsafe_code)]
+
+use super::blob::Blob;
+use super::entry::Entry;
+use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
+use crate::{Hash, Key, List, Set, SortedSet, Stream};
+
+/// What TYPE tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    String,
+    List,
+    Set,
+    SortedSet,
+    Hash,
+    Stream,
+}
+
+impl Type {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::List => "list",
+            Self::Set => "set",
+            Self::SortedSet => "zset",
+            Self::Hash => "hash",
+            Self::Stream => "stream",
+        }
+    }
+}
+
+/// What the keyspace needs to know of any value.
+pub trait Object: Send + Sync + 'static {
+    fn value_type(&self) -> Type;
+    fn encoding(&self) -> &'static str;
+    fn heap_bytes(&self) -> usize;
+    /// Starts loading what the value points to.
+    fn prefetch(&self);
+    /// A new entry with a copy that shares what it can with this value.
+    fn copy_to(&mut self, key: Key) -> Entry;
+    /// Whether the key goes, now that the value holds nothing.
+    fn is_vacant(&self) -> bool;
+    /// The earliest deadline of a part of the value.
+    fn next_deadline(&self) -> Option<u64>;
+}
+
+/// An object that an entry can hold.
+///
+/// # Safety
+/// Implemented only by `objects!`, which gives each type its own kind and checks that it fits.
+pub unsafe trait Typed: Object + Default {
+    const KIND: u8;
+    const TYPE: Type;
+}
+
+macro_rules! objects {
+    ($($kind:literal: $object:ident is $type:ident, vacant $vacant:expr, deadline $deadline:expr;)*) => {
+        $(
+            const _: () = assert!(size_of::<$object>() <= OBJECT_SIZE && align_of::<$object>() <= 8);
+            const _: () = assert!($kind >= FIRST_OBJECT_KIND);
+
+            // SAFETY: the size is checked above, and a repeated kind is an unreachable pattern below.
+            unsafe impl Typed for $object {
+                const KIND: u8 = $kind;
+                const TYPE: Type = Type::$type;
+            }
+
+            impl Object for $object {
+                fn value_type(&self) -> Type {
+                    Self::TYPE
+                }
+                fn encoding(&self) -> &'static str {
+                    $object::encoding(self)
+                }
+                #[inline]
+                fn heap_bytes(&self) -> usize {
+                    $object::heap_bytes(self)
+                }
+                fn prefetch(&self) {
+                    $object::prefetch(self);
+                }
+                fn copy_to(&mut self, key: Key) -> Entry {
+                    Entry::with_object(key, self.share())
+                }
+                #[inline]
+                fn is_vacant(&self) -> bool {
+                    $vacant(self)
+                }
+                #[inline]
+                fn next_deadline(&self) -> Option<u64> {
+                    $deadline(self)
+                }
+            }
+        )*
+
+        /// The value at `pointer` as the type that `kind` stands for.
+        #[inline]
+        #[deny(unreachable_patterns)]
+        pub(super) fn erase(kind: u8, pointer: *mut u8) -> Option<*mut dyn Object> {
+            match kind {
+                $($kind => Some(pointer.cast::<$object>()),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+objects! {
+    3: Blob is String, vacant |_| false, deadline |_| None;
+    4: Hash is Hash, vacant Hash::is_empty, deadline Hash::next_deadline;
+    5: Set is Set, vacant Set::is_empty, deadline |_| None;
+    6: SortedSet is SortedSet, vacant SortedSet::is_empty, deadline |_| None;
+    7: List is List, vacant List::is_empty, deadline |_| None;
+    8: Stream is Stream, vacant |_| false, deadline |_| None;
+}

@@ -1,0 +1,199 @@
+//! One database's keys within one stripe.
+//!
+//! Entries change only through the shard, which keeps their nodes in the heap, and its counts,
+//! in step with them.
+#![allow(unsafe_code)]
+
+use super::deadlines::Deadlines;
+use super::entry::{Entry, Text, earliest};
+use super::layout::Timer;
+use super::object::{Object, Typed};
+use crate::key::Key;
+use crate::table::{Place, Table};
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Shard {
+    table: Table<Entry>,
+    entry_bytes: usize,
+    deadlines: Deadlines,
+    expiring: usize,
+    /// In seconds.
+    deadline_sum: u64,
+}
+
+/// What [`Shard::next_due`] found.
+pub enum Due {
+    /// This entry, or a part of its value, has reached its deadline.
+    Entry(Place),
+    /// A node surfaced whose deadline had been extended. There may be more to do.
+    Postponed,
+    Nothing,
+}
+
+impl Shard {
+    #[inline(always)]
+    pub fn table(&self) -> &Table<Entry> {
+        &self.table
+    }
+
+    /// The memory of the keys and values.
+    pub fn entry_bytes(&self) -> usize {
+        self.entry_bytes
+    }
+
+    /// The memory of the table and the heap.
+    pub fn overhead_bytes(&self) -> usize {
+        self.table.heap_bytes() + self.deadlines.heap_bytes()
+    }
+
+    /// How many keys have a deadline, and the sum of those deadlines in seconds.
+    pub fn expiring(&self) -> (usize, u64) {
+        (self.expiring, self.deadline_sum)
+    }
+
+    /// Nothing is due before this time.
+    #[inline]
+    pub fn earliest_deadline(&self) -> Option<u64> {
+        self.deadlines.first().map(|(time, _)| time)
+    }
+
+    pub fn next_due(&mut self, now: u64) -> Due {
+        let Some((_, raw)) = self.deadlines.first().filter(|&(time, _)| time <= now) else {
+            return Due::Nothing;
+        };
+        // SAFETY: a node's entry is in the table, which is not changed while the key is borrowed.
+        let place = self.table.find(Key::new(unsafe { raw.key() }));
+        let place = place.expect("a node's entry is in the table");
+        match self.table.at(place).next_deadline() {
+            Some(deadline) if deadline <= now => return Due::Entry(place),
+            deadline => self.deadlines.postpone_first(deadline.unwrap_or(u64::MAX)),
+        }
+        Due::Postponed
+    }
+
+    /// Adds an entry for a key that is not there.
+    #[inline]
+    pub fn insert(&mut self, key: Key, mut entry: Entry, deadline: Option<u64>) -> Place {
+        let due = earliest(deadline, entry.object().and_then(Object::next_deadline));
+        if due.is_some() || entry.has_timer() {
+            entry.set_timer(due.map(|_| Timer { deadline: deadline.unwrap_or(0), position: 0 }));
+        }
+        if let Some(due) = due {
+            // SAFETY: the entry has a timer, and every later change goes through `change`.
+            unsafe { self.deadlines.push(due, entry.raw()) };
+        }
+        self.count_deadline(None, deadline);
+        self.entry_bytes += entry.bytes();
+        self.table.insert(key.hash, entry)
+    }
+
+    /// Takes an entry out. It still tells its deadline.
+    pub fn remove(&mut self, place: Place) -> Entry {
+        let entry = self.table.remove_at(place);
+        if let Some(timer) = entry.raw().timer() {
+            self.deadlines.remove(timer.position);
+        }
+        self.count_deadline(entry.deadline(), None);
+        self.entry_bytes -= entry.bytes();
+        entry
+    }
+
+    #[inline(always)]
+    pub fn set_access_clock(&mut self, place: Place, clock: u32) {
+        self.table.at_mut(place).set_access_clock(clock);
+    }
+
+    /// Replaces the value, whatever its type, and the deadline.
+    #[inline]
+    pub fn set_text(&mut self, place: Place, text: Text, deadline: Option<u64>) {
+        self.change(place, deadline, None, |entry, timer| entry.set_text(text, timer));
+    }
+
+    pub fn set_deadline(&mut self, place: Place, deadline: Option<u64>) {
+        let parts = self.table.at(place).object().and_then(Object::next_deadline);
+        self.change(place, deadline, parts, Entry::set_timer);
+    }
+
+    /// A string's bytes to change in place, cut or padded with zeros to `len`.
+    pub fn resize_text(&mut self, place: Place, len: usize) -> &mut [u8] {
+        if self.table.at(place).text().is_some() {
+            let deadline = self.table.at(place).deadline();
+            self.change(place, deadline, None, |entry, _| entry.resize_text(len));
+        }
+        self.table.at_mut(place).text_mut()
+    }
+
+    /// A value to change in place. [`Self::settle`] must follow.
+    #[inline(always)]
+    pub fn object_mut<T: Typed>(&mut self, place: Place) -> Option<&mut T> {
+        self.table.at_mut(place).get_mut()
+    }
+
+    /// Accounts for changes to a value whose `heap_bytes` were `bytes_before`.
+    #[inline]
+    pub fn settle<T: Typed>(&mut self, place: Place, bytes_before: usize) {
+        let entry = self.table.at(place);
+        let Some(object) = entry.get::<T>() else { return };
+        self.entry_bytes = self.entry_bytes + object.heap_bytes() - bytes_before;
+        if object.next_deadline().is_some() || entry.has_timer() && entry.deadline().is_none() {
+            self.set_deadline(place, entry.deadline());
+        }
+    }
+
+    /// A copy of an entry's value under `key`, sharing the blocks of a large one.
+    pub fn copy(&mut self, place: Place, key: Key) -> Entry {
+        let entry = self.table.at_mut(place);
+        self.entry_bytes -= entry.bytes();
+        let copy = entry.copy_to(key);
+        self.entry_bytes += entry.bytes();
+        copy
+    }
+
+    /// Lets `apply` reshape an entry, which must leave it with the timer that it is given.
+    /// `parts` is the earliest deadline within the new value.
+    #[inline(always)]
+    fn change(
+        &mut self,
+        place: Place,
+        deadline: Option<u64>,
+        parts: Option<u64>,
+        apply: impl FnOnce(&mut Entry, Option<Timer>),
+    ) {
+        let entry = self.table.at_mut(place);
+        let (before, old, old_deadline) = (entry.raw(), entry.raw().timer(), entry.deadline());
+        let old_due = old.and_then(|_| entry.next_deadline());
+        let due = earliest(deadline, parts);
+        let position = old.map_or(0, |timer| timer.position);
+        self.entry_bytes -= entry.bytes();
+        apply(entry, due.map(|_| Timer { deadline: deadline.unwrap_or(0), position }));
+        self.entry_bytes += entry.bytes();
+        match (old, due) {
+            (None, None) => return,
+            (Some(_), None) => self.deadlines.remove(position),
+            // SAFETY: the entry has a timer now, and every later change comes through here.
+            (None, Some(due)) => unsafe { self.deadlines.push(due, entry.raw()) },
+            (Some(_), Some(due)) => {
+                if entry.raw() != before {
+                    // SAFETY: as above.
+                    unsafe { self.deadlines.repoint(position, entry.raw()) };
+                }
+                // Extending a plain key's TTL need not even read the heap.
+                if parts.is_some() || old_due.is_none_or(|old_due| due < old_due) {
+                    self.deadlines.advance(position, due);
+                }
+            }
+        }
+        self.count_deadline(old_deadline, deadline);
+    }
+
+    #[inline]
+    fn count_deadline(&mut self, old: Option<u64>, new: Option<u64>) {
+        if old != new {
+            let seconds = |deadline: Option<u64>| deadline.unwrap_or(0).min(1 << 48) / 1000;
+            self.expiring = self.expiring + usize::from(new.is_some()) - usize::from(old.is_some());
+            self.deadline_sum =
+                self.deadline_sum.wrapping_add(seconds(new)).wrapping_sub(seconds(old));
+        }
+    }
+}

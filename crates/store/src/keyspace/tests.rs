@@ -1,0 +1,98 @@
+use std::collections::HashMap;
+
+use fastrand::Rng;
+
+use super::{Due, Entry, Shard, Text};
+use crate::key::Key;
+
+type Model = HashMap<Vec<u8>, (Vec<u8>, Option<u64>)>;
+
+fn contents(entry: &Entry) -> (Vec<u8>, Option<u64>) {
+    (entry.text().unwrap().bytes(&mut itoa::Buffer::new()).to_vec(), entry.deadline())
+}
+
+fn random_value(rng: &mut Rng) -> Vec<u8> {
+    let longest = [0, 20, 60, 600, 20_000][rng.usize(..5)];
+    match rng.u8(..4) {
+        0 => rng.i64(..).to_string().into_bytes(),
+        _ => vec![rng.u8(..); rng.usize(..=longest)],
+    }
+}
+
+fn random_deadline(rng: &mut Rng, now: u64) -> Option<u64> {
+    match rng.u8(..10) {
+        0..3 => None,
+        3 => Some(rng.u64(1 << 47..1 << 63) >> rng.u8(..16)),
+        _ => Some(now + rng.u64(1..400)),
+    }
+}
+
+fn change(shard: &mut Shard, model: &mut Model, rng: &mut Rng, now: u64) {
+    let id = rng.usize(..300);
+    let name =
+        format!("{id:0width$}", width = if id < 20 { 245 + id } else { id % 20 }).into_bytes();
+    let (key, value, deadline) = (Key::new(&name), random_value(rng), random_deadline(rng, now));
+    let Some(place) = shard.table().find(key) else {
+        let entry = Entry::with_text(Key::new(b"old name"), Text::compact(&value)).renamed(key);
+        shard.insert(key, entry, deadline);
+        assert!(model.insert(name, (value, deadline)).is_none());
+        return;
+    };
+    let modelled = model.get_mut(&name).unwrap();
+    assert_eq!(&contents(shard.table().at(place)), modelled);
+    match rng.u8(..5) {
+        0 => {
+            shard.set_text(place, Text::compact(&value), deadline);
+            *modelled = (value, deadline);
+        }
+        1 => {
+            shard.set_deadline(place, deadline);
+            modelled.1 = deadline;
+        }
+        2 => {
+            let copy = shard.copy(place, Key::new(b"copy"));
+            let before = modelled.0.clone();
+            modelled.0.resize(value.len() + 1, 0);
+            modelled.0[0] = 7;
+            shard.resize_text(place, value.len() + 1)[0] = 7;
+            assert_eq!(contents(&copy), (before, None));
+        }
+        3 => shard.set_access_clock(place, 0xff_ffff),
+        _ => assert_eq!(Some(contents(&shard.remove(place))), model.remove(&name)),
+    }
+}
+
+#[test]
+fn a_shard_matches_a_map_and_expires_exactly_what_is_due() {
+    for seed in 0..4 {
+        let (mut shard, mut model, mut rng) =
+            (Shard::default(), Model::new(), Rng::with_seed(seed));
+        for now in 1..1000 {
+            (0..6).for_each(|_| change(&mut shard, &mut model, &mut rng, now));
+            loop {
+                match shard.next_due(now) {
+                    Due::Entry(place) => {
+                        let entry = shard.remove(place);
+                        assert_eq!(model.remove(entry.key()).unwrap().1, Some(now));
+                    }
+                    Due::Postponed => {}
+                    Due::Nothing => break,
+                }
+            }
+            let deadlines = model.values().filter_map(|(_, deadline)| *deadline);
+            assert!(deadlines.clone().all(|deadline| deadline > now));
+            assert_eq!(shard.expiring().0, deadlines.count());
+        }
+        assert_eq!(shard.table().len(), model.len());
+        assert_eq!(shard.entry_bytes(), shard.table().iter().map(Entry::bytes).sum());
+    }
+}
+
+#[test]
+fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
+    let (mut shard, key) = (Shard::default(), Key::new(b"profile:00000001"));
+    let place = shard.insert(key, Entry::with_text(key, Text::Bytes(&[b'v'; 16])), None);
+    assert_eq!(shard.entry_bytes(), 48);
+    shard.set_deadline(place, Some(4_000_000_000_000));
+    assert_eq!(shard.entry_bytes(), 48);
+}
