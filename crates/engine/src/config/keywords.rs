@@ -128,3 +128,9 @@ keyword_enum! {
         NoEviction = "noeviction",
     }
 }
+
+impl MaxmemoryPolicy {
+    pub fn counts_frequency(self) -> bool {
+        matches!(self, Self::VolatileLfu | Self::AllkeysLfu)
+    }
+}

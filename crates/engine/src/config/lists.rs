@@ -76,6 +76,13 @@ pub struct OutputBufferLimits {
     pub pubsub: OutputBufferLimit,
 }
 
+impl OutputBufferLimits {
+    /// The limit of a client that is not a replica.
+    pub fn of(&self, subscribed: bool) -> OutputBufferLimit {
+        if subscribed { self.pubsub } else { self.normal }
+    }
+}
+
 impl Default for OutputBufferLimits {
     fn default() -> Self {
         Self {

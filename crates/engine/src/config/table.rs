@@ -280,9 +280,9 @@ settings! {
     /// The memory of all clients at which the largest are closed; 0 for no limit.
     maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent, Pending;
     /// How slowly a key's use counter grows.
-    lfu_log_factor: u32 = 10, Integer(0..=INT), Pending;
+    lfu_log_factor: u32 = 10, Integer(0..=INT), Works;
     /// Minutes of rest that lower a key's use counter by one.
-    lfu_decay_time: u32 = 1, Integer(0..=INT), Pending;
+    lfu_decay_time: u32 = 1, Integer(0..=INT), Works;
     /// How many keys are tracked for client-side caches; 0 for no limit.
     tracking_table_max_keys: usize = 1_000_000, Integer(0..=LONG), Pending;
     /// Whether Redis frees evicted values in the background.

@@ -1,0 +1,278 @@
+//! Clients that wait for a key.
+//!
+//! A handler that finds nothing calls [`Context::block`]. Whoever next writes one of its keys runs
+//! the same handler again, still holding the stripes, and hands the reply over.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use resp::{Protocol, Reply};
+use store::{Conflict, Key, Type};
+
+use crate::args::{Args, Stored};
+use crate::client::Replies;
+use crate::clock::{NANOS_PER_MILLI, Now};
+use crate::command::Registered;
+use crate::context::{Context, Woken};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::number::parse_double;
+use crate::peer::Peer;
+use crate::session::Step;
+
+/// Orders waiters by arrival.
+static TICKETS: AtomicU64 = AtomicU64::new(0);
+
+/// When a blocked command gives up, in Unix milliseconds, or `None` for never.
+#[derive(Clone, Copy)]
+pub struct Timeout(Option<u64>);
+
+impl Timeout {
+    /// From a decimal number of seconds.
+    pub fn from_seconds(word: &[u8], now: Now) -> Result<Self> {
+        let error = Error::message("timeout is not a float or out of range");
+        let millis = (parse_double(word).ok_or(error)? * 1000.0).ceil();
+        Self::after(millis as i64, now)
+    }
+
+    pub fn from_millis(word: &[u8], now: Now) -> Result<Self> {
+        let error = Error::message("timeout is not an integer or out of range");
+        Self::after(store::parse_integer(word).ok_or(error)?, now)
+    }
+
+    fn after(millis: i64, now: Now) -> Result<Self> {
+        match (millis, now.after(millis)) {
+            (..0, _) => Err(Error::message("timeout is negative")),
+            (0, _) => Ok(Self(None)),
+            (_, Some(deadline)) => Ok(Self(Some(deadline as u64))),
+            (_, None) => Err(Error::message("timeout is out of range")),
+        }
+    }
+}
+
+/// What a command waits for.
+pub struct Wait {
+    /// The indexes of the keys among its words.
+    pub keys: Range<usize>,
+    /// It is run again when one of them holds this type and has changed.
+    pub value_type: Type,
+    pub timeout: Timeout,
+    /// The index of a key that it writes when it is served.
+    pub destination: Option<usize>,
+    /// It is also run again when a key is deleted or changes its type.
+    pub needs_key: bool,
+}
+
+impl Wait {
+    pub fn new(keys: Range<usize>, value_type: Type, timeout: Timeout) -> Self {
+        Self { keys, value_type, timeout, destination: None, needs_key: false }
+    }
+}
+
+enum State {
+    Waiting,
+    Answered(Reply),
+    Over,
+}
+
+pub(crate) struct Waiter {
+    pub(crate) db: u32,
+    pub(crate) ticket: u64,
+    pub(crate) needs_key: bool,
+    pub(crate) destination: Option<Arc<[u8]>>,
+    keys: Range<usize>,
+    value_type: Type,
+    timeout: Timeout,
+    called: Registered,
+    words: Stored,
+    protocol: Protocol,
+    /// It was sent under CLIENT REPLY OFF or SKIP.
+    silent: bool,
+    peer: Arc<Peer>,
+    engine: Arc<Engine>,
+    /// Writers, the timeout, CLIENT UNBLOCK and a disconnect all claim the waiter here. Whoever
+    /// holds this waits for nothing else.
+    state: Mutex<State>,
+}
+
+impl Waiter {
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(*self.state.lock(), State::Waiting)
+    }
+
+    pub(crate) fn has_timeout(&self) -> bool {
+        self.timeout.0.is_some()
+    }
+
+    /// Ends the wait with what `answer` writes, unless it is over or `answer` declines.
+    pub(crate) fn claim(&self, answer: impl FnOnce(&mut Reply) -> bool) -> bool {
+        let mut state = self.state.lock();
+        let mut reply = Reply::new(self.protocol);
+        let claimed = matches!(*state, State::Waiting) && answer(&mut reply);
+        if claimed {
+            *state = State::Answered(reply);
+            self.engine.stats.blocked_clients.fetch_sub(1, Relaxed);
+            drop(state);
+            self.peer.signal();
+        }
+        claimed
+    }
+
+    /// Ends the wait as if its time were up.
+    pub(crate) fn time_out(&self) -> bool {
+        self.claim(|reply| {
+            reply.null_array();
+            true
+        })
+    }
+
+    /// Ends the wait with an error, counted by the client that caused it.
+    pub(crate) fn interrupt(&self, ctx: &mut Context, error: &Error) -> bool {
+        self.claim(|reply| {
+            mem::swap(&mut ctx.reply, reply);
+            ctx.reply_error(error);
+            mem::swap(&mut ctx.reply, reply);
+            ctx.counters().commands[usize::from(self.called.id)].failed.add(1);
+            true
+        })
+    }
+
+    /// Ends the wait of a client that is gone.
+    pub(crate) fn abandon(&self) {
+        self.claim(|_| true);
+    }
+
+    fn each_key<E>(
+        &self,
+        visit: impl FnMut(Key) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        self.words.with(|args| args.keys(self.keys.clone()).try_for_each(visit))
+    }
+}
+
+impl Context {
+    /// Whether [`Self::block`] would block. Inside a transaction it does not.
+    pub fn can_block(&self) -> bool {
+        !self.client.nested
+    }
+
+    /// Waits for a key, and then runs the handler with `words`, which are its arguments unless
+    /// those would mean something else later. Where the client cannot block, and when the time is
+    /// up, the reply is a null array.
+    pub fn block(&mut self, words: &[&[u8]], wait: Wait) -> Result {
+        if self.woken.is_some() {
+            self.woken = Some(Woken::BlockedAgain);
+            return Ok(());
+        }
+        let Some(called) = self.running.filter(|_| self.can_block()) else {
+            self.reply.null_array();
+            return Ok(());
+        };
+        let waiter = Arc::new(Waiter {
+            db: self.db.index(),
+            ticket: TICKETS.fetch_add(1, Relaxed),
+            needs_key: wait.needs_key,
+            destination: wait.destination.map(|index| words[index].into()),
+            keys: wait.keys.clone(),
+            value_type: wait.value_type,
+            timeout: wait.timeout,
+            called,
+            words: Stored::new(called.command, words),
+            protocol: self.reply.protocol,
+            silent: self.client.replies != Replies::On,
+            peer: Arc::clone(&self.client.peer),
+            engine: Arc::clone(&self.engine),
+            state: Mutex::new(State::Waiting),
+        });
+        for name in &words[wait.keys] {
+            self.db.update_interest(Key::new(name), |interest| interest.enqueue(&waiter));
+        }
+        self.client.peer.profile.lock().waiter = Some(Arc::clone(&waiter));
+        self.engine.stats.blocked_clients.fetch_add(1, Relaxed);
+        self.client.waiter = Some(waiter);
+        Ok(())
+    }
+
+    /// Serves the clients that wait for the keys just written, and those that they wake in turn.
+    #[inline(never)]
+    pub(crate) fn serve_waiters(&mut self) {
+        let selected = self.db.index();
+        while !self.db.scope.ready.is_empty() {
+            for (db, name) in mem::take(&mut self.db.scope.ready) {
+                self.db.scope.db = db;
+                self.serve_queue(Key::new(&name));
+            }
+        }
+        self.db.scope.db = selected;
+    }
+
+    fn serve_queue(&mut self, key: Key) {
+        let mut ticket = 0;
+        loop {
+            let slot = self.db.quiet_slot(key).ok();
+            let held = slot.and_then(|slot| Some(slot.entry()?.value_type()));
+            let interest = self.db.interest(key).filter(|i| held.is_some() || i.needing_key > 0);
+            let next = interest.and_then(|interest| interest.waiter(self.db.index(), ticket));
+            let Some(waiter) = next.cloned() else { return };
+            ticket = waiter.ticket + 1;
+            if (waiter.needs_key || held == Some(waiter.value_type))
+                && waiter.claim(|reply| !waiter.peer.is_killed() && self.run_woken(&waiter, reply))
+            {
+                self.db.update_interest(key, |interest| interest.dequeue(&waiter));
+            }
+        }
+    }
+
+    /// Runs a waiter's command into `reply`, and says whether it was served.
+    fn run_woken(&mut self, waiter: &Waiter, reply: &mut Reply) -> bool {
+        mem::swap(&mut self.reply, reply);
+        self.woken = Some(Woken::Served);
+        let ran = waiter.words.with(|args: Args| self.run_handler(waiter.called, args));
+        mem::swap(&mut self.reply, reply);
+        self.woken.take() == Some(Woken::Served) && ran.is_ok()
+    }
+
+    /// Moves a blocked client on if it was answered or its time is up.
+    pub(crate) fn check_waiter(&mut self) -> Option<Step> {
+        let waiter = self.client.waiter.clone()?;
+        let deadline = waiter.timeout.0.map(|millis| millis.saturating_mul(NANOS_PER_MILLI));
+        let left = deadline.map(|deadline| deadline.saturating_sub(self.nanos));
+        if left == Some(0) {
+            waiter.time_out();
+        }
+        let mut state = waiter.state.lock();
+        if matches!(*state, State::Waiting) {
+            return Some(Step::Blocked(left.map(Duration::from_nanos)));
+        }
+        if let State::Answered(mut reply) = mem::replace(&mut *state, State::Over)
+            && !waiter.silent
+        {
+            self.reply.append(&mut reply);
+        }
+        drop(state);
+        self.client.peer.activity.last_active.set(self.db.now().0);
+        let conflict = self.leave_queues().err();
+        if conflict.is_none() {
+            self.db.release();
+        }
+        conflict.map(Step::Resolve)
+    }
+
+    /// Takes a waiter that has been claimed out of its keys' queues.
+    pub(crate) fn leave_queues(&mut self) -> std::result::Result<(), Conflict> {
+        let Some(waiter) = self.client.waiter.clone() else { return Ok(()) };
+        waiter.each_key(|key| {
+            self.db.try_lock(key.hash.stripe())?;
+            self.db.update_interest(key, |interest| interest.dequeue(&waiter));
+            Ok(())
+        })?;
+        self.client.waiter = None;
+        self.client.peer.profile.lock().waiter = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The state of a connection that only its own commands touch.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::blocking::Waiter;
+use crate::commands::transaction::{Transaction, Watched};
+use crate::peer::Peer;
+
+/// What CLIENT REPLY has set.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Replies {
+    #[default]
+    On,
+    Off,
+    SkipThisAndNext,
+    SkipThis,
+}
+
+pub struct Client {
+    pub peer: Arc<Peer>,
+    /// The connection closes once its replies are sent.
+    pub closing: bool,
+    pub(crate) authenticated: bool,
+    pub(crate) replies: Replies,
+    pub(crate) subscribed: bool,
+    /// The command is part of a transaction, and so cannot block or be run again.
+    pub(crate) nested: bool,
+    pub(crate) waiter: Option<Arc<Waiter>>,
+    pub(crate) transaction: Option<Box<Transaction>>,
+    pub(crate) watched: Watched,
+    /// By [`crate::pubsub::Kind`].
+    pub(crate) subscriptions: [BTreeSet<Arc<[u8]>>; 3],
+}
+
+impl Client {
+    pub(crate) fn new(peer: Arc<Peer>, authenticated: bool) -> Self {
+        Self {
+            peer,
+            closing: false,
+            authenticated,
+            replies: Replies::On,
+            subscribed: false,
+            nested: false,
+            waiter: None,
+            transaction: None,
+            watched: Watched::default(),
+            subscriptions: Default::default(),
+        }
+    }
+}

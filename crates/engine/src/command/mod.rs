@@ -1,0 +1,203 @@
+//! The declaration of a command, from which dispatch, locking, COMMAND and the reference derive.
+
+pub mod flags;
+pub(crate) mod keys;
+pub(crate) mod syntax;
+mod table;
+
+pub use keys::Keys;
+use store::{Conflict, KeyHash};
+pub use table::{Registered, Table};
+
+use self::flags::{NOT_KEY, acl};
+use crate::args::Args;
+use crate::context::Context;
+use crate::error::{Error, Result};
+
+/// Replies, blocks, or fails without a reply.
+pub type Handler = fn(&mut Context, Args) -> Result;
+/// Tries for the stripes that a command needs besides those of its keys.
+pub type Locker = fn(&mut Context, Args) -> std::result::Result<(), Conflict>;
+/// Reports the index and the flags of each key among the words.
+pub type KeyFinder = fn(&[&[u8]], &mut dyn FnMut(usize, u32));
+
+/// The commands of one file.
+pub struct Family {
+    /// Its name in COMMAND DOCS.
+    pub group: &'static str,
+    /// The ACL category that all its commands have, or 0.
+    pub category: u32,
+    pub commands: &'static [Command],
+}
+
+#[repr(C)]
+pub struct Command {
+    pub(crate) handler: Handler,
+    pub(crate) locker: Option<Locker>,
+    pub(crate) flags: u32,
+    /// The number of words, with the name. A negative one is the least number.
+    pub(crate) arity: i32,
+    /// The common case, which needs no look at `keys`.
+    only_first_is_key: bool,
+    pub(crate) subcommands: &'static [Command],
+    /// Lower case; a subcommand's is `container|name`.
+    pub name: &'static str,
+    keys: [Option<Keys>; 3],
+    key_finder: Option<KeyFinder>,
+    categories: u32,
+    pub(crate) tips: &'static str,
+    pub(crate) since: &'static str,
+    pub(crate) syntax: &'static str,
+    pub(crate) summary: &'static str,
+}
+
+impl Command {
+    pub const fn new(name: &'static str, arity: i32, flags: u32, handler: Handler) -> Self {
+        Self {
+            handler,
+            locker: None,
+            flags,
+            arity,
+            only_first_is_key: false,
+            subcommands: &[],
+            name,
+            keys: [None; 3],
+            key_finder: None,
+            categories: 0,
+            tips: "",
+            since: "",
+            syntax: "",
+            summary: "",
+        }
+    }
+
+    /// A command that only groups subcommands.
+    pub const fn container(name: &'static str, subcommands: &'static [Self]) -> Self {
+        Self::new(name, -2, 0, |_, _| Err(Error::Syntax)).subcommands(subcommands)
+    }
+
+    /// A container's HELP, which lists its subcommands.
+    pub const fn help(name: &'static str, since: &'static str) -> Self {
+        Self::new(name, 2, flags::LOADING | flags::STALE, help).doc(
+            since,
+            "",
+            "Lists the subcommands.",
+        )
+    }
+
+    pub const fn subcommands(self, subcommands: &'static [Self]) -> Self {
+        Self { subcommands, ..self }
+    }
+
+    /// Its first argument is a key.
+    pub const fn key(self, flags: u32) -> Self {
+        Self { only_first_is_key: true, ..self.keys(Keys::at(1, flags)) }
+    }
+
+    /// Adds a key specification.
+    pub const fn keys(mut self, keys: Keys) -> Self {
+        let mut free = 0;
+        while self.keys[free].is_some() {
+            free += 1;
+        }
+        self.keys[free] = Some(keys);
+        Self { only_first_is_key: false, ..self }
+    }
+
+    /// For a command whose specifications cannot tell exactly which words are keys, or their flags.
+    pub const fn find_keys(self, finder: KeyFinder) -> Self {
+        Self { key_finder: Some(finder), ..self }
+    }
+
+    pub const fn locks(self, locker: Locker) -> Self {
+        Self { locker: Some(locker), ..self }
+    }
+
+    /// It needs every stripe.
+    pub const fn locks_everything(self) -> Self {
+        self.locks(|ctx, _| ctx.db.try_lock_all())
+    }
+
+    /// ACL categories that do not follow from its family and flags.
+    pub const fn acl(self, categories: u32) -> Self {
+        Self { categories, ..self }
+    }
+
+    /// Hints for cluster clients, separated by spaces.
+    pub const fn tips(self, tips: &'static str) -> Self {
+        Self { tips, ..self }
+    }
+
+    /// The Redis version that brought it, its arguments as [`syntax`] describes, and what it does.
+    pub const fn doc(
+        self,
+        since: &'static str,
+        syntax: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        Self { since, syntax, summary, ..self }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn accepts(&self, words: usize) -> bool {
+        let least = self.arity.unsigned_abs() as usize;
+        words == least || self.arity < 0 && words > least
+    }
+
+    pub(crate) fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {
+        self.keys.iter().flatten()
+    }
+
+    /// Reports the index and the flags of each key. Says whether the words fit the declaration.
+    pub(crate) fn each_key(&self, words: &[&[u8]], mut visit: impl FnMut(usize, u32)) -> bool {
+        if let Some(finder) = self.key_finder {
+            finder(words, &mut visit);
+            return true;
+        }
+        self.key_specs().filter(|spec| spec.flags & NOT_KEY == 0).all(|spec| {
+            let indexes = spec.indexes(words);
+            indexes.map(|indexes| indexes.for_each(|index| visit(index, spec.flags))).is_some()
+        })
+    }
+
+    /// Puts each key's hash at its index. The number of words must be one that it accepts.
+    #[inline(always)]
+    pub(crate) fn hash_keys(&self, words: &[&[u8]], hashes: &mut [Option<KeyHash>]) {
+        if self.only_first_is_key {
+            hashes[1] = Some(KeyHash::of(words[1]));
+        } else {
+            self.each_key(words, |index, _| hashes[index] = Some(KeyHash::of(words[index])));
+        }
+    }
+
+    fn categories_in(&self, family: &Family) -> u32 {
+        let implied = [
+            (flags::WRITE, acl::WRITE),
+            (flags::READONLY, acl::READ),
+            (flags::ADMIN, acl::ADMIN | acl::DANGEROUS),
+            (flags::PUBSUB, acl::PUBSUB),
+            (flags::BLOCKING, acl::BLOCKING),
+        ];
+        let speed = if self.has(flags::FAST) { acl::FAST } else { acl::SLOW };
+        let own = if self.subcommands.is_empty() { family.category } else { 0 };
+        let implied = implied.into_iter().filter(|(flag, _)| self.has(*flag));
+        implied.fold(self.categories | speed | own, |all, (_, category)| all | category)
+    }
+}
+
+fn help(ctx: &mut Context, args: Args) -> Result {
+    let container = ctx.engine.commands.named(args[0]).ok_or(Error::Syntax)?.command;
+    let name = container.name.to_uppercase();
+    ctx.reply.array(1 + container.subcommands.len() * 2);
+    ctx.reply.status(&format!("{name} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"));
+    for subcommand in container.subcommands {
+        ctx.reply.status(&syntax::usage(subcommand)[name.len() + 1..]);
+        ctx.reply.status(&format!("    {}", subcommand.summary));
+    }
+    Ok(())
+}

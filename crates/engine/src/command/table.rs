@@ -1,0 +1,132 @@
+//! Finds a command by its name, in any letter case.
+
+use super::{Command, Family};
+use crate::error::{Error, quoted};
+
+const SLOTS: usize = 2048;
+
+/// A declaration with what its registration adds.
+#[derive(Clone, Copy)]
+pub struct Registered {
+    pub command: &'static Command,
+    /// Its index in [`Table::all`]. A container's subcommands follow it.
+    pub id: u16,
+}
+
+pub struct Table {
+    all: Vec<(Registered, &'static Family)>,
+    /// Open addressing, by the packed name.
+    slots: Box<[Option<(u64, Registered)>; SLOTS]>,
+}
+
+/// The length and the last seven letters, which for a short name is all of it.
+#[inline(always)]
+fn pack(name: &[u8]) -> u64 {
+    let letters =
+        name.iter().fold(0, |bits, byte| bits << 8 | u64::from(byte.to_ascii_lowercase()));
+    letters << 8 | name.len().min(255) as u64
+}
+
+#[inline(always)]
+fn first_slot(packed: u64) -> usize {
+    (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
+}
+
+impl Table {
+    pub(crate) fn new(families: impl IntoIterator<Item = &'static Family>) -> Self {
+        let mut table = Self { all: Vec::new(), slots: Box::new([None; SLOTS]) };
+        for family in families {
+            for command in family.commands {
+                assert!(table.named(command.name.as_bytes()).is_none(), "{} twice", command.name);
+                let packed = pack(command.name.as_bytes());
+                let mut slot = first_slot(packed);
+                while table.slots[slot].is_some() {
+                    slot = (slot + 1) % SLOTS;
+                }
+                table.slots[slot] = Some((packed, table.register(command, family)));
+                for subcommand in command.subcommands {
+                    table.register(subcommand, family);
+                }
+            }
+        }
+        table
+    }
+
+    fn register(&mut self, command: &'static Command, family: &'static Family) -> Registered {
+        let registered = Registered { command, id: self.all.len() as u16 };
+        self.all.push((registered, family));
+        registered
+    }
+
+    /// Every command and subcommand.
+    pub fn all(&self) -> impl ExactSizeIterator<Item = Registered> + Clone {
+        self.all.iter().map(|(registered, _)| *registered)
+    }
+
+    pub fn top_level(&self) -> impl Iterator<Item = Registered> + Clone {
+        self.all().filter(|registered| !registered.command.name.contains('|'))
+    }
+
+    pub fn subcommands(&self, container: Registered) -> impl ExactSizeIterator<Item = Registered> {
+        let own = &self.all[usize::from(container.id) + 1..][..container.command.subcommands.len()];
+        own.iter().map(|(registered, _)| *registered)
+    }
+
+    pub fn group(&self, registered: Registered) -> &'static str {
+        self.all[usize::from(registered.id)].1.group
+    }
+
+    pub(crate) fn categories(&self, registered: Registered) -> u32 {
+        registered.command.categories_in(self.all[usize::from(registered.id)].1)
+    }
+
+    /// The top-level command of this name.
+    #[inline(always)]
+    pub(crate) fn named(&self, name: &[u8]) -> Option<Registered> {
+        let packed = pack(name);
+        let mut slot = first_slot(packed);
+        loop {
+            let (key, registered) = self.slots[slot]?;
+            if key == packed
+                && (name.len() < 8 || name.eq_ignore_ascii_case(registered.command.name.as_bytes()))
+            {
+                return Some(registered);
+            }
+            slot = (slot + 1) % SLOTS;
+        }
+    }
+
+    /// The command or subcommand that these words call.
+    #[inline(always)]
+    pub(crate) fn called_by(&self, words: &[&[u8]]) -> Option<Registered> {
+        let found = self.named(words.first()?)?;
+        match words.get(1) {
+            Some(word) if !found.command.subcommands.is_empty() => self.subcommand(found, word),
+            _ => Some(found),
+        }
+    }
+
+    fn subcommand(&self, container: Registered, word: &[u8]) -> Option<Registered> {
+        let prefix = container.command.name.len() + 1;
+        self.subcommands(container)
+            .find(|sub| word.eq_ignore_ascii_case(&sub.command.name.as_bytes()[prefix..]))
+    }
+
+    /// The error for words that call no command.
+    pub(crate) fn unknown(&self, words: &[&[u8]]) -> Error {
+        if let (Some(container), Some(word)) = (self.named(words[0]), words.get(1)) {
+            let name = container.command.name.to_uppercase();
+            return Error::message(format!(
+                "unknown subcommand '{}'. Try {name} HELP.",
+                quoted(word)
+            ));
+        }
+        let mut shown = String::new();
+        for word in &words[1..] {
+            let Some(room @ 1..) = 128_usize.checked_sub(shown.len()) else { break };
+            shown += &format!("'{}' ", quoted(&word[..word.len().min(room)]));
+        }
+        let lead = if shown.is_empty() { "" } else { ", with args beginning with: " };
+        Error::message(format!("unknown command '{}'{lead}{shown}", quoted(words[0])))
+    }
+}

@@ -1,0 +1,179 @@
+//! Greeting, logging in, and choosing a database.
+
+use resp::Protocol;
+use subtle::ConstantTimeEq;
+
+use super::client::printable;
+use super::prelude::*;
+use super::transaction::lock_watched;
+use crate::REDIS_VERSION;
+use crate::client::Replies;
+use crate::stats::Stat;
+
+const ALWAYS: u32 = ANY_STATE | FAST | NO_AUTH | ALLOW_BUSY;
+
+pub(crate) static FAMILY: Family = Family {
+    group: "connection",
+    category: acl::CONNECTION,
+    commands: &[
+        Command::new("ping", -1, FAST | WHILE_SUBSCRIBED, ping)
+            .tips("request_policy:all_shards response_policy:all_succeeded")
+            .doc("1.0.0", "[message]", "Answers PONG, or with the message."),
+        Command::new("echo", 2, LOADING | STALE | FAST, echo).doc(
+            "1.0.0",
+            "message",
+            "Answers with the message.",
+        ),
+        Command::new("hello", -1, ALWAYS, hello).doc(
+            "6.0.0",
+            "[protover:integer [AUTH (username password)] [SETNAME clientname]]",
+            "Chooses the protocol, logs in, and describes the server.",
+        ),
+        Command::new("auth", -2, ALWAYS, auth).doc("1.0.0", "[username] password", "Logs in."),
+        Command::new("select", 2, LOADING | STALE | FAST, select).doc(
+            "1.0.0",
+            "index:integer",
+            "Chooses the database for this connection.",
+        ),
+        Command::new("quit", -1, ALWAYS | UNQUEUED | WHILE_SUBSCRIBED, quit).doc(
+            "1.0.0",
+            "",
+            "Closes the connection.",
+        ),
+        Command::new("reset", 1, ALWAYS | UNQUEUED | WHILE_SUBSCRIBED, reset)
+            .locks(lock_watched)
+            .doc("6.2.0", "", "Makes the connection as good as new."),
+    ],
+};
+
+fn ping(ctx: &mut Context, args: Args) -> Result {
+    match args[1..] {
+        [_, _, ..] => return Err(ctx.wrong_arity()),
+        _ if ctx.client.subscribed && !ctx.reply.is_resp3() => {
+            ctx.reply.bulks([b"pong", args.get(1).copied().unwrap_or_default()]);
+        }
+        [message] => ctx.reply.bulk(message),
+        [] => ctx.reply.status("PONG"),
+    }
+    Ok(())
+}
+
+fn echo(ctx: &mut Context, args: Args) -> Result {
+    ctx.reply.bulk(args[1]);
+    Ok(())
+}
+
+fn log_in(ctx: &mut Context, user: &[u8], password: &[u8]) -> Result {
+    let wanted = &ctx.config.requirepass;
+    if user == b"default" && (wanted.is_empty() || wanted.ct_eq(password).into()) {
+        ctx.client.authenticated = true;
+        return Ok(());
+    }
+    ctx.counters().add(Stat::FailedLogins, 1);
+    Err(Error::coded("WRONGPASS invalid username-password pair or user is disabled."))
+}
+
+fn auth(ctx: &mut Context, args: Args) -> Result {
+    match args[1..] {
+        [_] if ctx.config.requirepass.is_empty() => {
+            return Err(Error::message(
+                "AUTH <password> called without any password configured for the default user. \
+                 Are you sure your configuration is correct?",
+            ));
+        }
+        [password] => log_in(ctx, b"default", password)?,
+        [user, password] => log_in(ctx, user, password)?,
+        _ => return Err(Error::Syntax),
+    }
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn set_protocol(ctx: &mut Context, protocol: Protocol) {
+    ctx.client.peer.set_protocol(protocol);
+    ctx.reply.protocol = protocol;
+}
+
+fn hello(ctx: &mut Context, args: Args) -> Result {
+    let protocol = match args.get(1).map(|word| integer(word)) {
+        None => ctx.reply.protocol,
+        Some(Ok(2)) => Protocol::Resp2,
+        Some(Ok(3)) => Protocol::Resp3,
+        Some(Ok(_)) => return Err(Error::coded("NOPROTO unsupported protocol version")),
+        Some(Err(_)) => {
+            return Err(Error::message("Protocol version is not an integer or out of range"));
+        }
+    };
+    let (mut options, mut login, mut name) = (args.options(2), None, None);
+    while let Some(keyword) = options.keyword() {
+        match (keyword.bytes(), options.rest().len()) {
+            (b"AUTH", 2..) => login = Some((options.value()?, options.value()?)),
+            (b"SETNAME", 1..) => name = Some(printable(options.value()?, "Client names")?),
+            _ => {
+                let option = quoted(options.last());
+                return Err(Error::message(format!("Syntax error in HELLO option '{option}'")));
+            }
+        }
+    }
+    if let Some((user, password)) = login {
+        log_in(ctx, user, password)?;
+    }
+    if !ctx.is_authenticated() {
+        return Err(Error::coded(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
+    }
+    if let Some(name) = name {
+        ctx.client.peer.profile.lock().name = name;
+    }
+    set_protocol(ctx, protocol);
+    let reply = &mut ctx.reply;
+    reply.map(7);
+    ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
+    reply.count(protocol as usize);
+    reply.bulk("id");
+    reply.count(ctx.client.peer.id as usize);
+    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
+    reply.array(0);
+    Ok(())
+}
+
+/// A word as the number of a database that exists.
+pub(super) fn database_index(ctx: &Context, word: &[u8]) -> Result<u32> {
+    let index = u32::try_from(integer_within(word, i32::MIN.into()..=i32::MAX.into())?);
+    index.ok().filter(|&index| (index as usize) < ctx.config.databases).ok_or(Error::NoSuchDatabase)
+}
+
+fn choose_database(ctx: &mut Context, index: u32) {
+    ctx.db.scope.db = index;
+    ctx.client.peer.activity.db.set(index.into());
+}
+
+fn select(ctx: &mut Context, args: Args) -> Result {
+    choose_database(ctx, database_index(ctx, args[1])?);
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn quit(ctx: &mut Context, _: Args) -> Result {
+    ctx.client.closing = true;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn reset(ctx: &mut Context, _: Args) -> Result {
+    ctx.abandon_transaction();
+    ctx.unsubscribe_from_everything();
+    ctx.flush_mail();
+    choose_database(ctx, 0);
+    set_protocol(ctx, Protocol::Resp2);
+    ctx.client.authenticated = ctx.config.requirepass.is_empty();
+    ctx.client.replies = Replies::On;
+    ctx.db.scope.no_touch = false;
+    let mut profile = ctx.client.peer.profile.lock();
+    (profile.name, profile.no_touch, profile.no_evict) = (String::new(), false, false);
+    ctx.reply.status("RESET");
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! The commands, a family to a file, each declared beside its handler.
+
+mod client;
+mod connection;
+pub(crate) mod deadline;
+mod keys;
+mod pubsub;
+pub(crate) mod scan;
+mod server;
+mod string;
+pub(crate) mod transaction;
+
+use crate::command::Family;
+
+pub(crate) static FAMILIES: &[&Family] = &[
+    &string::get_set::FAMILY,
+    &string::batch::FAMILY,
+    &string::counter::FAMILY,
+    &string::range::FAMILY,
+    &string::lcs::FAMILY,
+    &keys::basic::FAMILY,
+    &keys::expire::FAMILY,
+    &keys::object::FAMILY,
+    &keys::search::FAMILY,
+    &pubsub::FAMILY,
+    &transaction::FAMILY,
+    &connection::FAMILY,
+    &client::FAMILY,
+    &server::databases::FAMILY,
+    &server::admin::FAMILY,
+    &server::catalogue::FAMILY,
+    &server::debug::FAMILY,
+];
+
+/// What nearly every family needs.
+pub mod prelude {
+    pub use store::{Key, Text, Type};
+
+    pub use crate::args::{Args, Keyword, Options, at_least, integer, integer_within};
+    pub use crate::command::flags::*;
+    pub use crate::command::{Command, Family, Keys};
+    pub use crate::context::Context;
+    pub use crate::db::Event;
+    pub use crate::error::{Error, Result, quoted};
+}

@@ -1,0 +1,110 @@
+//! DEBUG: tools for tests, off unless `enable-debug-command` allows them.
+
+use std::time::Duration;
+
+use resp::Reply;
+
+use super::allows;
+use crate::commands::prelude::*;
+use crate::number::double;
+
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
+
+pub(crate) static FAMILY: Family = Family {
+    group: "server",
+    category: 0,
+    commands: &[Command::new("debug", -2, ADMIN | ANY_STATE, debug).locks_everything().doc(
+        "1.0.0",
+        "subcommand [arg...]",
+        "Runs a tool for testing. DEBUG HELP lists them.",
+    )],
+};
+
+const HELP: &[&str] = &[
+    "DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+    "PROTOCOL <type>",
+    "    Replies with a sample of a RESP type.",
+    "SET-ACTIVE-EXPIRE <0|1>",
+    "    With 0, a key expires only when a command meets it.",
+    "SLEEP <seconds>",
+    "    Holds every key for this long.",
+];
+
+fn debug(ctx: &mut Context, args: Args) -> Result {
+    if !allows(ctx.config.enable_debug_command, ctx) {
+        return Err(Error::message(
+            "DEBUG command not allowed. If the enable-debug-command option is set to \"local\", \
+             you can run it from a local connection, otherwise you need to set this option in the \
+             configuration file, and then restart the server.",
+        ));
+    }
+    match (Keyword::new(args[1]).bytes(), &args[2..]) {
+        (b"HELP", []) => {
+            ctx.reply.array(HELP.len());
+            HELP.iter().for_each(|line| ctx.reply.status(line));
+            return Ok(());
+        }
+        (b"PROTOCOL", [name]) => return sample(&mut ctx.reply, name),
+        (b"SET-ACTIVE-EXPIRE", [on]) => ctx.engine.alarm.pause(integer(on)? == 0),
+        (b"SLEEP", [seconds]) => {
+            let time = Duration::try_from_secs_f64(double(seconds)?).unwrap_or_default();
+            std::thread::sleep(time.min(LONGEST_SLEEP));
+        }
+        _ => return Err(Error::subcommand_syntax(args)),
+    }
+    ctx.reply.ok();
+    Ok(())
+}
+
+/// The samples that client libraries' tests expect.
+fn sample(reply: &mut Reply, name: &[u8]) -> Result {
+    match Keyword::new(name).bytes() {
+        b"STRING" => reply.bulk("Hello World"),
+        b"INTEGER" => reply.integer(12345),
+        b"DOUBLE" => reply.decimal(b"3.141"),
+        b"BIGNUM" => reply.big_number(b"1234567999999999999999999999999999999"),
+        b"NULL" => reply.null(),
+        b"TRUE" => reply.boolean(true),
+        b"FALSE" => reply.boolean(false),
+        b"VERBATIM" => reply.verbatim("This is a verbatim\nstring"),
+        kind @ (b"ARRAY" | b"SET") => {
+            if kind == b"SET" {
+                reply.set(3)
+            } else {
+                reply.array(3)
+            }
+            (0..3).for_each(|number| reply.count(number));
+        }
+        b"MAP" => {
+            reply.map(3);
+            for number in 0..3 {
+                reply.count(number);
+                reply.boolean(number == 1);
+            }
+        }
+        b"ATTRIB" => {
+            if reply.is_resp3() {
+                reply.attributes(1);
+                reply.bulk("key-popularity");
+                reply.array(2);
+                reply.bulk("key:123");
+                reply.count(90);
+            }
+            reply.bulk("Some real reply following the attribute");
+        }
+        b"PUSH" if reply.is_resp3() => {
+            reply.bulk("Some real reply following the push reply");
+            reply.push(2);
+            reply.bulk("server-cpu-usage");
+            reply.count(42);
+        }
+        b"PUSH" => return Err(Error::message("RESP2 is not supported by this command")),
+        _ => {
+            return Err(Error::message(
+                "Wrong protocol type name. Please use one of the following: \
+                 string|integer|double|bignum|null|array|set|map|attrib|push|verbatim|true|false",
+            ));
+        }
+    }
+    Ok(())
+}

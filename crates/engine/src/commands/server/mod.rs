@@ -1,0 +1,14 @@
+//! Commands about the server as a whole.
+
+pub(super) mod admin;
+pub(super) mod catalogue;
+pub(super) mod databases;
+pub(super) mod debug;
+
+use super::prelude::*;
+use crate::config::Access;
+
+/// Whether an `enable-*` setting lets this client in.
+fn allows(access: Access, ctx: &Context) -> bool {
+    access == Access::Yes || access == Access::Local && ctx.client.peer.origin.is_local
+}

@@ -1,0 +1,205 @@
+//! All that a handler works with, and the one way in which a handler is called.
+
+use std::sync::Arc;
+
+use resp::Reply;
+use store::Conflict;
+
+use crate::args::Args;
+use crate::client::Client;
+use crate::clock::{Clock, NANOS_PER_MILLI, Now};
+use crate::command::flags::WRITE;
+use crate::command::{Command, Registered};
+use crate::config::Config;
+use crate::db::Db;
+use crate::effects::Rewrite;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::peer::Peer;
+use crate::stats::{Counters, Stat};
+
+/// Its parts are separate fields, so that a handler can reply while it holds a value.
+pub struct Context {
+    pub db: Db,
+    pub reply: Reply,
+    pub log: Rewrite,
+    pub config: Arc<Config>,
+    pub client: Client,
+    pub engine: Arc<Engine>,
+    /// The command that is running.
+    pub(crate) running: Option<Registered>,
+    /// A blocked command is being run again, by the client that made its key ready.
+    pub(crate) woken: Option<Woken>,
+    pub(crate) clock: Clock,
+    /// The clock's last reading, which is when the running command started.
+    pub(crate) nanos: u64,
+    /// When the command, or the transaction around it, started.
+    pub(crate) frozen_nanos: u64,
+    config_version: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Woken {
+    Served,
+    BlockedAgain,
+}
+
+impl Context {
+    /// `worker` is `None` on the timer's thread.
+    pub(crate) fn new(engine: &Arc<Engine>, peer: Arc<Peer>, worker: Option<usize>) -> Self {
+        let (config_version, config) = (engine.config_version(), engine.config());
+        let mut ctx = Self {
+            db: Db::new(engine, Arc::clone(engine.stats.of(worker)), &config),
+            reply: Reply::default(),
+            log: Rewrite::default(),
+            client: Client::new(peer, config.requirepass.is_empty()),
+            config,
+            engine: Arc::clone(engine),
+            running: None,
+            woken: None,
+            clock: Clock::new(),
+            nanos: 0,
+            frozen_nanos: 0,
+            config_version,
+        };
+        ctx.apply_config();
+        ctx
+    }
+
+    #[inline(always)]
+    pub fn counters(&self) -> &Counters {
+        &self.db.scope.counters
+    }
+
+    /// The name of the running command, for error texts.
+    pub fn command_name(&self) -> &'static str {
+        self.running.map_or("", |running| running.command.name)
+    }
+
+    /// The error for a number of arguments that the declared arity lets through.
+    pub fn wrong_arity(&self) -> Error {
+        Error::Arity(self.command_name())
+    }
+
+    /// Replies with an error. A handler needs this only for one inside a larger reply.
+    #[cold]
+    pub fn reply_error(&mut self, error: &Error) {
+        let text = error.to_string();
+        self.counters().add(Stat::Errors, 1);
+        self.engine.stats.count_error(&text);
+        self.reply.error(&text);
+    }
+
+    #[inline(always)]
+    pub(crate) fn refresh_config(&mut self) {
+        if self.config_version != self.engine.config_version() {
+            self.config_version = self.engine.config_version();
+            self.config = self.engine.config();
+            self.apply_config();
+        }
+    }
+
+    #[cold]
+    fn apply_config(&mut self) {
+        self.db.scope.configure(&self.config);
+        let hard = self.config.client_output_buffer_limit.normal.hard;
+        self.reply.set_limit((hard > 0).then_some(hard));
+    }
+
+    /// Starts a batch, or a round of the timer.
+    #[inline]
+    pub(crate) fn sync_clock(&mut self) {
+        self.nanos = self.clock.sync();
+        self.freeze_time();
+    }
+
+    /// Sets the time that the next command sees, with all that it runs.
+    #[inline(always)]
+    pub(crate) fn freeze_time(&mut self) {
+        self.frozen_nanos = self.nanos;
+        self.db.scope.now = Now(self.nanos / NANOS_PER_MILLI);
+    }
+
+    /// Tries for every stripe that a command may touch.
+    #[inline(always)]
+    pub(crate) fn lock_for(
+        &mut self,
+        command: &Command,
+        args: Args,
+    ) -> std::result::Result<(), Conflict> {
+        let writes = command.has(WRITE);
+        for key in args.declared_keys() {
+            self.db.try_lock(key.hash.stripe())?;
+            if writes {
+                self.db.try_lock_destinations(key)?;
+            }
+        }
+        command.locker.map_or(Ok(()), |locker| locker(self, args))
+    }
+
+    /// Runs a command whose stripes are held, and counts it.
+    #[inline(always)]
+    pub(crate) fn call(
+        &mut self,
+        called: Registered,
+        args: Args,
+    ) -> std::result::Result<(), Conflict> {
+        let started = self.nanos;
+        self.run_handler(called, args)?;
+        self.nanos = self.clock.read();
+        let counters = self.counters();
+        let own = &counters.commands[usize::from(called.id)];
+        own.calls.add(1);
+        own.nanos.add(self.nanos.saturating_sub(started));
+        counters.add(Stat::Commands, 1);
+        Ok(())
+    }
+
+    /// Runs a handler, turns its failure into the only reply, and notes its effects.
+    #[inline(always)]
+    pub(crate) fn run_handler(
+        &mut self,
+        called: Registered,
+        args: Args,
+    ) -> std::result::Result<(), Conflict> {
+        let mark = self.reply.mark();
+        self.running = Some(called);
+        let result = (called.command.handler)(self, args);
+        if self.db.scope.changes > 0 {
+            self.record_effects(args);
+        }
+        if result.is_err() || self.reply.overflowed() {
+            return self.fail(called, mark, result);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail(
+        &mut self,
+        called: Registered,
+        mark: resp::Mark,
+        result: Result,
+    ) -> std::result::Result<(), Conflict> {
+        self.reply.truncate(mark);
+        match result {
+            Err(Error::Conflict(conflict)) if !self.client.nested => return Err(conflict),
+            Err(error) => self.reply_error(&error),
+            Ok(()) if self.config.client_output_buffer_limit.normal.hard > 0 => {
+                self.client.peer.kill_for_output(self.counters());
+            }
+            Ok(()) => self.reply_error(&Error::ReplyTooLarge),
+        }
+        self.counters().commands[usize::from(called.id)].failed.add(1);
+        Ok(())
+    }
+
+    /// Ends an atomic step: serves the clients that it has woken, logs it, and unlocks.
+    #[inline(always)]
+    pub(crate) fn commit(&mut self) {
+        if !self.db.scope.ready.is_empty() {
+            self.serve_waiters();
+        }
+        self.db.release();
+    }
+}

@@ -1,0 +1,79 @@
+//! Changes and counts that span whole databases. They need every stripe held.
+
+use std::collections::BTreeMap;
+
+use store::{Key, STRIPES, Shard};
+
+use super::Db;
+
+/// The totals of one database.
+#[derive(Default)]
+pub(crate) struct Census {
+    pub(crate) keys: usize,
+    pub(crate) expiring: usize,
+    /// In seconds.
+    pub(crate) deadline_sum: u128,
+    pub(crate) entry_bytes: usize,
+    pub(crate) overhead_bytes: usize,
+}
+
+impl Db {
+    /// The databases that hold keys.
+    pub(crate) fn census(&self) -> BTreeMap<u32, Census> {
+        let mut databases = BTreeMap::<u32, Census>::new();
+        for (db, shard) in self.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
+            let (census, (expiring, deadline_sum)) =
+                (databases.entry(db).or_default(), shard.expiring());
+            census.keys += shard.table().len();
+            census.expiring += expiring;
+            census.deadline_sum += u128::from(deadline_sum);
+            census.entry_bytes += shard.entry_bytes();
+            census.overhead_bytes += shard.overhead_bytes();
+        }
+        databases
+    }
+
+    /// Empties one database, or all.
+    pub fn flush(&mut self, only: Option<u32>) {
+        let databases = only.map_or_else(|| self.census().into_keys().collect(), |db| vec![db]);
+        let mut garbage = Vec::new();
+        for db in databases {
+            self.tell_interested_in(db, db);
+            for stripe in 0..STRIPES {
+                let shard = self.locks.get_mut(stripe).map(|stripe| stripe.databases.take(db));
+                garbage.extend(shard.filter(|shard| !shard.table().is_empty()));
+            }
+        }
+        // Even a flush of nothing is logged, for a replica that may hold something.
+        self.scope.changes += garbage.iter().map(|shard| shard.table().len()).sum::<usize>().max(1);
+        self.scope.engine.disposal.value(garbage.iter().map(Shard::entry_bytes).sum(), garbage);
+    }
+
+    pub(crate) fn swap(&mut self, a: u32, b: u32) {
+        if a != b {
+            self.tell_interested_in(a, b);
+            self.tell_interested_in(b, a);
+            for stripe in 0..STRIPES {
+                if let Some(stripe) = self.locks.get_mut(stripe) {
+                    stripe.databases.swap(a, b);
+                }
+            }
+        }
+        self.scope.changes += 1;
+    }
+
+    /// Tells those interested in keys of `db` that is about to be emptied or replaced by `other`.
+    /// A key that is in neither does not change.
+    fn tell_interested_in(&mut self, db: u32, other: u32) {
+        let names = self.locks.iter().flat_map(|stripe| stripe.interest.iter());
+        for name in names.map(|(name, _)| name.to_vec()).collect::<Vec<_>>() {
+            let key = Key::new(&name);
+            let exists = |db: &mut Self| db.quiet_slot(key).is_ok_and(|slot| slot.exists());
+            if (self.within(db, exists) | self.within(other, exists))
+                && let Some(stripe) = self.locks.get_mut(key.hash.stripe())
+            {
+                stripe.interest.changed(db, &name, &mut self.scope.ready);
+            }
+        }
+    }
+}

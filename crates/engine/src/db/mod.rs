@@ -1,0 +1,235 @@
+//! The keyspace as a handler sees it: the selected database, within the stripes that are held.
+//!
+//! Every lookup first expires what is due. Every change goes through a [`Slot`] or an [`Edit`].
+
+mod access;
+mod bulk;
+mod edit;
+mod interest;
+mod scope;
+mod slot;
+
+use std::sync::Arc;
+
+pub use edit::Edit;
+pub(crate) use interest::Interest;
+pub use scope::Event;
+use scope::Scope;
+pub use slot::{Slot, Ttl};
+use store::{Conflict, Databases, Due, Entry, Item, Key, KeyHash, Locks, Shard, Text, Type, Typed};
+
+use crate::clock::Now;
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::stats::Counters;
+
+/// More keys than this would push each other out of the cache.
+const MAX_PREFETCHED_WORDS: usize = 1024;
+
+/// What one lock covers.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Stripe {
+    pub(crate) interest: Interest,
+    pub(crate) databases: Databases,
+}
+
+pub struct Db {
+    pub(crate) locks: Locks<Stripe>,
+    pub(crate) scope: Scope,
+}
+
+impl Db {
+    pub(crate) fn new(engine: &Arc<Engine>, counters: Arc<Counters>, config: &Arc<Config>) -> Self {
+        Self { locks: engine.keyspace.locks(), scope: Scope::new(engine, counters, config) }
+    }
+
+    /// The time, which stands still for a whole command or transaction.
+    #[inline(always)]
+    pub fn now(&self) -> Now {
+        self.scope.now
+    }
+
+    /// The number of the selected database.
+    #[inline(always)]
+    pub fn index(&self) -> u32 {
+        self.scope.db
+    }
+
+    /// Runs `work` with another database selected.
+    pub fn within<T>(&mut self, index: u32, work: impl FnOnce(&mut Self) -> T) -> T {
+        let selected = std::mem::replace(&mut self.scope.db, index);
+        let result = work(self);
+        self.scope.db = selected;
+        result
+    }
+
+    /// Whether a key may be looked up. Only a woken blocked command has keys that may not: it
+    /// skips those, as whoever writes them serves it.
+    #[inline]
+    pub fn holds(&self, key: Key) -> bool {
+        self.locks.holds(key.hash.stripe())
+    }
+
+    /// The write guard for a key, whether it exists or not. It counts as a use of the key.
+    #[inline(always)]
+    pub fn slot<'a>(&'a mut self, key: Key<'a>) -> Result<Slot<'a>> {
+        let mut slot = self.quiet_slot(key)?;
+        slot.touch();
+        Ok(slot)
+    }
+
+    /// The write guard for a key, leaving its idle time alone.
+    #[inline(always)]
+    pub fn quiet_slot<'a>(&'a mut self, key: Key<'a>) -> Result<Slot<'a>> {
+        let stripe = self.locks.get_mut(key.hash.stripe()).ok_or(Error::UndeclaredKey)?;
+        Ok(Slot::open(stripe, &mut self.scope, key))
+    }
+
+    /// A key's entry, for a command that reads its value. Counts a hit or a miss.
+    #[inline(always)]
+    pub fn find<'a>(&'a mut self, key: Key<'a>) -> Result<Option<&'a Entry>> {
+        let slot = self.slot(key)?;
+        slot.count_read();
+        Ok(slot.into_entry())
+    }
+
+    /// As [`Self::find`], for a command that only asks about the key: its idle time goes on.
+    pub fn inspect<'a>(&'a mut self, key: Key<'a>) -> Result<Option<&'a Entry>> {
+        let slot = self.quiet_slot(key)?;
+        slot.count_read();
+        Ok(slot.into_entry())
+    }
+
+    /// A key's entry, for a write command that looks before it changes. Counts no hit or miss.
+    pub fn peek<'a>(&'a mut self, key: Key<'a>) -> Result<Option<&'a Entry>> {
+        Ok(self.slot(key)?.into_entry())
+    }
+
+    pub fn exists(&mut self, key: Key) -> Result<bool> {
+        Ok(self.slot(key)?.exists())
+    }
+
+    /// Sends a keyspace event, for a command whose events come after all its changes.
+    pub fn notify(&self, key: Key, event: Event) {
+        self.scope.notify(event, key.name);
+    }
+
+    /// Sends the events for a key that held a value of type `old` before [`Slot::put`].
+    pub fn notify_replaced(&self, key: Key, old: Option<Type>, new: Type) {
+        if let Some(old) = old {
+            self.scope.notify_overwritten(key.name, old, new);
+        }
+    }
+
+    #[inline(always)]
+    pub fn read<'a, T: Typed>(&'a mut self, key: Key<'a>) -> Result<Option<&'a T>> {
+        typed(self.find(key)?)
+    }
+
+    #[inline(always)]
+    pub fn read_text<'a>(&'a mut self, key: Key<'a>) -> Result<Option<Text<'a>>> {
+        text(self.find(key)?)
+    }
+
+    /// Several keys' entries at once.
+    pub fn find_all<'k>(
+        &mut self,
+        keys: impl Iterator<Item = Key<'k>> + Clone,
+    ) -> Result<Vec<Option<&Entry>>> {
+        for key in keys.clone() {
+            self.find(key)?;
+        }
+        Ok(keys.map(|key| self.shard(key.hash.stripe())?.table().get(key)).collect())
+    }
+
+    /// The guard for changing a key's value in place, if the key exists.
+    #[inline(always)]
+    pub fn edit<'a, T: Typed>(&'a mut self, key: Key<'a>) -> Result<Option<Edit<'a, T>>> {
+        self.slot(key)?.edit()
+    }
+
+    /// As [`Self::edit`], starting from an empty value. It is kept only if it is changed.
+    #[inline(always)]
+    pub fn edit_or_create<'a, T: Typed>(&'a mut self, key: Key<'a>) -> Result<Edit<'a, T>> {
+        self.slot(key)?.edit_or_create()
+    }
+
+    /// Expires up to `most` of a held stripe's keys, and returns when the next may be due.
+    /// `name` is room for a key's name.
+    pub(crate) fn expire_due(&mut self, stripe: usize, most: usize, name: &mut Vec<u8>) -> u64 {
+        let Some(stripe) = self.locks.get_mut(stripe) else { return 0 };
+        let mut left = most;
+        loop {
+            let (time, db) = stripe.databases.earliest_deadline().unwrap_or((u64::MAX, 0));
+            if left == 0 || !self.scope.now.has_reached(time) {
+                return time;
+            }
+            (left, self.scope.db) = (left - 1, db);
+            let shard = stripe.databases.get_or_create(db);
+            if let Due::Entry(place) = shard.next_due(self.scope.now.0) {
+                shard.table().at(place).key().clone_into(name);
+                Slot::expire_some(stripe, &mut self.scope, Key::new(name), place);
+            }
+        }
+    }
+
+    /// The selected database's keys in a held stripe, expired ones among them.
+    #[inline(always)]
+    pub(crate) fn shard(&self, stripe: usize) -> Option<&Shard> {
+        self.locks.get(stripe)?.databases.get(self.scope.db)
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_lock(&mut self, stripe: usize) -> std::result::Result<(), Conflict> {
+        self.locks.try_lock(stripe)
+    }
+
+    pub fn try_lock_all(&mut self) -> std::result::Result<(), Conflict> {
+        self.locks.try_lock_all()
+    }
+
+    pub(crate) async fn resolve(&mut self, conflict: Conflict) {
+        self.locks.resolve(conflict).await;
+    }
+
+    #[inline(always)]
+    pub(crate) fn release(&mut self) {
+        self.locks.release();
+    }
+
+    /// Starts loading the stripes, then the buckets, then the entries of keys about to be used.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {
+        let hashes = hashes[..hashes.len().min(MAX_PREFETCHED_WORDS)].iter().flatten();
+        if hashes.clone().nth(1).is_none() {
+            return;
+        }
+        hashes.clone().for_each(|hash| self.locks.prefetch(hash.stripe()));
+        for &hash in hashes.clone() {
+            self.glance(hash, |shard| shard.table().prefetch_bucket(hash));
+        }
+        for &hash in hashes {
+            self.glance(hash, |shard| _ = shard.table().likely(hash).map(Item::prefetch));
+        }
+    }
+
+    #[inline(always)]
+    fn glance(&self, hash: KeyHash, look: impl FnOnce(&Shard)) {
+        self.locks
+            .glance(hash.stripe(), |stripe| _ = stripe.databases.get(self.scope.db).map(look));
+    }
+}
+
+/// An entry's value as a `T`, or WRONGTYPE.
+#[inline(always)]
+pub fn typed<T: Typed>(entry: Option<&Entry>) -> Result<Option<&T>> {
+    entry.map(|entry| entry.get().ok_or(Error::WrongType)).transpose()
+}
+
+/// An entry's value as a string, or WRONGTYPE.
+#[inline(always)]
+pub fn text(entry: Option<&Entry>) -> Result<Option<Text<'_>>> {
+    entry.map(|entry| entry.text().ok_or(Error::WrongType)).transpose()
+}

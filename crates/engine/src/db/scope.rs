@@ -1,0 +1,129 @@
+//! What the write guard needs to know of the running command, and what it collects for it.
+
+use std::sync::Arc;
+
+use store::Type;
+
+use super::access::Access;
+use crate::clock::Now;
+use crate::config::{Config, EventClasses};
+use crate::engine::Engine;
+use crate::pubsub::{Kind, Sender};
+use crate::stats::Counters;
+
+/// A keyspace event: its class in `notify-keyspace-events`, and its name.
+#[derive(Clone, Copy)]
+pub struct Event(EventClasses, &'static str);
+
+impl Event {
+    pub const DEL: Self = Self::generic("del");
+    pub const EXPIRE: Self = Self::generic("expire");
+    pub const PERSIST: Self = Self::generic("persist");
+    pub(super) const EXPIRED: Self = Self(EventClasses::EXPIRED, "expired");
+    pub(super) const KEY_MISS: Self = Self(EventClasses::KEY_MISS, "keymiss");
+    pub(super) const NEW: Self = Self(EventClasses::NEW, "new");
+    pub(super) const OVERWRITTEN: Self = Self(EventClasses::OVERWRITTEN, "overwritten");
+    pub(super) const TYPE_CHANGED: Self = Self(EventClasses::TYPE_CHANGED, "type_changed");
+
+    pub const fn generic(name: &'static str) -> Self {
+        Self(EventClasses::GENERIC, name)
+    }
+
+    pub const fn string(name: &'static str) -> Self {
+        Self(EventClasses::STRING, name)
+    }
+
+    pub const fn list(name: &'static str) -> Self {
+        Self(EventClasses::LIST, name)
+    }
+
+    pub const fn set(name: &'static str) -> Self {
+        Self(EventClasses::SET, name)
+    }
+
+    pub const fn sorted_set(name: &'static str) -> Self {
+        Self(EventClasses::ZSET, name)
+    }
+
+    pub const fn hash(name: &'static str) -> Self {
+        Self(EventClasses::HASH, name)
+    }
+
+    pub const fn stream(name: &'static str) -> Self {
+        Self(EventClasses::STREAM, name)
+    }
+}
+
+pub(crate) struct Scope {
+    pub(crate) now: Now,
+    pub(crate) db: u32,
+    /// How many changes the running handler has made.
+    pub(crate) changes: usize,
+    /// Changed keys that clients are blocked on, with their databases.
+    pub(crate) ready: Vec<(u32, Box<[u8]>)>,
+    pub(crate) access: Access,
+    /// CLIENT NO-TOUCH.
+    pub(crate) no_touch: bool,
+    pub(crate) counters: Arc<Counters>,
+    pub(super) engine: Arc<Engine>,
+    events: EventClasses,
+    config: Arc<Config>,
+}
+
+impl Scope {
+    pub(super) fn new(engine: &Arc<Engine>, counters: Arc<Counters>, config: &Arc<Config>) -> Self {
+        Self {
+            now: Now::default(),
+            db: 0,
+            changes: 0,
+            ready: Vec::new(),
+            access: Access::of(config),
+            no_touch: false,
+            counters,
+            engine: Arc::clone(engine),
+            events: config.notify_keyspace_events,
+            config: Arc::clone(config),
+        }
+    }
+
+    pub(crate) fn configure(&mut self, config: &Arc<Config>) {
+        self.access = Access::of(config);
+        self.events = config.notify_keyspace_events;
+        self.config = Arc::clone(config);
+    }
+
+    #[inline(always)]
+    pub(super) fn notify(&self, event: Event, key: &[u8]) {
+        if self.events.intersects(event.0) {
+            self.publish(event.1, key);
+        }
+    }
+
+    /// Sends the events for a value of type `old` that has been replaced as a whole.
+    pub(super) fn notify_overwritten(&self, key: &[u8], old: Type, new: Type) {
+        self.notify(Event::OVERWRITTEN, key);
+        if old != new {
+            self.notify(Event::TYPE_CHANGED, key);
+        }
+    }
+
+    #[inline(never)]
+    fn publish(&self, event: &str, key: &[u8]) {
+        let channels = &self.engine.channels;
+        if !channels.has_listeners() {
+            return;
+        }
+        let sender = Sender::new(&self.config, &self.counters);
+        let mut db = itoa::Buffer::new();
+        let db = db.format(self.db).as_bytes();
+        for (class, prefix, subject, message) in [
+            (EventClasses::KEYSPACE, b"__keyspace@", key, event.as_bytes()),
+            (EventClasses::KEYEVENT, b"__keyevent@", event.as_bytes(), key),
+        ] {
+            if self.events.contains(class) {
+                let channel = [prefix, db, b"__:", subject].concat();
+                channels.publish(Kind::Channel, &channel, message, sender);
+            }
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! The write guard: the only way to add, replace or remove a key, or to change its deadline.
+//!
+//! It counts the change, fails WATCH, marks waiters ready, sets the alarm and sends the events that
+//! every command shares. The handler only names its own event.
+
+use std::iter;
+
+use store::{Entry, Hash, Key, Place, Shard, Text, Type, Typed};
+
+use super::edit::Edit;
+use super::interest::Interest;
+use super::scope::{Event, Scope};
+use super::{Stripe, text};
+use crate::error::{Error, Result};
+use crate::stats::Stat;
+
+/// The most fields that the timer removes from one hash at a time.
+const FIELDS_PER_STEP: usize = 64;
+
+/// The deadline that a new value gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ttl {
+    None,
+    Keep,
+    At(u64),
+}
+
+pub struct Slot<'a> {
+    pub(super) shard: &'a mut Shard,
+    pub(super) scope: &'a mut Scope,
+    interest: &'a mut Interest,
+    pub(super) key: Key<'a>,
+    pub(super) place: Option<Place>,
+}
+
+impl<'a> Slot<'a> {
+    #[inline(always)]
+    pub(super) fn open(stripe: &'a mut Stripe, scope: &'a mut Scope, key: Key<'a>) -> Self {
+        let shard = stripe.databases.get_or_create(scope.db);
+        let found = shard.table().find(key);
+        let timed = found.is_some_and(|place| shard.table().at(place).has_timer());
+        let mut slot = Self { shard, scope, interest: &mut stripe.interest, key, place: found };
+        if timed {
+            slot.expire_what_is_due();
+        }
+        slot
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> Option<&Entry> {
+        Some(self.shard.table().at(self.place?))
+    }
+
+    #[inline(always)]
+    pub(super) fn into_entry(self) -> Option<&'a Entry> {
+        Some(self.shard.table().at(self.place?))
+    }
+
+    #[inline(always)]
+    pub fn exists(&self) -> bool {
+        self.place.is_some()
+    }
+
+    /// The value, if the key exists, or WRONGTYPE if it is no string.
+    #[inline(always)]
+    pub fn text(&self) -> Result<Option<Text<'_>>> {
+        text(self.entry())
+    }
+
+    #[inline(always)]
+    pub fn deadline(&self) -> Option<u64> {
+        self.entry()?.deadline()
+    }
+
+    /// Counts a hit or a miss, for a write command that also replies with the value.
+    #[inline(always)]
+    pub fn count_read(&self) {
+        self.scope.counters.add(if self.exists() { Stat::Hits } else { Stat::Misses }, 1);
+        if !self.exists() {
+            self.notify(Event::KEY_MISS);
+        }
+    }
+
+    /// Records a use of the key.
+    #[inline(always)]
+    pub(super) fn touch(&mut self) {
+        if !self.scope.no_touch {
+            self.force_touch();
+        }
+    }
+
+    /// Records a use of the key, even under CLIENT NO-TOUCH.
+    #[inline(always)]
+    pub(crate) fn force_touch(&mut self) {
+        if let Some(place) = self.place {
+            let old = self.shard.table().at(place).access_clock();
+            self.shard.set_access_clock(place, self.scope.access.touched(old, self.scope.now));
+        }
+    }
+
+    /// Sends a keyspace event about this key.
+    #[inline(always)]
+    pub fn notify(&self, event: Event) {
+        self.scope.notify(event, self.key.name);
+    }
+
+    /// Replaces whatever the key holds with a string.
+    #[inline(always)]
+    pub fn set_text(&mut self, value: Text, ttl: Ttl) {
+        let deadline = self.resolve(ttl);
+        if self.entry().is_some_and(|entry| entry.object().is_some()) {
+            return self.replace(Entry::with_text(self.key, value), deadline);
+        }
+        let existed = self.exists();
+        self.write_text(value, deadline);
+        if existed {
+            self.notify(Event::OVERWRITTEN);
+        }
+    }
+
+    /// Gives a string, or a missing key, a value derived from its old one. The deadline stays.
+    #[inline(always)]
+    pub fn update_text(&mut self, value: Text) {
+        self.write_text(value, self.deadline());
+    }
+
+    /// A string's bytes to change in place, cut or padded with zeros to `len`. A missing key is
+    /// created.
+    pub fn resize_text(&mut self, len: usize) -> Result<&mut [u8]> {
+        self.text()?;
+        let place = match self.place {
+            Some(place) => {
+                self.mark_changed();
+                place
+            }
+            None => self.insert(Entry::with_text(self.key, Text::Bytes(&[])), None),
+        };
+        Ok(self.shard.resize_text(place, len))
+    }
+
+    /// Replaces whatever the key holds with a value, without a deadline, and sends `event`. An
+    /// empty value deletes the key instead. This is how the …STORE commands end.
+    pub fn store<T: Typed>(&mut self, value: T, event: Event) {
+        if value.is_vacant() {
+            self.delete();
+        } else {
+            self.replace(Entry::with_object(self.key, value), None);
+            self.notify(event);
+        }
+    }
+
+    /// Gives an existing key a deadline, or takes it away. It sends no event.
+    pub fn set_deadline(&mut self, deadline: Option<u64>) {
+        if let Some(place) = self.place {
+            self.shard.set_deadline(place, deadline);
+            self.set_alarm(deadline);
+            self.mark_changed();
+        }
+    }
+
+    /// Deletes the key and sends `del`. Says whether it existed.
+    pub fn delete(&mut self) -> bool {
+        let existed = self.discard().is_some();
+        if existed {
+            self.notify(Event::DEL);
+        }
+        existed
+    }
+
+    /// Deletes the key without an event, and returns the type that it had.
+    pub fn discard(&mut self) -> Option<Type> {
+        let entry = self.take()?;
+        let old = entry.value_type();
+        self.scope.engine.disposal.entry(entry);
+        Some(old)
+    }
+
+    /// Takes the entry out, to be put somewhere else.
+    pub fn take(&mut self) -> Option<Entry> {
+        let entry = self.shard.remove(self.place.take()?);
+        self.mark_changed();
+        Some(entry)
+    }
+
+    /// A copy of the value under another name, which shares the blocks of a large one.
+    pub fn copy(&mut self, name: Key) -> Option<Entry> {
+        let mut copy = self.shard.copy(self.place?, name);
+        copy.set_access_clock(self.scope.access.initial(self.scope.now));
+        Some(copy)
+    }
+
+    /// Puts an entry of this name in the key's place, and returns the type that was there.
+    pub fn put(&mut self, entry: Entry, deadline: Option<u64>) -> Option<Type> {
+        let old = self.discard();
+        self.add(entry, deadline);
+        self.mark_changed();
+        self.notify(Event::NEW);
+        old
+    }
+
+    /// The guard for changing the value in place, if the key exists.
+    #[inline(always)]
+    pub fn edit<T: Typed>(self) -> Result<Option<Edit<'a, T>>> {
+        self.place.map(|place| Edit::new(self, place, false).ok_or(Error::WrongType)).transpose()
+    }
+
+    #[inline(always)]
+    pub fn edit_or_create<T: Typed>(mut self) -> Result<Edit<'a, T>> {
+        let created = !self.exists();
+        let place = match self.place {
+            Some(place) => place,
+            None => self.add_new(Entry::with_object(self.key, T::default()), None),
+        };
+        Edit::new(self, place, created).ok_or(Error::WrongType)
+    }
+
+    #[inline(always)]
+    fn resolve(&self, ttl: Ttl) -> Option<u64> {
+        match ttl {
+            Ttl::None => None,
+            Ttl::Keep => self.deadline(),
+            Ttl::At(deadline) => Some(deadline),
+        }
+    }
+
+    #[inline(always)]
+    fn write_text(&mut self, value: Text, deadline: Option<u64>) {
+        if let Some(place) = self.place {
+            self.shard.set_text(place, value, deadline);
+            self.set_alarm(deadline);
+            self.mark_changed();
+        } else {
+            self.insert(Entry::with_text(self.key, value), deadline);
+        }
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, mut entry: Entry, deadline: Option<u64>) {
+        let Some(place) = self.place else {
+            self.insert(entry, deadline);
+            return;
+        };
+        entry.set_access_clock(self.shard.table().at(place).access_clock());
+        let new = entry.value_type();
+        let old = self.discard().unwrap_or(new);
+        self.add(entry, deadline);
+        self.scope.notify_overwritten(self.key.name, old, new);
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, entry: Entry, deadline: Option<u64>) -> Place {
+        let place = self.add_new(entry, deadline);
+        self.mark_changed();
+        self.notify(Event::NEW);
+        place
+    }
+
+    #[inline]
+    fn add_new(&mut self, mut entry: Entry, deadline: Option<u64>) -> Place {
+        entry.set_access_clock(self.scope.access.initial(self.scope.now));
+        self.add(entry, deadline)
+    }
+
+    #[inline]
+    fn add(&mut self, entry: Entry, deadline: Option<u64>) -> Place {
+        let place = self.shard.insert(self.key, entry, deadline);
+        self.place = Some(place);
+        if self.shard.table().at(place).has_timer() {
+            self.set_alarm(self.shard.earliest_deadline());
+        }
+        place
+    }
+
+    #[inline(always)]
+    pub(super) fn set_alarm(&self, deadline: Option<u64>) {
+        if let Some(deadline) = deadline {
+            self.scope.engine.alarm.set(self.key.hash.stripe(), deadline);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_changed(&mut self) {
+        self.scope.changes += 1;
+        self.tell_interested();
+    }
+
+    #[inline(always)]
+    fn tell_interested(&mut self) {
+        self.interest.changed(self.scope.db, self.key.name, &mut self.scope.ready);
+    }
+
+    /// Removes the key without counting that as the running command's change.
+    pub(super) fn remove_quietly(&mut self) {
+        if let Some(place) = self.place.take() {
+            self.scope.engine.disposal.entry(self.shard.remove(place));
+        }
+    }
+
+    #[inline]
+    fn expire_what_is_due(&mut self) {
+        let (now, due) = (self.scope.now, self.entry().and_then(Entry::next_deadline));
+        if due.is_some_and(|due| now.has_reached(due)) {
+            let key_is_due = self.deadline().is_some_and(|deadline| now.has_reached(deadline));
+            if key_is_due { self.expire() } else { self.expire_fields(usize::MAX) }
+        }
+    }
+
+    /// Removes a hash's due fields, up to `most`, and the key if none is left.
+    #[inline(never)]
+    fn expire_fields(&mut self, most: usize) {
+        let (Some(place), now) = (self.place, self.scope.now.0) else { return };
+        let Some(hash) = self.shard.object_mut::<Hash>(place) else { return };
+        let bytes_before = hash.heap_bytes();
+        let expired: Vec<_> = iter::from_fn(|| hash.pop_due(now)).take(most).collect();
+        let emptied = hash.is_empty();
+        self.shard.settle::<Hash>(place, bytes_before);
+        self.scope.counters.add(Stat::ExpiredFields, expired.len());
+        self.tell_interested();
+        self.notify(Event::hash("hexpired"));
+        if emptied {
+            self.remove_quietly();
+            self.notify(Event::DEL);
+        }
+    }
+
+    /// Does a bounded part of what is due for an entry, for the timer.
+    pub(super) fn expire_some(
+        stripe: &'a mut Stripe,
+        scope: &'a mut Scope,
+        key: Key<'a>,
+        place: Place,
+    ) {
+        let shard = stripe.databases.get_or_create(scope.db);
+        let mut slot =
+            Self { shard, scope, interest: &mut stripe.interest, key, place: Some(place) };
+        let key_is_due =
+            slot.deadline().is_some_and(|deadline| slot.scope.now.has_reached(deadline));
+        if key_is_due { slot.expire() } else { slot.expire_fields(FIELDS_PER_STEP) }
+    }
+
+    #[inline(never)]
+    fn expire(&mut self) {
+        self.remove_quietly();
+        self.scope.counters.add(Stat::ExpiredKeys, 1);
+        self.tell_interested();
+        self.notify(Event::EXPIRED);
+    }
+}

@@ -1,0 +1,55 @@
+//! Frees large values off the workers.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::{io, thread};
+
+use store::Entry;
+
+/// Freeing less than this takes about as long as handing it over.
+const LARGE: usize = 64 * 1024;
+/// With this many waiting, whoever deletes frees too, which keeps garbage from piling up.
+const MAX_WAITING: usize = 1024;
+
+pub(crate) struct Disposal {
+    queue: SyncSender<Box<dyn Send>>,
+    pending: Arc<AtomicUsize>,
+}
+
+impl Disposal {
+    /// Starts the thread, which ends when this is dropped.
+    pub(crate) fn start() -> io::Result<Self> {
+        let (queue, garbage) = sync_channel::<Box<dyn Send>>(MAX_WAITING);
+        let pending = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&pending);
+        thread::Builder::new().name("disposal".into()).spawn(move || {
+            for value in garbage {
+                drop(value);
+                counter.fetch_sub(1, Relaxed);
+            }
+        })?;
+        Ok(Self { queue, pending })
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, entry: Entry) {
+        self.value(entry.bytes(), entry);
+    }
+
+    /// Frees a value that owns this many bytes.
+    #[inline]
+    pub(crate) fn value(&self, bytes: usize, value: impl Send + 'static) {
+        if bytes >= LARGE {
+            self.pending.fetch_add(1, Relaxed);
+            if self.queue.try_send(Box::new(value)).is_err() {
+                self.pending.fetch_sub(1, Relaxed);
+            }
+        }
+    }
+
+    pub(crate) fn pending(&self) -> usize {
+        self.pending.load(Relaxed)
+    }
+}

@@ -1,0 +1,239 @@
+//! A connection as other threads see it: its mailbox, and what CLIENT LIST shows.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use resp::{Protocol, Reply};
+
+use crate::blocking::Waiter;
+use crate::clock::unix_time;
+use crate::config::OutputBufferLimit;
+use crate::stats::{Counter, Counters, Stat};
+
+/// Where a connection comes from.
+#[derive(Clone, Default)]
+pub struct Origin {
+    pub address: String,
+    pub local_address: String,
+    pub descriptor: i32,
+    pub is_unix_socket: bool,
+    /// Over loopback or a Unix socket.
+    pub is_local: bool,
+    pub worker: usize,
+}
+
+/// What a client has said of itself, and other things that seldom change.
+#[derive(Default)]
+pub(crate) struct Profile {
+    pub(crate) name: String,
+    pub(crate) library_name: String,
+    pub(crate) library_version: String,
+    pub(crate) no_touch: bool,
+    pub(crate) no_evict: bool,
+    pub(crate) waiter: Option<Arc<Waiter>>,
+}
+
+/// Figures that only the connection's own task writes.
+#[derive(Default)]
+pub struct Activity {
+    pub bytes_read: Counter,
+    pub bytes_written: Counter,
+    /// Read, but not run yet.
+    pub input_bytes: Counter,
+    /// Computed, but not taken by the socket yet.
+    pub output_bytes: Counter,
+    pub(crate) commands: Counter,
+    pub(crate) last_active: Counter,
+    /// The command's id plus one.
+    pub(crate) last_command: Counter,
+    pub(crate) db: Counter,
+    /// The number of queued commands plus one, inside MULTI.
+    pub(crate) queued: Counter,
+    pub(crate) queued_bytes: Counter,
+    pub(crate) watched: Counter,
+    /// By [`crate::pubsub::Kind`].
+    pub(crate) subscriptions: [Counter; 3],
+}
+
+pub struct Peer {
+    pub id: u64,
+    pub origin: Origin,
+    pub activity: Activity,
+    pub(crate) created: u64,
+    pub(crate) profile: Mutex<Profile>,
+    /// A key that it watches has changed.
+    pub(crate) watch_broken: AtomicBool,
+    mailbox: Mutex<Reply>,
+    /// When its output passed the soft limit, or 0.
+    over_soft_limit_since: AtomicU64,
+    killed: AtomicBool,
+    signalled: AtomicBool,
+    waker: OnceLock<Waker>,
+}
+
+impl Peer {
+    /// Has the connection's task look at its mailbox, its waiter and whether it was killed.
+    pub(crate) fn signal(&self) {
+        let is_news = !self.signalled.swap(true, AcqRel) || self.is_killed();
+        if is_news && let Some(waker) = self.waker.get() {
+            waker.wake_by_ref();
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_signalled(&self) -> bool {
+        self.signalled.load(Acquire)
+    }
+
+    pub(crate) fn clear_signal(&self) {
+        self.signalled.swap(false, AcqRel);
+    }
+
+    /// Sets the task that signals wake.
+    #[inline]
+    pub fn wake_on_signal(&self, waker: &Waker) {
+        self.waker.get_or_init(|| waker.clone());
+    }
+
+    /// Closes the connection, without sending what is pending.
+    pub fn kill(&self) {
+        self.killed.store(true, Release);
+        let waiter = self.profile.lock().waiter.clone();
+        if let Some(waiter) = waiter {
+            waiter.abandon();
+        }
+        self.signal();
+    }
+
+    #[inline]
+    pub fn is_killed(&self) -> bool {
+        self.killed.load(Acquire)
+    }
+
+    pub fn is_subscribed(&self) -> bool {
+        self.activity.subscriptions.iter().any(|count| count.get() > 0)
+    }
+
+    /// Queues a push, which the connection sends after the replies that it has computed.
+    pub(crate) fn post(
+        &self,
+        limit: OutputBufferLimit,
+        by: &Counters,
+        write: impl FnOnce(&mut Reply),
+    ) {
+        let mut mailbox = self.mailbox.lock();
+        if self.is_killed() {
+            return;
+        }
+        write(&mut mailbox);
+        let (queued, overflowed) = (mailbox.len(), mailbox.overflowed());
+        drop(mailbox);
+        if overflowed {
+            self.kill_for_output(by);
+        }
+        self.enforce(limit, queued + self.activity.output_bytes.get() as usize, by);
+        self.signal();
+    }
+
+    pub(crate) fn take_mail(&self, reply: &mut Reply) {
+        reply.append(&mut self.mailbox.lock());
+    }
+
+    pub(crate) fn mail_bytes(&self) -> usize {
+        self.mailbox.lock().len()
+    }
+
+    pub(crate) fn protocol(&self) -> Protocol {
+        self.mailbox.lock().protocol
+    }
+
+    pub(crate) fn set_protocol(&self, protocol: Protocol) {
+        self.mailbox.lock().protocol = protocol;
+    }
+
+    /// Kills the connection if this much unsent output breaks its limit.
+    pub(crate) fn enforce(&self, limit: OutputBufferLimit, bytes: usize, by: &Counters) {
+        let mut broken = limit.hard > 0 && bytes >= limit.hard;
+        if limit.soft > 0 && bytes >= limit.soft {
+            let now = unix_time().as_millis() as u64;
+            let since = self.over_soft_limit_since.compare_exchange(0, now, Relaxed, Relaxed);
+            let allowed = limit.soft_seconds.saturating_mul(1000);
+            broken |= since.is_err_and(|since| now.saturating_sub(since) > allowed);
+        } else {
+            self.over_soft_limit_since.store(0, Relaxed);
+        }
+        if broken {
+            self.kill_for_output(by);
+        }
+    }
+
+    #[cold]
+    pub(crate) fn kill_for_output(&self, by: &Counters) {
+        if !self.killed.swap(true, AcqRel) {
+            by.add(Stat::OutputLimitDisconnections, 1);
+            let (id, address) = (self.id, &self.origin.address);
+            tracing::warn!(
+                "Closing client id={id} addr={address}: it is over its output buffer limit"
+            );
+            self.signal();
+        }
+    }
+
+    /// The memory of the connection's state and buffers.
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        let Activity { input_bytes, output_bytes, queued_bytes, .. } = &self.activity;
+        let buffers = (input_bytes.get() + output_bytes.get() + queued_bytes.get()) as usize;
+        size_of::<(Self, crate::Session)>() + buffers + self.mail_bytes()
+    }
+}
+
+/// All open connections.
+#[derive(Default)]
+pub(crate) struct Peers {
+    by_id: Mutex<BTreeMap<u64, Arc<Peer>>>,
+    opened: AtomicUsize,
+}
+
+impl Peers {
+    /// A peer that is not listed.
+    pub(crate) fn create(&self, origin: Origin) -> Arc<Peer> {
+        let peer = Peer {
+            id: self.opened.fetch_add(1, Relaxed) as u64 + 1,
+            origin,
+            activity: Activity::default(),
+            created: unix_time().as_millis() as u64,
+            profile: Mutex::default(),
+            watch_broken: AtomicBool::new(false),
+            mailbox: Mutex::default(),
+            over_soft_limit_since: AtomicU64::new(0),
+            killed: AtomicBool::new(false),
+            signalled: AtomicBool::new(false),
+            waker: OnceLock::new(),
+        };
+        peer.activity.last_active.set(peer.created);
+        Arc::new(peer)
+    }
+
+    /// Lists a peer, unless there are `most` already.
+    pub(crate) fn admit(&self, peer: &Arc<Peer>, most: usize) -> bool {
+        let mut peers = self.by_id.lock();
+        peers.len() < most && peers.insert(peer.id, Arc::clone(peer)).is_none()
+    }
+
+    pub(crate) fn remove(&self, id: u64) {
+        self.by_id.lock().remove(&id);
+    }
+
+    pub(crate) fn get(&self, id: u64) -> Option<Arc<Peer>> {
+        self.by_id.lock().get(&id).cloned()
+    }
+
+    /// Those that have not been killed, oldest first.
+    pub(crate) fn all(&self) -> Vec<Arc<Peer>> {
+        self.by_id.lock().values().filter(|peer| !peer.is_killed()).cloned().collect()
+    }
+}

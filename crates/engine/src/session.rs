@@ -1,0 +1,306 @@
+//! One connection's side of the engine: bytes in, replies out. This is the hot path.
+//!
+//! Pipelined commands are taken a window at a time. Their keys are hashed, and the stripes,
+//! buckets and entries are prefetched in turn, so that the cache misses overlap.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use resp::{Limits, Parsed, Parser, ProtocolError, Reply, Words};
+use smallvec::SmallVec;
+use store::{Conflict, KeyHash};
+
+use crate::args::Args;
+use crate::clock::NANOS_PER_MILLI;
+use crate::command::Registered;
+use crate::config::{Config, OutputBufferLimit};
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::peer::{Origin, Peer};
+use crate::stats::{Counters, Stat};
+
+const WINDOW_COMMANDS: usize = 32;
+/// No command is added to a window that has this many words.
+const WINDOW_WORDS: usize = 224;
+/// After this much output or time, the replies are sent and other connections get a turn.
+const BATCH_BYTES: usize = 128 * 1024;
+const BATCH_NANOS: u64 = NANOS_PER_MILLI;
+
+/// What the connection should do after sending the replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Wait for more input or a signal.
+    Read,
+    /// Let others run, and come back.
+    Yield,
+    /// Await [`Session::resolve`], and come back at once.
+    Resolve(Conflict),
+    /// Wait for a signal, or for this long.
+    Blocked(Option<Duration>),
+    Close,
+}
+
+pub struct Session {
+    /// Apart from the context's, so that the table can be borrowed beside it.
+    engine: Arc<Engine>,
+    parser: Parser,
+    ctx: Context,
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    called: Option<Registered>,
+    words_end: usize,
+    input_end: usize,
+}
+
+#[derive(Default)]
+struct Window<'a> {
+    words: Words<'a>,
+    hashes: SmallVec<[Option<KeyHash>; 256]>,
+    calls: SmallVec<[Call; WINDOW_COMMANDS]>,
+}
+
+impl Window<'_> {
+    /// Makes a call of the words added since the last one.
+    #[inline(always)]
+    fn finish_call(&mut self, engine: &Engine, input_end: usize) {
+        let start = self.hashes.len();
+        let words = &self.words[start..];
+        self.hashes.extend(words.iter().map(|_| None));
+        let called = engine.commands.called_by(words);
+        if let Some(Registered { command, .. }) = called
+            && command.accepts(words.len())
+        {
+            command.hash_keys(words, &mut self.hashes[start..]);
+        }
+        self.calls.push(Call { called, words_end: self.words.len(), input_end });
+    }
+}
+
+/// Why a window took no more commands.
+enum Stop {
+    Full,
+    Incomplete,
+    Unquoted(usize, Vec<Vec<u8>>),
+    Broken(ProtocolError),
+}
+
+impl Session {
+    /// A session for a new connection, unless there are `maxclients` already.
+    pub fn open(engine: &Arc<Engine>, origin: Origin) -> Option<Self> {
+        let worker = origin.worker;
+        let ctx = Context::new(engine, engine.peers.create(origin), Some(worker));
+        let admitted = engine.peers.admit(&ctx.client.peer, ctx.config.maxclients);
+        let stat = if admitted { Stat::Connections } else { Stat::RejectedConnections };
+        engine.stats.of(None).add(stat, 1);
+        admitted.then(|| Self { engine: Arc::clone(engine), parser: Parser::default(), ctx })
+    }
+
+    #[inline]
+    pub fn peer(&self) -> &Arc<Peer> {
+        &self.ctx.client.peer
+    }
+
+    #[inline]
+    pub fn config(&self) -> &Config {
+        &self.ctx.config
+    }
+
+    #[inline]
+    pub fn counters(&self) -> &Counters {
+        self.ctx.counters()
+    }
+
+    /// The replies so far, for the connection to send and clear.
+    #[inline]
+    pub fn reply(&mut self) -> &mut Reply {
+        &mut self.ctx.reply
+    }
+
+    pub fn output_limit(&self) -> OutputBufferLimit {
+        self.config().client_output_buffer_limit.of(self.ctx.client.subscribed)
+    }
+
+    /// Notes how much output the socket has not taken, and kills a client that is over its limit.
+    pub fn note_backlog(&self, bytes: usize) {
+        self.peer().activity.output_bytes.set(bytes as u64);
+        self.peer().enforce(self.output_limit(), bytes, self.counters());
+    }
+
+    /// Notes how much input waits, and kills a client that is over its limit.
+    #[inline]
+    pub fn note_input(&self, bytes: usize) {
+        /// What Redis allows before AUTH.
+        const STRANGERS_LIMIT: usize = 1024 * 1024;
+        let (peer, known) = (self.peer(), self.ctx.is_authenticated());
+        peer.activity.input_bytes.set(bytes as u64);
+        let limit = if known { self.config().client_query_buffer_limit } else { STRANGERS_LIMIT };
+        if bytes + peer.activity.queued_bytes.get() as usize > limit && !peer.is_killed() {
+            let (id, address) = (peer.id, &peer.origin.address);
+            tracing::warn!(
+                "Closing client id={id} addr={address}: it is over its query buffer limit"
+            );
+            self.counters().add(Stat::InputLimitDisconnections, 1);
+            peer.kill();
+        }
+    }
+
+    /// Runs commands from the start of `input`, and returns how many bytes they took.
+    pub fn run(&mut self, input: &[u8]) -> (usize, Step) {
+        self.ctx.sync_clock();
+        let (mut used, started) = (0, self.ctx.nanos);
+        let step = loop {
+            if let Some(step) = self.ctx.attend() {
+                break step;
+            }
+            if used == input.len() {
+                break Step::Read;
+            }
+            if self.ctx.nanos > started + BATCH_NANOS {
+                break Step::Yield;
+            }
+            if let Some(step) = self.run_window(input, &mut used) {
+                break step;
+            }
+        };
+        if !matches!(step, Step::Resolve(_)) {
+            self.let_go();
+        }
+        if used > 0 {
+            self.peer().activity.last_active.set(self.ctx.db.now().0);
+        }
+        (used, step)
+    }
+
+    /// Waits until a conflict is worth another [`Self::run`].
+    pub async fn resolve(&mut self, conflict: Conflict) {
+        self.ctx.db.resolve(conflict).await;
+    }
+
+    /// Releases the stripes that [`Self::resolve`] has won, if [`Self::run`] is not to follow.
+    #[inline]
+    pub fn let_go(&mut self) {
+        self.ctx.db.release();
+    }
+
+    /// Takes the client out of everything that it has joined.
+    pub async fn close(mut self) {
+        self.peer().kill();
+        self.engine.peers.remove(self.peer().id);
+        self.ctx.unsubscribe_from_everything();
+        while let Err(conflict) = self.try_leave_keys() {
+            self.resolve(conflict).await;
+        }
+    }
+
+    fn try_leave_keys(&mut self) -> Result<(), Conflict> {
+        self.ctx.try_lock_watched()?;
+        self.ctx.leave_queues()?;
+        self.ctx.unwatch();
+        self.ctx.commit();
+        Ok(())
+    }
+
+    fn run_window(&mut self, input: &[u8], used: &mut usize) -> Option<Step> {
+        let mut window = Window::default();
+        let stop = self.fill(&mut window, input, *used);
+        if let Some(step) = self.run_calls(&window, used) {
+            self.parser.rewind();
+            return Some(step);
+        }
+        match stop {
+            Stop::Full => None,
+            Stop::Incomplete => self.ctx.attend().or(Some(Step::Read)),
+            Stop::Unquoted(size, words) => {
+                let mut window = Window::default();
+                window.words.extend(words.iter().map(Vec::as_slice));
+                window.finish_call(&self.engine, *used + size);
+                self.run_calls(&window, used)
+            }
+            // An earlier command may change the limits, so a fault counts only when it is first.
+            Stop::Broken(_) if !window.calls.is_empty() => None,
+            Stop::Broken(fault) => {
+                let address = &self.peer().origin.address;
+                tracing::debug!(
+                    "Protocol error from client {address}: {}",
+                    fault.to_string().escape_debug()
+                );
+                self.ctx.reply_error(&Error::message(format!("Protocol error: {fault}")));
+                self.ctx.client.closing = true;
+                Some(Step::Close)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fill<'a>(&mut self, window: &mut Window<'a>, input: &'a [u8], mut at: usize) -> Stop {
+        let max_bulk = self.ctx.config.proto_max_bulk_len;
+        let limits = Limits { max_bulk, authenticated: self.ctx.is_authenticated() };
+        while window.calls.len() < WINDOW_COMMANDS && window.words.len() < WINDOW_WORDS {
+            match self.parser.parse(&input[at..], limits, &mut window.words) {
+                Ok(Parsed::Borrowed(size)) => at += size,
+                Ok(Parsed::Unquoted(size, words)) => return Stop::Unquoted(size, words),
+                Ok(Parsed::Incomplete) => return Stop::Incomplete,
+                Err(fault) => {
+                    window.words.truncate(window.hashes.len());
+                    self.parser.rewind();
+                    return Stop::Broken(fault);
+                }
+            }
+            window.finish_call(&self.engine, at);
+        }
+        Stop::Full
+    }
+
+    fn run_calls(&mut self, window: &Window, used: &mut usize) -> Option<Step> {
+        let (ctx, words, hashes) = (&mut self.ctx, &window.words[..], &window.hashes[..]);
+        ctx.db.prefetch(hashes);
+        if window.calls.len() > 1 {
+            ctx.nanos = ctx.clock.read();
+        }
+        let mut start = 0;
+        for call in &window.calls {
+            if let Some(step) = ctx.attend() {
+                return Some(step);
+            }
+            let args = Args::new(&words[start..call.words_end], &hashes[start..call.words_end]);
+            if !args.is_empty() {
+                if let Err(conflict) = ctx.dispatch(call.called, args) {
+                    return Some(Step::Resolve(conflict));
+                }
+                ctx.client.peer.activity.commands.add(1);
+            }
+            (start, *used) = (call.words_end, call.input_end);
+        }
+        None
+    }
+}
+
+impl Context {
+    /// Deals with all that comes between two commands. A step means that no command may run now.
+    #[inline(always)]
+    fn attend(&mut self) -> Option<Step> {
+        self.refresh_config();
+        let client = &self.client;
+        let unusual = client.peer.is_signalled()
+            | client.closing
+            | client.waiter.is_some()
+            | (self.reply.len() >= BATCH_BYTES);
+        if unusual { self.attend_to_the_unusual() } else { None }
+    }
+
+    #[inline(never)]
+    fn attend_to_the_unusual(&mut self) -> Option<Step> {
+        let peer = &self.client.peer;
+        if peer.is_signalled() {
+            peer.clear_signal();
+            peer.take_mail(&mut self.reply);
+        }
+        if self.client.closing || peer.is_killed() {
+            return Some(Step::Close);
+        }
+        self.check_waiter().or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
+    }
+}
