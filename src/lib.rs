@@ -1,3 +1,20 @@
-//! Russet, a Redis-compatible server.
+//! Russet, a Redis-compatible server, to start and stop within a program.
+//!
+//! ```
+//! let server = russet::Server::start_on_free_port(["--save", ""])?;
+//! let url = format!("redis://{}", server.address().expect("it listens on TCP"));
+//! # assert!(url.starts_with("redis://127.0.0.1:"));
+//! server.stop();
+//! # Ok::<(), russet::StartError>(())
+//! ```
 
-pub mod config;
+mod config;
+mod host;
+mod logging;
+mod net;
+mod program;
+mod server;
+
+#[doc(hidden)]
+pub use program::main;
+pub use server::{Server, StartError};

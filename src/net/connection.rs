@@ -1,0 +1,207 @@
+//! Moves bytes between one socket and its session.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use engine::{Session, Stat, Step};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::time::{Sleep, sleep};
+
+use super::backlog::Backlog;
+use super::worker::Spares;
+
+const READ_SIZE: usize = 32 * 1024;
+/// With this much output unsent, a client's commands wait until it reads. Its input is still
+/// read, as many clients send a whole pipeline before they read any of it.
+const PAUSE_AT: usize = 16 * 1024 * 1024;
+
+pub struct Connection<S> {
+    socket: S,
+    session: Session,
+    spares: Arc<Spares>,
+    input: Vec<u8>,
+    /// How much of `input` has been run.
+    consumed: usize,
+    backlog: Backlog,
+    /// When a blocked command gives up.
+    timeout: Option<Pin<Box<Sleep>>>,
+    /// The session has work that needs no more input.
+    runnable: bool,
+    blocked: bool,
+    input_ended: bool,
+    /// The client is gone. What it sent is still run, as Redis would have run it.
+    output_failed: bool,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+    pub fn new(socket: S, session: Session, spares: Arc<Spares>) -> Self {
+        Self {
+            socket,
+            session,
+            spares,
+            input: Vec::new(),
+            consumed: 0,
+            backlog: Backlog::default(),
+            timeout: None,
+            runnable: false,
+            blocked: false,
+            input_ended: false,
+            output_failed: false,
+        }
+    }
+
+    pub async fn serve(mut self) {
+        loop {
+            match poll_fn(|context| self.poll_with_buffers(context)).await {
+                Step::Resolve(conflict) => self.session.resolve(conflict).await,
+                Step::Close => break,
+                _ => tokio::task::yield_now().await,
+            }
+        }
+        self.session.let_go();
+        poll_fn(|context| {
+            self.send_backlog(context);
+            let done = self.backlog.is_empty() || self.session.peer().is_killed();
+            if done { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        self.session.close().await;
+    }
+
+    /// An idle connection holds no buffers: it borrows the worker's for each turn.
+    fn poll_with_buffers(&mut self, context: &mut Context) -> Poll<Step> {
+        self.session.peer().wake_on_signal(context.waker());
+        self.spares.lend(&mut self.input, self.session.reply().buffer());
+        let step = self.poll_step(context);
+        self.spares.take_back(&mut self.input, self.session.reply().buffer());
+        step
+    }
+
+    /// Serves until there is something to await.
+    #[inline(always)]
+    fn poll_step(&mut self, context: &mut Context) -> Poll<Step> {
+        let mut filled = false;
+        loop {
+            self.send_backlog(context);
+            if self.session.peer().is_killed() {
+                return Poll::Ready(Step::Close);
+            }
+            self.runnable |= self.session.peer().is_signalled() || self.has_timed_out(context);
+            if !self.runnable || self.is_paused() {
+                self.session.let_go();
+                if self.input_ended {
+                    return if self.runnable { Poll::Pending } else { Poll::Ready(Step::Close) };
+                }
+                // A client that fills every read would keep the worker for itself.
+                if filled {
+                    return Poll::Ready(Step::Yield);
+                }
+                filled = ready!(self.poll_read(context));
+            } else if let step @ (Step::Yield | Step::Resolve(_) | Step::Close) = self.run(context)
+            {
+                return Poll::Ready(step);
+            }
+        }
+    }
+
+    /// A client whose class has a hard limit runs into that instead, as it does in Redis.
+    #[inline]
+    fn is_paused(&self) -> bool {
+        self.backlog.len() >= PAUSE_AT && self.session.output_limit().hard == 0
+    }
+
+    #[inline]
+    fn has_timed_out(&mut self, context: &mut Context) -> bool {
+        self.timeout.as_mut().is_some_and(|timeout| timeout.as_mut().poll(context).is_ready())
+    }
+
+    /// Reads once, and says whether that filled the buffer.
+    #[inline(always)]
+    fn poll_read(&mut self, context: &mut Context) -> Poll<bool> {
+        if self.input.capacity() - self.input.len() < READ_SIZE / 2 {
+            self.input.drain(..std::mem::take(&mut self.consumed));
+            self.input.reserve(READ_SIZE);
+        }
+        let size = ready!(pin!(self.socket.read_buf(&mut self.input)).poll(context)).unwrap_or(0);
+        self.input_ended = size == 0;
+        self.runnable |= size > 0;
+        if self.input_ended && self.blocked {
+            self.session.peer().kill();
+        }
+        self.session.counters().add(Stat::Reads, 1);
+        self.session.counters().add(Stat::BytesRead, size);
+        self.session.peer().activity.bytes_read.add(size as u64);
+        self.session.note_input(self.input.len() - self.consumed);
+        Poll::Ready(self.input.len() == self.input.capacity())
+    }
+
+    #[inline(always)]
+    fn run(&mut self, context: &mut Context) -> Step {
+        let (used, step) = self.session.run(&self.input[self.consumed..]);
+        self.consumed += used;
+        if self.consumed == self.input.len() {
+            self.input.clear();
+            self.consumed = 0;
+        }
+        self.session.note_input(self.input.len() - self.consumed);
+        self.runnable = matches!(step, Step::Yield | Step::Resolve(_));
+        self.blocked = matches!(step, Step::Blocked(_));
+        self.timeout = match step {
+            Step::Blocked(_) if self.input_ended => {
+                self.session.peer().kill();
+                None
+            }
+            Step::Blocked(Some(time)) => Some(Box::pin(sleep(time))),
+            _ => None,
+        };
+        if !self.session.reply().is_empty() && !self.session.peer().is_killed() {
+            self.send_replies(context);
+        }
+        step
+    }
+
+    #[inline(always)]
+    fn send_replies(&mut self, context: &mut Context) {
+        let mut sent = 0;
+        if let Some(bytes) = self.session.reply().contiguous().filter(|_| self.backlog.is_empty())
+            && let Poll::Ready(result) = Pin::new(&mut self.socket).poll_write(context, bytes)
+        {
+            sent = self.count_write(result);
+        }
+        let reply = self.session.reply();
+        if sent == reply.len() || self.output_failed {
+            reply.clear();
+        } else {
+            self.backlog.take(reply, sent);
+            self.send_backlog(context);
+        }
+    }
+
+    #[inline]
+    fn send_backlog(&mut self, context: &mut Context) {
+        if self.backlog.is_empty() {
+            return;
+        }
+        while !self.backlog.is_empty()
+            && let Poll::Ready(result) =
+                self.backlog.poll_write(Pin::new(&mut self.socket), context)
+        {
+            self.count_write(result);
+        }
+        self.session.note_backlog(self.backlog.len());
+    }
+
+    #[inline]
+    fn count_write(&mut self, result: std::io::Result<usize>) -> usize {
+        let sent = result.unwrap_or(0);
+        if sent == 0 {
+            (self.output_failed, self.backlog) = (true, Backlog::default());
+        }
+        self.session.counters().add(Stat::Writes, 1);
+        self.session.counters().add(Stat::BytesWritten, sent);
+        self.session.peer().activity.bytes_written.add(sent as u64);
+        sent
+    }
+}

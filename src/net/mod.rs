@@ -1,0 +1,138 @@
+//! Accepting connections and dealing them out among the workers.
+
+mod backlog;
+mod connection;
+mod listeners;
+mod worker;
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use engine::{Engine, Origin, Stat};
+pub use listeners::Listeners;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+use worker::Workers;
+
+use crate::host::Process;
+
+const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
+    serves only clients on its own machine. Set a password with 'requirepass', or, if the network is \
+    trusted, set 'protected-mode no'. Either can go in the configuration file, on the command line, or \
+    in CONFIG SET from a local connection.\r\n";
+
+/// How long to wait after a failed accept, which mostly means that descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Network {
+    engine: Arc<Engine>,
+    listeners: Listeners,
+    workers: Arc<Workers>,
+    /// Accepting has its own thread, so that a slow command delays no new connection.
+    acceptor: Runtime,
+    runtimes: Vec<Runtime>,
+}
+
+impl Network {
+    pub fn new(engine: &Arc<Engine>, listeners: Listeners) -> io::Result<Self> {
+        let (workers, runtimes) = Workers::start(engine)?;
+        let acceptor = Builder::new_current_thread().enable_all().build()?;
+        Ok(Self {
+            engine: Arc::clone(engine),
+            listeners,
+            workers: Arc::new(workers),
+            acceptor,
+            runtimes,
+        })
+    }
+
+    /// Serves until the server is to stop, and then closes every connection.
+    pub fn serve(mut self) {
+        self.acceptor.block_on(async {
+            let mut accepting = JoinSet::new();
+            for listener in self.listeners.tcp.drain(..) {
+                accepting.spawn(accept_tcp(listener, Arc::clone(&self.workers)));
+            }
+            if let Some((listener, path)) = self.listeners.unix() {
+                accepting.spawn(accept_unix(
+                    listener,
+                    format!("{}:0", path.display()),
+                    Arc::clone(&self.workers),
+                ));
+            }
+            tracing::info!("Ready to accept connections {}", self.listeners.description);
+            let mut stopping = self.engine.host::<Process>().stopping.subscribe();
+            _ = stopping.wait_for(|stopping| *stopping).await;
+            accepting.shutdown().await;
+            self.workers.close_all().await;
+        });
+        self.runtimes.drain(..).for_each(Runtime::shutdown_background);
+    }
+}
+
+async fn accept_tcp(listener: std::net::TcpListener, workers: Arc<Workers>) -> io::Result<()> {
+    let listener = TcpListener::from_std(listener)?;
+    loop {
+        match listener.accept().await {
+            // A connection that fails this early has only itself to lose.
+            Ok((stream, _)) => _ = welcome_tcp(stream, &workers).await,
+            Err(error) => pause_after(&error).await,
+        }
+    }
+}
+
+async fn welcome_tcp(mut stream: TcpStream, workers: &Workers) -> io::Result<()> {
+    let (config, address) = (workers.engine.config(), stream.peer_addr()?);
+    let is_local = address.ip().to_canonical().is_loopback();
+    if config.protected_mode && config.requirepass.is_empty() && !is_local {
+        workers.engine.stats.of(None).add(Stat::RejectedConnections, 1);
+        return stream.write_all(PROTECTED_MODE).await;
+    }
+    stream.set_nodelay(true)?;
+    if config.tcp_keepalive > 0 {
+        // Linux takes no more than this.
+        let idle = config.tcp_keepalive.min(i16::MAX as u64);
+        let probes = TcpKeepalive::new().with_time(Duration::from_secs(idle)).with_retries(3);
+        SockRef::from(&stream)
+            .set_tcp_keepalive(&probes.with_interval(Duration::from_secs(idle.div_ceil(3))))?;
+    }
+    let origin = Origin {
+        address: address.to_string(),
+        local_address: stream.local_addr()?.to_string(),
+        descriptor: stream.as_raw_fd(),
+        is_local,
+        ..Origin::default()
+    };
+    workers.deal(origin, stream.into_std()?, TcpStream::from_std);
+    Ok(())
+}
+
+async fn accept_unix(
+    listener: std::os::unix::net::UnixListener,
+    address: String,
+    workers: Arc<Workers>,
+) -> io::Result<()> {
+    let listener = UnixListener::from_std(listener)?;
+    let (local_address, is_local, is_unix_socket) = (address.clone(), true, true);
+    let origin = Origin { address, local_address, is_local, is_unix_socket, ..Origin::default() };
+    loop {
+        match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+            Ok(stream) => {
+                let origin = Origin { descriptor: stream.as_raw_fd(), ..origin.clone() };
+                workers.deal(origin, stream, UnixStream::from_std);
+            }
+            Err(error) => pause_after(&error).await,
+        }
+    }
+}
+
+async fn pause_after(error: &io::Error) {
+    tracing::warn!("Cannot accept a connection: {error}");
+    sleep(ACCEPT_PAUSE).await;
+}

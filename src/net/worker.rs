@@ -1,0 +1,132 @@
+//! The threads that read and run commands, each a runtime with its own connections.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use engine::{Engine, Origin, Session};
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::connection::Connection;
+
+/// How long a stop waits for commands that are running.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The buffers that a worker lends to whichever connection is active.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Spares(Mutex<(Vec<u8>, Vec<u8>)>);
+
+impl Spares {
+    /// A buffer that has grown past this is freed instead.
+    const LARGEST: usize = 256 * 1024;
+
+    /// Exchanges each of a connection's two buffers that `wanted` picks, given it and the spare.
+    #[inline]
+    fn exchange(
+        &self,
+        input: &mut Vec<u8>,
+        output: &mut Vec<u8>,
+        wanted: fn(&Vec<u8>, &Vec<u8>) -> bool,
+    ) {
+        let spares = &mut *self.0.lock();
+        for (own, spare) in [(input, &mut spares.0), (output, &mut spares.1)] {
+            if wanted(own, spare) {
+                std::mem::swap(own, spare);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn lend(&self, input: &mut Vec<u8>, output: &mut Vec<u8>) {
+        self.exchange(input, output, |own, _| own.capacity() == 0);
+    }
+
+    /// Takes back or frees the buffers that are empty.
+    #[inline]
+    pub fn take_back(&self, input: &mut Vec<u8>, output: &mut Vec<u8>) {
+        self.exchange(input, output, |own, spare| {
+            own.is_empty() && (spare.capacity()..=Self::LARGEST).contains(&own.capacity())
+        });
+        for buffer in [input, output].into_iter().filter(|buffer| buffer.is_empty()) {
+            *buffer = Vec::new();
+        }
+    }
+}
+
+struct Worker {
+    runtime: Handle,
+    /// Each of its connections holds a reference, which makes this their count too.
+    spares: Arc<Spares>,
+}
+
+impl Worker {
+    fn connections(&self) -> usize {
+        Arc::strong_count(&self.spares) - 1
+    }
+}
+
+pub struct Workers {
+    pub engine: Arc<Engine>,
+    workers: Vec<Worker>,
+}
+
+impl Workers {
+    /// The workers run for as long as their runtimes are kept.
+    pub fn start(engine: &Arc<Engine>) -> io::Result<(Self, Vec<Runtime>)> {
+        // The multi-thread flavour can hand a worker's connections to another thread while a long
+        // command keeps this one.
+        let runtime = |index| {
+            let name = format!("worker-{index}");
+            Builder::new_multi_thread().worker_threads(1).thread_name(name).enable_all().build()
+        };
+        let runtimes =
+            (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
+        let worker = |runtime: &Runtime| Worker {
+            runtime: runtime.handle().clone(),
+            spares: Arc::default(),
+        };
+        Ok((
+            Self { engine: Arc::clone(engine), workers: runtimes.iter().map(worker).collect() },
+            runtimes,
+        ))
+    }
+
+    /// Gives a connection to the worker that has the fewest. `attach` joins it to that runtime.
+    pub fn deal<T, S>(&self, mut origin: Origin, socket: T, attach: fn(T) -> io::Result<S>)
+    where
+        T: Send + 'static,
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        let least_busy =
+            self.workers.iter().enumerate().min_by_key(|(_, worker)| worker.connections());
+        let Some((index, worker)) = least_busy else { return };
+        origin.worker = index;
+        // Opened here, so that ids follow the order in which clients connect.
+        let (session, spares) = (Session::open(&self.engine, origin), Arc::clone(&worker.spares));
+        worker.runtime.spawn(async move {
+            match (attach(socket), session) {
+                (Ok(socket), Some(session)) => {
+                    Connection::new(socket, session, spares).serve().await
+                }
+                (Ok(mut socket), None) => {
+                    _ = socket.write_all(b"-ERR max number of clients reached\r\n").await
+                }
+                (Err(_), Some(session)) => session.close().await,
+                (Err(_), None) => {}
+            }
+        });
+    }
+
+    pub async fn close_all(&self) {
+        let began = Instant::now();
+        self.engine.disconnect_all();
+        while self.workers.iter().any(|worker| worker.connections() > 0)
+            && began.elapsed() < STOP_PATIENCE
+        {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+}

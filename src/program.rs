@@ -1,0 +1,81 @@
+//! The `russet` program: the server with the process around it.
+
+use std::error::Error;
+use std::process::{self, ExitCode};
+use std::{env, fs};
+
+use engine::config::Config;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config::{self, Invocation};
+use crate::logging;
+use crate::server::{Ports, Server};
+
+/// Descriptors for listeners, files and the runtimes, beside the clients'.
+const RESERVED_DESCRIPTORS: u64 = 32;
+const DESCRIPTORS_PER_WORKER: u64 = 4;
+
+pub fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("russet: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<(), Box<dyn Error>> {
+    let mut loaded = match config::load(env::args_os().skip(1))? {
+        Invocation::Serve(loaded) => loaded,
+        Invocation::Print(text) => {
+            println!("{text}");
+            return Ok(());
+        }
+    };
+    logging::start(&loaded.config)?;
+    tracing::info!("Russet {} is starting, pid={}", env!("CARGO_PKG_VERSION"), process::id());
+    fit_descriptor_limit(&mut loaded.config)?;
+    let pidfile = loaded.config.pidfile.as_ref().map(|path| loaded.config.dir.join(path));
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let _context = runtime.enter();
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let server = Server::launch(*loaded, Ports::Configured)?;
+    if let Some(path) = &pidfile
+        && let Err(error) = fs::write(path, format!("{}\n", process::id()))
+    {
+        tracing::warn!("Cannot write the pid file {}: {error}", path.display());
+    }
+    runtime.block_on(async {
+        tokio::select! {
+            _ = terminate.recv() => tracing::warn!("Received SIGTERM, shutting down"),
+            _ = interrupt.recv() => tracing::warn!("Received SIGINT, shutting down"),
+            () = server.stop_requested() => {}
+        }
+    });
+    server.stop();
+    if let Some(path) = pidfile {
+        _ = fs::remove_file(path);
+    }
+    tracing::warn!("Russet is now ready to exit, bye bye...");
+    Ok(())
+}
+
+/// Raises the limit on open files to fit `maxclients`, or else lowers that.
+fn fit_descriptor_limit(config: &mut Config) -> nix::Result<()> {
+    let reserved = RESERVED_DESCRIPTORS + DESCRIPTORS_PER_WORKER * config.io_threads as u64;
+    let (mut soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let wanted = hard.min(config.maxclients as u64 + reserved);
+    if soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() {
+        soft = wanted;
+    }
+    let room = soft.saturating_sub(reserved).max(1) as usize;
+    if room < config.maxclients {
+        tracing::warn!("Only {soft} files may be open, so maxclients is lowered to {room}");
+        config.maxclients = room;
+    }
+    Ok(())
+}

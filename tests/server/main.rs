@@ -1,0 +1,4 @@
+//! Black-box tests over real sockets: a file for each family of commands.
+
+mod strings;
+mod support;
