@@ -4,6 +4,7 @@ mod client;
 mod connection;
 pub(crate) mod deadline;
 mod keys;
+mod list;
 mod pubsub;
 pub(crate) mod scan;
 mod server;
@@ -18,6 +19,10 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &string::counter::FAMILY,
     &string::range::FAMILY,
     &string::lcs::FAMILY,
+    &list::change::FAMILY,
+    &list::pop::FAMILY,
+    &list::read::FAMILY,
+    &list::transfer::FAMILY,
     &keys::basic::FAMILY,
     &keys::expire::FAMILY,
     &keys::object::FAMILY,
