@@ -72,6 +72,11 @@ impl Hash {
         }
     }
 
+    /// Whether it has left the small form, in which most steps take linear time.
+    pub fn is_large(&self) -> bool {
+        matches!(self.0, Form::Large(_))
+    }
+
     pub fn encoding(&self) -> &'static str {
         match self.0 {
             Form::Plain(_) => "listpack",

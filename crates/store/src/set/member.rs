@@ -1,5 +1,6 @@
 //! A member as a set gives it out.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 /// The length of `i64::MIN` as text.
@@ -17,7 +18,7 @@ enum Text<'a> {
 
 impl<'a> SetMember<'a> {
     #[inline]
-    pub(super) fn borrowed(bytes: &'a [u8]) -> Self {
+    pub fn borrowed(bytes: &'a [u8]) -> Self {
         Self(Text::Borrowed(bytes))
     }
 
@@ -39,5 +40,28 @@ impl Deref for SetMember<'_> {
             Text::Borrowed(bytes) => bytes,
             Text::Digits { digits, len } => &digits[..usize::from(*len)],
         }
+    }
+}
+
+impl AsRef<[u8]> for SetMember<'_> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl PartialEq for SetMember<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for SetMember<'_> {}
+
+impl Hash for SetMember<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
     }
 }

@@ -55,6 +55,11 @@ impl Set {
         }
     }
 
+    /// Whether it has left the small form, in which most steps take linear time.
+    pub fn is_large(&self) -> bool {
+        matches!(self.0, Form::Large(_))
+    }
+
     pub fn encoding(&self) -> &'static str {
         match self.0 {
             Form::Integers(_) => "intset",

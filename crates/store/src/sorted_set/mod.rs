@@ -58,6 +58,11 @@ impl SortedSet {
         }
     }
 
+    /// Whether it has left the small form, in which most steps take linear time.
+    pub fn is_large(&self) -> bool {
+        matches!(self.0, Form::Large(_))
+    }
+
     pub fn encoding(&self) -> &'static str {
         match self.0 {
             Form::Small(_) => "listpack",
@@ -206,40 +211,71 @@ impl SortedSet {
     /// # Panics
     /// If `score` is NaN.
     pub fn insert(&mut self, member: &[u8], score: f64, limits: Limits) -> Option<f64> {
-        assert!(!score.is_nan(), "a score is never NaN");
+        self.update(member, limits, |_| Some(score))
+    }
+
+    /// As [`Self::insert`], with the score that `decide` makes of the present one. If it makes
+    /// none, nothing changes.
+    #[inline]
+    pub fn update(
+        &mut self,
+        member: &[u8],
+        limits: Limits,
+        decide: impl FnOnce(Option<f64>) -> Option<f64>,
+    ) -> Option<f64> {
+        let new_score = |old| {
+            let new = decide(old).filter(|&new| Some(new) != old);
+            new.inspect(|new| assert!(!new.is_nan(), "a score is never NaN"))
+        };
         match &mut self.0 {
             Form::Small(small) => {
                 if let Some((offset, old)) = small.find(member) {
-                    if old != score {
+                    if let Some(score) = new_score(Some(old)) {
                         small.update(offset, member, score);
                     }
                     return Some(old);
                 }
+                let score = new_score(None)?;
                 if limits.allow(small.len() + 1, member.len(), small.0.end() + member.len()) {
                     small.add(member, score);
                 } else {
-                    self.enlarge_with(member, score);
+                    self.enlarge_with(Some((member, score)));
                 }
             }
             Form::Large(large) => {
                 let key = Key::new(member);
                 if let Some((place, found)) = large.find(key) {
                     let old = found.score();
-                    if old != Some(score) {
+                    if let Some(score) = new_score(old) {
                         large.update(place, None, Some(score));
                     }
                     return old;
                 }
-                large.add(key, b"", Some(score));
+                large.add(key, b"", Some(new_score(None)?));
             }
         }
         None
     }
 
+    /// A set of these members, which are distinct. It starts in the form that it will end in.
+    pub fn from_members<'a>(
+        members: impl Iterator<Item = (&'a [u8], f64)> + Clone,
+        limits: Limits,
+    ) -> Self {
+        let mut set = Self::default();
+        let fits =
+            |(rank, (member, _)): (usize, (&[u8], f64))| limits.allow(rank + 1, member.len(), 0);
+        if !members.clone().enumerate().all(fits) {
+            set.enlarge_with(None);
+        }
+        members.for_each(|(member, score)| _ = set.insert(member, score, limits));
+        set
+    }
+
     #[cold]
-    fn enlarge_with(&mut self, new: &[u8], score: f64) {
+    fn enlarge_with(&mut self, new: Option<(&[u8], f64)>) {
         let mut large = Box::<Large>::default();
-        for (member, score) in self.iter().chain([(new, score)]) {
+        for (member, score) in self.iter().chain(new) {
             large.add(Key::new(member), b"", Some(score));
         }
         self.0 = Form::Large(large);

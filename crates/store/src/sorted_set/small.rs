@@ -83,6 +83,8 @@ impl Small {
     }
 
     fn write(&mut self, offset: usize, replaced: usize, member: &[u8], score: f64) {
+        // As in Redis, the small form does not keep the sign of a zero.
+        let score = score + 0.0;
         let significant = size_of::<f64>() - score.to_bits().trailing_zeros() as usize / 8;
         self.0.splice(offset, replaced, &[member, &score.to_be_bytes()[..significant]]);
     }
