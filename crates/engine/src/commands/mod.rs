@@ -1,13 +1,19 @@
 //! The commands, a family to a file, each declared beside its handler.
 
 mod client;
+mod collection;
 mod connection;
 pub(crate) mod deadline;
+mod geo;
+mod hash;
 mod keys;
 mod list;
 mod pubsub;
 pub(crate) mod scan;
 mod server;
+mod set;
+mod sort;
+mod sorted_set;
 mod string;
 pub(crate) mod transaction;
 
@@ -23,6 +29,20 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &list::pop::FAMILY,
     &list::read::FAMILY,
     &list::transfer::FAMILY,
+    &hash::basic::FAMILY,
+    &hash::counter::FAMILY,
+    &hash::expire::FAMILY,
+    &hash::get_set::FAMILY,
+    &set::basic::FAMILY,
+    &set::algebra::FAMILY,
+    &sorted_set::add::FAMILY,
+    &sorted_set::basic::FAMILY,
+    &sorted_set::range::FAMILY,
+    &sorted_set::pop::FAMILY,
+    &sorted_set::algebra::FAMILY,
+    &geo::basic::FAMILY,
+    &geo::search::FAMILY,
+    &sort::FAMILY,
     &keys::basic::FAMILY,
     &keys::expire::FAMILY,
     &keys::object::FAMILY,

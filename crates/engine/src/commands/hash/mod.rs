@@ -1,0 +1,56 @@
+//! Hashes.
+
+pub(super) mod basic;
+pub(super) mod counter;
+pub(super) mod expire;
+mod fields;
+pub(super) mod get_set;
+
+use fastrand::Rng;
+use resp::Reply;
+use store::{Cursor, Field, Hash, Limits};
+
+use super::collection::Collection;
+use super::prelude::*;
+use crate::config::Config;
+
+const HSET: Event = Event::hash("hset");
+const HDEL: Event = Event::hash("hdel");
+
+const fn family(commands: &'static [Command]) -> Family {
+    Family { group: "hash", category: acl::HASH, commands }
+}
+
+#[inline]
+fn limits(config: &Config) -> Limits {
+    Limits { entries: config.hash_max_listpack_entries, value: config.hash_max_listpack_value }
+}
+
+impl Collection for Hash {
+    type Member<'a> = Field<'a>;
+
+    fn len(&self) -> usize {
+        self.len()
+    }
+    fn is_large(&self) -> bool {
+        self.is_large()
+    }
+    fn members(&self) -> impl Iterator<Item = Field<'_>> {
+        self.iter()
+    }
+    fn random(&self, rng: &mut Rng) -> Option<Field<'_>> {
+        self.random(rng)
+    }
+    fn scan<'a>(&'a self, cursor: Cursor, visit: impl FnMut(Field<'a>)) -> Cursor {
+        self.scan(cursor, visit)
+    }
+    fn remove(&mut self, name: &[u8]) -> bool {
+        self.remove(name)
+    }
+    fn name<'m>(field: &'m Field<'_>) -> &'m [u8] {
+        field.name
+    }
+    fn reply_value(reply: &mut Reply, field: &Field) {
+        reply.bulk(field.value);
+    }
+}

@@ -1,0 +1,54 @@
+//! Sets.
+
+pub(super) mod algebra;
+pub(super) mod basic;
+
+use fastrand::Rng;
+use resp::Reply;
+use store::{Cursor, Limits, Set, SetLimits, SetMember};
+
+use super::collection::Collection;
+use super::prelude::*;
+use crate::config::Config;
+
+const fn family(commands: &'static [Command]) -> Family {
+    Family { group: "set", category: acl::SET, commands }
+}
+
+#[inline]
+fn limits(config: &Config) -> SetLimits {
+    let packed =
+        Limits { entries: config.set_max_listpack_entries, value: config.set_max_listpack_value };
+    SetLimits { integers: config.set_max_intset_entries, packed }
+}
+
+fn reply_set(reply: &mut Reply, set: Option<&Set>) {
+    reply.set(set.map_or(0, Set::len));
+    set.into_iter().flat_map(Set::iter).for_each(|member| reply.bulk(member));
+}
+
+impl Collection for Set {
+    type Member<'a> = SetMember<'a>;
+
+    fn len(&self) -> usize {
+        self.len()
+    }
+    fn is_large(&self) -> bool {
+        self.is_large()
+    }
+    fn members(&self) -> impl Iterator<Item = SetMember<'_>> {
+        self.iter()
+    }
+    fn random(&self, rng: &mut Rng) -> Option<SetMember<'_>> {
+        self.random(rng)
+    }
+    fn scan<'a>(&'a self, cursor: Cursor, visit: impl FnMut(SetMember<'a>)) -> Cursor {
+        self.scan(cursor, visit)
+    }
+    fn remove(&mut self, name: &[u8]) -> bool {
+        self.remove(name)
+    }
+    fn name<'m>(member: &'m SetMember<'_>) -> &'m [u8] {
+        member
+    }
+}

@@ -1,0 +1,106 @@
+//! SORT's options, and the patterns that lead from an element to another key.
+
+use std::ops::Range;
+
+use memchr::{memchr, memmem};
+use smallvec::SmallVec;
+use store::Hash;
+
+use crate::commands::prelude::*;
+use crate::db::Db;
+
+pub(super) type Bytes = SmallVec<[u8; 24]>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Pattern<'a> {
+    /// `#`.
+    Element,
+    /// Without a `*`, it names nothing.
+    Constant,
+    /// `prefix*suffix`, and perhaps `->field`.
+    Key { prefix: &'a [u8], suffix: &'a [u8], field: Option<&'a [u8]> },
+}
+
+impl<'a> Pattern<'a> {
+    fn new(word: &'a [u8]) -> Self {
+        let Some(star) = memchr(b'*', word) else {
+            return if word == b"#" { Self::Element } else { Self::Constant };
+        };
+        let (prefix, rest) = (&word[..star], &word[star + 1..]);
+        match memmem::find(rest, b"->").filter(|arrow| arrow + 2 < rest.len()) {
+            Some(arrow) => {
+                Self::Key { prefix, suffix: &rest[..arrow], field: Some(&rest[arrow + 2..]) }
+            }
+            None => Self::Key { prefix, suffix: rest, field: None },
+        }
+    }
+
+    fn names_keys(&self) -> bool {
+        matches!(self, Self::Key { .. })
+    }
+
+    /// The string that it leads to from `element`. A key of the wrong type counts as missing.
+    pub(super) fn follow(self, db: &mut Db, element: &[u8]) -> Result<Option<Bytes>> {
+        let Self::Key { prefix, suffix, field } = self else {
+            return Ok(matches!(self, Self::Element).then(|| element.into()));
+        };
+        let name = [prefix, element, suffix].concat();
+        Ok(db.find(Key::new(&name))?.and_then(|entry| match field {
+            Some(field) => entry.get::<Hash>()?.get(field).map(Bytes::from_slice),
+            None => Some(entry.text()?.bytes(&mut itoa::Buffer::new()).into()),
+        }))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Request<'a> {
+    /// Always one that names keys.
+    pub(super) by: Option<Pattern<'a>>,
+    /// BY named no keys, which keeps the elements in their order.
+    pub(super) unsorted: bool,
+    pub(super) gets: Vec<Pattern<'a>>,
+    pub(super) descending: bool,
+    pub(super) alphabetic: bool,
+    /// The index of the key to store in.
+    pub(super) destination: Option<usize>,
+    limit: Option<(i64, i64)>,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn parse(mut options: Options<'a>, may_store: bool) -> Result<Self> {
+        let mut request = Self::default();
+        while let Some(keyword) = options.keyword() {
+            match keyword.bytes() {
+                b"ASC" => request.descending = false,
+                b"DESC" => request.descending = true,
+                b"ALPHA" => request.alphabetic = true,
+                b"LIMIT" if options.rest().len() >= 2 => {
+                    request.limit = Some((options.integer()?, options.integer()?))
+                }
+                b"STORE" if may_store => {
+                    request.destination = Some(options.position());
+                    options.value()?;
+                }
+                b"BY" => {
+                    request.by = Some(Pattern::new(options.value()?)).filter(Pattern::names_keys);
+                    request.unsorted |= request.by.is_none();
+                }
+                b"GET" => request.gets.push(Pattern::new(options.value()?)),
+                _ => return Err(Error::Syntax),
+            }
+        }
+        request.by = request.by.filter(|_| !request.unsorted);
+        Ok(request)
+    }
+
+    pub(super) fn reads_other_keys(&self) -> bool {
+        self.by.iter().chain(&self.gets).any(Pattern::names_keys)
+    }
+
+    /// The positions that LIMIT keeps of `len` elements.
+    pub(super) fn window(&self, len: usize) -> Range<usize> {
+        let (offset, count) = self.limit.unwrap_or((0, -1));
+        let start = usize::try_from(offset).unwrap_or(0).min(len);
+        start..start + usize::try_from(count).unwrap_or(len).min(len - start)
+    }
+}
