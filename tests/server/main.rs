@@ -1,5 +1,10 @@
 //! Black-box tests over real sockets: a file for each family of commands.
 
+mod geo;
+mod hashes;
 mod lists;
+mod sets;
+mod sort;
+mod sorted_sets;
 mod strings;
 mod support;
