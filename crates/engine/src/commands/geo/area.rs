@@ -46,6 +46,10 @@ impl Area {
     /// Ranges of scores that do not overlap, and between them hold every point inside.
     pub(super) fn covering_scores(self) -> Vec<Range<f64>> {
         let (reach, mut depth) = (self.reach(), self.likely_depth());
+        // Redis takes larger cells along the map's border, which shows in the order of results.
+        if depth > 1 && Cover::new(self.centre, reach, depth).is_centred_on_border() {
+            depth -= 1;
+        }
         while depth > 1 && !Cover::new(self.centre, reach, depth).is_within_neighbourhood() {
             depth -= 1;
         }
@@ -102,6 +106,10 @@ impl Cover {
             columns: column(-reach.longitude - 1e-9)..=column(reach.longitude),
             rows: row(-reach.latitude)..=row(reach.latitude),
         }
+    }
+
+    fn is_centred_on_border(&self) -> bool {
+        [self.centre.0, self.centre.1].iter().any(|&index| index == 0 || index == self.size - 1)
     }
 
     fn is_within_neighbourhood(&self) -> bool {
