@@ -2,6 +2,8 @@
 
 mod geo;
 mod hashes;
+mod bitmaps;
+mod hyperloglog;
 mod lists;
 mod sets;
 mod sort;

@@ -1,11 +1,13 @@
 //! The commands, a family to a file, each declared beside its handler.
 
+mod bitmap;
 mod client;
 mod collection;
 mod connection;
 pub(crate) mod deadline;
 mod geo;
 mod hash;
+mod hyperloglog;
 mod keys;
 mod list;
 mod pubsub;
@@ -43,6 +45,11 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &geo::basic::FAMILY,
     &geo::search::FAMILY,
     &sort::FAMILY,
+    &bitmap::bits::FAMILY,
+    &bitmap::combine::FAMILY,
+    &bitmap::field::FAMILY,
+    &hyperloglog::count::FAMILY,
+    &hyperloglog::debug::FAMILY,
     &keys::basic::FAMILY,
     &keys::expire::FAMILY,
     &keys::object::FAMILY,
