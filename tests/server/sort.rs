@@ -4,14 +4,14 @@ use crate::support::{check, check_events};
 fn elements_sort_as_numbers_or_as_text() {
     check(
         r#"
-        RPUSH l 10 9 -1.5 9.0 ""
-        SORT l -> ["-1.5", "", "9", "9.0", "10"]
-        SORT l ALPHA DESC -> ["9.0", "9", "10", "-1.5", ""]
-        SORT_RO l LIMIT 1 2 -> ["", "9"]
+        RPUSH l 10 9 -1.5 9.0 0x1
+        SORT l -> ["-1.5", "0x1", "9", "9.0", "10"]
+        SORT l ALPHA DESC -> ["9.0", "9", "10", "0x1", "-1.5"]
+        SORT_RO l LIMIT 1 2 -> ["0x1", "9"]
         SORT l LIMIT -5 1 -> ["-1.5"]
         SORT l LIMIT 4 9223372036854775807 -> ["10"]
         SORT l LIMIT 9223372036854775807 -1 -> []
-        SADD s b a
+        SADD s 1 ""
         SORT s -> -ERR One or more scores can't be converted into double
         SORT none -> []
         SET text 1

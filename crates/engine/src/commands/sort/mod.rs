@@ -10,8 +10,8 @@ use store::{Conflict, End, Entry, List, ListLimit, Set, SortedSet};
 use self::request::{Bytes, Pattern, Request};
 use super::collection::keep_first;
 use super::prelude::*;
-use super::sorted_set::bounds::loose_double;
 use crate::db::Db;
+use crate::number::parse_double;
 
 const CATEGORIES: u32 = acl::SET | acl::SORTED_SET | acl::LIST | acl::DANGEROUS;
 
@@ -140,8 +140,8 @@ fn arrange(db: &mut Db, elements: Vec<Bytes>, request: &Request) -> Result<Vec<B
     }
     let weigh = |element: &[u8]| {
         let number = match request.by {
-            Some(by) => by.follow(db, element)?.map_or(Some(0.0), |text| loose_double(&text)),
-            None => loose_double(element),
+            Some(by) => by.follow(db, element)?.map_or(Some(0.0), |text| parse_double(&text)),
+            None => parse_double(element),
         };
         // Adding zero makes -0.0 equal to 0.0.
         number
