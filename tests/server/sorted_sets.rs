@@ -69,6 +69,19 @@ fn ranges_go_by_rank_score_and_name() {
 }
 
 #[test]
+fn a_small_set_with_names_out_of_order_is_walked_as_in_redis() {
+    check(
+        r#"
+        ZADD z 1 b 2 d 3 a 4 c
+        ZRANGEBYLEX z [b + -> ["b", "d", "a", "c"]
+        ZRANGEBYLEX z - [c -> ["b"]
+        ZREVRANGEBYLEX z + [c -> ["c"]
+        ZLEXCOUNT z [d + -> 0
+        "#,
+    );
+}
+
+#[test]
 fn sorted_and_plain_sets_combine() {
     check_both_forms(
         r#"

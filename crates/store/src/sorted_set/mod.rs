@@ -131,15 +131,21 @@ impl SortedSet {
     }
 
     /// The ranks of the members whose bytes lie between two bounds. Unless all scores are equal,
-    /// the range is valid but means nothing.
-    pub fn ranks_by_member(&self, min: Bound<&[u8]>, max: Bound<&[u8]>) -> Range<usize> {
-        self.ranks_between(min, max, |bound, or_equal| {
-            let is_before = |member: &[u8]| if or_equal { member <= bound } else { member < bound };
-            match &self.0 {
-                Form::Small(small) => small.partition(|member, _| is_before(member)).0,
-                Form::Large(large) => large.order().partition_by_name(is_before),
-            }
-        })
+    /// the range is valid but means little, and depends on whether the search is `reversed`.
+    pub fn ranks_by_member(
+        &self,
+        min: Bound<&[u8]>,
+        max: Bound<&[u8]>,
+        reversed: bool,
+    ) -> Range<usize> {
+        match &self.0 {
+            Form::Small(small) => small.ranks_by_member(min, max, reversed),
+            Form::Large(large) => self.ranks_between(min, max, |bound, or_equal| {
+                let is_before =
+                    |member: &[u8]| if or_equal { member <= bound } else { member < bound };
+                large.order().partition_by_name(is_before)
+            }),
+        }
     }
 
     /// `count_below` counts the members below a bound, and also those equal to it if asked to.

@@ -1,7 +1,8 @@
 //! A small sorted set: members and scores in one buffer, in order.
 
 use std::iter;
-use std::ops::Range;
+use std::ops::Bound::{self, Unbounded};
+use std::ops::{Range, RangeBounds};
 
 use smallvec::SmallVec;
 
@@ -51,6 +52,29 @@ impl Small {
             (rank, offset) = (rank + 1, strings.offset());
         }
         (rank, offset)
+    }
+
+    /// Walks from one end to the first member that reaches the range, and on until one passes it.
+    /// That is how Redis walks, so the two agree even when the names are out of order.
+    pub(super) fn ranks_by_member(
+        &self,
+        min: Bound<&[u8]>,
+        max: Bound<&[u8]>,
+        reversed: bool,
+    ) -> Range<usize> {
+        let names: SmallVec<[_; 128]> = self.0.iter().step_by(2).collect();
+        let above_min = |name: &&[u8]| RangeBounds::<[u8]>::contains(&(min, Unbounded), *name);
+        let below_max = |name: &&[u8]| RangeBounds::<[u8]>::contains(&(Unbounded, max), *name);
+        if !names.last().is_some_and(above_min) || !names.first().is_some_and(below_max) {
+            return 0..0;
+        }
+        if reversed {
+            let end = names.iter().rposition(below_max).map_or(0, |last| last + 1);
+            end - names[..end].iter().rev().copied().take_while(above_min).count()..end
+        } else {
+            let start = names.iter().position(above_min).unwrap_or(names.len());
+            start..start + names[start..].iter().copied().take_while(below_max).count()
+        }
     }
 
     /// The members at these ranks, which must all exist.

@@ -127,7 +127,7 @@ impl Pair {
         if spread.scores == 1 {
             let (min, max) = (spread.member(rng), spread.member(rng));
             let members = (bound(&min[..], rng), bound(&max[..], rng));
-            let ranks = self.set.ranks_by_member(members.0, members.1);
+            let ranks = self.set.ranks_by_member(members.0, members.1, rng.bool());
             assert!(self.expected(ranks).eq(
                 all().filter(|(member, _)| RangeBounds::<&[u8]>::contains::<&[u8]>(
                     &members, member

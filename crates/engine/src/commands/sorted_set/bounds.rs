@@ -37,34 +37,33 @@ impl<'a> Bounds<'a> {
         })
     }
 
+    /// `reversed` is for a command that starts from the highest member.
     #[inline]
-    pub(super) fn ranks(self, set: &SortedSet) -> Range<usize> {
+    pub(super) fn ranks(self, set: &SortedSet, reversed: bool) -> Range<usize> {
         match self {
             Self::Ranks(first, last) => {
                 let len = set.len() as i64;
                 let from_start = |rank: i64| if rank < 0 { rank + len } else { rank };
                 let start = from_start(first).clamp(0, len);
-                start as usize..from_start(last).saturating_add(1).clamp(start, len) as usize
+                let end = from_start(last).saturating_add(1).clamp(start, len);
+                let (start, end) = if reversed { (len - end, len - start) } else { (start, end) };
+                start as usize..end as usize
             }
             Self::Scores(min, max) => set.ranks_by_score(min, max),
-            Self::Names(min, max) => set.ranks_by_member(min, max),
+            Self::Names(min, max) => set.ranks_by_member(min, max, reversed),
             Self::Nothing => 0..0,
         }
     }
 }
 
-/// A number as Redis reads it in a range or for SORT: space may come first, and no text is zero.
-pub(crate) fn loose_double(word: &[u8]) -> Option<f64> {
-    if word.is_empty() { Some(0.0) } else { parse_double(word.trim_ascii_start()) }
-}
-
+/// Unlike a score, a bound may be empty, start with a space, or be beyond a double's range.
 fn score_bound(word: &[u8]) -> Result<Bound<f64>> {
     let number = word.strip_prefix(b"(").unwrap_or(word);
-    // Unlike a score, a bound may be too large or too small for a double.
+    let digits = if number.is_empty() { b"0" } else { number.trim_ascii_start() };
     let rounded =
-        || str::from_utf8(number).ok()?.parse().ok().filter(|score: &f64| !score.is_nan());
+        || str::from_utf8(digits).ok()?.parse().ok().filter(|score: &f64| !score.is_nan());
     let score =
-        loose_double(number).or_else(rounded).ok_or(Error::message("min or max is not a float"))?;
+        parse_double(digits).or_else(rounded).ok_or(Error::message("min or max is not a float"))?;
     Ok(if number.len() < word.len() { Excluded(score) } else { Included(score) })
 }
 

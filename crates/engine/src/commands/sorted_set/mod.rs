@@ -3,7 +3,7 @@
 pub(super) mod add;
 pub(super) mod algebra;
 pub(super) mod basic;
-pub(super) mod bounds;
+mod bounds;
 mod combine;
 pub(super) mod pop;
 pub(super) mod range;

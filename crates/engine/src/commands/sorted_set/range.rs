@@ -142,10 +142,7 @@ impl<'a> Query<'a> {
 
     #[inline]
     fn ranks(&self, set: &SortedSet) -> Range<usize> {
-        let mut within = self.bounds.ranks(set);
-        if self.reversed && matches!(self.bounds, Bounds::Ranks(..)) {
-            within = set.len() - within.end..set.len() - within.start;
-        }
+        let within = self.bounds.ranks(set, self.reversed);
         let skipped = self.offset.min(within.len());
         let taken = self.most.min(within.len() - skipped);
         let start =
@@ -176,7 +173,7 @@ fn zrangestore(ctx: &mut Context, args: Args) -> Result {
 
 fn count(ctx: &mut Context, args: Args, by: By) -> Result {
     let bounds = Bounds::parse(by, args[2], args[3])?;
-    ctx.reply.count(ctx.db.read(args.key(1))?.map_or(0, |set| bounds.ranks(set).len()));
+    ctx.reply.count(ctx.db.read(args.key(1))?.map_or(0, |set| bounds.ranks(set, false).len()));
     Ok(())
 }
 
@@ -185,7 +182,7 @@ fn remove(ctx: &mut Context, args: Args, by: By) -> Result {
         (Bounds::parse(by, args[2], args[3])?, Event::sorted_set(ctx.command_name()));
     let mut removed = 0;
     if let Some(mut set) = ctx.db.edit::<SortedSet>(args.key(1))? {
-        let ranks = bounds.ranks(&set);
+        let ranks = bounds.ranks(&set, false);
         if !ranks.is_empty() {
             removed = set.remove_range(ranks);
             set.changed(event);
