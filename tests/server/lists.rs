@@ -181,6 +181,23 @@ fn waiters_see_only_the_outcome_of_a_transaction() {
 }
 
 #[test]
+fn a_waiter_does_not_see_a_list_that_expired_during_the_transaction() {
+    let server = TestServer::start();
+    let mut waiter = server.blocked("BLPOP l 0");
+    server.client().check(
+        "
+        MULTI
+        RPUSH l expired
+        PEXPIRE l 1
+        DEBUG SLEEP 0.003
+        EXEC
+        RPUSH l fresh
+        ",
+    );
+    waiter.expect(r#"["l", "fresh"]"#);
+}
+
+#[test]
 fn a_wait_ends_when_its_time_is_up() {
     check(
         "

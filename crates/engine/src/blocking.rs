@@ -201,6 +201,8 @@ impl Context {
     /// Serves the clients that wait for the keys just written, and those that they wake in turn.
     #[inline(never)]
     pub(crate) fn serve_waiters(&mut self) {
+        // Their commands come after the writer's, which may have run past a key's deadline.
+        self.freeze_time();
         let selected = self.db.index();
         while !self.db.scope.ready.is_empty() {
             for (db, name) in mem::take(&mut self.db.scope.ready) {
