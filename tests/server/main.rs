@@ -8,5 +8,6 @@ mod lists;
 mod sets;
 mod sort;
 mod sorted_sets;
+mod streams;
 mod strings;
 mod support;

@@ -32,6 +32,6 @@ pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
 pub use stream::{
     AppendError, Consumer, ConsumerId, Deletion, Group, Pending, References, Stream, StreamEntries,
-    StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim, TrimTo,
+    StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim, TrimTo, Trimmed,
 };
 pub use table::{Cursor, Item, Place, Table};

@@ -16,6 +16,7 @@ mod server;
 mod set;
 mod sort;
 mod sorted_set;
+mod stream;
 mod string;
 pub(crate) mod transaction;
 
@@ -50,6 +51,15 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &bitmap::field::FAMILY,
     &hyperloglog::count::FAMILY,
     &hyperloglog::debug::FAMILY,
+    &stream::add::FAMILY,
+    &stream::trim::FAMILY,
+    &stream::delete::FAMILY,
+    &stream::range::FAMILY,
+    &stream::read::FAMILY,
+    &stream::group::FAMILY,
+    &stream::pending::FAMILY,
+    &stream::claim::FAMILY,
+    &stream::info::FAMILY,
     &keys::basic::FAMILY,
     &keys::expire::FAMILY,
     &keys::object::FAMILY,

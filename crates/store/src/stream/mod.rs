@@ -19,7 +19,7 @@ pub use entry::{StreamEntry, StreamFields};
 pub use group::{Group, Pending};
 use groups::Groups;
 pub use id::StreamId;
-pub use trim::{Deletion, References, Trim, TrimTo};
+pub use trim::{Deletion, References, Trim, TrimTo, Trimmed};
 
 use crate::footprint::allocated;
 use crate::prefetch::{CACHE_LINE, prefetch};

@@ -191,7 +191,9 @@ fn step(rng: &mut Rng, stream: &mut Stream, model: &mut Model, limits: StreamLim
             let to = if rng.bool() { TrimTo::MaxLen(rng.usize(..60)) } else { TrimTo::MinId(id) };
             let limit = (rng.u8(..4) == 0).then(|| rng.usize(..20));
             let trim = Trim { to, approximate: rng.u8(..4) == 0, limit, references };
-            let removed = stream.trim(trim);
+            let before: Vec<_> = model.entries.keys().copied().collect();
+            let Trimmed { count: removed, last_id } = stream.trim(trim);
+            assert_eq!(last_id, before.into_iter().rfind(|&id| stream.entries().get(id).is_none()));
             assert!(removed <= limit.unwrap_or(usize::MAX));
             let skips = references == References::Respect && matches!(to, TrimTo::MaxLen(_));
             let may_stop_short = trim.approximate || limit.is_some() || skips;
@@ -265,7 +267,7 @@ fn approximate_trimming_drops_whole_blocks_within_the_limit() {
     ];
     for (to, limit, removed) in cases {
         let trim = Trim { to, approximate: true, limit, references: References::Keep };
-        assert_eq!(ten_entries().trim(trim), removed, "{trim:?}");
+        assert_eq!(ten_entries().trim(trim).count, removed, "{trim:?}");
     }
 }
 

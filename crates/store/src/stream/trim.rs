@@ -41,6 +41,14 @@ pub struct Trim {
     pub references: References,
 }
 
+/// What a trim removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trimmed {
+    pub count: usize,
+    /// The greatest id among them.
+    pub last_id: Option<StreamId>,
+}
+
 impl TrimTo {
     /// Whether an entry with this id must go, when it is the oldest of `len`.
     fn excludes(self, len: usize, id: impl FnOnce() -> StreamId) -> bool {
@@ -74,11 +82,11 @@ impl Stream {
         Deletion::Deleted
     }
 
-    /// Removes the oldest entries, and returns how many.
-    pub fn trim(&mut self, trim: Trim) -> usize {
+    /// Removes the oldest entries.
+    pub fn trim(&mut self, trim: Trim) -> Trimmed {
         let (entries, groups) = (&mut self.0.entries, &mut self.0.groups);
         if !trim.to.excludes(entries.len(), || entries.first_id) {
-            return 0;
+            return Trimmed::default();
         }
         let keeps_references = trim.references == References::Keep;
         let last_removable = match trim.references {
@@ -87,7 +95,7 @@ impl Stream {
         };
         let blocks = &mut entries.blocks;
         let initial_len = blocks.entry_count();
-        let mut next = Some(StreamId::MIN);
+        let (mut next, mut last_id) = (Some(StreamId::MIN), None);
         while let Some(block) = next.and_then(|low| blocks.between(low, StreamId::MAX).next()) {
             let (base, count, mut len) = (block.base(), block.count(), blocks.entry_count());
             if trim.limit.is_some_and(|limit| initial_len - len + count > limit) {
@@ -98,6 +106,7 @@ impl Stream {
             let all_in_excess = trim.to.excludes(len - count + 1, || block.last_id());
             next = base.successor().filter(|_| all_in_excess);
             if keeps_references && all_in_excess {
+                last_id = Some(block.last_id());
                 blocks.remove(base);
                 continue;
             }
@@ -114,12 +123,12 @@ impl Stream {
                     References::Delete => groups.forget(id),
                     References::Respect | References::Keep => {}
                 }
-                len -= 1;
+                (len, last_id) = (len - 1, Some(id));
                 Continue(true)
             };
             blocks.edit(base, |block| block.remove_where(base, should_remove));
         }
         entries.refresh_first_id();
-        initial_len - entries.len()
+        Trimmed { count: initial_len - entries.len(), last_id }
     }
 }
