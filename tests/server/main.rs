@@ -1,8 +1,8 @@
 //! Black-box tests over real sockets: a file for each family of commands.
 
+mod bitmaps;
 mod geo;
 mod hashes;
-mod bitmaps;
 mod hyperloglog;
 mod lists;
 mod sets;
