@@ -299,3 +299,22 @@ fn nothing_blocks_in_a_transaction() {
         ",
     );
 }
+
+#[test]
+fn a_read_stops_delivering_once_its_reply_is_too_large() {
+    let server = TestServer::start();
+    let (mut client, mut greedy) = (server.client(), server.client());
+    client.check(&format!(
+        "
+        XGROUP CREATE s g 0 MKSTREAM
+        XADD s 1 f {}
+        XREADGROUP GROUP g c STREAMS s >
+        CONFIG SET client-output-buffer-limit \"normal 1mb 0 0\"
+        ",
+        "v".repeat(100_000)
+    ));
+    greedy.send(&format!("XREADGROUP GROUP g c STREAMS {}{}", "s ".repeat(500), "0 ".repeat(500)));
+    greedy.expect_closed();
+    let pending = client.call("XPENDING s g - + 1").items().remove(0).items();
+    assert!(pending[3].integer() < 50);
+}

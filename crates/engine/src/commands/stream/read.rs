@@ -49,6 +49,10 @@ impl Answer {
         key: Key,
         write: impl FnOnce(&mut Reply) -> Option<usize>,
     ) {
+        // A client may name one long stream any number of times.
+        if reply.overflowed() {
+            return;
+        }
         let mark = reply.mark();
         let Some(entries) = write(reply) else { return };
         self.streams += 1;

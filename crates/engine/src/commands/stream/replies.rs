@@ -32,6 +32,9 @@ pub(super) fn array<T>(
     for item in items {
         write(reply, item);
         count += 1;
+        if reply.overflowed() {
+            break;
+        }
     }
     reply.insert(mark, |reply| reply.array(count));
 }
