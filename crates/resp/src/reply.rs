@@ -46,6 +46,11 @@ impl Reply {
         Self { bytes, shared, shared_len: 0, limit, overflowed: false, protocol }
     }
 
+    /// A buffer for what must be written whole, whatever its size.
+    pub fn unlimited() -> Self {
+        Self { limit: usize::MAX, ..Self::default() }
+    }
+
     #[inline]
     pub fn is_resp3(&self) -> bool {
         self.protocol == Protocol::Resp3
@@ -264,6 +269,17 @@ impl Reply {
         self.shared_len = 0;
     }
 
+    /// Puts an error in the place of each reply, for replies that must not be given after all.
+    /// Pushes stay.
+    pub fn replace_each_with_error(&mut self, error: &str) {
+        let mut bytes = Vec::new();
+        self.drain(|piece| bytes.extend_from_slice(&piece));
+        let mut rest = &bytes[..];
+        while let Some(frame) = frame_len(rest).and_then(|len| rest.split_off(..len)) {
+            if frame[0] == b'>' { self.raw(frame) } else { self.error(error) }
+        }
+    }
+
     /// Forgets the contents, and keeps the buffer.
     #[inline]
     pub fn clear(&mut self) {
@@ -314,4 +330,23 @@ impl Reply {
     fn line_or_bulk(&mut self, kind: u8, text: &[u8]) {
         if self.is_resp3() { self.line(kind, text) } else { self.bulk(text) }
     }
+}
+
+/// The size of the whole reply at the start of `bytes`, which we wrote ourselves.
+fn frame_len(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut missing) = (0, 1);
+    while missing > 0 {
+        let line = &bytes[at..][..memchr::memchr(b'\r', bytes.get(at..)?)?];
+        let number =
+            str::from_utf8(&line[1..]).ok().and_then(|digits| digits.parse::<usize>().ok());
+        (at, missing) = (at + line.len() + 2, missing - 1);
+        match (line[0], number) {
+            (b'$' | b'=', Some(len)) => at += len + 2,
+            (b'*' | b'~' | b'>', Some(len)) => missing += len,
+            (b'%', Some(pairs)) => missing += 2 * pairs,
+            (b'|', Some(pairs)) => missing += 2 * pairs + 1,
+            _ => {}
+        }
+    }
+    Some(at)
 }

@@ -73,6 +73,7 @@ impl Hash {
     }
 
     /// Whether it has left the small form, in which most steps take linear time.
+    #[inline]
     pub fn is_large(&self) -> bool {
         matches!(self.0, Form::Large(_))
     }

@@ -226,6 +226,12 @@ impl Entry {
         self.raw().set_clock(clock);
     }
 
+    /// The entry is in no snapshot of this epoch: it came later, or has been saved.
+    #[inline]
+    pub fn set_epoch(&mut self, epoch: bool) {
+        self.raw().set_epoch(epoch);
+    }
+
     /// All the memory that the entry owns.
     #[inline]
     pub fn bytes(&self) -> usize {

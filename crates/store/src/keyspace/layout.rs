@@ -196,6 +196,18 @@ impl Raw {
     }
 
     #[inline(always)]
+    pub(super) fn epoch(self) -> bool {
+        self.shape().0 & Shape::EPOCH != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn set_epoch(self, epoch: bool) {
+        let bits = self.shape().0 & !Shape::EPOCH | if epoch { Shape::EPOCH } else { 0 };
+        // SAFETY: the header is at the aligned start of the allocation.
+        unsafe { self.0.cast::<u16>().write(bits) }
+    }
+
+    #[inline(always)]
     pub(super) fn clock(self) -> u32 {
         // SAFETY: these are the last four bytes of the header.
         u32::from_le_bytes(unsafe { self.0.add(2).cast::<[u8; 4]>().read() }) >> 8

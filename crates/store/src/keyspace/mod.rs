@@ -10,6 +10,7 @@ mod shard;
 mod stripe;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub use blob::Blob;
 pub use entry::{Entry, Text};

@@ -8,18 +8,20 @@ use super::deadlines::Deadlines;
 use super::entry::{Entry, Text, earliest};
 use super::layout::Timer;
 use super::object::{Object, Typed};
+use super::walk::Walk;
 use crate::key::Key;
 use crate::table::{Place, Table};
 
 #[derive(Default)]
 #[repr(C)]
 pub struct Shard {
-    table: Table<Entry>,
+    pub(super) table: Table<Entry>,
     entry_bytes: usize,
     deadlines: Deadlines,
     expiring: usize,
     /// In seconds.
     deadline_sum: u64,
+    pub(super) walk: Option<Walk>,
 }
 
 /// What [`Shard::next_due`] found.

@@ -56,6 +56,21 @@ impl Databases {
             .filter(|(_, shard)| !shard.table().is_empty())
     }
 
+    /// Has a snapshot walk every shard.
+    pub fn cut(&mut self) {
+        self.shards_mut().for_each(|(db, shard)| shard.start_walk(db));
+    }
+
+    /// A shard that the snapshot has not finished with.
+    pub fn being_walked(&mut self) -> Option<&mut Shard> {
+        self.shards_mut().map(|(_, shard)| shard).find(|shard| shard.is_being_walked())
+    }
+
+    fn shards_mut(&mut self) -> impl Iterator<Item = (u32, &mut Shard)> {
+        iter::once((0, &mut self.first))
+            .chain(self.others.iter_mut().map(|(db, shard)| (*db, shard)))
+    }
+
     /// The time before which nothing is due, and the database whose turn it then is.
     pub fn earliest_deadline(&self) -> Option<(u64, u32)> {
         self.iter().filter_map(|(db, shard)| Some((shard.earliest_deadline()?, db))).min()

@@ -156,6 +156,10 @@ impl<T> Locks<T> {
         self.held[stripe / 64] >> (stripe % 64) & 1 == 1
     }
 
+    pub fn holds_all(&self) -> bool {
+        self.order.len() == STRIPES
+    }
+
     #[inline(always)]
     fn note_held(&mut self, stripe: usize) {
         self.held[stripe / 64] |= 1 << (stripe % 64);
@@ -232,6 +236,13 @@ impl<T> Locks<T> {
     /// The stripes that are held.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.order.iter().filter_map(|&stripe| self.get(usize::from(stripe)))
+    }
+
+    #[inline]
+    pub fn for_each_mut(&mut self, mut visit: impl FnMut(&mut T)) {
+        for index in 0..self.order.len() {
+            self.get_mut(usize::from(self.order[index])).map(&mut visit);
+        }
     }
 
     /// Looks at a stripe for a moment, unless somebody holds it.

@@ -1,0 +1,122 @@
+//! The numbers that the format gives to things.
+
+use crc_fast::CrcAlgorithm::Crc64Redis;
+
+/// What a record in a file starts with, unless it is a key's value type.
+pub(crate) mod opcode {
+    pub const SLOT_INFO: u8 = 244;
+    pub const FUNCTION: u8 = 245;
+    pub const MODULE_AUX: u8 = 247;
+    pub const IDLE: u8 = 248;
+    pub const FREQUENCY: u8 = 249;
+    pub const AUX: u8 = 250;
+    pub const RESIZE_DB: u8 = 251;
+    pub const DEADLINE_MILLIS: u8 = 252;
+    pub const DEADLINE_SECONDS: u8 = 253;
+    pub const SELECT_DB: u8 = 254;
+    pub const END: u8 = 255;
+}
+
+/// The types of values.
+pub(crate) mod kind {
+    pub const STRING: u8 = 0;
+    pub const LIST: u8 = 1;
+    pub const SET: u8 = 2;
+    pub const ZSET_TEXT_SCORES: u8 = 3;
+    pub const HASH: u8 = 4;
+    pub const ZSET: u8 = 5;
+    pub const OLD_MODULE: u8 = 6;
+    pub const MODULE: u8 = 7;
+    pub const HASH_ZIPMAP: u8 = 9;
+    pub const LIST_ZIPLIST: u8 = 10;
+    pub const SET_INTSET: u8 = 11;
+    pub const ZSET_ZIPLIST: u8 = 12;
+    pub const HASH_ZIPLIST: u8 = 13;
+    pub const LIST_ZIPLISTS: u8 = 14;
+    pub const STREAM: u8 = 15;
+    pub const HASH_LISTPACK: u8 = 16;
+    pub const ZSET_LISTPACK: u8 = 17;
+    pub const LIST_LISTPACKS: u8 = 18;
+    pub const STREAM_WITH_HISTORY: u8 = 19;
+    pub const SET_LISTPACK: u8 = 20;
+    pub const STREAM_WITH_ACTIVITY: u8 = 21;
+    /// Valkey and the release candidates of Redis 7.4 lay this one out differently.
+    pub const EARLY_TIMED_HASH: u8 = 22;
+    pub const EARLY_TIMED_HASH_LISTPACK: u8 = 23;
+    pub const TIMED_HASH: u8 = 24;
+    pub const TIMED_HASH_LISTPACK: u8 = 25;
+    pub const STREAM_WITH_PRODUCERS: u8 = 26;
+    pub const STREAM_WITH_RELEASED: u8 = 27;
+    pub const ARRAY: u8 = 28;
+}
+
+/// The flags of an entry in a stream's listpack.
+pub(crate) mod stream_flag {
+    pub const DELETED: i64 = 1;
+    pub const SAME_FIELDS: i64 = 2;
+}
+
+/// A version of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u16);
+
+impl Version {
+    /// Redis 7.2's, which Valkey reads too.
+    pub const COMMON: Self = Self(11);
+    pub(crate) const FIELD_DEADLINES: Self = Self(12);
+    pub(crate) const RELEASED_ENTRIES: Self = Self(14);
+    const VALKEY: Self = Self(80);
+    pub const HEADER_LEN: usize = 9;
+
+    pub(crate) fn is_valkey(self) -> bool {
+        self == Self::VALKEY
+    }
+
+    pub(crate) fn is_known(self) -> bool {
+        (Self(1)..=Self::RELEASED_ENTRIES).contains(&self) || self.is_valkey()
+    }
+
+    /// The first bytes of a file.
+    pub fn header(self) -> String {
+        format!("REDIS{:04}", self.0)
+    }
+
+    /// The version of a file that starts with these bytes, if it is an RDB file.
+    pub fn of_file(start: &[u8]) -> Option<Self> {
+        let header = str::from_utf8(start.get(..Self::HEADER_LEN)?).ok()?;
+        header.strip_prefix("REDIS").or(header.strip_prefix("VALKEY"))?.parse().ok().map(Self)
+    }
+}
+
+/// Redis's CRC-64.
+pub struct Checksum(crc_fast::Digest);
+
+impl Default for Checksum {
+    fn default() -> Self {
+        Self(crc_fast::Digest::new(Crc64Redis))
+    }
+}
+
+impl Checksum {
+    pub(crate) fn of(bytes: &[u8]) -> u64 {
+        crc_fast::checksum(Crc64Redis, bytes)
+    }
+
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn value(&self) -> u64 {
+        self.0.finalize()
+    }
+
+    /// The value if `header` had been added first. A file's version is known only at its end.
+    pub fn value_after(&self, header: &[u8]) -> u64 {
+        crc_fast::checksum_combine(Crc64Redis, Self::of(header), self.value(), self.0.get_amount())
+    }
+}
+
+/// The size of the length that follows a listpack's element, for walking backwards.
+pub(crate) fn back_length_size(len: usize) -> usize {
+    1 + [127, 16382, 2_097_150, 268_435_454].iter().filter(|&&longest| len > longest).count()
+}

@@ -1,0 +1,13 @@
+//! The RDB and DUMP formats.
+//!
+//! Reading takes every version from Redis 2 to 8.8 and Valkey 9.1, and trusts nothing. Writing
+//! uses the oldest encodings that hold the data, so that the most servers can read it.
+
+mod format;
+mod lzf;
+mod read;
+mod write;
+
+pub use format::{Checksum, Version};
+pub use read::{Chunk, Decoder, Fault, FileError, Item, Limits, Record, Splitter};
+pub use write::{Encoder, Usage};

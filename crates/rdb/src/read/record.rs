@@ -1,0 +1,79 @@
+//! The records of a file.
+
+use std::borrow::Cow;
+
+use store::{Entry, KeyHash};
+
+use super::input::{Encoded, Input};
+use super::{Fault, Result};
+use crate::format::opcode;
+use crate::write::Usage;
+
+/// A key from a file.
+pub struct Record {
+    pub db: u32,
+    pub entry: Entry,
+    pub hash: KeyHash,
+    pub deadline: Option<u64>,
+    pub usage: Option<Usage>,
+    /// Where it starts in the file.
+    pub offset: u64,
+}
+
+pub enum Item<'a> {
+    Key(Record),
+    /// A key whose collection is empty, and which therefore does not exist.
+    EmptyKey,
+    Aux(Cow<'a, [u8]>, Cow<'a, [u8]>),
+    /// The source of a library of functions.
+    Function(Cow<'a, [u8]>),
+}
+
+/// The start of a record.
+pub(super) enum Head<'a> {
+    /// Its value follows.
+    Key {
+        kind: u8,
+        name: Encoded<'a>,
+        deadline: Option<u64>,
+        usage: Option<Usage>,
+    },
+    SelectDb(u32),
+    Aux(Encoded<'a>, Encoded<'a>),
+    Function(Encoded<'a>),
+    /// Sizes that let Redis allocate its tables ahead.
+    Hint,
+    End,
+}
+
+#[inline]
+pub(super) fn head<'a>(input: &mut Input<'a>) -> Result<Head<'a>> {
+    let (mut deadline, mut usage) = (None, None);
+    loop {
+        match input.byte()? {
+            // Deadlines before 1970 are all just past.
+            opcode::DEADLINE_MILLIS => deadline = Some(input.signed(8)?.max(1) as u64),
+            opcode::DEADLINE_SECONDS => deadline = Some(input.signed(4)?.max(1) as u64 * 1000),
+            opcode::IDLE => usage = Some(Usage::IdleSeconds(input.length()?)),
+            opcode::FREQUENCY => usage = Some(Usage::Frequency(input.byte()?)),
+            opcode::SELECT_DB => {
+                let db = u32::try_from(input.length()?);
+                return db
+                    .map(Head::SelectDb)
+                    .map_err(|_| Fault::Invalid("a database's number is out of range"));
+            }
+            opcode::AUX => return Ok(Head::Aux(input.encoded()?, input.encoded()?)),
+            opcode::FUNCTION => return input.encoded().map(Head::Function),
+            hint @ (opcode::RESIZE_DB | opcode::SLOT_INFO) => {
+                let numbers = if hint == opcode::RESIZE_DB { 2 } else { 3 };
+                return (0..numbers)
+                    .try_for_each(|_| input.length().map(drop))
+                    .map(|()| Head::Hint);
+            }
+            opcode::MODULE_AUX => return Err(Fault::Module(input.module_name()?)),
+            opcode::END => return Ok(Head::End),
+            kind @ 0x80.. => return Err(Fault::UnknownType(kind)),
+            kind => return Ok(Head::Key { kind, name: input.encoded()?, deadline, usage }),
+        }
+    }
+}

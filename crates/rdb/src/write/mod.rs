@@ -1,0 +1,218 @@
+//! Writing records and values.
+
+mod stream;
+
+use store::{End, Entry, Hash, List, Set, SortedSet, Stream, Text};
+
+use crate::format::{Checksum, Version, kind, opcode};
+use crate::lzf::Compressor;
+
+/// Shorter strings are not worth compressing.
+const COMPRESS_ABOVE: usize = 20;
+/// Within a large value, output is handed on in pieces of about this size.
+const PIECE: usize = 256 * 1024;
+
+/// What eviction knows of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    IdleSeconds(u64),
+    Frequency(u8),
+}
+
+/// Takes the output so far, in the middle of a large value.
+type Drain<'a> = &'a mut dyn FnMut(&mut Vec<u8>);
+
+pub struct Encoder {
+    /// The output, without the file's header. The owner takes from it between calls.
+    pub bytes: Vec<u8>,
+    version: Version,
+    db: Option<u32>,
+    compressor: Option<Compressor>,
+    compressed: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(compress: bool) -> Self {
+        let compressor = compress.then(Compressor::default);
+        Self {
+            bytes: Vec::new(),
+            version: Version::COMMON,
+            db: None,
+            compressor,
+            compressed: Vec::new(),
+        }
+    }
+
+    /// The oldest version that holds all that has been written.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// What DUMP gives for an entry.
+    pub fn dump(mut self, entry: &Entry) -> Vec<u8> {
+        self.kind(entry);
+        self.value(entry, &mut |_| ());
+        self.bytes.extend(self.version.0.to_le_bytes());
+        self.bytes.extend(Checksum::of(&self.bytes).to_le_bytes());
+        self.bytes
+    }
+
+    /// The size of an entry's value in a file.
+    pub fn measure(mut self, entry: &Entry) -> usize {
+        let mut drained = 0;
+        self.value(entry, &mut |bytes| drained += bytes.drain(..).len());
+        drained + self.bytes.len()
+    }
+
+    pub fn aux(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.bytes.push(opcode::AUX);
+        self.string(name.as_bytes());
+        self.string(value.as_ref());
+    }
+
+    /// The source of a library of functions.
+    pub fn function(&mut self, source: &[u8]) {
+        self.bytes.push(opcode::FUNCTION);
+        self.string(source);
+    }
+
+    /// Ends the records. The checksum comes next.
+    pub fn end(&mut self) {
+        self.bytes.push(opcode::END);
+    }
+
+    /// Writes a key. Keys may come in any order of databases.
+    #[inline]
+    pub fn key(&mut self, db: u32, entry: &Entry, usage: Option<Usage>, drain: Drain) {
+        if self.db.replace(db) != Some(db) {
+            self.bytes.push(opcode::SELECT_DB);
+            self.length(db.into());
+        }
+        if let Some(deadline) = entry.deadline() {
+            self.bytes.push(opcode::DEADLINE_MILLIS);
+            self.bytes.extend(deadline.to_le_bytes());
+        }
+        match usage {
+            Some(Usage::IdleSeconds(seconds)) => {
+                self.bytes.push(opcode::IDLE);
+                self.length(seconds);
+            }
+            Some(Usage::Frequency(frequency)) => self.bytes.extend([opcode::FREQUENCY, frequency]),
+            None => {}
+        }
+        self.kind(entry);
+        self.string(entry.key());
+        self.value(entry, drain);
+    }
+
+    #[inline]
+    fn kind(&mut self, entry: &Entry) {
+        let timed = || entry.get::<Hash>().is_some_and(|hash| hash.next_deadline().is_some());
+        let released = || entry.get::<Stream>().is_some_and(stream::has_released_entries);
+        let (kind, version) = match entry.value_type() {
+            store::Type::String => (kind::STRING, Version::COMMON),
+            store::Type::List => (kind::LIST, Version::COMMON),
+            store::Type::Set => (kind::SET, Version::COMMON),
+            store::Type::SortedSet => (kind::ZSET, Version::COMMON),
+            store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
+            store::Type::Hash => (kind::HASH, Version::COMMON),
+            store::Type::Stream if released() => {
+                (kind::STREAM_WITH_RELEASED, Version::RELEASED_ENTRIES)
+            }
+            store::Type::Stream => (kind::STREAM_WITH_ACTIVITY, Version::COMMON),
+        };
+        self.version = self.version.max(version);
+        self.bytes.push(kind);
+    }
+
+    #[inline]
+    fn value(&mut self, entry: &Entry, drain: Drain) {
+        if let Some(text) = entry.text() {
+            match text {
+                Text::Integer(value) if i32::try_from(value).is_ok() => self.integer(value),
+                text => self.string(text.bytes(&mut itoa::Buffer::new())),
+            }
+        } else if let Some(list) = entry.get::<List>() {
+            self.each(list.len(), list.iter(End::Front), drain, Self::string);
+        } else if let Some(set) = entry.get::<Set>() {
+            self.each(set.len(), set.iter(), drain, |this, member| this.string(&member));
+        } else if let Some(set) = entry.get::<SortedSet>() {
+            self.each(set.len(), set.iter(), drain, |this, (member, score)| {
+                this.string(member);
+                this.bytes.extend(score.to_le_bytes());
+            });
+        } else if let Some(hash) = entry.get::<Hash>() {
+            self.hash(hash, drain);
+        } else if let Some(stream) = entry.get::<Stream>() {
+            self.stream(stream, drain);
+        }
+    }
+
+    fn hash(&mut self, hash: &Hash, drain: Drain) {
+        let earliest = hash.next_deadline();
+        self.bytes.extend(earliest.iter().flat_map(|earliest| earliest.to_le_bytes()));
+        self.each(hash.len(), hash.iter(), drain, |this, field| {
+            if let Some(earliest) = earliest {
+                this.length(field.deadline.map_or(0, |deadline| deadline - earliest + 1));
+            }
+            this.string(field.name);
+            this.string(field.value);
+        });
+    }
+
+    /// Writes a count and that many items.
+    fn each<T>(
+        &mut self,
+        count: usize,
+        items: impl Iterator<Item = T>,
+        drain: Drain,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
+        self.length(count as u64);
+        for item in items {
+            write(self, item);
+            if self.bytes.len() >= PIECE {
+                drain(&mut self.bytes);
+            }
+        }
+    }
+
+    #[inline]
+    fn length(&mut self, length: u64) {
+        match length {
+            ..0x40 => self.bytes.push(length as u8),
+            0x40..0x4000 => self.bytes.extend((length as u16 | 0x4000).to_be_bytes()),
+            0x4000..=0xffff_ffff => self.bytes.extend(&(0x80 << 32 | length).to_be_bytes()[3..]),
+            _ => self.bytes.extend([0x81].into_iter().chain(length.to_be_bytes())),
+        }
+    }
+
+    /// An integer of up to 32 bits, as a string.
+    fn integer(&mut self, value: i64) {
+        let form = u8::from(i8::try_from(value).is_err()) + u8::from(i16::try_from(value).is_err());
+        self.bytes.push(0xc0 | form);
+        self.bytes.extend(&value.to_le_bytes()[..1 << form]);
+    }
+
+    #[inline]
+    fn string(&mut self, string: &[u8]) {
+        if let Some(value) =
+            store::parse_integer(string).filter(|&value| i32::try_from(value).is_ok())
+        {
+            return self.integer(value);
+        }
+        if let Some(compressor) = self.compressor.as_mut().filter(|_| string.len() > COMPRESS_ABOVE)
+        {
+            compressor.compress(string, &mut self.compressed);
+            // The two lengths must pay for themselves.
+            if self.compressed.len() + 4 < string.len() {
+                self.bytes.push(0xc3);
+                self.length(self.compressed.len() as u64);
+                self.length(string.len() as u64);
+                return self.bytes.extend_from_slice(&self.compressed);
+            }
+        }
+        self.length(string.len() as u64);
+        self.bytes.extend_from_slice(string);
+    }
+}
