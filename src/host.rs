@@ -1,23 +1,33 @@
-//! What the program adds to the engine: SHUTDOWN, and INFO's figures about the process.
+//! What the program adds to the engine: its commands, and INFO's figures about the process.
 
 use std::env;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use engine::Host;
 use engine::config::{Config, ConfigError};
 use engine::info::{Fields, Section, Usage};
 use engine::prelude::*;
+use engine::{Engine, Host};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 use tokio::sync::watch;
 
-use crate::logging;
+use crate::persistence::{self, Persistence};
+use crate::{logging, migrate};
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Phase {
+    Loading,
+    Serving,
+    /// With the reason, if the start has failed.
+    Stopping(Option<String>),
+}
 
 pub struct Process {
-    /// Becomes true when the server is to stop.
-    pub stopping: watch::Sender<bool>,
+    pub persistence: Persistence,
+    pub links: migrate::Links,
+    phase: watch::Sender<Phase>,
     started: Instant,
     run_id: String,
     config_file: Option<PathBuf>,
@@ -25,14 +35,54 @@ pub struct Process {
 
 impl Process {
     pub fn new(config_file: Option<PathBuf>) -> Self {
-        let run_id = (0..40).map(|_| fastrand::digit(16)).collect();
-        Self { stopping: watch::Sender::new(false), started: Instant::now(), run_id, config_file }
+        Self {
+            persistence: Persistence::default(),
+            links: migrate::Links::default(),
+            phase: watch::Sender::new(Phase::Loading),
+            started: Instant::now(),
+            run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            config_file,
+        }
+    }
+
+    /// Moves on to a phase, unless the server is stopping.
+    pub fn enter(&self, next: Phase) {
+        self.phase.send_modify(|phase| {
+            if !matches!(phase, Phase::Stopping(_)) {
+                *phase = next;
+            }
+        });
+    }
+
+    pub fn stop(&self) {
+        self.enter(Phase::Stopping(None));
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        matches!(*self.phase.borrow(), Phase::Stopping(_))
+    }
+
+    pub async fn loaded(&self) -> Phase {
+        self.until(|phase| *phase != Phase::Loading).await
+    }
+
+    pub async fn stopping(&self) -> Phase {
+        self.until(|phase| matches!(phase, Phase::Stopping(_))).await
+    }
+
+    async fn until(&self, reached: fn(&Phase) -> bool) -> Phase {
+        self.phase
+            .subscribe()
+            .wait_for(reached)
+            .await
+            .map_or(Phase::Stopping(None), |phase| phase.clone())
     }
 }
 
 impl Host for Process {
     fn families(&self) -> &'static [&'static Family] {
-        static FAMILIES: &[&Family] = &[&FAMILY];
+        static FAMILIES: &[&Family] =
+            &[&persistence::commands::FAMILY, &persistence::commands::WAITING, &migrate::FAMILY];
         FAMILIES
     }
 
@@ -40,51 +90,42 @@ impl Host for Process {
         &[
             Section { title: "Server", write: server },
             Section { title: "Memory", write: memory },
-            Section { title: "Persistence", write: persistence },
+            Section { title: "Persistence", write: persistence::info::section },
+            Section { title: "Stats", write: stats },
             Section { title: "Replication", write: replication },
             Section { title: "CPU", write: cpu },
             Section { title: "Cluster", write: |_, fields| _ = fields.add("cluster_enabled", 0) },
         ]
     }
 
-    fn reconfigure(&self, old: &Config, new: &mut Config) -> Result {
+    fn reconfigure(&self, engine: &Engine, old: &Config, new: &mut Config) -> Result {
         if new.dir != old.dir {
             let dir = old.dir.join(&new.dir).join(".").canonicalize();
             new.dir = dir.map_err(|error| ConfigError::failed(b"dir", error))?;
         }
+        if new.appendonly != old.appendonly && engine.restrictions().loading {
+            return Err(ConfigError::failed(
+                b"appendonly",
+                "it cannot change while the data is loading",
+            )
+            .into());
+        }
         logging::set_level(new.loglevel);
+        self.persistence.configure(engine, new);
         Ok(())
     }
-}
 
-static FAMILY: Family = Family {
-    group: "server",
-    category: 0,
-    commands: &[Command::new("shutdown", -1, ADMIN | ANY_STATE | NO_MULTI | ALLOW_BUSY, shutdown)
-        .doc("1.0.0", "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the server.")],
-};
+    fn debug(&self, ctx: &mut Context, args: Args) -> Result {
+        persistence::commands::debug(ctx, args)
+    }
 
-fn shutdown(ctx: &mut Context, args: Args) -> Result {
-    let (mut options, mut save, mut abort) = (args.options(1), None, false);
-    while let Some(keyword) = options.keyword() {
-        match keyword.bytes() {
-            b"SAVE" if save != Some(false) => save = Some(true),
-            b"NOSAVE" if save != Some(true) => save = Some(false),
-            b"NOW" | b"FORCE" => {}
-            b"ABORT" if args.len() == 2 => abort = true,
-            _ => return Err(Error::Syntax),
+    /// As in Redis, the flushed keys must not come back with a restart.
+    fn flushed_all(&self, ctx: &mut Context) {
+        if !ctx.config.save.is_empty() {
+            // The failure is logged, and refuses later writes.
+            _ = persistence::commands::save_now(ctx);
         }
     }
-    if abort {
-        return Err(Error::message("No shutdown in progress."));
-    }
-    if save == Some(true) {
-        return Err(Error::message("Russet cannot save snapshots yet"));
-    }
-    tracing::warn!("User requested shutdown...");
-    ctx.client.closing = true;
-    ctx.engine.host::<Process>().stopping.send_replace(true);
-    Ok(())
 }
 
 fn server(ctx: &Context, fields: &mut Fields) {
@@ -114,13 +155,9 @@ fn memory(ctx: &Context, fields: &mut Fields) {
     }
 }
 
-fn persistence(ctx: &Context, fields: &mut Fields) {
-    fields
-        .add("loading", 0)
-        .add("rdb_changes_since_last_save", ctx.engine.stats.total(engine::Stat::Changes))
-        .add("rdb_bgsave_in_progress", 0)
-        .add("aof_enabled", 0)
-        .add("aof_rewrite_in_progress", 0);
+fn stats(ctx: &Context, fields: &mut Fields) {
+    let links = ctx.engine.host::<Process>().links.sweep();
+    fields.add("migrate_cached_sockets", links).add("total_forks", 0).add("latest_fork_usec", 0);
 }
 
 fn replication(_: &Context, fields: &mut Fields) {

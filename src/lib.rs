@@ -8,10 +8,13 @@
 //! # Ok::<(), russet::StartError>(())
 //! ```
 
+mod check;
 mod config;
 mod host;
 mod logging;
+mod migrate;
 mod net;
+mod persistence;
 mod program;
 mod server;
 

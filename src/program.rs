@@ -9,8 +9,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::{self, Invocation};
-use crate::logging;
+use crate::host::Phase;
 use crate::server::{Ports, Server};
+use crate::{check, logging};
 
 /// Descriptors for listeners, files and the runtimes, beside the clients'.
 const RESERVED_DESCRIPTORS: u64 = 32;
@@ -27,6 +28,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
+    if env::args_os().nth(1).is_some_and(|first| first == "check") {
+        return Ok(check::run(env::args_os().skip(2))?);
+    }
     let mut loaded = match config::load(env::args_os().skip(1))? {
         Invocation::Serve(loaded) => loaded,
         Invocation::Print(text) => {
@@ -43,22 +47,34 @@ fn run() -> Result<(), Box<dyn Error>> {
     let _context = runtime.enter();
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // A file past `ulimit -f` is then an error to report, as a full disk is, and not the end.
+    let _oversize = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
     let server = Server::launch(*loaded, Ports::Configured)?;
     if let Some(path) = &pidfile
         && let Err(error) = fs::write(path, format!("{}\n", process::id()))
     {
         tracing::warn!("Cannot write the pid file {}: {error}", path.display());
     }
-    runtime.block_on(async {
-        tokio::select! {
-            _ = terminate.recv() => tracing::warn!("Received SIGTERM, shutting down"),
-            _ = interrupt.recv() => tracing::warn!("Received SIGINT, shutting down"),
-            () = server.stop_requested() => {}
+    let last_phase = runtime.block_on(async {
+        loop {
+            let (name, options): (_, fn(&Config) -> &[_]) = tokio::select! {
+                _ = terminate.recv() => ("SIGTERM", |config| &config.shutdown_on_sigterm),
+                _ = interrupt.recv() => ("SIGINT", |config| &config.shutdown_on_sigint),
+                phase = server.process().stopping() => break phase,
+            };
+            tracing::warn!("Received {name}, shutting down");
+            if !server.shut_down_as(options) {
+                tracing::warn!("Stopping now would lose data, so the server goes on");
+            }
         }
     });
     server.stop();
     if let Some(path) = pidfile {
         _ = fs::remove_file(path);
+    }
+    if let Phase::Stopping(Some(reason)) = last_phase {
+        tracing::warn!("{reason}");
+        return Err(reason.into());
     }
     tracing::warn!("Russet is now ready to exit, bye bye...");
     Ok(())

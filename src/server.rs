@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
+use engine::config::Config;
+use engine::prelude::Context;
 use engine::{Engine, Timer};
 
 use crate::config::{self, Invocation, Loaded};
-use crate::host::Process;
+use crate::host::{Phase, Process};
 use crate::net::{Listeners, Network};
+use crate::persistence::Persistence;
 
 /// Why a server did not start, in one line.
 #[derive(Debug)]
@@ -52,16 +55,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts a server with the `russet` program's arguments. It is listening when this returns.
+    /// Starts a server with the `russet` program's arguments. It has loaded its data, and is
+    /// listening, when this returns.
     pub fn start(args: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, StartError> {
-        Self::launch(load(args)?, Ports::Configured)
+        Self::launch(load(args)?, Ports::Configured)?.once_loaded()
     }
 
     /// As [`Self::start`], on a port of 127.0.0.1 that the system picks, whatever `bind` and `port` say.
     pub fn start_on_free_port(
         args: impl IntoIterator<Item: Into<OsString>>,
     ) -> Result<Self, StartError> {
-        Self::launch(load(args)?, Ports::AnyFree)
+        Self::launch(load(args)?, Ports::AnyFree)?.once_loaded()
     }
 
     /// The first TCP address that it listens on.
@@ -69,39 +73,87 @@ impl Server {
         self.address
     }
 
-    /// Closes every connection, and returns once the server's threads have ended.
+    /// Does as `SHUTDOWN FORCE` does, and returns once the server's threads have ended.
     pub fn stop(self) {}
 
+    /// Starts the threads. The data is loaded while they already answer.
     pub(crate) fn launch(loaded: Loaded, ports: Ports) -> Result<Self, StartError> {
         let Loaded { mut config, file, warnings } = loaded;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let listeners = Listeners::bind(&mut config, ports)?;
         let engine = Engine::new(config, Arc::new(Process::new(file)))?;
-        let mut server =
-            Self { engine: Arc::clone(&engine), address: listeners.address(), threads: Vec::new() };
-        let network = Network::new(&engine, listeners)?;
-        server
-            .threads
-            .push(thread::Builder::new().name("accept".into()).spawn(move || network.serve())?);
-        server
-            .threads
-            .push(thread::Builder::new().name("timer".into()).spawn(move || Timer::run(&engine))?);
+        engine.restrict(|restrictions| restrictions.loading = true);
+        Persistence::of(&engine).configure(&engine, &engine.config());
+        let (address, network) = (listeners.address(), Network::new(&engine, listeners)?);
+        let mut server = Self { engine, address, threads: Vec::new() };
+        server.spawn("accept", move |_| network.serve())?;
+        server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
+        server.spawn("snapshots", load_and_run_jobs)?;
+        server.spawn("timer", |engine| {
+            // While a log is replayed, only the log removes keys.
+            if pollster::block_on(engine.host::<Process>().loaded()) == Phase::Serving {
+                Timer::run(engine);
+            }
+        })?;
         Ok(server)
     }
 
-    /// Waits until a client sends SHUTDOWN.
-    pub(crate) async fn stop_requested(&self) {
-        _ = self.engine.host::<Process>().stopping.subscribe().wait_for(|stopping| *stopping).await;
+    pub(crate) fn process(&self) -> &Process {
+        self.engine.host()
+    }
+
+    /// Does as SHUTDOWN does, and says whether the server is then stopping.
+    pub(crate) fn shut_down(&self, save: Option<bool>, force: bool) -> bool {
+        self.process().persistence.shut_down(&mut Context::background(&self.engine), save, force)
+    }
+
+    /// As [`Self::shut_down`], with the options that a setting names.
+    pub(crate) fn shut_down_as(&self, options: fn(&Config) -> &[&'static str]) -> bool {
+        let config = self.engine.config();
+        let has = |option| options(&config).contains(&option);
+        self.shut_down(has("save").then_some(true).or(has("nosave").then_some(false)), has("force"))
+    }
+
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&Arc<Engine>) + Send + 'static,
+    ) -> io::Result<()> {
+        let engine = Arc::clone(&self.engine);
+        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || work(&engine))?);
+        Ok(())
+    }
+
+    fn once_loaded(self) -> Result<Self, StartError> {
+        match pollster::block_on(self.process().loaded()) {
+            Phase::Stopping(Some(reason)) => Err(StartError(reason)),
+            _ => Ok(self),
+        }
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.engine.host::<Process>().stopping.send_replace(true);
+        if !self.process().is_stopping() {
+            self.shut_down(None, true);
+        }
+        self.process().persistence.stop();
         Timer::stop(&self.engine);
         for thread in self.threads.drain(..) {
             _ = thread.join();
         }
+    }
+}
+
+fn load_and_run_jobs(engine: &Arc<Engine>) {
+    let (process, mut ctx) = (engine.host::<Process>(), Context::background(engine));
+    match process.persistence.load_at_start(&mut ctx) {
+        Ok(()) => {
+            engine.restrict(|restrictions| restrictions.loading = false);
+            process.enter(Phase::Serving);
+            process.persistence.run_jobs(&mut ctx);
+        }
+        Err(error) => process.enter(Phase::Stopping(Some(error.to_string()))),
     }
 }
 
@@ -110,4 +162,20 @@ fn load(args: impl IntoIterator<Item: Into<OsString>>) -> Result<Loaded, StartEr
         Invocation::Serve(loaded) => Ok(*loaded),
         Invocation::Print(_) => Err(StartError::new("--help and --version start no server")),
     }
+}
+
+#[test]
+fn the_command_reference_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
+    let dir = tempfile::tempdir().unwrap();
+    let server =
+        Server::start_on_free_port(["--dir", dir.path().to_str().unwrap(), "--save", ""]).unwrap();
+    let current = server.engine.commands.reference();
+    if std::env::var_os("UPDATE_DOCS").is_some_and(|value| value == "1") {
+        std::fs::write(path, &current).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == current,
+        "{path} is stale: run with UPDATE_DOCS=1"
+    );
 }

@@ -20,6 +20,7 @@ use loader::Loader;
 
 const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]
+       russet check [--fix] FILE
        russet -h | --help
        russet -v | --version
 

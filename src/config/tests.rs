@@ -73,6 +73,7 @@ fn options_take_their_values_as_redis_server_does() {
 
 #[test]
 fn save_lines_add_up_until_an_empty_one() {
+    assert_eq!(from_text("save 1 2\nsave").unwrap().config.save, []);
     assert_eq!(from_text("save 1 2\nsave 3 4 5 6").unwrap().config.save, [(1, 2), (3, 4), (5, 6)]);
     assert_eq!(from_text("save 1 2\nsave \"\"\nsave 3 4").unwrap().config.save, [(3, 4)]);
 }
@@ -164,7 +165,6 @@ fn features_to_come_warn_unless_left_alone() {
 #[test]
 fn features_that_safety_depends_on_stop_the_start() {
     let lines = [
-        "appendonly yes",
         "slaveof 127.0.0.1 1",
         "tls-port 1",
         "aclfile users.acl",
@@ -177,7 +177,7 @@ fn features_that_safety_depends_on_stop_the_start() {
         assert!(from_text(line).unwrap_err().contains("line 1: Russet does not support"), "{line}");
     }
     assert!(run(&["--sentinel", "--port", "1"], b"").unwrap_err().contains("'sentinel'"));
-    assert!(from_text("appendonly yes\nappendonly no\nreplicaof no one").is_ok());
+    assert!(from_text("cluster-enabled yes\ncluster-enabled no\nreplicaof no one").is_ok());
 }
 
 #[test]

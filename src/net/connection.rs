@@ -5,17 +5,27 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use engine::{Session, Stat, Step};
+use engine::{Conflict, Seen, Session, Stat, Step};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::{Sleep, sleep};
 
 use super::backlog::Backlog;
 use super::worker::Spares;
+use crate::persistence::Persistence;
 
 const READ_SIZE: usize = 32 * 1024;
 /// With this much output unsent, a client's commands wait until it reads. Its input is still
 /// read, as many clients send a whole pipeline before they read any of it.
 const PAUSE_AT: usize = 16 * 1024 * 1024;
+
+/// What a connection awaits between turns.
+enum Pause {
+    Yield,
+    Resolve(Conflict),
+    /// The log, before the replies may leave.
+    Commit,
+    Close,
+}
 
 pub struct Connection<S> {
     socket: S,
@@ -27,9 +37,10 @@ pub struct Connection<S> {
     backlog: Backlog,
     /// When a blocked command gives up.
     timeout: Option<Pin<Box<Sleep>>>,
+    /// What the session last asked for.
+    step: Step,
     /// The session has work that needs no more input.
     runnable: bool,
-    blocked: bool,
     input_ended: bool,
     /// The client is gone. What it sent is still run, as Redis would have run it.
     output_failed: bool,
@@ -45,8 +56,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             consumed: 0,
             backlog: Backlog::default(),
             timeout: None,
+            step: Step::Read,
             runnable: false,
-            blocked: false,
             input_ended: false,
             output_failed: false,
         }
@@ -55,9 +66,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     pub async fn serve(mut self) {
         loop {
             match poll_fn(|context| self.poll_with_buffers(context)).await {
-                Step::Resolve(conflict) => self.session.resolve(conflict).await,
-                Step::Close => break,
-                _ => tokio::task::yield_now().await,
+                Pause::Yield => tokio::task::yield_now().await,
+                Pause::Resolve(conflict) => self.session.resolve(conflict).await,
+                Pause::Commit => self.commit().await,
+                Pause::Close => break,
             }
         }
         self.session.let_go();
@@ -70,8 +82,28 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         self.session.close().await;
     }
 
+    async fn commit(&mut self) {
+        let Seen { sequence, wrote } = std::mem::take(self.session.seen());
+        let engine = self.session.engine();
+        let committed = Persistence::of(engine).aof.commit(engine, sequence).await;
+        if let (Err(error), true) = (committed, wrote) {
+            self.session.reply().replace_each_with_error(&error);
+        }
+    }
+
+    /// Whether the replies so far depend on a part of the log that is not durable yet.
+    #[inline]
+    fn must_commit(&mut self) -> bool {
+        let sequence = self.session.seen().sequence;
+        let waits = sequence > 0 && sequence > Persistence::of(self.session.engine()).aof.passed();
+        if !waits {
+            *self.session.seen() = Seen::default();
+        }
+        waits
+    }
+
     /// An idle connection holds no buffers: it borrows the worker's for each turn.
-    fn poll_with_buffers(&mut self, context: &mut Context) -> Poll<Step> {
+    fn poll_with_buffers(&mut self, context: &mut Context) -> Poll<Pause> {
         self.session.peer().wake_on_signal(context.waker());
         self.spares.lend(&mut self.input, self.session.reply().buffer());
         let step = self.poll_step(context);
@@ -81,27 +113,45 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     /// Serves until there is something to await.
     #[inline(always)]
-    fn poll_step(&mut self, context: &mut Context) -> Poll<Step> {
+    fn poll_step(&mut self, context: &mut Context) -> Poll<Pause> {
         let mut filled = false;
         loop {
             self.send_backlog(context);
             if self.session.peer().is_killed() {
-                return Poll::Ready(Step::Close);
+                return Poll::Ready(Pause::Close);
             }
-            self.runnable |= self.session.peer().is_signalled() || self.has_timed_out(context);
-            if !self.runnable || self.is_paused() {
-                self.session.let_go();
-                if self.input_ended {
-                    return if self.runnable { Poll::Pending } else { Poll::Ready(Step::Close) };
+            // After a conflict the session may hold stripes, and so goes straight on.
+            if !matches!(self.step, Step::Resolve(_)) {
+                if self.must_commit() {
+                    return Poll::Ready(Pause::Commit);
                 }
-                // A client that fills every read would keep the worker for itself.
-                if filled {
-                    return Poll::Ready(Step::Yield);
+                if !self.session.reply().is_empty() {
+                    self.send_replies(context);
                 }
-                filled = ready!(self.poll_read(context));
-            } else if let step @ (Step::Yield | Step::Resolve(_) | Step::Close) = self.run(context)
-            {
-                return Poll::Ready(step);
+                if let step @ (Step::Yield | Step::Close) = self.step {
+                    self.step = Step::Read;
+                    return Poll::Ready(if step == Step::Close {
+                        Pause::Close
+                    } else {
+                        Pause::Yield
+                    });
+                }
+                self.runnable |= self.session.peer().is_signalled() || self.has_timed_out(context);
+                if !self.runnable || self.is_paused() {
+                    if self.input_ended {
+                        let is_done = !self.runnable && !matches!(self.step, Step::Wait(_));
+                        return if is_done { Poll::Ready(Pause::Close) } else { Poll::Pending };
+                    }
+                    // A client that fills every read would keep the worker for itself.
+                    if filled {
+                        return Poll::Ready(Pause::Yield);
+                    }
+                    filled = ready!(self.poll_read(context));
+                    continue;
+                }
+            }
+            if let Step::Resolve(conflict) = self.run() {
+                return Poll::Ready(Pause::Resolve(conflict));
             }
         }
     }
@@ -127,7 +177,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let size = ready!(pin!(self.socket.read_buf(&mut self.input)).poll(context)).unwrap_or(0);
         self.input_ended = size == 0;
         self.runnable |= size > 0;
-        if self.input_ended && self.blocked {
+        if self.input_ended && matches!(self.step, Step::Blocked(_)) {
             self.session.peer().kill();
         }
         self.session.counters().add(Stat::Reads, 1);
@@ -138,7 +188,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     }
 
     #[inline(always)]
-    fn run(&mut self, context: &mut Context) -> Step {
+    fn run(&mut self) -> Step {
         let (used, step) = self.session.run(&self.input[self.consumed..]);
         self.consumed += used;
         if self.consumed == self.input.len() {
@@ -147,18 +197,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
         self.session.note_input(self.input.len() - self.consumed);
         self.runnable = matches!(step, Step::Yield | Step::Resolve(_));
-        self.blocked = matches!(step, Step::Blocked(_));
+        self.step = step;
         self.timeout = match step {
-            Step::Blocked(_) if self.input_ended => {
-                self.session.peer().kill();
-                None
-            }
-            Step::Blocked(Some(time)) => Some(Box::pin(sleep(time))),
+            Step::Blocked(time) | Step::Wait(time) => time.map(|time| Box::pin(sleep(time))),
             _ => None,
         };
-        if !self.session.reply().is_empty() && !self.session.peer().is_killed() {
-            self.send_replies(context);
-        }
         step
     }
 

@@ -19,8 +19,6 @@ pub struct Listeners {
     unix: Option<UnixListener>,
     /// Removed when the server stops.
     unix_path: Option<PathBuf>,
-    /// For the log.
-    pub(super) description: String,
 }
 
 impl Listeners {
@@ -66,7 +64,7 @@ impl Listeners {
                 "there is nowhere to listen: set port and bind, or unixsocket",
             ));
         }
-        listeners.description = places.join(", ");
+        tracing::info!("Listening on {}", places.join(", "));
         Ok(listeners)
     }
 

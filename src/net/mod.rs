@@ -17,16 +17,19 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use worker::Workers;
+pub use worker::step_aside;
 
-use crate::host::Process;
+use crate::host::{Phase, Process};
 
 const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
     serves only clients on its own machine. Set a password with 'requirepass', or, if the network is \
     trusted, set 'protected-mode no'. Either can go in the configuration file, on the command line, or \
     in CONFIG SET from a local connection.\r\n";
 
+/// Through a load this short, clients wait instead of being told LOADING.
+const SHORT_LOAD: Duration = Duration::from_millis(100);
 /// How long to wait after a failed accept, which mostly means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -55,7 +58,8 @@ impl Network {
     /// Serves until the server is to stop, and then closes every connection.
     pub fn serve(mut self) {
         self.acceptor.block_on(async {
-            let mut accepting = JoinSet::new();
+            let (process, mut accepting) = (self.engine.host::<Process>(), JoinSet::new());
+            _ = timeout(SHORT_LOAD, process.loaded()).await;
             for listener in self.listeners.tcp.drain(..) {
                 accepting.spawn(accept_tcp(listener, Arc::clone(&self.workers)));
             }
@@ -66,9 +70,10 @@ impl Network {
                     Arc::clone(&self.workers),
                 ));
             }
-            tracing::info!("Ready to accept connections {}", self.listeners.description);
-            let mut stopping = self.engine.host::<Process>().stopping.subscribe();
-            _ = stopping.wait_for(|stopping| *stopping).await;
+            if process.loaded().await == Phase::Serving {
+                tracing::info!("Ready to accept connections");
+            }
+            process.stopping().await;
             accepting.shutdown().await;
             self.workers.close_all().await;
         });

@@ -130,3 +130,8 @@ impl Workers {
         }
     }
 }
+
+/// Runs slow work on this thread, while another takes over the worker's other connections.
+pub fn step_aside<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}

@@ -247,22 +247,22 @@ impl Context {
         if left == Some(0) {
             waiter.time_out();
         }
-        let mut state = waiter.state.lock();
-        if matches!(*state, State::Waiting) {
+        if waiter.is_waiting() {
             return Some(Step::Blocked(left.map(Duration::from_nanos)));
         }
-        if let State::Answered(mut reply) = mem::replace(&mut *state, State::Over)
+        // Its keys' stripes tell how durable the log must be before the answer leaves.
+        if let Err(conflict) = self.leave_queues() {
+            return Some(Step::Resolve(conflict));
+        }
+        self.begin();
+        self.commit();
+        if let State::Answered(mut reply) = mem::replace(&mut *waiter.state.lock(), State::Over)
             && !waiter.silent
         {
             self.reply.append(&mut reply);
         }
-        drop(state);
         self.client.peer.activity.last_active.set(self.db.now().0);
-        let conflict = self.leave_queues().err();
-        if conflict.is_none() {
-            self.db.release();
-        }
-        conflict.map(Step::Resolve)
+        None
     }
 
     /// Takes a waiter that has been claimed out of its keys' queues.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::blocking::Waiter;
 use crate::commands::transaction::{Transaction, Watched};
 use crate::peer::Peer;
+use crate::promise::Answer;
 
 /// What CLIENT REPLY has set.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,6 +28,7 @@ pub struct Client {
     /// The command is part of a transaction, and so cannot block or be run again.
     pub(crate) nested: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
+    pub(crate) promised: Option<Arc<Answer>>,
     pub(crate) transaction: Option<Box<Transaction>>,
     pub(crate) watched: Watched,
     /// By [`crate::pubsub::Kind`].
@@ -43,6 +45,7 @@ impl Client {
             subscribed: false,
             nested: false,
             waiter: None,
+            promised: None,
             transaction: None,
             watched: Watched::default(),
             subscriptions: Default::default(),

@@ -41,12 +41,30 @@ impl Clock {
 /// A deadline is the first instant of its millisecond. A TTL is counted from the end of the
 /// present one, so that a key neither outlives its deadline nor goes before its TTL is up.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Now(pub u64);
+pub struct Now(pub u64, Horizon);
+
+/// Deadlines up to this millisecond count as reached.
+#[derive(Clone, Copy, Debug, Default)]
+struct Horizon(u64);
 
 impl Now {
     #[inline(always)]
+    pub(crate) fn at(millis: u64) -> Self {
+        Self(millis, Horizon(millis))
+    }
+
+    /// For replaying a log, in which a key goes only where the log says so.
+    pub(crate) fn without_expiry(self) -> Self {
+        Self(self.0, Horizon(0))
+    }
+
+    #[inline(always)]
     pub fn has_reached(self, deadline: u64) -> bool {
-        deadline <= self.0
+        deadline <= self.1.0
+    }
+
+    pub(crate) fn is_replaying(self) -> bool {
+        self.1.0 == 0
     }
 
     /// The deadline `millis` from now, unless it overflows.

@@ -13,7 +13,7 @@ use crate::command::{Command, Registered};
 use crate::config::Config;
 use crate::db::Db;
 use crate::effects::Rewrite;
-use crate::engine::Engine;
+use crate::engine::{Engine, Mode, Restrictions};
 use crate::error::{Error, Result};
 use crate::peer::Peer;
 use crate::stats::{Counters, Stat};
@@ -35,6 +35,8 @@ pub struct Context {
     pub(crate) nanos: u64,
     /// When the command, or the transaction around it, started.
     pub(crate) frozen_nanos: u64,
+    /// The engine has restrictions.
+    pub(crate) restricted: bool,
     config_version: u64,
 }
 
@@ -45,7 +47,7 @@ pub(crate) enum Woken {
 }
 
 impl Context {
-    /// `worker` is `None` on the timer's thread.
+    /// `worker` is `None` on any other thread.
     pub(crate) fn new(engine: &Arc<Engine>, peer: Arc<Peer>, worker: Option<usize>) -> Self {
         let (config_version, config) = (engine.config_version(), engine.config());
         let mut ctx = Self {
@@ -60,6 +62,7 @@ impl Context {
             clock: Clock::new(),
             nanos: 0,
             frozen_nanos: 0,
+            restricted: false,
             config_version,
         };
         ctx.apply_config();
@@ -102,6 +105,7 @@ impl Context {
     #[cold]
     fn apply_config(&mut self) {
         self.db.scope.configure(&self.config);
+        self.restricted = self.engine.restrictions() != Restrictions::default();
         let hard = self.config.client_output_buffer_limit.normal.hard;
         self.reply.set_limit((hard > 0).then_some(hard));
     }
@@ -117,7 +121,16 @@ impl Context {
     #[inline(always)]
     pub(crate) fn freeze_time(&mut self) {
         self.frozen_nanos = self.nanos;
-        self.db.scope.now = Now(self.nanos / NANOS_PER_MILLI);
+        self.db.scope.now = Now::at(self.nanos / NANOS_PER_MILLI);
+    }
+
+    /// Starts an atomic step, once its stripes are held. Says whether the server still runs.
+    #[inline(always)]
+    pub(crate) fn begin(&mut self) -> bool {
+        self.freeze_time();
+        let mode = self.engine.mode();
+        (self.db.scope.mode, self.log.enabled) = (mode, mode.contains(Mode::LOGGING));
+        !mode.contains(Mode::STOPPED)
     }
 
     /// Tries for every stripe that a command may touch.
@@ -165,7 +178,7 @@ impl Context {
         let mark = self.reply.mark();
         self.running = Some(called);
         let result = (called.command.handler)(self, args);
-        if self.db.scope.changes > 0 {
+        if self.db.scope.changes > 0 || self.log.enabled {
             self.record_effects(args);
         }
         if result.is_err() || self.reply.overflowed() {
@@ -197,9 +210,18 @@ impl Context {
     /// Ends an atomic step: serves the clients that it has woken, logs it, and unlocks.
     #[inline(always)]
     pub(crate) fn commit(&mut self) {
+        self.settle();
+        self.db.release();
+    }
+
+    /// All of [`Self::commit`] but the unlocking.
+    #[inline(always)]
+    pub(crate) fn settle(&mut self) {
         if !self.db.scope.ready.is_empty() {
             self.serve_waiters();
         }
-        self.db.release();
+        if self.log.enabled {
+            self.append_to_log();
+        }
     }
 }

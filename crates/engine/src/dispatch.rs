@@ -4,8 +4,10 @@ use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
-use crate::command::Registered;
-use crate::command::flags::{NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED};
+use crate::command::flags::{
+    LOADING, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED, WRITE,
+};
+use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::Error;
 
@@ -19,6 +21,7 @@ impl Context {
     ) -> Result<(), Conflict> {
         let client = &self.client;
         let ordinary = client.authenticated
+            && !self.restricted
             && !client.subscribed
             && client.transaction.is_none()
             && client.replies == Replies::On;
@@ -38,8 +41,12 @@ impl Context {
     fn execute(&mut self, called: Registered, args: Args) -> Result<(), Conflict> {
         self.client.peer.activity.last_command.set(u64::from(called.id) + 1);
         self.lock_for(called.command, args)?;
-        self.freeze_time();
-        self.call(called, args)?;
+        if self.begin() {
+            // A handler that is to start over may have expired keys on its way.
+            self.call(called, args).inspect_err(|_| self.settle())?;
+        } else {
+            self.client.closing = true;
+        }
         self.commit();
         Ok(())
     }
@@ -89,6 +96,9 @@ impl Context {
         if self.client.transaction.is_some() && command.has(NO_MULTI) {
             return Err(Error::message("Command not allowed inside a transaction"));
         }
+        if self.restricted {
+            self.check_restrictions(command)?;
+        }
         if self.client.subscribed && !self.reply.is_resp3() && !command.has(WHILE_SUBSCRIBED) {
             return Err(Error::message(format!(
                 "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
@@ -97,6 +107,22 @@ impl Context {
             )));
         }
         Ok(called)
+    }
+
+    fn check_restrictions(&self, command: &Command) -> Result<(), Error> {
+        let restrictions = self.engine.restrictions();
+        let queued = self.client.transaction.iter().filter(|_| command.name == "exec");
+        let mut commands = queued.flat_map(|transaction| transaction.commands()).chain([command]);
+        if restrictions.loading && commands.clone().any(|command| !command.has(LOADING)) {
+            return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
+        }
+        // PING fails too, so that monitoring notices.
+        match restrictions.write_error {
+            Some(error) if commands.any(|it| it.has(WRITE) || it.name == "ping") => {
+                Err(Error::coded(error))
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline(always)]

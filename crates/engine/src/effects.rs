@@ -12,11 +12,16 @@ use crate::context::Context;
 use crate::stats::Stat;
 
 /// The commands that a handler logs in place of its own.
-#[derive(Default)]
 pub struct Rewrite {
-    enabled: bool,
+    pub(crate) enabled: bool,
     commands: Reply,
     count: usize,
+}
+
+impl Default for Rewrite {
+    fn default() -> Self {
+        Self { enabled: false, commands: Reply::unlimited(), count: 0 }
+    }
 }
 
 impl Rewrite {
@@ -62,10 +67,97 @@ impl Record<'_> {
     }
 }
 
+/// The part of the log that a client's unsent replies depend on.
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    pub sequence: u64,
+    /// Some of it is the client's own.
+    pub wrote: bool,
+}
+
+/// The records of one atomic step, until it ends.
+pub(crate) struct Journal {
+    records: Reply,
+    count: usize,
+    first_db: u32,
+    last_db: u32,
+    pub(crate) seen: Seen,
+    /// The number of the client's last step in the log.
+    last_written: u64,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        let records = Reply::unlimited();
+        Self { records, count: 0, first_db: 0, last_db: 0, seen: Seen::default(), last_written: 0 }
+    }
+}
+
+impl Journal {
+    /// Adds the `count` commands that `write` encodes.
+    #[inline]
+    pub(crate) fn add(&mut self, db: u32, count: usize, write: impl FnOnce(&mut Reply)) {
+        if self.count == 0 {
+            self.first_db = db;
+        } else if db != self.last_db {
+            Record::write(&mut self.records, |log| _ = log.word("SELECT").number(db));
+        }
+        (self.last_db, self.count) = (db, self.count + count);
+        write(&mut self.records);
+    }
+}
+
 impl Context {
+    /// The number in the log of this client's last write.
+    pub fn last_written(&self) -> u64 {
+        self.db.scope.journal.last_written
+    }
+
+    /// Counts and logs what a handler has changed.
     #[inline(always)]
-    pub(crate) fn record_effects(&mut self, _args: Args) {
+    pub(crate) fn record_effects(&mut self, args: Args) {
         let changes = mem::take(&mut self.db.scope.changes);
         self.counters().add(Stat::Changes, changes);
+        if self.log.enabled {
+            self.journal(args, changes > 0);
+        }
+    }
+
+    #[inline(never)]
+    fn journal(&mut self, args: Args, changed: bool) {
+        let (scope, rewrite) = (&mut self.db.scope, &mut self.log);
+        match mem::take(&mut rewrite.count) {
+            _ if !changed => {}
+            0 => scope.journal.add(scope.db, 1, |out| out.bulks(args.iter())),
+            count => scope.journal.add(scope.db, count, |out| out.raw(rewrite.commands.buffer())),
+        }
+        rewrite.commands.clear();
+    }
+
+    /// Gives the step's records their number, and notes what it has seen. Its stripes are held.
+    #[inline(never)]
+    pub(crate) fn append_to_log(&mut self) {
+        let journal = &mut self.db.scope.journal;
+        let Journal { count, first_db, last_db, .. } = *journal;
+        if count == 0 {
+            let latest = self.db.locks.iter().map(|stripe| stripe.sequence);
+            journal.seen.sequence = latest.fold(journal.seen.sequence, u64::max);
+            return;
+        }
+        let (lane, records) = (self.client.peer.origin.worker, journal.records.buffer());
+        let sequence = self.engine.log.append(lane, records, count > 1, [first_db, last_db]);
+        self.db.locks.for_each_mut(|stripe| stripe.sequence = sequence);
+        journal.records.clear();
+        (journal.count, journal.last_written) = (0, sequence);
+        journal.seen = Seen { sequence, wrote: true };
+    }
+
+    /// An idle connection holds no buffers.
+    #[inline]
+    pub(crate) fn free_log_buffers(&mut self) {
+        if self.log.enabled {
+            *self.log.commands.buffer() = Vec::new();
+            *self.db.scope.journal.records.buffer() = Vec::new();
+        }
     }
 }

@@ -2,22 +2,26 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
 use store::Stripes;
 
+use crate::args::Args;
 use crate::command::{Family, Table};
 use crate::commands::FAMILIES;
 use crate::config::Config;
+use crate::context::Context;
 use crate::db::Stripe;
 use crate::disposal::Disposal;
 use crate::error::Result;
 use crate::expiry::Alarm;
 use crate::info::Section;
+use crate::log::Log;
 use crate::peer::Peers;
 use crate::pubsub::Channels;
+use crate::snapshot::Saved;
 use crate::stats::Stats;
 
 /// The program around the engine, which owns the sockets and the files.
@@ -27,12 +31,41 @@ pub trait Host: Any + Send + Sync {
     /// The sections and fields that it adds to INFO.
     fn sections(&self) -> &'static [Section];
     /// Puts a change of settings into effect, or refuses it.
-    fn reconfigure(&self, old: &Config, new: &mut Config) -> Result;
+    fn reconfigure(&self, engine: &Engine, old: &Config, new: &mut Config) -> Result;
+    /// Runs a subcommand of DEBUG that the engine does not know, with every stripe held.
+    fn debug(&self, ctx: &mut Context, args: Args) -> Result;
+    /// FLUSHALL has run, and still holds every stripe.
+    fn flushed_all(&self, ctx: &mut Context);
+}
+
+bitflags::bitflags! {
+    /// What a command must know once it holds its stripes. A flag is set only with all of them held.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Mode: u8 {
+        const LOGGING = 1;
+        const SNAPSHOT = 2;
+        const EPOCH = 4;
+        /// The last snapshot has been taken, so no command may run any more.
+        const STOPPED = 8;
+    }
+}
+
+/// Why commands are refused for the time being.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Restrictions {
+    pub loading: bool,
+    /// The error for commands that write.
+    pub write_error: Option<String>,
 }
 
 pub struct Engine {
     pub commands: Table,
     pub stats: Stats,
+    pub log: Log,
+    pub(crate) saved: Saved,
+    mode: AtomicU8,
+    restrictions: RwLock<Restrictions>,
+    pub(crate) skips_checksums: AtomicBool,
     pub(crate) keyspace: Stripes<Stripe>,
     pub(crate) peers: Peers,
     pub(crate) channels: Channels,
@@ -40,7 +73,7 @@ pub struct Engine {
     pub(crate) disposal: Disposal,
     pub(crate) host: Arc<dyn Host>,
     config: RwLock<Arc<Config>>,
-    /// Lets a session keep its copy of the settings at the cost of one load.
+    /// Lets a session keep its copy of the settings and the restrictions at the cost of one load.
     config_version: AtomicU64,
     reconfiguring: Mutex<()>,
 }
@@ -53,6 +86,11 @@ impl Engine {
         Ok(Arc::new(Self {
             stats,
             commands,
+            log: Log::new(config.io_threads),
+            saved: Saved::default(),
+            mode: AtomicU8::new(0),
+            restrictions: RwLock::default(),
+            skips_checksums: AtomicBool::new(false),
             keyspace: Stripes::default(),
             peers: Peers::default(),
             channels: Channels::default(),
@@ -71,6 +109,37 @@ impl Engine {
     /// If the engine was made with another type of host.
     pub fn host<H: Host>(&self) -> &H {
         (&*self.host as &dyn Any).downcast_ref().expect("a host asks only for itself")
+    }
+
+    #[inline(always)]
+    pub(crate) fn mode(&self) -> Mode {
+        Mode::from_bits_retain(self.mode.load(Acquire))
+    }
+
+    pub(crate) fn set_mode(&self, flags: Mode, on: bool) {
+        if on {
+            self.mode.fetch_or(flags.bits(), Release);
+        } else {
+            self.mode.fetch_and(!flags.bits(), Release);
+        }
+    }
+
+    pub fn restrictions(&self) -> Restrictions {
+        self.restrictions.read().clone()
+    }
+
+    pub fn restrict(&self, change: impl FnOnce(&mut Restrictions)) {
+        let mut restrictions = self.restrictions.write();
+        let before = restrictions.clone();
+        change(&mut restrictions);
+        if *restrictions != before {
+            self.config_version.fetch_add(1, Release);
+        }
+    }
+
+    /// Whether the checksums of files and payloads are checked. Only DEBUG turns that off.
+    pub fn checks_checksums(&self) -> bool {
+        !self.skips_checksums.load(Acquire)
     }
 
     /// Has every connection close.
@@ -92,7 +161,7 @@ impl Engine {
         let _alone = self.reconfiguring.lock();
         let old = self.config();
         let mut new = change(&old)?;
-        self.host.reconfigure(&old, &mut new)?;
+        self.host.reconfigure(self, &old, &mut new)?;
         *self.config.write() = Arc::new(new);
         self.config_version.fetch_add(1, Release);
         Ok(())

@@ -13,7 +13,6 @@ use crate::clock::unix_time;
 use crate::context::Context;
 use crate::engine::Engine;
 use crate::housekeeping::Housekeeping;
-use crate::peer::Origin;
 
 /// The most keys expired under one hold of a stripe.
 const KEYS_PER_HOLD: usize = 64;
@@ -80,7 +79,7 @@ pub struct Timer {
 impl Timer {
     /// Expires keys, and does the periodic chores, until [`Self::stop`].
     pub fn run(engine: &Arc<Engine>) {
-        let ctx = Context::new(engine, engine.peers.create(Origin::default()), None);
+        let ctx = Context::background(engine);
         let mut timer = Self { ctx, due: Vec::new(), name: Vec::new() };
         let (alarm, mut chores) = (&engine.alarm, Housekeeping::new());
         alarm.thread.get_or_init(thread::current);
@@ -135,7 +134,11 @@ impl Timer {
         }
         // The settings may have changed since the round began, and its events go by them.
         ctx.refresh_config();
-        let next = ctx.db.expire_due(stripe, KEYS_PER_HOLD, &mut self.name);
+        let next = if ctx.begin() {
+            ctx.db.expire_due(stripe, KEYS_PER_HOLD, &mut self.name)
+        } else {
+            u64::MAX
+        };
         alarm.earliest[stripe].store(next, SeqCst);
         ctx.commit();
         true

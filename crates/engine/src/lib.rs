@@ -1,6 +1,7 @@
 //! Commands and client state, without sockets or files.
 
 mod args;
+mod background;
 mod blocking;
 mod client;
 mod clock;
@@ -9,6 +10,7 @@ mod commands;
 pub mod config;
 mod context;
 mod db;
+mod digest;
 mod dispatch;
 mod disposal;
 mod effects;
@@ -18,20 +20,30 @@ mod expiry;
 pub mod glob;
 mod housekeeping;
 pub mod info;
+mod loading;
+mod log;
 mod number;
 mod peer;
+mod promise;
 mod pubsub;
 mod session;
+mod snapshot;
 mod stats;
 
 pub use blocking::{Timeout, Wait};
 pub use clock::unix_time;
 pub use commands::prelude;
+pub use effects::Seen;
 pub use engine::{Engine, Host};
 pub use expiry::Timer;
+pub use loading::{Loaded, Policy};
+pub use log::Drainer;
 pub use peer::{Origin, Peer};
+pub use promise::Promise;
 pub use session::{Session, Step};
+pub use snapshot::{Sink, Snapshot};
 pub use stats::Stat;
+pub use store::Conflict;
 
 /// The version that clients gate features on.
 pub const REDIS_VERSION: &str = "8.8.0";

@@ -15,17 +15,24 @@ use crate::clock::NANOS_PER_MILLI;
 use crate::command::Registered;
 use crate::config::{Config, OutputBufferLimit};
 use crate::context::Context;
+use crate::db::Target;
+use crate::effects::Seen;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::peer::{Origin, Peer};
 use crate::stats::{Counters, Stat};
 
+/// The longest argument, however high `proto-max-bulk-len` is set.
+const MAX_BULK: usize = i32::MAX as usize;
 const WINDOW_COMMANDS: usize = 32;
 /// No command is added to a window that has this many words.
 const WINDOW_WORDS: usize = 224;
 /// After this much output or time, the replies are sent and other connections get a turn.
 const BATCH_BYTES: usize = 128 * 1024;
 const BATCH_NANOS: u64 = NANOS_PER_MILLI;
+
+/// How long a client whose writes are ahead of a snapshot waits before it looks again.
+const THROTTLE: Duration = Duration::from_millis(1);
 
 /// What the connection should do after sending the replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +43,10 @@ pub enum Step {
     Yield,
     /// Await [`Session::resolve`], and come back at once.
     Resolve(Conflict),
-    /// Wait for a signal, or for this long.
+    /// Wait for a signal, or for this long. A client that goes meanwhile is to be killed.
     Blocked(Option<Duration>),
+    /// Wait for a signal, or for this long, and then go on with what the client has sent.
+    Wait(Option<Duration>),
     Close,
 }
 
@@ -60,6 +69,7 @@ struct Window<'a> {
     words: Words<'a>,
     hashes: SmallVec<[Option<KeyHash>; 256]>,
     calls: SmallVec<[Call; WINDOW_COMMANDS]>,
+    collections: SmallVec<[Target<'a>; WINDOW_COMMANDS]>,
 }
 
 impl Window<'_> {
@@ -70,10 +80,13 @@ impl Window<'_> {
         let words = &self.words[start..];
         self.hashes.extend(words.iter().map(|_| None));
         let called = engine.commands.called_by(words);
-        if let Some(Registered { command, .. }) = called
+        if let Some(Registered { command, on_collection, .. }) = called
             && command.accepts(words.len())
         {
             command.hash_keys(words, &mut self.hashes[start..]);
+            if on_collection && let Some(&Some(hash)) = self.hashes.get(start + 1) {
+                self.collections.push((hash, command.member_in(words)));
+            }
         }
         self.calls.push(Call { called, words_end: self.words.len(), input_end });
     }
@@ -101,6 +114,11 @@ impl Session {
     #[inline]
     pub fn peer(&self) -> &Arc<Peer> {
         &self.ctx.client.peer
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.engine
     }
 
     #[inline]
@@ -166,12 +184,19 @@ impl Session {
             }
         };
         if !matches!(step, Step::Resolve(_)) {
-            self.let_go();
+            self.ctx.db.release();
         }
         if used > 0 {
             self.peer().activity.last_active.set(self.ctx.db.now().0);
+            self.ctx.free_log_buffers();
         }
         (used, step)
+    }
+
+    /// What the replies so far have seen of the log, and may not be sent before it is durable.
+    #[inline]
+    pub fn seen(&mut self) -> &mut Seen {
+        &mut self.ctx.db.scope.journal.seen
     }
 
     /// Waits until a conflict is worth another [`Self::run`].
@@ -236,7 +261,7 @@ impl Session {
 
     #[inline(always)]
     fn fill<'a>(&mut self, window: &mut Window<'a>, input: &'a [u8], mut at: usize) -> Stop {
-        let max_bulk = self.ctx.config.proto_max_bulk_len;
+        let max_bulk = self.ctx.config.proto_max_bulk_len.min(MAX_BULK);
         let limits = Limits { max_bulk, authenticated: self.ctx.is_authenticated() };
         while window.calls.len() < WINDOW_COMMANDS && window.words.len() < WINDOW_WORDS {
             match self.parser.parse(&input[at..], limits, &mut window.words) {
@@ -257,6 +282,9 @@ impl Session {
     fn run_calls(&mut self, window: &Window, used: &mut usize) -> Option<Step> {
         let (ctx, words, hashes) = (&mut self.ctx, &window.words[..], &window.hashes[..]);
         ctx.db.prefetch(hashes);
+        if window.collections.len() > 1 {
+            ctx.db.prefetch_values(&window.collections);
+        }
         if window.calls.len() > 1 {
             ctx.nanos = ctx.clock.read();
         }
@@ -287,6 +315,8 @@ impl Context {
         let unusual = client.peer.is_signalled()
             | client.closing
             | client.waiter.is_some()
+            | client.promised.is_some()
+            | self.db.scope.throttled
             | (self.reply.len() >= BATCH_BYTES);
         if unusual { self.attend_to_the_unusual() } else { None }
     }
@@ -301,6 +331,10 @@ impl Context {
         if self.client.closing || peer.is_killed() {
             return Some(Step::Close);
         }
-        self.check_waiter().or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
+        self.db.scope.throttled = self.db.scope.throttled && self.engine.saved.is_full();
+        self.check_waiter()
+            .or_else(|| self.check_promise())
+            .or(self.db.scope.throttled.then_some(Step::Wait(Some(THROTTLE))))
+            .or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
     }
 }

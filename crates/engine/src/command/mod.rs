@@ -2,6 +2,7 @@
 
 pub mod flags;
 pub(crate) mod keys;
+mod reference;
 pub(crate) mod syntax;
 mod table;
 
@@ -39,6 +40,8 @@ pub struct Command {
     pub(crate) arity: i32,
     /// The common case, which needs no look at `keys`.
     only_first_is_key: bool,
+    /// The index of the member that it looks for, from the end if negative, or 0.
+    member_at: i8,
     pub(crate) subcommands: &'static [Command],
     /// Lower case; a subcommand's is `container|name`.
     pub name: &'static str,
@@ -59,6 +62,7 @@ impl Command {
             flags,
             arity,
             only_first_is_key: false,
+            member_at: 0,
             subcommands: &[],
             name,
             keys: [None; 3],
@@ -109,6 +113,21 @@ impl Command {
         Self { key_finder: Some(finder), ..self }
     }
 
+    /// The word at this index, from the end if negative, is a member to prefetch in its first key.
+    pub const fn member(self, index: i8) -> Self {
+        Self { member_at: index, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn member_in<'a>(&self, words: &[&'a [u8]]) -> Option<&'a [u8]> {
+        let index = match self.member_at {
+            0 => return None,
+            index @ 1.. => index as usize,
+            index => words.len().checked_add_signed(index.into())?,
+        };
+        words.get(index).copied()
+    }
+
     pub const fn locks(self, locker: Locker) -> Self {
         Self { locker: Some(locker), ..self }
     }
@@ -147,6 +166,12 @@ impl Command {
     pub(crate) fn accepts(&self, words: usize) -> bool {
         let least = self.arity.unsigned_abs() as usize;
         words == least || self.arity < 0 && words > least
+    }
+
+    /// Whether a log can hold it. Redis logs PFCOUNT, which writes its cached count.
+    pub(crate) fn is_logged(&self) -> bool {
+        self.has(flags::WRITE | flags::READONLY)
+            || matches!(self.name, "select" | "ping" | "publish")
     }
 
     pub(crate) fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {

@@ -1,5 +1,6 @@
 //! Finds a command by its name, in any letter case.
 
+use super::flags::acl;
 use super::{Command, Family};
 use crate::error::{Error, quoted};
 
@@ -11,6 +12,8 @@ pub struct Registered {
     pub command: &'static Command,
     /// Its index in [`Table::all`]. A container's subcommands follow it.
     pub id: u16,
+    /// Its first key holds a value that lies outside the entry.
+    pub(crate) on_collection: bool,
 }
 
 pub struct Table {
@@ -53,7 +56,10 @@ impl Table {
     }
 
     fn register(&mut self, command: &'static Command, family: &'static Family) -> Registered {
-        let registered = Registered { command, id: self.all.len() as u16 };
+        let collections =
+            acl::HASH | acl::LIST | acl::SET | acl::SORTED_SET | acl::GEO | acl::STREAM;
+        let on_collection = family.category & collections != 0;
+        let registered = Registered { command, id: self.all.len() as u16, on_collection };
         self.all.push((registered, family));
         registered
     }

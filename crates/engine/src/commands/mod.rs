@@ -61,6 +61,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &stream::claim::FAMILY,
     &stream::info::FAMILY,
     &keys::basic::FAMILY,
+    &keys::dump::FAMILY,
     &keys::expire::FAMILY,
     &keys::object::FAMILY,
     &keys::search::FAMILY,
@@ -72,6 +73,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &server::admin::FAMILY,
     &server::catalogue::FAMILY,
     &server::debug::FAMILY,
+    &server::memory::FAMILY,
 ];
 
 /// What nearly every family needs.

@@ -48,6 +48,12 @@ pub(crate) struct Transaction {
     spoiled: bool,
 }
 
+impl Transaction {
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &Command> + Clone {
+        self.queued.iter().map(|(called, _)| called.command)
+    }
+}
+
 /// Keys with their databases.
 pub(crate) type Watched = BTreeSet<(u32, Box<[u8]>)>;
 

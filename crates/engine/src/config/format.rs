@@ -26,6 +26,8 @@ pub(super) const WRONG_ARITY: &str = "wrong number of arguments";
 pub(super) trait Format<T> {
     /// Whether the value is a list, with a space between its words.
     const IS_LIST: bool = false;
+    /// Whether a line may have the directive alone.
+    const MAY_BE_EMPTY: bool = false;
 
     /// Updates `value`, of which a few formats replace only a part.
     fn parse(&self, text: &[u8], value: &mut T) -> Parsed<()>;
@@ -40,6 +42,7 @@ pub(super) trait Format<T> {
                 let words = resp::split_words(quoted_list).ok_or(invalid("unbalanced quotes"))?;
                 self.parse(&words.join(&b' '), value)
             }
+            [] if Self::MAY_BE_EMPTY => self.parse(b"", value),
             [word] => self.parse(word, value),
             [_, _, ..] if Self::IS_LIST => self.parse(&words.join(&b' '), value),
             _ => Err(invalid(WRONG_ARITY)),

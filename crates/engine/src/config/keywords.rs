@@ -130,6 +130,11 @@ keyword_enum! {
 }
 
 impl MaxmemoryPolicy {
+    /// Whether it goes by how recently or how often keys are used.
+    pub fn goes_by_use(self) -> bool {
+        self.counts_frequency() || matches!(self, Self::VolatileLru | Self::AllkeysLru)
+    }
+
     pub fn counts_frequency(self) -> bool {
         matches!(self, Self::VolatileLfu | Self::AllkeysLfu)
     }

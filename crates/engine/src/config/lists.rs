@@ -37,6 +37,7 @@ impl Format<Vec<String>> for Addresses {
 pub(super) struct SavePoints;
 
 impl Format<Vec<(u64, u64)>> for SavePoints {
+    const MAY_BE_EMPTY: bool = true;
     const IS_LIST: bool = true;
 
     fn parse(&self, text: &[u8], value: &mut Vec<(u64, u64)>) -> Parsed<()> {

@@ -37,6 +37,25 @@ impl ConfigError {
 }
 
 impl Config {
+    /// Where the small form of each type ends.
+    #[inline]
+    pub fn limits(&self) -> rdb::Limits {
+        let packed = |entries, value| store::Limits { entries, value };
+        rdb::Limits {
+            hash: packed(self.hash_max_listpack_entries, self.hash_max_listpack_value),
+            set: store::SetLimits {
+                integers: self.set_max_intset_entries,
+                packed: packed(self.set_max_listpack_entries, self.set_max_listpack_value),
+            },
+            sorted_set: packed(self.zset_max_listpack_entries, self.zset_max_listpack_value),
+            list: store::ListLimit(self.list_max_listpack_size),
+            stream: store::StreamLimits {
+                entries: self.stream_node_max_entries,
+                bytes: self.stream_node_max_bytes,
+            },
+        }
+    }
+
     /// The names and values with which CONFIG GET answers. An alias counts as a name of its own.
     pub fn matching(&self, patterns: &[&[u8]]) -> Vec<(String, Vec<u8>)> {
         let mut found: Vec<(String, Vec<u8>)> = Vec::new();

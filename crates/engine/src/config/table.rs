@@ -82,9 +82,9 @@ settings! {
     /// The service manager to tell when the server is ready.
     supervised: &'static str = "no", OneOf(&["upstart", "systemd", "auto", "no"]), Pending, fixed;
     /// The SHUTDOWN options that SIGINT implies.
-    shutdown_on_sigint: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Pending;
+    shutdown_on_sigint: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Works;
     /// The SHUTDOWN options that SIGTERM implies.
-    shutdown_on_sigterm: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Pending;
+    shutdown_on_sigterm: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Works;
     /// Seconds that a shutdown waits for replicas to catch up.
     shutdown_timeout: u64 = 10, Integer(0..=INT), Pending;
     /// Whether to set the process's score for the kernel's out-of-memory killer.
@@ -340,49 +340,49 @@ settings! {
     /// The name of the snapshot file.
     dbfilename: PathBuf = "dump.rdb".into(), Checked(Path, checks::dbfilename), Works, protected;
     /// Take a snapshot once so many seconds have passed and so many changes were made.
-    save: Vec<(u64, u64)> = vec![(3600, 1), (300, 100), (60, 10_000)], SavePoints, Pending;
+    save: Vec<(u64, u64)> = vec![(3600, 1), (300, 100), (60, 10_000)], SavePoints, Works;
     /// Whether writes are refused while the last snapshot has failed.
-    stop_writes_on_bgsave_error: bool = true, YesNo, Pending;
+    stop_writes_on_bgsave_error: bool = true, YesNo, Works;
     /// Whether snapshots compress long strings.
-    rdbcompression: bool = true, YesNo, Pending;
+    rdbcompression: bool = true, YesNo, Works;
     /// Whether snapshots carry a checksum.
-    rdbchecksum: bool = true, YesNo, Pending, fixed;
+    rdbchecksum: bool = true, YesNo, Works, fixed;
     /// Whether a snapshot is synced to disk as it is written.
-    rdb_save_incremental_fsync: bool = true, YesNo, Pending;
+    rdb_save_incremental_fsync: bool = true, YesNo, Works;
     /// Whether snapshots made only for replication are deleted afterwards.
     rdb_del_sync_files: bool = false, YesNo, Pending;
     /// Microseconds of pause after saving each key, for tests.
-    rdb_key_save_delay: i32 = 0, ANY_INT, Pending, hidden;
+    rdb_key_save_delay: i32 = 0, ANY_INT, Works, hidden;
     /// Microseconds of pause after loading each key, for tests.
-    key_load_delay: i32 = 0, ANY_INT, Pending, hidden;
+    key_load_delay: i32 = 0, ANY_INT, Works, hidden;
     /// Whether every write is logged to the append-only file (AOF).
-    appendonly: bool = false, YesNo, Refused;
+    appendonly: bool = false, YesNo, Works;
     /// When the AOF is synced to disk.
-    appendfsync: &'static str = "everysec", OneOf(&["everysec", "always", "no"]), Pending;
+    appendfsync: &'static str = "everysec", OneOf(&["everysec", "always", "no"]), Works;
     /// The stem of the AOF's file names.
     appendfilename: PathBuf = "appendonly.aof".into(),
-        Checked(Path, checks::appendfilename), Pending, fixed;
+        Checked(Path, checks::appendfilename), Works, fixed;
     /// The name of the AOF's folder.
     appenddirname: PathBuf = "appendonlydir".into(),
-        Checked(Path, checks::appenddirname), Pending, fixed;
+        Checked(Path, checks::appenddirname), Works, fixed;
     /// Whether the AOF goes unsynced during a snapshot or rewrite.
-    no_appendfsync_on_rewrite: bool = false, YesNo, Pending;
+    no_appendfsync_on_rewrite: bool = false, YesNo, Works;
     /// The growth, in percent, at which the AOF is rewritten; 0 for never.
-    auto_aof_rewrite_percentage: u32 = 100, Integer(0..=INT), Pending;
+    auto_aof_rewrite_percentage: u32 = 100, Integer(0..=INT), Works;
     /// The size below which the AOF is not rewritten.
-    auto_aof_rewrite_min_size: u64 = 64 << 20, Size(0..=LONG), Pending;
+    auto_aof_rewrite_min_size: u64 = 64 << 20, Size(0..=LONG), Works;
     /// Whether a rewritten AOF is synced to disk as it is written.
-    aof_rewrite_incremental_fsync: bool = true, YesNo, Pending;
+    aof_rewrite_incremental_fsync: bool = true, YesNo, Works;
     /// Whether a rewritten AOF starts from a snapshot.
-    aof_use_rdb_preamble: bool = true, YesNo, Pending;
+    aof_use_rdb_preamble: bool = true, YesNo, NoEffect;
     /// Whether the AOF notes the time.
-    aof_timestamp_enabled: bool = false, YesNo, Pending;
+    aof_timestamp_enabled: bool = false, YesNo, Works;
     /// Whether an AOF that ends in mid-command is loaded.
-    aof_load_truncated: bool = true, YesNo, Pending;
+    aof_load_truncated: bool = true, YesNo, Works;
     /// How many corrupt bytes at the AOF's end may be dropped.
-    aof_load_corrupt_tail_max_size: u64 = 0, Integer(0..=LONG), Pending;
+    aof_load_corrupt_tail_max_size: u64 = 0, Integer(0..=LONG), Works;
     /// Whether superseded AOF files are kept, for tests.
-    aof_disable_auto_gc: bool = false, YesNo, Pending, hidden;
+    aof_disable_auto_gc: bool = false, YesNo, NoEffect, hidden;
     /// Whose dumps Redis checks in depth.
     sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]), NoEffect;
     /// How many bytes Redis loads between answering clients.

@@ -1,6 +1,8 @@
 //! The 24 bits in which an entry records its use: the second of the last one, or under an LFU
 //! policy the minute of the last one and a logarithmic count.
 
+use rdb::Usage;
+
 use crate::clock::Now;
 use crate::config::Config;
 
@@ -47,6 +49,26 @@ impl Access {
         let frequency = self.frequency(clock, now).unwrap_or(0);
         let odds = u64::from(frequency.saturating_sub(INITIAL_FREQUENCY)) * log_factor;
         minute(now) << 8 | (frequency + u32::from(fastrand::u64(..=odds) == 0)).min(255)
+    }
+
+    /// What a file records of a clock.
+    pub(crate) fn usage(self, clock: u32, now: Now) -> Option<Usage> {
+        let idle = self.idle_seconds(clock, now).map(|seconds| Usage::IdleSeconds(seconds.into()));
+        idle.or(self.frequency(clock, now).map(|frequency| Usage::Frequency(frequency as u8)))
+    }
+
+    /// The clock of an entry that comes from a file or from RESTORE.
+    #[inline]
+    pub(crate) fn restored(self, usage: Option<Usage>, now: Now) -> u32 {
+        match (self, usage) {
+            (Self::Recency, Some(Usage::IdleSeconds(idle))) => {
+                second(now).wrapping_sub(idle.min(CLOCK_MASK.into()) as u32) & CLOCK_MASK
+            }
+            (Self::Frequency { .. }, Some(Usage::Frequency(frequency))) => {
+                minute(now) << 8 | u32::from(frequency)
+            }
+            _ => self.initial(now),
+        }
     }
 
     pub(crate) fn idle_seconds(self, clock: u32, now: Now) -> Option<u32> {

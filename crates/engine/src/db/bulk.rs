@@ -46,6 +46,9 @@ impl Db {
         }
         // Even a flush of nothing is logged, for a replica that may hold something.
         self.scope.changes += garbage.iter().map(|shard| shard.table().len()).sum::<usize>().max(1);
+        let (wanted, garbage): (Vec<_>, Vec<_>) =
+            garbage.into_iter().partition(Shard::is_being_walked);
+        self.scope.engine.saved.adopt(wanted);
         self.scope.engine.disposal.value(garbage.iter().map(Shard::entry_bytes).sum(), garbage);
     }
 

@@ -23,7 +23,8 @@ pub struct Edit<'a, T: Typed> {
 
 impl<'a, T: Typed> Edit<'a, T> {
     #[inline(always)]
-    pub(super) fn new(slot: Slot<'a>, place: Place, created: bool) -> Option<Self> {
+    pub(super) fn new(mut slot: Slot<'a>, place: Place, created: bool) -> Option<Self> {
+        slot.preserve(place);
         let bytes_before = slot.shard.table().at(place).get::<T>()?.heap_bytes();
         Some(Self { slot, place, bytes_before, unannounced: created, value: PhantomData })
     }

@@ -5,18 +5,22 @@
 mod access;
 mod bulk;
 mod edit;
+mod expire;
 mod interest;
+mod prefetch;
 mod scope;
 mod slot;
 
 use std::sync::Arc;
 
+pub(crate) use access::Access;
 pub use edit::Edit;
 pub(crate) use interest::Interest;
+pub(crate) use prefetch::Target;
 pub use scope::Event;
 use scope::Scope;
 pub use slot::{Slot, Ttl};
-use store::{Conflict, Databases, Due, Entry, Item, Key, KeyHash, Locks, Shard, Text, Type, Typed};
+use store::{Conflict, Databases, Entry, Key, Locks, Shard, Text, Type, Typed};
 
 use crate::clock::Now;
 use crate::config::Config;
@@ -24,15 +28,14 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::stats::Counters;
 
-/// More keys than this would push each other out of the cache.
-const MAX_PREFETCHED_WORDS: usize = 1024;
-
 /// What one lock covers.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Stripe {
     pub(crate) interest: Interest,
     pub(crate) databases: Databases,
+    /// The last number in the log that changed something here.
+    pub(crate) sequence: u64,
 }
 
 pub struct Db {
@@ -156,25 +159,6 @@ impl Db {
         self.slot(key)?.edit_or_create()
     }
 
-    /// Expires up to `most` of a held stripe's keys, and returns when the next may be due.
-    /// `name` is room for a key's name.
-    pub(crate) fn expire_due(&mut self, stripe: usize, most: usize, name: &mut Vec<u8>) -> u64 {
-        let Some(stripe) = self.locks.get_mut(stripe) else { return 0 };
-        let mut left = most;
-        loop {
-            let (time, db) = stripe.databases.earliest_deadline().unwrap_or((u64::MAX, 0));
-            if left == 0 || !self.scope.now.has_reached(time) {
-                return time;
-            }
-            (left, self.scope.db) = (left - 1, db);
-            let shard = stripe.databases.get_or_create(db);
-            if let Due::Entry(place) = shard.next_due(self.scope.now.0) {
-                shard.table().at(place).key().clone_into(name);
-                Slot::expire_some(stripe, &mut self.scope, Key::new(name), place);
-            }
-        }
-    }
-
     /// The selected database's keys in a held stripe, expired ones among them.
     #[inline(always)]
     pub(crate) fn shard(&self, stripe: usize) -> Option<&Shard> {
@@ -197,28 +181,6 @@ impl Db {
     #[inline(always)]
     pub(crate) fn release(&mut self) {
         self.locks.release();
-    }
-
-    /// Starts loading the stripes, then the buckets, then the entries of keys about to be used.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {
-        let hashes = hashes[..hashes.len().min(MAX_PREFETCHED_WORDS)].iter().flatten();
-        if hashes.clone().nth(1).is_none() {
-            return;
-        }
-        hashes.clone().for_each(|hash| self.locks.prefetch(hash.stripe()));
-        for &hash in hashes.clone() {
-            self.glance(hash, |shard| shard.table().prefetch_bucket(hash));
-        }
-        for &hash in hashes {
-            self.glance(hash, |shard| _ = shard.table().likely(hash).map(Item::prefetch));
-        }
-    }
-
-    #[inline(always)]
-    fn glance(&self, hash: KeyHash, look: impl FnOnce(&Shard)) {
-        self.locks
-            .glance(hash.stripe(), |stripe| _ = stripe.databases.get(self.scope.db).map(look));
     }
 }
 

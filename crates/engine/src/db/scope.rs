@@ -7,7 +7,8 @@ use store::Type;
 use super::access::Access;
 use crate::clock::Now;
 use crate::config::{Config, EventClasses};
-use crate::engine::Engine;
+use crate::effects::{Journal, Record};
+use crate::engine::{Engine, Mode};
 use crate::pubsub::{Kind, Sender};
 use crate::stats::Counters;
 
@@ -61,12 +62,16 @@ pub(crate) struct Scope {
     pub(crate) changes: usize,
     /// Changed keys that clients are blocked on, with their databases.
     pub(crate) ready: Vec<(u32, Box<[u8]>)>,
+    pub(crate) mode: Mode,
+    pub(crate) journal: Journal,
+    /// A snapshot has fallen behind this client's writes.
+    pub(crate) throttled: bool,
     pub(crate) access: Access,
     /// CLIENT NO-TOUCH.
     pub(crate) no_touch: bool,
     pub(crate) counters: Arc<Counters>,
     pub(super) engine: Arc<Engine>,
-    events: EventClasses,
+    pub(crate) events: EventClasses,
     config: Arc<Config>,
 }
 
@@ -77,6 +82,9 @@ impl Scope {
             db: 0,
             changes: 0,
             ready: Vec::new(),
+            mode: Mode::empty(),
+            journal: Journal::default(),
+            throttled: false,
             access: Access::of(config),
             no_touch: false,
             counters,
@@ -90,6 +98,19 @@ impl Scope {
         self.access = Access::of(config);
         self.events = config.notify_keyspace_events;
         self.config = Arc::clone(config);
+    }
+
+    #[inline(always)]
+    pub(crate) fn epoch(&self) -> bool {
+        self.mode.contains(Mode::EPOCH)
+    }
+
+    /// Logs a change that is not the running command's own.
+    #[inline]
+    pub(super) fn log(&mut self, write: impl FnOnce(&mut Record)) {
+        if self.mode.contains(Mode::LOGGING) {
+            self.journal.add(self.db, 1, |out| Record::write(out, write));
+        }
     }
 
     #[inline(always)]

@@ -3,19 +3,15 @@
 //! It counts the change, fails WATCH, marks waiters ready, sets the alarm and sends the events that
 //! every command shares. The handler only names its own event.
 
-use std::iter;
-
-use store::{Entry, Hash, Key, Place, Shard, Text, Type, Typed};
+use store::{Entry, Key, Place, Shard, Text, Type, Typed};
 
 use super::edit::Edit;
 use super::interest::Interest;
 use super::scope::{Event, Scope};
 use super::{Stripe, text};
+use crate::engine::Mode;
 use crate::error::{Error, Result};
 use crate::stats::Stat;
-
-/// The most fields that the timer removes from one hash at a time.
-const FIELDS_PER_STEP: usize = 64;
 
 /// The deadline that a new value gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +24,7 @@ pub enum Ttl {
 pub struct Slot<'a> {
     pub(super) shard: &'a mut Shard,
     pub(super) scope: &'a mut Scope,
-    interest: &'a mut Interest,
+    pub(super) interest: &'a mut Interest,
     pub(super) key: Key<'a>,
     pub(super) place: Option<Place>,
 }
@@ -130,6 +126,7 @@ impl<'a> Slot<'a> {
         self.text()?;
         let place = match self.place {
             Some(place) => {
+                self.preserve(place);
                 self.mark_changed();
                 place
             }
@@ -152,6 +149,7 @@ impl<'a> Slot<'a> {
     /// Gives an existing key a deadline, or takes it away. It sends no event.
     pub fn set_deadline(&mut self, deadline: Option<u64>) {
         if let Some(place) = self.place {
+            self.preserve(place);
             self.shard.set_deadline(place, deadline);
             self.set_alarm(deadline);
             self.mark_changed();
@@ -169,15 +167,17 @@ impl<'a> Slot<'a> {
 
     /// Deletes the key without an event, and returns the type that it had.
     pub fn discard(&mut self) -> Option<Type> {
-        let entry = self.take()?;
-        let old = entry.value_type();
-        self.scope.engine.disposal.entry(entry);
+        let old = self.entry()?.value_type();
+        self.remove_quietly();
+        self.mark_changed();
         Some(old)
     }
 
     /// Takes the entry out, to be put somewhere else.
     pub fn take(&mut self) -> Option<Entry> {
-        let entry = self.shard.remove(self.place.take()?);
+        let place = self.place.take()?;
+        self.preserve(place);
+        let entry = self.shard.remove(place);
         self.mark_changed();
         Some(entry)
     }
@@ -226,6 +226,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     fn write_text(&mut self, value: Text, deadline: Option<u64>) {
         if let Some(place) = self.place {
+            self.preserve(place);
             self.shard.set_text(place, value, deadline);
             self.set_alarm(deadline);
             self.mark_changed();
@@ -262,7 +263,8 @@ impl<'a> Slot<'a> {
     }
 
     #[inline]
-    fn add(&mut self, entry: Entry, deadline: Option<u64>) -> Place {
+    pub(crate) fn add(&mut self, mut entry: Entry, deadline: Option<u64>) -> Place {
+        entry.set_epoch(self.scope.epoch());
         let place = self.shard.insert(self.key, entry, deadline);
         self.place = Some(place);
         if self.shard.table().at(place).has_timer() {
@@ -285,64 +287,36 @@ impl<'a> Slot<'a> {
     }
 
     #[inline(always)]
-    fn tell_interested(&mut self) {
+    pub(super) fn tell_interested(&mut self) {
         self.interest.changed(self.scope.db, self.key.name, &mut self.scope.ready);
     }
 
     /// Removes the key without counting that as the running command's change.
-    pub(super) fn remove_quietly(&mut self) {
-        if let Some(place) = self.place.take() {
-            self.scope.engine.disposal.entry(self.shard.remove(place));
+    pub(crate) fn remove_quietly(&mut self) {
+        let Some(place) = self.place.take() else { return };
+        match (self.unsaved(place), self.shard.remove(place)) {
+            (Some(db), entry) => self.hand_to_snapshot(db, entry),
+            (None, entry) => self.scope.engine.disposal.entry(entry),
         }
     }
 
-    #[inline]
-    fn expire_what_is_due(&mut self) {
-        let (now, due) = (self.scope.now, self.entry().and_then(Entry::next_deadline));
-        if due.is_some_and(|due| now.has_reached(due)) {
-            let key_is_due = self.deadline().is_some_and(|deadline| now.has_reached(deadline));
-            if key_is_due { self.expire() } else { self.expire_fields(usize::MAX) }
-        }
+    #[inline(always)]
+    fn unsaved(&self, place: Place) -> Option<u32> {
+        let running = self.scope.mode.contains(Mode::SNAPSHOT);
+        running.then(|| self.shard.unsaved(place, self.scope.epoch()))?
     }
 
-    /// Removes a hash's due fields, up to `most`, and the key if none is left.
-    #[inline(never)]
-    fn expire_fields(&mut self, most: usize) {
-        let (Some(place), now) = (self.place, self.scope.now.0) else { return };
-        let Some(hash) = self.shard.object_mut::<Hash>(place) else { return };
-        let bytes_before = hash.heap_bytes();
-        let expired: Vec<_> = iter::from_fn(|| hash.pop_due(now)).take(most).collect();
-        let emptied = hash.is_empty();
-        self.shard.settle::<Hash>(place, bytes_before);
-        self.scope.counters.add(Stat::ExpiredFields, expired.len());
-        self.tell_interested();
-        self.notify(Event::hash("hexpired"));
-        if emptied {
-            self.remove_quietly();
-            self.notify(Event::DEL);
+    /// Saves the entry as it is for a running snapshot. This comes before every change to one.
+    #[inline(always)]
+    pub(super) fn preserve(&mut self, place: Place) {
+        if let Some(db) = self.unsaved(place) {
+            let copy = self.shard.save(place, self.key, self.scope.epoch());
+            self.hand_to_snapshot(db, copy);
         }
-    }
-
-    /// Does a bounded part of what is due for an entry, for the timer.
-    pub(super) fn expire_some(
-        stripe: &'a mut Stripe,
-        scope: &'a mut Scope,
-        key: Key<'a>,
-        place: Place,
-    ) {
-        let shard = stripe.databases.get_or_create(scope.db);
-        let mut slot =
-            Self { shard, scope, interest: &mut stripe.interest, key, place: Some(place) };
-        let key_is_due =
-            slot.deadline().is_some_and(|deadline| slot.scope.now.has_reached(deadline));
-        if key_is_due { slot.expire() } else { slot.expire_fields(FIELDS_PER_STEP) }
     }
 
     #[inline(never)]
-    fn expire(&mut self) {
-        self.remove_quietly();
-        self.scope.counters.add(Stat::ExpiredKeys, 1);
-        self.tell_interested();
-        self.notify(Event::EXPIRED);
+    fn hand_to_snapshot(&mut self, db: u32, entry: Entry) {
+        self.scope.throttled |= self.scope.engine.saved.push(db, entry);
     }
 }

@@ -10,17 +10,17 @@ use crate::db::Db;
 const ADDS: u32 = WRITE | DENY_OOM | FAST;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("hget", 3, READONLY | FAST, hget).key(RO | ACCESS).doc(
+    Command::new("hget", 3, READONLY | FAST, hget).key(RO | ACCESS).member(2).doc(
         "2.0.0",
         "key field",
         "Gives a field's value.",
     ),
-    Command::new("hmget", -3, READONLY | FAST, hmget).key(RO | ACCESS).doc(
+    Command::new("hmget", -3, READONLY | FAST, hmget).key(RO | ACCESS).member(2).doc(
         "2.0.0",
         "key field...",
         "Gives the values of several fields.",
     ),
-    Command::new("hset", -4, ADDS, hset).key(RW | UPDATE).doc(
+    Command::new("hset", -4, ADDS, hset).key(RW | UPDATE).member(2).doc(
         "2.0.0",
         "key (field value)...",
         "Stores fields, and counts the new ones.",
@@ -30,22 +30,22 @@ pub(crate) static FAMILY: Family = family(&[
         "key (field value)...",
         "Stores fields.",
     ),
-    Command::new("hsetnx", 4, ADDS, hsetnx).key(RW | INSERT).doc(
+    Command::new("hsetnx", 4, ADDS, hsetnx).key(RW | INSERT).member(2).doc(
         "2.0.0",
         "key field value",
         "Stores a field if the hash does not have it.",
     ),
-    Command::new("hdel", -3, WRITE | FAST, hdel).key(RW | DELETE).doc(
+    Command::new("hdel", -3, WRITE | FAST, hdel).key(RW | DELETE).member(2).doc(
         "2.0.0",
         "key field...",
         "Removes fields.",
     ),
-    Command::new("hexists", 3, READONLY | FAST, hexists).key(RO).doc(
+    Command::new("hexists", 3, READONLY | FAST, hexists).key(RO).member(2).doc(
         "2.0.0",
         "key field",
         "Says whether a hash has a field.",
     ),
-    Command::new("hstrlen", 3, READONLY | FAST, hstrlen).key(RO).doc(
+    Command::new("hstrlen", 3, READONLY | FAST, hstrlen).key(RO).member(2).doc(
         "3.2.0",
         "key field",
         "Gives the length of a field's value.",

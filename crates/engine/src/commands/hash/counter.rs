@@ -9,7 +9,7 @@ use crate::number::LongDouble;
 const FLAGS: u32 = WRITE | DENY_OOM | FAST;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("hincrby", 4, FLAGS, hincrby).key(RW | ACCESS | UPDATE).doc(
+    Command::new("hincrby", 4, FLAGS, hincrby).key(RW | ACCESS | UPDATE).member(2).doc(
         "2.0.0",
         "key field increment:integer",
         "Adds to the integer in a field.",

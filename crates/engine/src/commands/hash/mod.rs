@@ -23,7 +23,7 @@ const fn family(commands: &'static [Command]) -> Family {
 
 #[inline]
 fn limits(config: &Config) -> Limits {
-    Limits { entries: config.hash_max_listpack_entries, value: config.hash_max_listpack_value }
+    config.limits().hash
 }
 
 impl Collection for Hash {

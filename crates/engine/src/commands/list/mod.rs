@@ -18,7 +18,7 @@ const fn family(commands: &'static [Command]) -> Family {
 
 #[inline(always)]
 fn limit(config: &Config) -> ListLimit {
-    ListLimit(config.list_max_listpack_size)
+    config.limits().list
 }
 
 #[inline(always)]

@@ -1,5 +1,7 @@
 //! Counting, emptying and swapping whole databases.
 
+use std::sync::Arc;
+
 use store::STRIPES;
 
 use crate::commands::connection::database_index;
@@ -46,6 +48,11 @@ fn flush(ctx: &mut Context, args: Args, only: Option<u32>) -> Result {
         _ => return Err(Error::Syntax),
     }
     ctx.db.flush(only);
+    if only.is_none() && !ctx.db.now().is_replaying() {
+        // Counted first, so that a snapshot taken now includes it.
+        ctx.record_effects(args);
+        Arc::clone(&ctx.engine.host).flushed_all(ctx);
+    }
     ctx.reply.ok();
     Ok(())
 }

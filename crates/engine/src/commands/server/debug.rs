@@ -1,11 +1,15 @@
 //! DEBUG: tools for tests, off unless `enable-debug-command` allows them.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
+use rdb::Encoder;
 use resp::Reply;
 
 use super::allows;
 use crate::commands::prelude::*;
+use crate::digest::Digest;
 use crate::number::double;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -22,10 +26,22 @@ pub(crate) static FAMILY: Family = Family {
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+    "DIGEST",
+    "    Gives a hash of all the data, the same as Redis gives for it.",
+    "DIGEST-VALUE <key> [<key> ...]",
+    "    Gives a hash of each key's value.",
+    "LOADAOF",
+    "    Replaces the data with what the append-only file holds.",
+    "OBJECT <key>",
+    "    Tells a value's encoding and its size in a snapshot.",
     "PROTOCOL <type>",
     "    Replies with a sample of a RESP type.",
+    "RELOAD [NOSAVE] [NOFLUSH] [MERGE]",
+    "    Saves a snapshot, and replaces the data with what it holds.",
     "SET-ACTIVE-EXPIRE <0|1>",
     "    With 0, a key expires only when a command meets it.",
+    "SET-SKIP-CHECKSUM-VALIDATION <0|1>",
+    "    With 1, files and RESTORE's payloads may have wrong checksums.",
     "SLEEP <seconds>",
     "    Holds every key for this long.",
 ];
@@ -50,9 +66,41 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
             let time = Duration::try_from_secs_f64(double(seconds)?).unwrap_or_default();
             std::thread::sleep(time.min(LONGEST_SLEEP));
         }
-        _ => return Err(Error::subcommand_syntax(args)),
+        (b"SET-SKIP-CHECKSUM-VALIDATION", [on]) => {
+            ctx.engine.skips_checksums.store(integer(on)? != 0, Release)
+        }
+        (b"OBJECT", [_, ..]) => return object(ctx, args.key(2)),
+        (b"DIGEST", []) => {
+            ctx.reply.status(&Digest::of_everything(&ctx.db).to_string());
+            return Ok(());
+        }
+        (b"DIGEST-VALUE", names) => {
+            ctx.reply.array(names.len());
+            for key in args.keys(2..args.len()) {
+                let digest =
+                    ctx.db.quiet_slot(key)?.entry().map(Digest::of_value).unwrap_or_default();
+                ctx.reply.status(&digest.to_string());
+            }
+            return Ok(());
+        }
+        _ => return Arc::clone(&ctx.engine.host).debug(ctx, args),
     }
     ctx.reply.ok();
+    Ok(())
+}
+
+fn object(ctx: &mut Context, key: Key) -> Result {
+    let (access, now) = (ctx.db.scope.access, ctx.db.now());
+    let slot = ctx.db.quiet_slot(key)?;
+    let entry = slot.entry().ok_or(Error::NoSuchKey)?;
+    let (size, clock) =
+        (Encoder::new(ctx.config.rdbcompression).measure(entry), entry.access_clock());
+    let idle = access.idle_seconds(clock, now).unwrap_or(0);
+    // An address would help an attacker, and no script has a use for it.
+    ctx.reply.status(&format!(
+        "Value at:0x0 refcount:1 encoding:{} serializedlength:{size} lru:{clock} lru_seconds_idle:{idle}",
+        entry.encoding()
+    ));
     Ok(())
 }
 

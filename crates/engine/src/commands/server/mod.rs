@@ -4,6 +4,7 @@ pub(super) mod admin;
 pub(super) mod catalogue;
 pub(super) mod databases;
 pub(super) mod debug;
+pub(super) mod memory;
 
 use super::prelude::*;
 use crate::config::Access;

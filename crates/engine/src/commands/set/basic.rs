@@ -18,12 +18,12 @@ const SPOP: Event = Event::set("spop");
 const MEMBERS_PER_LOGGED_SREM: usize = 1024;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("sadd", -3, WRITE | DENY_OOM | FAST, sadd).key(RW | INSERT).doc(
+    Command::new("sadd", -3, WRITE | DENY_OOM | FAST, sadd).key(RW | INSERT).member(2).doc(
         "1.0.0",
         "key member...",
         "Adds members to a set.",
     ),
-    Command::new("srem", -3, WRITE | FAST, srem).key(RW | DELETE).doc(
+    Command::new("srem", -3, WRITE | FAST, srem).key(RW | DELETE).member(2).doc(
         "1.0.0",
         "key member...",
         "Removes members from a set.",
@@ -41,7 +41,7 @@ pub(crate) static FAMILY: Family = family(&[
         "key",
         "Counts a set's members.",
     ),
-    Command::new("sismember", 3, READONLY | FAST, sismember).key(RO).doc(
+    Command::new("sismember", 3, READONLY | FAST, sismember).key(RO).member(2).doc(
         "1.0.0",
         "key member",
         "Says whether a set has a member.",

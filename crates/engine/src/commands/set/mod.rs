@@ -5,7 +5,7 @@ pub(super) mod basic;
 
 use fastrand::Rng;
 use resp::Reply;
-use store::{Cursor, Limits, Set, SetLimits, SetMember};
+use store::{Cursor, Set, SetLimits, SetMember};
 
 use super::collection::Collection;
 use super::prelude::*;
@@ -17,9 +17,7 @@ const fn family(commands: &'static [Command]) -> Family {
 
 #[inline]
 fn limits(config: &Config) -> SetLimits {
-    let packed =
-        Limits { entries: config.set_max_listpack_entries, value: config.set_max_listpack_value };
-    SetLimits { integers: config.set_max_intset_entries, packed }
+    config.limits().set
 }
 
 fn reply_set(reply: &mut Reply, set: Option<&Set>) {

@@ -10,13 +10,17 @@ use crate::number::double;
 const FLAGS: u32 = WRITE | DENY_OOM | FAST;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("zadd", -4, FLAGS, |ctx, args| zadd(ctx, args, false)).key(RW | UPDATE).doc(
-        "1.2.0",
-        "key [NX|XX] [GT|LT] [CH] [INCR] (score:double member)...",
-        "Adds members to a sorted set, or changes their scores.",
-    ),
+    Command::new("zadd", -4, FLAGS, |ctx, args| zadd(ctx, args, false))
+        .key(RW | UPDATE)
+        .member(-1)
+        .doc(
+            "1.2.0",
+            "key [NX|XX] [GT|LT] [CH] [INCR] (score:double member)...",
+            "Adds members to a sorted set, or changes their scores.",
+        ),
     Command::new("zincrby", 4, FLAGS, |ctx, args| zadd(ctx, args, true))
         .key(RW | ACCESS | UPDATE)
+        .member(3)
         .doc("1.2.0", "key increment:integer member", "Adds to a member's score."),
 ]);
 

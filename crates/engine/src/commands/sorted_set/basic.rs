@@ -8,7 +8,7 @@ use crate::commands::collection::{self, random};
 use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("zscore", 3, READONLY | FAST, zscore).key(RO | ACCESS).doc(
+    Command::new("zscore", 3, READONLY | FAST, zscore).key(RO | ACCESS).member(2).doc(
         "1.2.0",
         "key member",
         "Gives a member's score.",
@@ -20,6 +20,7 @@ pub(crate) static FAMILY: Family = family(&[
     ),
     Command::new("zrank", -3, READONLY | FAST, |ctx, args| rank(ctx, args, false))
         .key(RO | ACCESS)
+        .member(2)
         .doc(
             "2.0.0",
             "key member [WITHSCORE]",
@@ -27,6 +28,7 @@ pub(crate) static FAMILY: Family = family(&[
         ),
     Command::new("zrevrank", -3, READONLY | FAST, |ctx, args| rank(ctx, args, true))
         .key(RO | ACCESS)
+        .member(2)
         .doc(
             "2.0.0",
             "key member [WITHSCORE]",
@@ -37,7 +39,7 @@ pub(crate) static FAMILY: Family = family(&[
         "key",
         "Counts a sorted set's members.",
     ),
-    Command::new("zrem", -3, WRITE | FAST, zrem).key(RW | DELETE).doc(
+    Command::new("zrem", -3, WRITE | FAST, zrem).key(RW | DELETE).member(2).doc(
         "1.2.0",
         "key member...",
         "Removes members from a sorted set.",

@@ -24,7 +24,7 @@ const fn family(commands: &'static [Command]) -> Family {
 
 #[inline]
 pub(super) fn limits(config: &Config) -> Limits {
-    Limits { entries: config.zset_max_listpack_entries, value: config.zset_max_listpack_value }
+    config.limits().sorted_set
 }
 
 #[inline]

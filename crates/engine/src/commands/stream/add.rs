@@ -1,6 +1,6 @@
 //! Adding entries, and setting where the ids go on.
 
-use store::{AppendError, Stream, StreamEntries, StreamHistory, StreamId, StreamLimits};
+use store::{AppendError, Stream, StreamEntries, StreamHistory, StreamId};
 
 use super::ids::{self, spell};
 use super::trim::{self, TrimOptions};
@@ -112,8 +112,7 @@ fn xadd(ctx: &mut Context, args: Args) -> Result {
     }
     let mut stream = slot.edit_or_create::<Stream>()?;
     let id = wanted.resolve(stream.entries(), now)?;
-    let (entries, bytes) = (ctx.config.stream_node_max_entries, ctx.config.stream_node_max_bytes);
-    stream.append(id, fields, StreamLimits { entries, bytes })?;
+    stream.append(id, fields, ctx.config.limits().stream)?;
     stream.changed(Event::stream("xadd"));
     let (trimmed, id) = (trim.and_then(|trim| trim::apply(&mut stream, trim)), spell(id));
     ctx.log.instead(|log| {

@@ -1,0 +1,83 @@
+//! A value as bytes that any Redis can take back.
+
+use rdb::{Decoder, Encoder, Fault, Usage};
+
+use super::family;
+use crate::commands::deadline::Unit;
+use crate::commands::prelude::*;
+
+pub(crate) static FAMILY: Family = family(&[
+    Command::new("dump", 2, READONLY, dump)
+        .key(RO | ACCESS)
+        .tips("nondeterministic_output")
+        .doc("2.6.0", "key", "Gives a value in the form that RESTORE takes."),
+    Command::new("restore", -4, WRITE | DENY_OOM, restore).key(OW | UPDATE).acl(acl::DANGEROUS).doc(
+        "2.6.0",
+        "key ttl:integer serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:integer] [FREQ frequency:integer]",
+        "Creates a key from what DUMP gave.",
+    ),
+]);
+
+fn dump(ctx: &mut Context, args: Args) -> Result {
+    let encoder = Encoder::new(ctx.config.rdbcompression);
+    ctx.reply.bulk_or_null(ctx.db.find(args.key(1))?.map(|entry| encoder.dump(entry)));
+    Ok(())
+}
+
+fn restore(ctx: &mut Context, args: Args) -> Result {
+    let (mut options, mut replace, mut unit, mut usage) =
+        (args.options(4), false, Unit::Millis, None);
+    while let Some(keyword) = options.keyword() {
+        match (keyword.bytes(), usage) {
+            (b"REPLACE", _) => replace = true,
+            (b"ABSTTL", _) => unit = Unit::UnixMillis,
+            (b"IDLETIME", None | Some(Usage::IdleSeconds(_))) => {
+                let invalid = |_| Error::message("Invalid IDLETIME value, must be >= 0");
+                usage = Some(Usage::IdleSeconds(options.integer()?.try_into().map_err(invalid)?));
+            }
+            (b"FREQ", None | Some(Usage::Frequency(_))) => {
+                let invalid = |_| Error::message("Invalid FREQ value, must be >= 0 and <= 255");
+                usage = Some(Usage::Frequency(options.integer()?.try_into().map_err(invalid)?));
+            }
+            _ => return Err(Error::Syntax),
+        }
+    }
+    let (key, now) = (args.key(1), ctx.db.now());
+    if !replace && ctx.db.exists(key)? {
+        return Err(Error::coded("BUSYKEY Target key name already exists."));
+    }
+    let deadline = match args.integer(2)? {
+        ..0 => return Err(Error::message("Invalid TTL value, must be >= 0")),
+        0 => None,
+        ttl => Some(unit.deadline(ttl, now).ok_or(Error::InvalidExpireTime("restore"))? as u64),
+    };
+    if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
+        return Err(Error::message("DUMP payload version or checksum are wrong"));
+    }
+    let mut entry =
+        Decoder::new(ctx.config.limits()).restore(key, args[3]).map_err(|fault| match fault {
+            Fault::Lacking(_) | Fault::Module(_) => {
+                Error::message(format!("Bad data format: {fault}"))
+            }
+            _ => Error::message("Bad data format"),
+        })?;
+    ctx.reply.ok();
+    if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
+        ctx.db.quiet_slot(key)?.delete();
+        ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
+        return Ok(());
+    }
+    entry.set_access_clock(ctx.db.scope.access.restored(usage, now));
+    let value_type = entry.value_type();
+    let old = ctx.db.quiet_slot(key)?.put(entry, deadline);
+    ctx.db.notify(key, Event::generic("restore"));
+    ctx.db.notify_replaced(key, old, value_type);
+    ctx.log.instead(|log| {
+        log.word("RESTORE")
+            .word(key.name)
+            .number(deadline.unwrap_or(0))
+            .words(&args[3..])
+            .word("ABSTTL");
+    });
+    Ok(())
+}

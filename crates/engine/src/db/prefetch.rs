@@ -1,0 +1,92 @@
+//! Starting to load what a window of commands will touch, one level of pointers at a time, so
+//! that the cache misses overlap. A stripe that is held is skipped.
+
+use smallvec::SmallVec;
+use store::{Entry, Hash, Item, KeyHash, Set, Shard, SortedSet};
+
+use super::Db;
+
+/// More keys than this would push each other out of the cache.
+const MAX_WORDS: usize = 1024;
+
+/// A key that holds a collection, and the member that a command will look for in it.
+pub(crate) type Target<'a> = (KeyHash, Option<&'a [u8]>);
+
+macro_rules! with_members {
+    ($entry:expr, $value:ident => $call:expr) => {
+        if let Some($value) = $entry.get::<Hash>() {
+            $call
+        } else if let Some($value) = $entry.get::<Set>() {
+            $call
+        } else if let Some($value) = $entry.get::<SortedSet>() {
+            $call
+        } else {
+            Default::default()
+        }
+    };
+}
+
+impl Db {
+    /// The stripes, then the buckets, then the entries.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {
+        let mut distinct = SmallVec::<[KeyHash; 256]>::new();
+        for &hash in hashes[..hashes.len().min(MAX_WORDS)].iter().flatten() {
+            if distinct.last() != Some(&hash) {
+                self.locks.prefetch(hash.stripe());
+                distinct.push(hash);
+            }
+        }
+        if distinct.len() > 1 {
+            for &hash in &distinct {
+                self.glance(hash, |shard| shard.table().prefetch_bucket(hash));
+            }
+            for &hash in &distinct {
+                self.glance_at_entry(hash, Item::prefetch);
+            }
+        }
+    }
+
+    /// What the entries point to, and then in large collections the members' buckets and the members.
+    #[inline(never)]
+    pub(crate) fn prefetch_values(&self, targets: &[Target]) {
+        let mut members = SmallVec::<[(KeyHash, KeyHash); 32]>::new();
+        for run in targets.chunk_by(|a, b| a.0 == b.0) {
+            self.glance_at_entry(run[0].0, |entry| {
+                entry.object().inspect(|object| object.prefetch());
+                if with_members!(entry, value => value.is_large()) {
+                    members.extend(
+                        run.iter().filter_map(|&(key, member)| Some((key, KeyHash::of(member?)))),
+                    );
+                }
+            });
+        }
+        self.each_member(
+            &members,
+            |entry, member| with_members!(entry, value => value.prefetch_bucket(member)),
+        );
+        self.each_member(
+            &members,
+            |entry, member| with_members!(entry, value => value.prefetch_member(member)),
+        );
+    }
+
+    fn each_member(&self, members: &[(KeyHash, KeyHash)], visit: impl Fn(&Entry, KeyHash)) {
+        for run in members.chunk_by(|a, b| a.0 == b.0) {
+            self.glance_at_entry(run[0].0, |entry| {
+                run.iter().for_each(|&(_, member)| visit(entry, member))
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn glance_at_entry(&self, hash: KeyHash, look: impl FnOnce(&Entry)) {
+        self.glance(hash, |shard| _ = shard.table().likely(hash).map(look));
+    }
+
+    #[inline(always)]
+    fn glance(&self, hash: KeyHash, look: impl FnOnce(&Shard)) {
+        self.locks
+            .glance(hash.stripe(), |stripe| _ = stripe.databases.get(self.scope.db).map(look));
+    }
+}

@@ -1,0 +1,161 @@
+//! Putting back what files hold: a snapshot's keys, and a log's commands.
+
+use std::ops::AddAssign;
+
+use rdb::{Chunk, Decoder, Fault, FileError, Item, Record};
+use smallvec::SmallVec;
+use store::Key;
+
+use crate::args::Args;
+use crate::config::EventClasses;
+use crate::context::Context;
+use crate::engine::Mode;
+use crate::error::Error;
+
+/// This many keys are prefetched together.
+const BATCH: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// A log may follow, in which such keys are still there.
+    pub keep_expired: bool,
+    /// A key that is there already is replaced, instead of being a fault.
+    pub replace: bool,
+}
+
+/// What came of a snapshot's keys.
+#[derive(Clone, Copy, Default)]
+pub struct Loaded {
+    pub keys: usize,
+    pub expired: usize,
+    pub empty: usize,
+    pub streams_with_producers: usize,
+}
+
+impl AddAssign for Loaded {
+    fn add_assign(&mut self, other: Self) {
+        self.keys += other.keys;
+        self.expired += other.expired;
+        self.empty += other.empty;
+        self.streams_with_producers += other.streams_with_producers;
+    }
+}
+
+impl Context {
+    /// Empties every database, without that counting as a change or being logged.
+    pub fn clear_for_loading(&mut self) {
+        self.with_everything(|ctx| {
+            ctx.db.flush(None);
+            ctx.db.scope.changes = 0;
+        });
+    }
+
+    /// Adds a chunk's keys, without events and without logging them.
+    pub fn load(&mut self, chunk: &Chunk, policy: Policy) -> Result<Loaded, FileError> {
+        let (mut decoder, mut loaded) = (Decoder::new(self.config.limits()), Loaded::default());
+        let (mut batch, mut name, mut misplaced) = (Vec::with_capacity(BATCH), Vec::new(), Ok(()));
+        let decoded = chunk.decode(&mut decoder, |item| {
+            match item {
+                Item::Key(record) if record.db as usize >= self.config.databases => {
+                    let (db, databases) = (record.db, self.config.databases);
+                    return Err(Fault::Refused(format!(
+                        "it is in database {db}, and `databases` is {databases}"
+                    )));
+                }
+                Item::Key(Record { deadline: Some(deadline), .. })
+                    if !policy.keep_expired && self.db.now().has_reached(deadline) =>
+                {
+                    loaded.expired += 1;
+                }
+                Item::Key(record) => {
+                    loaded.keys += 1;
+                    batch.push(record);
+                    if batch.len() == BATCH && misplaced.is_ok() {
+                        misplaced = self.add_batch(&mut batch, policy, &mut name);
+                    }
+                }
+                Item::EmptyKey => loaded.empty += 1,
+                Item::Aux(..) => {}
+                Item::Function(_) => return Err(Fault::Lacking("functions")),
+            }
+            Ok(())
+        });
+        misplaced.and_then(|()| self.add_batch(&mut batch, policy, &mut name)).and(decoded)?;
+        Ok(Loaded { streams_with_producers: decoder.streams_with_producers, ..loaded })
+    }
+
+    fn add_batch(
+        &mut self,
+        batch: &mut Vec<Record>,
+        policy: Policy,
+        name: &mut Vec<u8>,
+    ) -> Result<(), FileError> {
+        let hashes: SmallVec<[_; BATCH]> = batch.iter().map(|record| Some(record.hash)).collect();
+        self.db.within(batch.first().map_or(0, |record| record.db), |db| db.prefetch(&hashes));
+        for Record { db, mut entry, hash, deadline, usage, offset } in batch.drain(..) {
+            entry.set_access_clock(self.db.scope.access.restored(usage, self.db.now()));
+            entry.key().clone_into(name);
+            let added = self.with_stripe(hash.stripe(), |ctx| {
+                ctx.db.within(db, |db| {
+                    let slot = db.quiet_slot(Key { name, hash }).ok();
+                    slot.filter(|slot| policy.replace || !slot.exists()).map(|mut slot| {
+                        slot.remove_quietly();
+                        slot.add(entry, deadline)
+                    })
+                })
+            });
+            if added.is_none() {
+                return Err(FileError {
+                    offset,
+                    key: Some(name.clone()),
+                    fault: Fault::Invalid("the key is there twice"),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `work` with every stripe held, so that it can [`Self::replay`] commands. Nothing expires,
+    /// is logged or is announced meanwhile. `db` is the selected database, before and after.
+    pub fn replaying<T>(&mut self, db: &mut u32, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.with_everything(|ctx| {
+            let scope = &mut ctx.db.scope;
+            let usual =
+                (scope.now, scope.mode, scope.events, scope.db, ctx.log.enabled, ctx.client.nested);
+            (scope.now, scope.events) = (scope.now.without_expiry(), EventClasses::empty());
+            (scope.mode, scope.db) = (scope.mode - Mode::LOGGING, *db);
+            (ctx.log.enabled, ctx.client.nested) = (false, true);
+            let result = work(ctx);
+            let scope = &mut ctx.db.scope;
+            *db = scope.db;
+            (scope.now, scope.mode, scope.events, scope.db, ctx.log.enabled, ctx.client.nested) =
+                usual;
+            ctx.client.peer.activity.db.set(scope.db.into());
+            result
+        })
+    }
+
+    /// Runs one command of a log, within [`Self::replaying`].
+    pub fn replay(&mut self, words: &[&[u8]]) -> Result<(), Error> {
+        let called = self
+            .engine
+            .commands
+            .called_by(words)
+            .ok_or_else(|| self.engine.commands.unknown(words))?;
+        if !called.command.accepts(words.len()) {
+            return Err(Error::Arity(called.command.name));
+        }
+        if !called.command.is_logged() {
+            return Err(Error::message(format!(
+                "'{}' does not belong in a log",
+                called.command.name
+            )));
+        }
+        let (mark, running) = (self.reply.mark(), self.running.replace(called));
+        let result = (called.command.handler)(self, Args::new(words, &[]));
+        self.reply.truncate(mark);
+        self.running = running;
+        self.db.scope.changes = 0;
+        result
+    }
+}

@@ -1,0 +1,148 @@
+//! The one log of effects.
+//!
+//! A step takes its number while it holds its stripes, so the numbers give an order in which the
+//! steps could have run one by one. Its records wait in its worker's lane until they are drained.
+
+use std::mem;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use parking_lot::Mutex;
+
+/// A buffer that has grown past this is freed once it has been drained.
+const LARGEST_KEPT: usize = 4 << 20;
+
+#[derive(Default)]
+#[repr(align(128))]
+struct OwnLine<T>(T);
+
+#[derive(Clone, Copy)]
+struct Unit {
+    sequence: u64,
+    len: usize,
+    /// The databases that are selected at its start and at its end.
+    databases: [u32; 2],
+}
+
+#[derive(Default)]
+struct Lane {
+    bytes: Vec<u8>,
+    units: Vec<Unit>,
+}
+
+pub struct Log {
+    last: OwnLine<AtomicU64>,
+    lanes: Box<[OwnLine<Mutex<Lane>>]>,
+}
+
+impl Log {
+    pub(crate) fn new(lanes: usize) -> Self {
+        Self { last: OwnLine::default(), lanes: (0..lanes).map(|_| OwnLine::default()).collect() }
+    }
+
+    /// The number of the latest step.
+    pub fn last(&self) -> u64 {
+        self.last.0.load(Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn append(
+        &self,
+        lane: usize,
+        records: &[u8],
+        several: bool,
+        databases: [u32; 2],
+    ) -> u64 {
+        let mut lane = self.lanes[lane].0.lock();
+        // Taken under the lane's lock, so a drainer that has read a number finds all up to it.
+        let (sequence, start) = (self.last.0.fetch_add(1, AcqRel) + 1, lane.bytes.len());
+        if several {
+            lane.bytes.extend_from_slice(b"*1\r\n$5\r\nMULTI\r\n");
+        }
+        lane.bytes.extend_from_slice(records);
+        if several {
+            lane.bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
+        }
+        let len = lane.bytes.len() - start;
+        lane.units.push(Unit { sequence, len, databases });
+        sequence
+    }
+}
+
+/// What has been taken from a lane, and how much of that has been passed on.
+#[derive(Default)]
+struct Taken {
+    lane: Lane,
+    units: usize,
+    bytes: usize,
+}
+
+/// Puts the lanes' records in order. A log has one at a time.
+#[derive(Default)]
+pub struct Drainer {
+    taken: Vec<Taken>,
+    drained: u64,
+    db: Option<u32>,
+}
+
+impl Drainer {
+    /// The number of the last step that has been drained.
+    pub fn drained(&self) -> u64 {
+        self.drained
+    }
+
+    /// Has the next record say its database, as the first in a file must.
+    pub fn forget_database(&mut self) {
+        self.db = None;
+    }
+
+    /// Appends the steps up to `last` to `out`, as RESP.
+    pub fn drain(&mut self, log: &Log, last: u64, out: &mut Vec<u8>) {
+        if last <= self.drained {
+            return;
+        }
+        self.taken.resize_with(log.lanes.len(), Taken::default);
+        for (taken, lane) in self.taken.iter_mut().zip(&log.lanes) {
+            taken.refill(&mut lane.0.lock());
+        }
+        while self.drained < last {
+            for taken in &mut self.taken {
+                let is_next =
+                    |unit: &&Unit, drained| unit.sequence == drained + 1 && drained < last;
+                while let Some(unit) =
+                    taken.lane.units.get(taken.units).filter(|unit| is_next(unit, self.drained))
+                {
+                    let [first, last] = unit.databases;
+                    if self.db.replace(last) != Some(first) {
+                        let digits = first.to_string();
+                        out.extend(
+                            format!("*2\r\n$6\r\nSELECT\r\n${}\r\n{digits}\r\n", digits.len())
+                                .bytes(),
+                        );
+                    }
+                    out.extend_from_slice(&taken.lane.bytes[taken.bytes..][..unit.len]);
+                    (taken.units, taken.bytes, self.drained) =
+                        (taken.units + 1, taken.bytes + unit.len, unit.sequence);
+                }
+            }
+        }
+        self.taken.iter_mut().for_each(Taken::drop_what_was_passed_on);
+    }
+}
+
+impl Taken {
+    fn refill(&mut self, lane: &mut Lane) {
+        if self.lane.units.is_empty() {
+            mem::swap(&mut self.lane, lane);
+        } else {
+            self.lane.bytes.append(&mut lane.bytes);
+            self.lane.units.append(&mut lane.units);
+        }
+    }
+
+    fn drop_what_was_passed_on(&mut self) {
+        self.lane.bytes.drain(..mem::take(&mut self.bytes));
+        self.lane.units.drain(..mem::take(&mut self.units));
+        self.lane.bytes.shrink_to(LARGEST_KEPT);
+    }
+}

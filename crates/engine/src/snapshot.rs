@@ -1,0 +1,184 @@
+//! Snapshots without a fork.
+//!
+//! The cut holds every stripe for an instant. One thread then walks the stripes, and a write to an
+//! entry that it has not reached hands it the old value first. What it writes is exactly the data
+//! at the cut.
+
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rdb::Encoder;
+use store::{Entry, STRIPES, Shard};
+
+use crate::clock::Now;
+use crate::context::Context;
+use crate::db::Access;
+use crate::engine::Mode;
+use crate::stats::Stat;
+
+/// With this much waiting for the walk, the clients that add to it are held back.
+const MAX_SAVED_BYTES: usize = 32 << 20;
+/// What a large value counts for: its copy shares its blocks, and so costs next to nothing.
+const LARGEST_CHARGE: usize = 64 << 10;
+
+#[derive(Default)]
+struct Handed {
+    entries: Vec<(u32, Entry)>,
+    bytes: usize,
+    /// Flushed before the walk had finished with them.
+    shards: Vec<Shard>,
+}
+
+/// What writers have handed to the running snapshot.
+#[derive(Default)]
+pub(crate) struct Saved(Mutex<Handed>);
+
+impl Saved {
+    /// Says whether the queue is full.
+    pub(crate) fn push(&self, db: u32, entry: Entry) -> bool {
+        let mut handed = self.0.lock();
+        handed.bytes += entry.bytes().min(LARGEST_CHARGE);
+        handed.entries.push((db, entry));
+        handed.bytes > MAX_SAVED_BYTES
+    }
+
+    pub(crate) fn adopt(&self, shards: Vec<Shard>) {
+        self.0.lock().shards.extend(shards);
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.lock().bytes > MAX_SAVED_BYTES
+    }
+}
+
+/// Where a snapshot goes. The walk calls it with no stripe held.
+pub trait Sink {
+    /// Takes the encoded bytes, or leaves them until there are more.
+    fn take(&mut self, bytes: &mut Vec<u8>);
+    /// Hears of this many more keys, and says whether the rest is still wanted.
+    fn proceed(&mut self, keys: usize) -> bool;
+}
+
+struct Output<'a> {
+    encoder: &'a mut Encoder,
+    sink: &'a mut dyn Sink,
+    /// How to read access clocks, if the eviction policy has a use for them.
+    access: Option<Access>,
+    now: Now,
+    unreported: usize,
+    wanted: bool,
+}
+
+impl<'a> Output<'a> {
+    fn new(ctx: &Context, encoder: &'a mut Encoder, sink: &'a mut dyn Sink) -> Self {
+        let access = ctx.config.maxmemory_policy.goes_by_use().then_some(ctx.db.scope.access);
+        Self { encoder, sink, access, now: ctx.db.now(), unreported: 0, wanted: true }
+    }
+
+    #[inline]
+    fn key(&mut self, db: u32, entry: &Entry, may_drain: bool) {
+        if self.wanted {
+            let usage = self.access.and_then(|access| access.usage(entry.access_clock(), self.now));
+            self.encoder.key(db, entry, usage, &mut |bytes| {
+                if may_drain {
+                    self.sink.take(bytes);
+                }
+            });
+            self.unreported += 1;
+        }
+    }
+
+    fn pass_on(&mut self) {
+        self.sink.take(&mut self.encoder.bytes);
+        self.wanted = self.wanted && self.sink.proceed(mem::take(&mut self.unreported));
+    }
+}
+
+/// The data at one instant, not yet written. No other can be cut until this one has been walked:
+/// [`Self::write`] must be called, by a thread that holds no stripe.
+#[must_use]
+pub struct Snapshot {
+    ctx: Box<Context>,
+    epoch: bool,
+    pub keys: usize,
+    /// The last step of the log that it includes.
+    pub sequence: u64,
+    /// The count of changes that it includes.
+    pub changes: u64,
+}
+
+impl Context {
+    /// Cuts a snapshot, unless one is running. Every stripe must be held, by a step that has
+    /// changed nothing and will change nothing.
+    pub fn cut(&mut self) -> Option<Snapshot> {
+        assert!(self.db.locks.holds_all());
+        let mode = self.engine.mode();
+        if mode.contains(Mode::SNAPSHOT) {
+            return None;
+        }
+        let epoch = !mode.contains(Mode::EPOCH);
+        self.engine.set_mode(Mode::EPOCH, epoch);
+        self.engine.set_mode(Mode::SNAPSHOT, true);
+        self.db.locks.for_each_mut(|stripe| stripe.databases.cut());
+        Some(Snapshot {
+            ctx: Box::new(Self::background(&self.engine)),
+            epoch,
+            keys: self.db.census().values().map(|db| db.keys).sum(),
+            sequence: self.engine.log.last(),
+            changes: self.engine.stats.total(Stat::Changes),
+        })
+    }
+
+    /// Writes the data as it is, with every stripe held throughout. A snapshot may be running.
+    pub fn write_everything(&mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
+        self.with_everything(|ctx| {
+            let mut output = Output::new(ctx, encoder, sink);
+            for (db, shard) in ctx.db.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
+                shard.table().iter().take(4096).for_each(store::Item::prefetch);
+                for entry in shard.table().iter() {
+                    output.key(db, entry, true);
+                    output.sink.take(&mut output.encoder.bytes);
+                }
+                output.pass_on();
+            }
+        });
+    }
+}
+
+impl Snapshot {
+    /// Walks to the end. It does so even once the sink wants no more, or the next snapshot would
+    /// take the entries that are left for saved.
+    pub fn write(mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
+        let (engine, epoch) = (Arc::clone(&self.ctx.engine), self.epoch);
+        let (mut output, mut copies) = (Output::new(&self.ctx, encoder, sink), Vec::new());
+        let (mut stripe, mut flushed) = (0, Vec::<Shard>::new());
+        output.pass_on();
+        loop {
+            // Once the last stripe is done, no writer has anything left to hand over.
+            let is_last_round = stripe == STRIPES;
+            let handed = mem::take(&mut *engine.saved.0.lock());
+            flushed.extend(handed.shards);
+            for (db, entry) in copies.drain(..).chain(handed.entries) {
+                output.key(db, &entry, true);
+                output.sink.take(&mut output.encoder.bytes);
+            }
+            output.pass_on();
+            let visit = |db, entry: &Entry| output.key(db, entry, false);
+            if let Some(shard) = flushed.last_mut() {
+                shard.walk(epoch, visit, &mut copies);
+                flushed.pop_if(|shard| !shard.is_being_walked());
+            } else if is_last_round {
+                break;
+            } else {
+                let walked = self.ctx.with_stripe(stripe, |ctx| {
+                    let shard = ctx.db.locks.get_mut(stripe)?.databases.being_walked()?;
+                    shard.walk(epoch, visit, &mut copies);
+                    Some(())
+                });
+                stripe += usize::from(walked.is_none());
+            }
+        }
+        engine.set_mode(Mode::SNAPSHOT, false);
+    }
+}

@@ -1,0 +1,199 @@
+//! MIGRATE: moving keys to another server.
+//!
+//! The keys' stripes stay held until the other server has answered, so no client sees a key on
+//! both or on neither. Other keys, and the worker's other connections, carry on.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::{Duration, Instant};
+
+use engine::prelude::*;
+use parking_lot::Mutex;
+use rdb::Encoder;
+use resp::Reply;
+
+use crate::host::Process;
+use crate::net::step_aside;
+
+const MAX_KEPT_CONNECTIONS: usize = 64;
+const KEPT_FOR: Duration = Duration::from_secs(10);
+const MAX_REPLY_LINE: u64 = 64 * 1024;
+const KEY_FLAGS: u32 = RW | ACCESS | DELETE;
+
+pub static FAMILY: Family = Family {
+    group: "generic",
+    category: acl::KEYSPACE,
+    commands: &[Command::new("migrate", -6, WRITE, migrate)
+        .keys(Keys::at(3, KEY_FLAGS))
+        .keys(Keys::after("KEYS", -2, KEY_FLAGS | INCOMPLETE).through(-1))
+        .find_keys(|words, key| {
+            Request::parse(words)
+                .iter()
+                .flat_map(|it| it.keys.clone())
+                .for_each(|at| key(at, KEY_FLAGS))
+        })
+        .acl(acl::DANGEROUS)
+        .tips("nondeterministic_output")
+        .doc(
+            "2.6.0",
+            "host port:integer key destination-db:integer timeout:integer [COPY] [REPLACE] \
+             [AUTH password|AUTH2 (username password)] [KEYS (key...)]",
+            "Moves keys to another server.",
+        )],
+};
+
+type Link = BufReader<TcpStream>;
+
+/// Connections from recent calls, by host and port, as resharding makes many in a row.
+#[derive(Default)]
+pub struct Links(Mutex<HashMap<(String, u16), (Link, Instant)>>);
+
+impl Links {
+    /// How many there are, once those that have been idle too long are closed.
+    pub fn sweep(&self) -> usize {
+        let mut links = self.0.lock();
+        links.retain(|_, (_, used)| used.elapsed() < KEPT_FOR);
+        links.len()
+    }
+}
+
+struct Request<'a> {
+    keys: std::ops::Range<usize>,
+    copies: bool,
+    replaces: bool,
+    login: &'a [&'a [u8]],
+}
+
+impl<'a> Request<'a> {
+    fn parse(words: &'a [&'a [u8]]) -> Result<Self> {
+        let (mut this, mut at) =
+            (Self { keys: 3..4, copies: false, replaces: false, login: &[] }, 6);
+        while let Some(word) = words.get(at) {
+            at += 1;
+            match Keyword::new(word).bytes() {
+                b"COPY" => this.copies = true,
+                b"REPLACE" => this.replaces = true,
+                name @ (b"AUTH" | b"AUTH2") => {
+                    this.login = words
+                        .get(at..at + if name == b"AUTH" { 1 } else { 2 })
+                        .ok_or(Error::Syntax)?;
+                    at += this.login.len();
+                }
+                b"KEYS" if words[3].is_empty() => {
+                    return Ok(Self { keys: at..words.len(), ..this });
+                }
+                b"KEYS" => {
+                    return Err(Error::message(
+                        "When using MIGRATE KEYS option, the key argument must be set to the empty string",
+                    ));
+                }
+                _ => return Err(Error::Syntax),
+            }
+        }
+        Ok(this)
+    }
+}
+
+fn migrate(ctx: &mut Context, args: Args) -> Result {
+    let request = Request::parse(&args)?;
+    let timeout = Duration::from_millis(
+        u64::try_from(args.integer(5)?).ok().filter(|&it| it > 0).unwrap_or(1000),
+    );
+    args.integer(4)?;
+    let (mut commands, mut keys, now) = (Reply::unlimited(), Vec::new(), ctx.db.now());
+    if !request.login.is_empty() {
+        commands.bulks([&[&b"AUTH"[..]], request.login].concat());
+    }
+    commands.bulks([b"SELECT", args[4]]);
+    for key in args.keys(request.keys.clone()) {
+        let Some(entry) = ctx.db.find(key)? else { continue };
+        let ttl = entry.deadline().map_or(0, |deadline| now.until(deadline).max(1)).to_string();
+        let payload = Encoder::new(ctx.config.rdbcompression).dump(entry);
+        let words = [b"RESTORE", key.name, ttl.as_bytes(), &payload, b"REPLACE"];
+        commands.bulks(&words[..4 + usize::from(request.replaces)]);
+        keys.push(key);
+    }
+    if keys.is_empty() {
+        ctx.reply.status("NOKEY");
+        return Ok(());
+    }
+
+    let opening = 1 + usize::from(!request.login.is_empty());
+    let target = (
+        String::from_utf8_lossy(args[1]).into_owned(),
+        integer(args[2]).ok().and_then(|it| it.try_into().ok()).unwrap_or(0),
+    );
+    let (links, mut answers) = (&ctx.engine.host::<Process>().links, Vec::new());
+    let exchanged = step_aside(|| {
+        exchange(links, target, timeout, commands.buffer(), opening + keys.len(), &mut answers)
+    });
+
+    // After a refused SELECT, the keys have gone to the wrong database, and so stay here too.
+    let arrived = |index: usize| {
+        answers.get(opening + index).is_some_and(|it| it.is_ok())
+            && answers[..opening].iter().all(|it| it.is_ok())
+    };
+    for (_, key) in
+        keys.into_iter().enumerate().filter(|(index, _)| !request.copies && arrived(*index))
+    {
+        ctx.db.quiet_slot(key)?.delete();
+        ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
+    }
+    if let Some(refusal) = answers.into_iter().find_map(std::result::Result::err) {
+        return Err(Error::message(format!("Target instance replied with error: {refusal}")));
+    }
+    exchanged.map_err(|stage| Error::coded(format!("IOERR error or timeout {stage}")))?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+/// Sends the commands and reads their answers, or says at which stage that failed.
+fn exchange(
+    links: &Links,
+    target: (String, u16),
+    timeout: Duration,
+    commands: &[u8],
+    count: usize,
+    answers: &mut Vec<std::result::Result<(), String>>,
+) -> std::result::Result<(), &'static str> {
+    links.sweep();
+    let kept = links.0.lock().remove(&target).map(|(link, _)| link).filter(is_open);
+    let mut link = kept
+        .map_or_else(|| connect(&target, timeout), Ok)
+        .map_err(|_| "connecting to the client")?;
+    let socket = link.get_mut();
+    let limited = socket
+        .set_read_timeout(Some(timeout))
+        .and_then(|()| socket.set_write_timeout(Some(timeout)));
+    limited.and_then(|()| socket.write_all(commands)).map_err(|_| "writing to target instance")?;
+    for _ in 0..count {
+        let mut line = Vec::new();
+        _ = link.by_ref().take(MAX_REPLY_LINE).read_until(b'\n', &mut line);
+        answers.push(match line.strip_suffix(b"\r\n") {
+            Some([b'+', ..]) => Ok(()),
+            Some([b'-', error @ ..]) => Err(String::from_utf8_lossy(error).into_owned()),
+            _ => return Err("reading to target instance"),
+        });
+    }
+    if answers.iter().all(|answer| answer.is_ok()) && links.sweep() < MAX_KEPT_CONNECTIONS {
+        links.0.lock().insert(target, (link, Instant::now()));
+    }
+    Ok(())
+}
+
+fn connect((host, port): &(String, u16), timeout: Duration) -> io::Result<Link> {
+    let mut addresses = (host.as_str(), *port).to_socket_addrs()?;
+    let socket = addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok());
+    let socket = socket.ok_or(ErrorKind::NotConnected)?;
+    socket.set_nodelay(true)?;
+    Ok(BufReader::new(socket))
+}
+
+/// Whether the other side has neither closed a kept connection nor said anything on it.
+fn is_open(link: &Link) -> bool {
+    let socket = link.get_ref();
+    let is_quiet =
+        || socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+    socket.set_nonblocking(true).is_ok() && is_quiet() && socket.set_nonblocking(false).is_ok()
+}

@@ -1,0 +1,115 @@
+//! Replacing the append-only file with a snapshot and a new increment.
+//!
+//! At every moment the manifest on disk leads to all that has been acknowledged: the new increment
+//! is listed before it is written to, and the old files go only once the new base is listed.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use engine::Engine;
+use engine::prelude::Context;
+
+use super::manifest::{Manifest, Part};
+use super::writer::Writer;
+use super::{Aof, Errors};
+use crate::persistence::durable::sync_folder_of;
+use crate::persistence::rdb_file::{self, Progress, Source};
+
+fn create(manifest: &Manifest, part: &Part) -> io::Result<(PathBuf, File)> {
+    let path = manifest.path_of(part);
+    Ok((path.clone(), File::create(path)?))
+}
+
+/// Goes on with the files that have just been loaded.
+pub fn reopen(aof: &Aof, ctx: &mut Context) -> io::Result<()> {
+    let mut manifest = Manifest::read(&ctx.config)?;
+    let file = if let Some(last) = manifest.increments.last() {
+        (manifest.path_of(last), OpenOptions::new().append(true).open(manifest.path_of(last))?)
+    } else {
+        manifest.increments.push(manifest.next_increment());
+        create(&manifest, &manifest.increments[0])
+            .and_then(|file| manifest.write().map(|()| file))?
+    };
+    aof.size.store(manifest.size()?, Relaxed);
+    aof.writer.lock().switch(&ctx.engine, ctx.engine.log.last(), Some(file));
+    aof.on.store(true, Release);
+    aof.whole.store(true, Release);
+    ctx.with_everything(|ctx| ctx.set_logging(true));
+    Ok(())
+}
+
+/// Writes a new base. With `logs`, the log goes on from its cut in a new increment.
+pub fn rewrite(aof: &Aof, ctx: &mut Context, logs: bool, progress: &Progress) -> io::Result<()> {
+    let (engine, config) = (Arc::clone(&ctx.engine), ctx.engine.config());
+    let old = Manifest::read(&config)?;
+    fs::create_dir_all(&old.folder)?;
+    sync_folder_of(&old.folder)?;
+    // The less is left to sync at the switch, the shorter replies wait.
+    aof.sync(&engine);
+    let (snapshot, mut writer) = ctx.with_everything(|ctx| {
+        let writer = aof.writer.lock();
+        ctx.set_logging(logs);
+        (ctx.cut(), writer)
+    });
+    aof.on.store(logs, Release);
+    let snapshot = snapshot.ok_or(ErrorKind::ResourceBusy)?;
+    let increment = logs.then(|| old.next_increment());
+    let switched = increment
+        .iter()
+        .try_for_each(|part| switch(aof, &engine, &mut writer, snapshot.sequence, &old, part));
+    aof.write_all(&engine, writer);
+
+    // After a failure the snapshot is still walked, to no file.
+    progress.cancelled.fetch_or(switched.is_err(), Relaxed);
+    let base = old.next_base();
+    let draft =
+        rdb_file::write(Source::Cut(snapshot), &old.path_of(&base), &config, true, progress);
+    switched.and(draft)?.publish()?;
+
+    let new =
+        Manifest { base: Some(base), increments: increment.into_iter().collect(), ..old.clone() };
+    let open_file = aof.writer.lock().file.clone();
+    aof.progress.notify_waiters();
+    open_file.iter().try_for_each(|(_, file)| file.sync_data())?;
+    let files = aof.files.lock();
+    new.write()?;
+    new.remove_strays(&old);
+    drop(files);
+    aof.size.store(new.size()?, Relaxed);
+    aof.whole.store(logs, Release);
+    aof.note_errors(&engine, |errors| *errors = Errors { sync: None, write: errors.write.take() });
+    aof.ring(aof.syncer.lock());
+    Ok(())
+}
+
+/// Ends the open increment with step `last`, and opens the next.
+fn switch(
+    aof: &Aof,
+    engine: &Engine,
+    writer: &mut Writer,
+    last: u64,
+    old: &Manifest,
+    next: &Part,
+) -> io::Result<()> {
+    let listed_last = old.increments.last().map(|part| old.path_of(part));
+    let open = writer
+        .file
+        .clone()
+        .filter(|(path, _)| aof.is_whole() && Some(path) == listed_last.as_ref());
+    let Some((_, open)) = open else {
+        // The old files lack something, so the new increment counts only once it has its base.
+        writer.switch(engine, last, Some(create(old, next)?));
+        aof.whole.store(false, Release);
+        return Ok(());
+    };
+    aof.write(engine, writer, last)?;
+    aof.note_sync(engine, last, open.sync_data())?;
+    let (file, mut both) = (create(old, next)?, old.clone());
+    both.increments.push(next.clone());
+    both.write()?;
+    writer.switch(engine, last, Some(file));
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! The thread that syncs the append-only file, and answers WAITAOF.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
+
+use engine::config::Config;
+use engine::{Engine, Promise};
+use parking_lot::MutexGuard;
+use resp::Reply;
+
+use super::Aof;
+use crate::persistence::Persistence;
+
+/// How often the records that no reply waits for are written, and a failed write is tried again.
+const TICK: Duration = Duration::from_millis(100);
+const SECOND: Duration = Duration::from_secs(1);
+
+/// What WAITAOF asks for.
+pub struct SyncRequest {
+    pub sequence: u64,
+    pub local: bool,
+    /// There are no replicas, so such a request can only run out of time.
+    pub replicas: bool,
+    pub deadline: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Syncer {
+    policy: &'static str,
+    rests_during_jobs: bool,
+    resting: bool,
+    rung: bool,
+    stopping: bool,
+    waiting: Vec<(SyncRequest, Promise)>,
+}
+
+impl Syncer {
+    pub(super) fn configure(&mut self, config: &Config) {
+        (self.policy, self.rests_during_jobs) =
+            (config.appendfsync, config.no_appendfsync_on_rewrite);
+    }
+
+    pub(super) fn always(&self) -> bool {
+        self.policy == "always" && !self.resting
+    }
+}
+
+impl Aof {
+    pub(super) fn ring(&self, mut syncer: MutexGuard<Syncer>) {
+        syncer.rung = true;
+        self.bell.notify_one();
+    }
+
+    pub(in crate::persistence) fn stop(&self) {
+        self.syncer.lock().stopping = true;
+        self.bell.notify_one();
+    }
+
+    /// Runs until [`Persistence::stop`].
+    pub fn run_syncer(&self, engine: &Engine) {
+        let mut last_sync = Instant::now();
+        loop {
+            let mut syncer = self.syncer.lock();
+            if !syncer.rung && !syncer.stopping {
+                let deadlines = syncer.waiting.iter().filter_map(|(request, _)| request.deadline);
+                let until = deadlines.fold(Instant::now() + TICK, Instant::min);
+                self.bell.wait_until(&mut syncer, until);
+            }
+            if syncer.stopping {
+                return;
+            }
+            syncer.rung = false;
+            syncer.resting =
+                syncer.rests_during_jobs && Persistence::of(engine).state.lock().running.is_some();
+            self.always.store(syncer.always(), Release);
+            let is_due = syncer.policy == "everysec"
+                && !syncer.resting
+                && last_sync.elapsed() >= SECOND - TICK;
+            let is_awaited = syncer.waiting.iter().any(|(request, _)| !self.has_synced(request));
+            let syncs = syncer.always() || is_due || is_awaited;
+            drop(syncer);
+            if syncs {
+                last_sync = Instant::now();
+                self.sync(engine);
+            } else {
+                self.write_all(engine, self.writer.lock());
+            }
+            self.answer_who_can_be();
+        }
+    }
+
+    fn answer_who_can_be(&self) {
+        let now = Instant::now();
+        let is_over = |(request, promise): &mut (SyncRequest, Promise)| {
+            self.satisfies(request)
+                || promise.is_abandoned()
+                || request.deadline.is_some_and(|it| it <= now)
+        };
+        for (request, promise) in self.syncer.lock().waiting.extract_if(.., is_over) {
+            promise.answer(|reply| self.answer(&request, reply));
+        }
+    }
+
+    fn has_synced(&self, request: &SyncRequest) -> bool {
+        self.is_whole() && self.synced.load(Acquire) >= request.sequence
+    }
+
+    pub(in crate::persistence) fn satisfies(&self, request: &SyncRequest) -> bool {
+        !request.replicas && (!request.local || self.has_synced(request))
+    }
+
+    pub(in crate::persistence) fn answer(&self, request: &SyncRequest, reply: &mut Reply) {
+        reply.array(2);
+        reply.flag(self.has_synced(request));
+        reply.count(0);
+    }
+
+    pub(in crate::persistence) fn answer_later(&self, request: SyncRequest, promise: Promise) {
+        let mut syncer = self.syncer.lock();
+        syncer.waiting.push((request, promise));
+        self.ring(syncer);
+    }
+}

@@ -1,0 +1,199 @@
+//! Loading the snapshot or the append-only file.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::mpsc::sync_channel;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use engine::prelude::Context;
+use engine::{Loaded, Policy, unix_time};
+use parking_lot::Mutex;
+use rdb::{Chunk, Fault, FileError, Splitter};
+
+use super::{Persistence, aof};
+
+/// A smaller file is loaded sooner than threads are started.
+const PARALLEL_FROM: u64 = 1 << 20;
+const LOG_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot load {0}")]
+pub struct LoadError(String);
+
+impl LoadError {
+    pub fn new(path: &Path, reason: impl Display) -> Self {
+        Self(format!("{}: {reason}", path.display()))
+    }
+}
+
+#[derive(Default)]
+pub struct Progress {
+    pub(super) began: Mutex<Option<(Instant, u64)>>,
+    pub(super) total_bytes: AtomicU64,
+    pub(super) loaded_bytes: AtomicU64,
+    pub(super) keys_loaded: AtomicUsize,
+    pub(super) keys_expired: AtomicUsize,
+}
+
+/// One run of loading, over one file or several.
+pub struct Loader<'a> {
+    pub ctx: &'a mut Context,
+    persistence: &'a Persistence,
+    /// With more than one, the caller must hold no stripe.
+    threads: usize,
+    logged: Instant,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(persistence: &'a Persistence, ctx: &'a mut Context, threads: usize) -> Self {
+        *persistence.loading.began.lock() = Some((Instant::now(), unix_time().as_secs()));
+        Self { ctx, persistence, threads, logged: Instant::now() }
+    }
+
+    pub fn expect_bytes(&self, total: u64) {
+        self.persistence.loading.total_bytes.store(total, Relaxed);
+        self.persistence.loading.loaded_bytes.store(0, Relaxed);
+    }
+
+    /// Reports this many more bytes, and fails if the server is to stop.
+    pub fn advance(&mut self, bytes: u64) -> Result<(), Fault> {
+        let progress = &self.persistence.loading;
+        let loaded = progress.loaded_bytes.fetch_add(bytes, Relaxed) + bytes;
+        if self.logged.elapsed() >= LOG_EVERY {
+            self.logged = Instant::now();
+            tracing::info!(
+                "Loading: {}%",
+                loaded * 100 / progress.total_bytes.load(Relaxed).max(1)
+            );
+        }
+        if self.persistence.state.lock().stopping {
+            Err(Fault::Io(ErrorKind::Interrupted.into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Loads `dbfilename`, and says whether there is such a file.
+    pub fn snapshot(&mut self, replace: bool) -> Result<bool, LoadError> {
+        let path = self.ctx.config.dir.join(&self.ctx.config.dbfilename);
+        let failed = |error: &dyn Display| LoadError::new(&path, error);
+        let file = match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            file => file.map_err(|error| failed(&error))?,
+        };
+        let size = file.metadata().map_err(|error| failed(&error))?.len();
+        self.expect_bytes(size);
+        self.rdb(&file, size, Policy { keep_expired: false, replace })
+            .map_err(|error| failed(&error))?;
+        Ok(true)
+    }
+
+    /// Loads the RDB data at the start of a file, and returns where it ends.
+    pub fn rdb(&mut self, file: &File, size: u64, policy: Policy) -> Result<u64, FileError> {
+        let verify = self.ctx.config.rdbchecksum && self.ctx.engine.checks_checksums();
+        let mut splitter = Splitter::new(file, size, verify)?;
+        let mut loaded = Loaded::default();
+        if self.threads > 1 && size >= PARALLEL_FROM {
+            loaded = self.in_parallel(&mut splitter, policy)?;
+        } else {
+            while let Some(chunk) = self.next_chunk(&mut splitter)? {
+                loaded += load_chunk(self.ctx, &chunk, policy)?;
+            }
+        }
+        let Loaded { keys, expired, empty, streams_with_producers } = loaded;
+        self.persistence.loading.keys_loaded.store(keys, Relaxed);
+        self.persistence.loading.keys_expired.store(expired, Relaxed);
+        tracing::info!(
+            "Done loading RDB, keys loaded: {keys}, keys expired: {expired}, empty keys skipped: {empty}."
+        );
+        if streams_with_producers > 0 {
+            tracing::warn!(
+                "{streams_with_producers} streams lost their records of IDMP producers, which Russet lacks"
+            );
+        }
+        Ok(splitter.offset())
+    }
+
+    fn next_chunk(&mut self, splitter: &mut Splitter<&File>) -> Result<Option<Chunk>, FileError> {
+        let (offset, chunk) = (splitter.offset(), splitter.next_chunk()?);
+        self.advance(splitter.offset() - offset).map_err(|fault| FileError {
+            offset,
+            key: None,
+            fault,
+        })?;
+        Ok(chunk)
+    }
+
+    /// Cuts chunks here and builds them on other threads. Of several faults, the first is named.
+    fn in_parallel(
+        &mut self,
+        splitter: &mut Splitter<&File>,
+        policy: Policy,
+    ) -> Result<Loaded, FileError> {
+        let (chunks, queue) = sync_channel::<Chunk>(self.threads);
+        let (queue, outcome) = (Mutex::new(queue), Mutex::new((Loaded::default(), Vec::new())));
+        let engine = Arc::clone(&self.ctx.engine);
+        let build = || {
+            let mut ctx = Context::background(&engine);
+            while let Ok(chunk) = { queue.lock().recv() } {
+                match (load_chunk(&mut ctx, &chunk, policy), &mut *outcome.lock()) {
+                    (Ok(loaded), (all, _)) => *all += loaded,
+                    (Err(error), (_, errors)) => errors.push(error),
+                }
+            }
+        };
+        thread::scope(|scope| {
+            (0..self.threads).for_each(|_| _ = scope.spawn(build));
+            while outcome.lock().1.is_empty() {
+                match self.next_chunk(splitter) {
+                    Ok(Some(chunk)) => _ = chunks.send(chunk),
+                    Ok(None) => break,
+                    Err(error) => outcome.lock().1.push(error),
+                }
+            }
+            drop(chunks);
+        });
+        let (loaded, errors) = outcome.into_inner();
+        errors.into_iter().min_by_key(|error: &FileError| error.offset).map_or(Ok(loaded), Err)
+    }
+}
+
+fn load_chunk(ctx: &mut Context, chunk: &Chunk, policy: Policy) -> Result<Loaded, FileError> {
+    let loaded = ctx.load(chunk, policy)?;
+    let delay = Duration::from_micros(ctx.config.key_load_delay.max(0) as u64);
+    thread::sleep(delay * loaded.keys as u32);
+    Ok(loaded)
+}
+
+impl Persistence {
+    /// Loads what the settings name, and opens the append-only file if they ask for one.
+    pub fn load_at_start(&self, ctx: &mut Context) -> Result<(), LoadError> {
+        let (config, began) = (ctx.engine.config(), Instant::now());
+        let mut loader = Loader::new(self, ctx, config.io_threads);
+        let has_aof = config.appendonly && aof::load(&mut loader)?;
+        if has_aof || loader.snapshot(false)? {
+            let source = if has_aof { "append only file" } else { "disk" };
+            tracing::info!("DB loaded from {source}: {:.3} seconds", began.elapsed().as_secs_f64());
+        }
+        if config.appendonly {
+            let opened = if has_aof {
+                aof::reopen(&self.aof, ctx)
+            } else {
+                aof::rewrite(&self.aof, ctx, true, &self.progress)
+            };
+            opened
+                .map_err(|error| LoadError::new(&config.dir.join(&config.appenddirname), error))?;
+        }
+        let mut state = self.state.lock();
+        state.note_saved(0);
+        state.aof_base_size = self.aof.size();
+        state.rewrites.scheduled &= !config.appendonly;
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Snapshots and the append-only file: when they are written, and how they are loaded.
+
+pub mod aof;
+pub mod commands;
+mod durable;
+pub mod info;
+pub mod load;
+mod rdb_file;
+mod scheduler;
+
+use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use aof::Aof;
+use engine::config::Config;
+use engine::prelude::Context;
+use engine::{Engine, Promise, Snapshot, Stat, unix_time};
+use parking_lot::{Condvar, Mutex};
+use rdb_file::{Progress, Source};
+
+use crate::host::Process;
+
+const SNAPSHOT_ERROR: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to \
+    persist to disk. Writes are refused until a snapshot succeeds; the log says why they fail, and \
+    'stop-writes-on-bgsave-error no' lets writes through.";
+
+/// What the background thread does. There is one snapshot at a time, and so one job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Job {
+    Save,
+    Rewrite,
+}
+
+/// How one kind of job has gone.
+#[derive(Default)]
+struct History {
+    scheduled: bool,
+    started: u64,
+    failures: u32,
+    last_took: Option<Duration>,
+    last_ended: Option<Instant>,
+}
+
+impl History {
+    fn record(&mut self, succeeded: bool) {
+        self.failures = if succeeded { 0 } else { self.failures + 1 };
+        self.last_ended = Some(Instant::now());
+    }
+
+    /// After a failure, the job waits 1, 2, 4 and then 8 seconds before it starts by itself.
+    fn has_rested(&self) -> bool {
+        let rest = Duration::from_secs((1 << self.failures.min(4)) / 2);
+        self.last_ended.is_none_or(|ended| ended.elapsed() >= rest)
+    }
+}
+
+#[derive(Default)]
+struct State {
+    running: Option<(Job, Instant)>,
+    /// A save that a command has cut, and the client that waits for it.
+    handed_over: Option<(Snapshot, Option<Promise>)>,
+    saves: History,
+    rewrites: History,
+    /// In Unix seconds.
+    last_save: u64,
+    /// The count of changes that the last save included.
+    saved_changes: u64,
+    aof_wanted: bool,
+    /// The size of the AOF after its last rewrite.
+    aof_base_size: u64,
+    stopping: bool,
+}
+
+impl State {
+    fn history(&mut self, job: Job) -> &mut History {
+        if job == Job::Save { &mut self.saves } else { &mut self.rewrites }
+    }
+
+    fn job(&self) -> Option<Job> {
+        self.running.map(|(job, _)| job)
+    }
+
+    fn note_saved(&mut self, changes: u64) {
+        (self.last_save, self.saved_changes) = (unix_time().as_secs(), changes);
+    }
+}
+
+/// Stripes are taken before any of its locks.
+#[derive(Default)]
+pub struct Persistence {
+    pub aof: Aof,
+    state: Mutex<State>,
+    bell: Condvar,
+    progress: Progress,
+    loading: load::Progress,
+    failed_save_stops_writes: AtomicBool,
+}
+
+impl Persistence {
+    pub fn of(engine: &Engine) -> &Self {
+        &engine.host::<Process>().persistence
+    }
+
+    /// Takes up the settings, at the start and whenever they change.
+    pub fn configure(&self, engine: &Engine, config: &Config) {
+        self.failed_save_stops_writes
+            .store(config.stop_writes_on_bgsave_error && !config.save.is_empty(), Relaxed);
+        self.aof.configure(config);
+        let mut state = self.state.lock();
+        if state.aof_wanted != config.appendonly {
+            (state.aof_wanted, state.rewrites.scheduled) = (config.appendonly, config.appendonly);
+            self.cancel(&state, Job::Rewrite);
+            self.bell.notify_one();
+        }
+        drop(state);
+        self.update_restrictions(engine);
+    }
+
+    /// Has both threads end.
+    pub fn stop(&self) {
+        self.state.lock().stopping = true;
+        self.progress.cancelled.store(true, Relaxed);
+        self.bell.notify_one();
+        self.aof.stop();
+    }
+
+    /// Refuses writes while they cannot be made to last, and lets them through again.
+    fn update_restrictions(&self, engine: &Engine) {
+        engine.restrict(|restrictions| {
+            let save_failed =
+                self.failed_save_stops_writes.load(Relaxed) && self.state.lock().saves.failures > 0;
+            let aof_error = self
+                .aof
+                .error()
+                .map(|error| format!("MISCONF Errors writing to the AOF file: {error}"));
+            restrictions.write_error = aof_error.or(save_failed.then(|| SNAPSHOT_ERROR.into()));
+        });
+    }
+
+    /// Cancels the running job if it is of this kind, and says whether it was.
+    fn cancel(&self, state: &State, job: Job) -> bool {
+        let is_running = state.job() == Some(job);
+        self.progress.cancelled.fetch_or(is_running, Relaxed);
+        is_running
+    }
+
+    fn begin(&self, state: &mut State, job: Job) {
+        state.running = Some((job, Instant::now()));
+        let history = state.history(job);
+        (history.scheduled, history.started) = (false, history.started + 1);
+        self.progress.restart();
+    }
+
+    /// Saves the data as it is, holding every stripe until the file is in place.
+    fn save_now(&self, ctx: &mut Context) -> io::Result<()> {
+        // Its older picture must not replace this one.
+        self.cancel(&self.state.lock(), Job::Save);
+        let (config, changes) = (ctx.engine.config(), ctx.engine.stats.total(Stat::Changes));
+        let path = config.dir.join(&config.dbfilename);
+        let saved = rdb_file::write(Source::Held(ctx), &path, &config, false, &Progress::default());
+        let saved = saved.and_then(durable::Draft::publish);
+        let mut state = self.state.lock();
+        state.saves.started += 1;
+        state.saves.record(saved.is_ok());
+        match &saved {
+            Ok(()) => {
+                state.note_saved(changes);
+                tracing::info!("DB saved on disk");
+            }
+            Err(error) => tracing::warn!("Cannot save {}: {error}", path.display()),
+        }
+        drop(state);
+        self.update_restrictions(&ctx.engine);
+        saved
+    }
+
+    /// Makes everything last, and lets no command run afterwards. Without `save`, the save points
+    /// decide whether there is a last snapshot. Unless `force` is set, a failure changes nothing.
+    pub fn shut_down(&self, ctx: &mut Context, save: Option<bool>, force: bool) -> bool {
+        ctx.with_everything(|ctx| {
+            // A dataset that is only partly loaded must not replace its file.
+            let loading = ctx.engine.restrictions().loading;
+            let wants_aof = self.state.lock().aof_wanted && !loading;
+            let logged = !wants_aof || self.aof.make_durable(&ctx.engine);
+            if !logged {
+                tracing::warn!("The append-only file does not hold all the data yet");
+            }
+            let saves = save.unwrap_or(!ctx.config.save.is_empty()) && !loading;
+            let saved = !saves || self.save_now(ctx).is_ok();
+            let stops = force || logged && saved;
+            if stops {
+                ctx.stop_serving();
+                ctx.engine.host::<Process>().stop();
+            }
+            stops
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Writes a snapshot to a file.
+
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::Duration;
+
+use engine::config::Config;
+use engine::prelude::Context;
+use engine::{REDIS_VERSION, Sink, Snapshot, unix_time};
+use rdb::{Checksum, Encoder, Version};
+
+use super::durable::Draft;
+
+const WRITE_SIZE: usize = 256 * 1024;
+/// With incremental fsync, no more than this is left for the disk to catch up on.
+const SYNC_EVERY: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Progress {
+    pub keys_done: AtomicUsize,
+    pub keys: AtomicUsize,
+    pub cancelled: AtomicBool,
+}
+
+impl Progress {
+    pub fn restart(&self) {
+        self.keys_done.store(0, Relaxed);
+        self.cancelled.store(false, Relaxed);
+    }
+}
+
+pub enum Source<'a> {
+    Cut(Snapshot),
+    /// The data as it is, with every stripe held while it is written.
+    Held(&'a mut Context),
+}
+
+struct FileSink<'a> {
+    /// After a failure, the rest is dropped.
+    draft: io::Result<Draft>,
+    checksum: Checksum,
+    unsynced: usize,
+    sync_every: usize,
+    delay_per_key: Duration,
+    progress: &'a Progress,
+}
+
+impl FileSink<'_> {
+    fn write(&mut self, bytes: &[u8]) {
+        let Ok(Draft { file, .. }) = &mut self.draft else { return };
+        self.unsynced += bytes.len();
+        let mut written = file.write_all(bytes);
+        if self.unsynced >= self.sync_every {
+            (written, self.unsynced) = (written.and_then(|()| file.sync_data()), 0);
+        }
+        if let Err(error) = written {
+            self.draft = Err(error);
+        }
+    }
+
+    fn flush(&mut self, bytes: &mut Vec<u8>) {
+        self.checksum.add(bytes);
+        self.write(bytes);
+        bytes.clear();
+    }
+}
+
+impl Sink for FileSink<'_> {
+    fn take(&mut self, bytes: &mut Vec<u8>) {
+        if bytes.len() >= WRITE_SIZE {
+            self.flush(bytes);
+        }
+    }
+
+    fn proceed(&mut self, keys: usize) -> bool {
+        self.progress.keys_done.fetch_add(keys, Relaxed);
+        for _ in (0..keys)
+            .take_while(|_| !self.delay_per_key.is_zero() && !self.progress.cancelled.load(Relaxed))
+        {
+            thread::sleep(self.delay_per_key);
+        }
+        if self.progress.cancelled.load(Relaxed) {
+            self.draft = Err(ErrorKind::Interrupted.into());
+        }
+        self.draft.is_ok()
+    }
+}
+
+/// Writes and syncs a file that is to replace `target`.
+pub fn write(
+    source: Source,
+    target: &Path,
+    config: &Config,
+    is_aof_base: bool,
+    progress: &Progress,
+) -> io::Result<Draft> {
+    let incremental = if is_aof_base {
+        config.aof_rewrite_incremental_fsync
+    } else {
+        config.rdb_save_incremental_fsync
+    };
+    let mut sink = FileSink {
+        draft: Draft::create(target),
+        checksum: Checksum::default(),
+        unsynced: 0,
+        sync_every: if incremental { SYNC_EVERY } else { usize::MAX },
+        delay_per_key: Duration::from_micros(config.rdb_key_save_delay.max(0) as u64),
+        progress,
+    };
+    // The header comes last, once the data has decided the version.
+    sink.write(&[0; Version::HEADER_LEN]);
+    let mut encoder = Encoder::new(config.rdbcompression);
+    encoder.aux("redis-ver", REDIS_VERSION);
+    encoder.aux("russet-ver", env!("CARGO_PKG_VERSION"));
+    encoder.aux("redis-bits", usize::BITS.to_string());
+    encoder.aux("ctime", unix_time().as_secs().to_string());
+    encoder.aux("aof-base", if is_aof_base { "1" } else { "0" });
+    match source {
+        Source::Cut(snapshot) => {
+            progress.keys.store(snapshot.keys, Relaxed);
+            snapshot.write(&mut encoder, &mut sink);
+        }
+        Source::Held(ctx) => ctx.write_everything(&mut encoder, &mut sink),
+    }
+    encoder.end();
+    sink.flush(&mut encoder.bytes);
+    let header = encoder.version().header();
+    let checksum =
+        if config.rdbchecksum { sink.checksum.value_after(header.as_bytes()) } else { 0 };
+    sink.write(&checksum.to_le_bytes());
+    let draft = sink.draft?;
+    draft.file.write_all_at(header.as_bytes(), 0)?;
+    draft.file.sync_all()?;
+    Ok(draft)
+}
