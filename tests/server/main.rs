@@ -1,13 +1,25 @@
 //! Black-box tests over real sockets: a file for each family of commands.
 
+mod admin;
+mod append_only;
 mod bitmaps;
+mod connections;
+mod dump;
+mod expiry;
 mod geo;
 mod hashes;
+mod hostile;
 mod hyperloglog;
+mod keys;
 mod lists;
+mod program;
+mod protocol;
+mod pubsub;
 mod sets;
+mod snapshots;
 mod sort;
 mod sorted_sets;
 mod streams;
 mod strings;
 mod support;
+mod transactions;

@@ -118,6 +118,53 @@ impl Client {
         }
     }
 
+    /// Waits until no snapshot or rewrite is running or about to.
+    #[track_caller]
+    pub fn wait_for_jobs(&mut self) {
+        let busy =
+            ["rdb_bgsave_in_progress:1", "aof_rewrite_in_progress:1", "aof_rewrite_scheduled:1"];
+        super::wait_until(|| {
+            let info = self.call("INFO persistence").text();
+            !busy.iter().any(|field| info.contains(field))
+        });
+    }
+
+    /// DEBUG DIGEST, with what that leaves out: deadlines, and the state of streams' groups.
+    pub fn fingerprint(&mut self) -> Vec<String> {
+        let mut parts = vec![self.call("DEBUG DIGEST").text()];
+        for key in self.call("KEYS *").sorted() {
+            parts.push(format!("{key} {}", self.call_words(&["PEXPIRETIME", &key])));
+            match self.call_words(&["TYPE", &key]).text().as_str() {
+                "hash" => parts.push(
+                    self.call_words(&["HPEXPIRETIME", &key, "FIELDS", "3", "a", "b", "c"])
+                        .to_string(),
+                ),
+                "stream" => parts.extend(self.stream_state(&key)),
+                _ => {}
+            }
+        }
+        parts
+    }
+
+    fn stream_state(&mut self, key: &str) -> Vec<String> {
+        let info = self.call_words(&["XINFO", "STREAM", key]).items();
+        let history = info
+            .chunks(2)
+            .filter(|pair| pair[0].text().contains("-id") || pair[0].text() == "entries-added");
+        let mut parts: Vec<_> = history.map(|pair| format!("{} {}", pair[0], pair[1])).collect();
+        for group in self.call_words(&["XINFO", "GROUPS", key]).items() {
+            parts.push(group.to_string());
+            let name = group.items()[1].text();
+            for pending in self.call_words(&["XPENDING", key, &name, "-", "+", "1000"]).items() {
+                let [id, owner, _idle, deliveries] = &pending.items()[..] else {
+                    panic!("not a pending entry")
+                };
+                parts.push(format!("{id} {owner} {deliveries}"));
+            }
+        }
+        parts
+    }
+
     #[track_caller]
     pub fn info(&mut self, field: &str) -> String {
         let info = self.call("INFO everything").text();

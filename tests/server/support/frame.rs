@@ -23,7 +23,7 @@ impl Frame {
                 let mut bytes = vec![0; len + 2];
                 reader.read_exact(&mut bytes)?;
                 assert_eq!(bytes.split_off(len), b"\r\n");
-                Self::Bulk(bytes)
+                Self::Bulk(if kind == b'=' { bytes.split_off("txt:".len()) } else { bytes })
             }
             (b'*' | b'~' | b'>' | b'%', Ok(len)) => {
                 let len = if kind == b'%' { len * 2 } else { len };

@@ -2,12 +2,16 @@
 
 mod client;
 mod frame;
+mod generator;
+mod process;
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
 pub use frame::Frame;
+pub use generator::Generator;
+pub use process::{Process, russet};
 use tempfile::TempDir;
 
 /// How long anything may take before a test fails.
@@ -25,7 +29,16 @@ impl TestServer {
 
     /// Starts with these arguments too, separated by spaces.
     pub fn with(args: &str) -> Self {
-        let dir = TempDir::new().unwrap();
+        Self::within(TempDir::new().unwrap(), args)
+    }
+
+    /// Stops, and starts again on the same files.
+    pub fn restart(self, args: &str) -> Self {
+        self.server.stop();
+        Self::within(self.dir, args)
+    }
+
+    pub fn within(dir: TempDir, args: &str) -> Self {
         let usual = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--io-threads", "2"];
         let args = usual
             .into_iter()

@@ -1,0 +1,87 @@
+use crate::support::{TestServer, check, wait_until};
+
+#[test]
+fn hello_chooses_the_protocol_and_reset_undoes_all() {
+    check(
+        r#"
+        HELLO 4 -> -NOPROTO unsupported protocol version
+        HELLO 3 SETNAME "a b" -> -ERR Client names cannot contain spaces...
+        HELLO 3 SETNAME app -> {"server": "redis", "version": "8.8.0", "proto": 3, "id": ...}
+        CLIENT SETINFO lib-name redis-py
+        CLIENT MAINT_NOTIFICATIONS ON -> -ERR unknown subcommand 'MAINT_NOTIFICATIONS'. Try CLIENT HELP.
+        SELECT 2
+        CLIENT INFO -> "id=... name=app ... db=2 ... cmd=client|info ... resp=3 lib-name=redis-py ..."
+        MULTI
+        RESET -> RESET
+        CLIENT INFO -> "id=... name= ... flags=N db=0 ... resp=2 ..."
+        ECHO "\xff" -> "\xff"
+        "#,
+    );
+}
+
+#[test]
+fn a_password_guards_everything_but_logging_in() {
+    let server = TestServer::with("--requirepass secret");
+    server.client().check(
+        r#"
+        GET a -> -NOAUTH Authentication required.
+        HELLO 3 -> -NOAUTH HELLO must be called...
+        AUTH secre -> -WRONGPASS invalid username-password pair or user is disabled.
+        AUTH other secret -> -WRONGPASS...
+        HELLO 3 AUTH default secret -> {...}
+        CONFIG SET requirepass new
+        GET a -> nil
+        RESET
+        AUTH secret -> -WRONGPASS...
+        AUTH new -> OK
+        "#,
+    );
+    let replies = server.client().pipeline(["PING", "AUTH wrong", "PING"]);
+    assert!(replies.iter().all(|reply| reply.is_error()));
+    check("AUTH a -> -ERR AUTH <password> called without any password...\nAUTH default any -> OK");
+}
+
+#[test]
+fn clients_are_listed_and_killed() {
+    let server = TestServer::start();
+    let (mut admin, mut victim, mut subscriber) =
+        (server.client(), server.client(), server.client());
+    let id = victim.call("CLIENT ID");
+    subscriber.call("SUBSCRIBE c");
+    assert_eq!(admin.call("CLIENT LIST").text().lines().count(), 3);
+    assert_eq!(admin.call("CLIENT LIST TYPE pubsub").text().lines().count(), 1);
+    admin.check(&format!("CLIENT KILL 1.2.3.4:5 -> -ERR No such client\nCLIENT KILL ID {id} -> 1"));
+    victim.expect_closed();
+    admin.check("CLIENT KILL USER default -> 1\nCLIENT KILL TYPE normal SKIPME no -> 1");
+    subscriber.expect_closed();
+    admin.expect_closed();
+}
+
+#[test]
+fn replies_can_be_skipped_or_turned_off() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    client.send("CLIENT REPLY SKIP\nINCR n\nINCR n\nCLIENT REPLY OFF\nINCR n\nnonsense\nCLIENT REPLY ON\nINCR n");
+    ["2", "OK", "4"].iter().for_each(|reply| client.expect(reply));
+}
+
+#[test]
+fn maxclients_and_timeout_close_connections() {
+    let server = TestServer::with("--maxclients 2");
+    let (mut idle, mut subscriber) = (server.client(), server.client());
+    subscriber.call("SUBSCRIBE c");
+    server.client().expect("-ERR max number of clients reached");
+    idle.check("CONFIG SET timeout 1");
+    idle.expect_closed();
+    subscriber.check(r#"PING -> ["pong", ""]"#);
+}
+
+#[test]
+fn stopping_closes_even_blocked_connections() {
+    let server = TestServer::start();
+    let (mut client, mut blocked) = (server.client(), server.blocked("BLPOP l 0"));
+    wait_until(|| client.info("blocked_clients") == "1");
+    drop(server);
+    client.expect_closed();
+    blocked.expect_closed();
+}

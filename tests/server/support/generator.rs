@@ -1,0 +1,192 @@
+//! Random commands on data, made from the server's own COMMAND DOCS.
+
+use fastrand::Rng;
+
+use super::{Client, Frame};
+
+const GROUPS: &str =
+    "string generic hash list set sorted-set bitmap geo hyperloglog stream json bf";
+/// These reach outside the server, wait, or take long.
+const LEFT_OUT: &str = "migrate wait waitaof pfselftest";
+
+/// A key for each group, named after it. Larger values pass the limits of the small forms.
+const DATA: &str = "
+    SET string 10
+    SET bitmap hello
+    HSET hash a 1 b 2.5 c text
+    RPUSH list 3 1 2 1 a
+    SADD set a b 1
+    ZADD sorted-set 1 a 2 b 2 c
+    GEOADD geo 13 38 a 15 37 b
+    PFADD hyperloglog a b
+    XADD stream 1-1 a 1
+    XADD stream 2-1 a 2
+    XADD stream 3-1 b 3
+    XGROUP CREATE stream g 0
+    XREADGROUP GROUP g a COUNT 2 STREAMS stream >
+";
+const WORDS: &[&str] = &["a", "b", "c", "1", "2", "-7", "1.5", ""];
+const INTEGERS: &[&str] = &["0", "1", "1", "2", "3", "10", "-1", "-2"];
+const EXTREMES: &[&str] = &[
+    "9223372036854775807",
+    "-9223372036854775808",
+    "-9223372036854775807",
+    "4611686018427387904",
+    "18446744073709551615",
+    "18446744073709551615-18446744073709551615",
+    "4294967296",
+    "1e308",
+    "-inf",
+    "inf",
+    "nan",
+    "(",
+    "[",
+    "#9223372036854775807",
+    "*",
+    "",
+    "0",
+    "-1",
+];
+
+fn field<'a>(map: &'a Frame, name: &str) -> Option<&'a Frame> {
+    list(Some(map)).chunks(2).find(|pair| pair[0].text() == name).map(|pair| &pair[1])
+}
+
+fn list(frame: Option<&Frame>) -> &[Frame] {
+    if let Some(Frame::Many(_, items)) = frame { items } else { &[] }
+}
+
+fn text(map: &Frame, name: &str) -> String {
+    field(map, name).map(Frame::text).unwrap_or_default()
+}
+
+pub struct Generator {
+    rng: Rng,
+    commands: Vec<(String, Frame)>,
+    group: String,
+}
+
+impl Generator {
+    pub fn new(client: &mut Client, seed: u64) -> Self {
+        let (mut commands, mut unvisited) = (Vec::new(), vec![client.call("COMMAND DOCS")]);
+        while let Some(docs) = unvisited.pop() {
+            for pair in docs.items().chunks(2) {
+                let (name, doc) = (pair[0].text(), pair[1].clone());
+                let wanted = GROUPS.split(' ').any(|group| group == text(&doc, "group"))
+                    && LEFT_OUT.split(' ').all(|left_out| left_out != name);
+                match field(&doc, "subcommands") {
+                    Some(subcommands) => unvisited.push(subcommands.clone()),
+                    None if wanted => commands.push((name, doc)),
+                    None => {}
+                }
+            }
+        }
+        Self { rng: Rng::with_seed(seed), commands, group: String::new() }
+    }
+
+    /// Starts the selected database afresh with a key of each type, small or large.
+    pub fn populate(&mut self, client: &mut Client) {
+        client.check(&format!("FLUSHDB\n{DATA}"));
+        if self.rng.bool() {
+            let members: String = (0..600).map(|n| format!(" {} m{n}", n % 7)).collect();
+            let fields: String = (0..600).map(|n| format!(" m{n} {n}")).collect();
+            client.pipeline([format!("ZADD sorted-set{members}"), format!("HSET hash{fields}")]);
+            client.pipeline(
+                ["SADD set", "RPUSH list"].map(|command| format!("{command}{members}{fields}")),
+            );
+        }
+    }
+
+    /// Runs a command inside a transaction, where it cannot block.
+    pub fn run(&self, client: &mut Client, command: &[String]) -> Frame {
+        client.send_bytes(
+            [Client::encode(&["MULTI"]), Client::encode(command), Client::encode(&["EXEC"])]
+                .concat(),
+        );
+        (0..3)
+            .map(|_| client.try_read().unwrap_or_else(|_| panic!("no reply to {command:?}")))
+            .last()
+            .unwrap()
+    }
+
+    /// A command that mostly makes sense.
+    pub fn command(&mut self) -> Vec<String> {
+        let (name, doc) = self.commands[self.rng.usize(..self.commands.len())].clone();
+        let mut words = name.split('|').map(String::from).collect();
+        self.group = text(&doc, "group");
+        self.sequence(list(field(&doc, "arguments")), &mut words);
+        words
+    }
+
+    /// A command with a word changed, dropped or repeated.
+    pub fn garbled(&mut self) -> Vec<String> {
+        let mut words = self.command();
+        for _ in 0..self.rng.usize(1..3) {
+            let at = self.rng.usize(..words.len());
+            match self.rng.u8(..6) {
+                _ if at == 0 => {}
+                0 => words.truncate(at),
+                1 => words.insert(at, words[self.rng.usize(..words.len())].clone()),
+                _ => words[at] = self.pick(EXTREMES),
+            }
+        }
+        words
+    }
+
+    fn pick(&mut self, pool: &[&str]) -> String {
+        pool[self.rng.usize(..pool.len())].to_owned()
+    }
+
+    fn sequence(&mut self, arguments: &[Frame], words: &mut Vec<String>) {
+        let mut promised = None;
+        for argument in arguments {
+            let has = |flag| list(field(argument, "flags")).iter().any(|it| it.text() == flag);
+            if has("optional") && self.rng.u8(..5) < 3 {
+                continue;
+            }
+            words.extend(field(argument, "token").map(Frame::text));
+            if text(argument, "name").starts_with("num") && text(argument, "type") == "integer" {
+                words.push(promised.insert(self.rng.usize(1..3)).to_string());
+                continue;
+            }
+            for _ in
+                0..if has("multiple") { *promised.get_or_insert(self.rng.usize(1..3)) } else { 1 }
+            {
+                self.value(argument, words);
+            }
+        }
+    }
+
+    fn value(&mut self, argument: &Frame, words: &mut Vec<String>) {
+        let (children, name, group) =
+            (list(field(argument, "arguments")), text(argument, "name"), self.group.clone());
+        let pool: &[&str] = match (text(argument, "type").as_str(), name.as_str()) {
+            ("pure-token", _) => return,
+            ("block", _) => return self.sequence(children, words),
+            ("oneof", _) => {
+                let choice = self.rng.usize(..children.len());
+                return self.sequence(&children[choice..=choice], words);
+            }
+            ("key", _) if group != "generic" && self.rng.u8(..5) > 0 => &[&group],
+            ("key", _) => {
+                &["new", "other", "string", "hash", "list", "set", "sorted-set", "stream"]
+            }
+            ("unix-time", _) => &["4000000000", "4000000000000", "1"],
+            (_, "seconds" | "milliseconds") => &["1000000", "2000000", "0"],
+            (_, "encoding") => &["u8", "i5", "i64"],
+            (_, "group") => &["g", "g", "g", "h"],
+            ("integer", _) => INTEGERS,
+            ("double", _) => &["0", "1", "0.1", "14", "38", "500", "-1.5"],
+            ("pattern", _) => &["*", "#", "hash->a", "[a-c]*"],
+            (_, "field" | "value" | "consumer") => WORDS,
+            _ if group == "stream" => {
+                &["0", "1-1", "2-1", "3", "9-*", "*", "-", "+", "$", ">", ">"]
+            }
+            (_, "min" | "max" | "start" | "stop") => {
+                &["0", "2", "-1", "(1", "-inf", "+inf", "-", "+", "[a"]
+            }
+            _ => WORDS,
+        };
+        words.push(self.pick(pool));
+    }
+}
