@@ -1,5 +1,5 @@
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: store::Allocator = store::Allocator;
 
 fn main() -> std::process::ExitCode {
     russet::main()

@@ -86,15 +86,10 @@ impl Server {
         Persistence::of(&engine).configure(&engine, &engine.config());
         let (address, network) = (listeners.address(), Network::new(&engine, listeners)?);
         let mut server = Self { engine, address, threads: Vec::new() };
+        server.spawn("timer", Timer::run)?;
         server.spawn("accept", move |_| network.serve())?;
         server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
         server.spawn("snapshots", load_and_run_jobs)?;
-        server.spawn("timer", |engine| {
-            // While a log is replayed, only the log removes keys.
-            if pollster::block_on(engine.host::<Process>().loaded()) == Phase::Serving {
-                Timer::run(engine);
-            }
-        })?;
         Ok(server)
     }
 
@@ -138,8 +133,11 @@ impl Drop for Server {
             self.shut_down(None, true);
         }
         self.process().persistence.stop();
-        Timer::stop(&self.engine);
-        for thread in self.threads.drain(..) {
+        while let Some(thread) = self.threads.pop() {
+            // The timer is first in and last out, as those who wait for stripes rely on it.
+            if self.threads.is_empty() {
+                Timer::stop(&self.engine);
+            }
             _ = thread.join();
         }
     }

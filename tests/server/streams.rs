@@ -318,3 +318,18 @@ fn a_read_stops_delivering_once_its_reply_is_too_large() {
     let pending = client.call("XPENDING s g - + 1").items().remove(0).items();
     assert!(pending[3].integer() < 50);
 }
+
+#[test]
+fn a_blocked_reader_claims_an_entry_once_it_has_been_idle_long_enough() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    client.check("XGROUP CREATE s g 0 MKSTREAM");
+    let mut first = server.blocked("XREADGROUP GROUP g first BLOCK 0 STREAMS s >");
+    let mut second = server.blocked("XREADGROUP GROUP g second BLOCK 0 CLAIM 30 STREAMS s >");
+    client.check("XADD s 1-1 f v");
+    first.expect(r#"[["s", [["1-1", ["f", "v"]]]]]"#);
+    second.expect(r#"[["s", [["1-1", ["f", "v"], ..., 1]]]]"#);
+    client.check(
+        r#"XREADGROUP GROUP g third BLOCK 0 CLAIM 30 STREAMS s > -> [["s", [["1-1", ..., 2]]]]"#,
+    );
+}

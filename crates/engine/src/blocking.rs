@@ -66,11 +66,13 @@ pub struct Wait {
     pub destination: Option<usize>,
     /// It is also run again when a key is deleted or changes its type.
     pub needs_key: bool,
+    /// It is also run again in this Unix millisecond.
+    pub retry_at: Option<u64>,
 }
 
 impl Wait {
     pub fn new(keys: Range<usize>, value_type: Type, timeout: Timeout) -> Self {
-        Self { keys, value_type, timeout, destination: None, needs_key: false }
+        Self { keys, value_type, timeout, destination: None, needs_key: false, retry_at: None }
     }
 }
 
@@ -88,6 +90,8 @@ pub(crate) struct Waiter {
     keys: Range<usize>,
     value_type: Type,
     timeout: Timeout,
+    /// `u64::MAX` for never.
+    retry_at: AtomicU64,
     called: Registered,
     words: Stored,
     protocol: Protocol,
@@ -166,7 +170,7 @@ impl Context {
     /// up, the reply is a null array.
     pub fn block(&mut self, words: &[&[u8]], wait: Wait) -> Result {
         if self.woken.is_some() {
-            self.woken = Some(Woken::BlockedAgain);
+            self.woken = Some(Woken::BlockedAgain { retry_at: wait.retry_at });
             return Ok(());
         }
         let Some(called) = self.running.filter(|_| self.can_block()) else {
@@ -181,6 +185,7 @@ impl Context {
             keys: wait.keys.clone(),
             value_type: wait.value_type,
             timeout: wait.timeout,
+            retry_at: AtomicU64::new(wait.retry_at.unwrap_or(u64::MAX)),
             called,
             words: Stored::new(called.command, words),
             protocol: self.reply.protocol,
@@ -236,19 +241,33 @@ impl Context {
         self.woken = Some(Woken::Served);
         let ran = waiter.words.with(|args: Args| self.run_handler(waiter.called, args));
         mem::swap(&mut self.reply, reply);
-        self.woken.take() == Some(Woken::Served) && ran.is_ok()
+        let woken = self.woken.take();
+        if let Some(Woken::BlockedAgain { retry_at: Some(time) }) = woken
+            && waiter.retry_at.swap(time, Relaxed) != time
+        {
+            waiter.peer.signal();
+        }
+        woken == Some(Woken::Served) && ran.is_ok()
     }
 
     /// Moves a blocked client on if it was answered or its time is up.
     pub(crate) fn check_waiter(&mut self) -> Option<Step> {
         let waiter = self.client.waiter.clone()?;
-        let deadline = waiter.timeout.0.map(|millis| millis.saturating_mul(NANOS_PER_MILLI));
-        let left = deadline.map(|deadline| deadline.saturating_sub(self.nanos));
-        if left == Some(0) {
+        let nanos = self.nanos;
+        let left = |millis: u64| {
+            Duration::from_nanos(millis.saturating_mul(NANOS_PER_MILLI).saturating_sub(nanos))
+        };
+        if left(waiter.retry_at.load(Relaxed)).is_zero()
+            && let Err(conflict) = self.retry(&waiter)
+        {
+            return Some(Step::Resolve(conflict));
+        }
+        if waiter.timeout.0.is_some_and(|deadline| left(deadline).is_zero()) {
             waiter.time_out();
         }
         if waiter.is_waiting() {
-            return Some(Step::Blocked(left.map(Duration::from_nanos)));
+            let next = waiter.retry_at.load(Relaxed).min(waiter.timeout.0.unwrap_or(u64::MAX));
+            return Some(Step::Blocked((next != u64::MAX).then(|| left(next))));
         }
         // Its keys' stripes tell how durable the log must be before the answer leaves.
         if let Err(conflict) = self.leave_queues() {
@@ -263,6 +282,21 @@ impl Context {
         }
         self.client.peer.activity.last_active.set(self.db.now().0);
         None
+    }
+
+    /// Serves the queues that a waiter stands in, as a write to its keys would.
+    fn retry(&mut self, waiter: &Waiter) -> std::result::Result<(), Conflict> {
+        waiter.each_key(|key| {
+            self.db.try_lock(key.hash.stripe()).and_then(|()| self.db.try_lock_destinations(key))
+        })?;
+        waiter.retry_at.store(u64::MAX, Relaxed);
+        if self.begin() {
+            waiter.words.with(|args| {
+                args.keys(waiter.keys.clone()).for_each(|key| self.db.wake_waiters(key))
+            });
+        }
+        self.commit();
+        Ok(())
     }
 
     /// Takes a waiter that has been claimed out of its keys' queues.

@@ -43,7 +43,7 @@ pub struct Context {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Woken {
     Served,
-    BlockedAgain,
+    BlockedAgain { retry_at: Option<u64> },
 }
 
 impl Context {

@@ -25,6 +25,7 @@ impl Disposal {
         let pending = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&pending);
         thread::Builder::new().name("disposal".into()).spawn(move || {
+            store::free_gently_on_this_thread();
             for value in garbage {
                 drop(value);
                 counter.fetch_sub(1, Relaxed);

@@ -134,6 +134,7 @@ impl Engine {
         change(&mut restrictions);
         if *restrictions != before {
             self.config_version.fetch_add(1, Release);
+            self.alarm.ring();
         }
     }
 

@@ -63,7 +63,7 @@ impl Alarm {
         self.ring();
     }
 
-    fn ring(&self) {
+    pub(crate) fn ring(&self) {
         if let Some(thread) = self.thread.get() {
             thread.unpark();
         }
@@ -86,7 +86,10 @@ impl Timer {
         while !alarm.stopped.load(SeqCst) {
             timer.ctx.refresh_config();
             chores.tick(&timer.ctx);
-            let pause = if alarm.paused.load(SeqCst) { TICK } else { timer.round(alarm) };
+            // While a log is replayed, only the log removes keys.
+            let is_loading = timer.ctx.restricted && engine.restrictions().loading;
+            let pause =
+                if is_loading || alarm.paused.load(SeqCst) { TICK } else { timer.round(alarm) };
             if !pause.is_zero() {
                 thread::park_timeout(pause.min(TICK));
             }

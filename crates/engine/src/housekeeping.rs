@@ -23,6 +23,7 @@ impl Housekeeping {
         if now - self.sampled >= SAMPLE_EVERY {
             self.sampled = now;
             ctx.engine.stats.sample();
+            ctx.engine.keyspace.nudge();
         }
         if now - self.checked_clients >= CHECK_CLIENTS_EVERY {
             self.checked_clients = now;

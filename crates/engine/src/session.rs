@@ -78,7 +78,7 @@ impl Window<'_> {
     fn finish_call(&mut self, engine: &Engine, input_end: usize) {
         let start = self.hashes.len();
         let words = &self.words[start..];
-        self.hashes.extend(words.iter().map(|_| None));
+        words.iter().for_each(|_| self.hashes.push(None));
         let called = engine.commands.called_by(words);
         if let Some(Registered { command, on_collection, .. }) = called
             && command.accepts(words.len())

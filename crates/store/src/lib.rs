@@ -1,8 +1,10 @@
 //! The keyspace and the value types.
 
+mod allocator;
 mod either;
 mod footprint;
 mod framed;
+mod gentle;
 mod hash;
 mod integer;
 mod key;
@@ -20,7 +22,9 @@ mod table;
 mod tagged;
 mod thin_bytes;
 
+pub use allocator::Allocator;
 pub use footprint::allocated;
+pub use gentle::free_gently_on_this_thread;
 pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{Key, KeyHash, STRIPES};
@@ -28,6 +32,7 @@ pub use keyspace::*;
 pub use limits::{Limits, SetLimits};
 pub use list::{Elements, End, List, ListLimit};
 pub use packed::{Packed, Strings};
+pub use prefetch::Address;
 pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
 pub use stream::{

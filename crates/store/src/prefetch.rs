@@ -20,3 +20,30 @@ pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
+
+/// An address to prefetch later, when it may have gone stale. It can be used for nothing else.
+#[derive(Clone, Copy, Default)]
+pub struct Address(usize);
+
+impl Address {
+    #[inline(always)]
+    pub(crate) fn of<T>(pointer: *const T) -> Self {
+        Self(pointer.addr())
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self) {
+        if self.0 != 0 {
+            prefetch(std::ptr::without_provenance::<u8>(self.0));
+        }
+    }
+
+    /// For something of up to a cache line that may straddle two.
+    #[inline(always)]
+    pub fn prefetch_unaligned(self) {
+        if self.0 != 0 {
+            self.prefetch();
+            Self(self.0 + CACHE_LINE - 1).prefetch();
+        }
+    }
+}

@@ -18,8 +18,8 @@ impl Tagged {
     }
 
     #[inline]
-    pub(crate) fn tag(self) -> u16 {
-        (self.0.addr().get() >> ADDRESS_BITS) as u16
+    pub(crate) fn word(self) -> u64 {
+        self.0.addr().get() as u64
     }
 
     #[inline]

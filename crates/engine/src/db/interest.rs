@@ -113,6 +113,13 @@ impl Db {
         self.locks.get(key.hash.stripe())?.interest.get(key.name)
     }
 
+    /// Lets the clients blocked on a key look again, though nothing that WATCH notices has changed.
+    pub(crate) fn wake_waiters(&mut self, key: Key) {
+        if self.interest(key).is_some_and(|interest| interest.waiter(self.index(), 0).is_some()) {
+            self.scope.ready.push((self.index(), key.name.into()));
+        }
+    }
+
     pub(crate) fn update_interest(&mut self, key: Key, change: impl FnOnce(&mut KeyInterest)) {
         if let Some(stripe) = self.locks.get_mut(key.hash.stripe()) {
             stripe.interest.update(key.name, change);

@@ -2,7 +2,7 @@
 //! that the cache misses overlap. A stripe that is held is skipped.
 
 use smallvec::SmallVec;
-use store::{Entry, Hash, Item, KeyHash, Set, Shard, SortedSet};
+use store::{Address, Entry, Hash, KeyHash, Set, Shard, SortedSet};
 
 use super::Db;
 
@@ -30,21 +30,25 @@ impl Db {
     /// The stripes, then the buckets, then the entries.
     #[inline(always)]
     pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {
-        let mut distinct = SmallVec::<[KeyHash; 256]>::new();
+        let mut keys = SmallVec::<[(KeyHash, Address); 256]>::new();
         for &hash in hashes[..hashes.len().min(MAX_WORDS)].iter().flatten() {
-            if distinct.last() != Some(&hash) {
+            if keys.last().is_none_or(|&(last, _)| last != hash) {
                 self.locks.prefetch(hash.stripe());
-                distinct.push(hash);
+                keys.push((hash, Address::default()));
             }
         }
-        if distinct.len() > 1 {
-            for &hash in &distinct {
-                self.glance(hash, |shard| shard.table().prefetch_bucket(hash));
-            }
-            for &hash in &distinct {
-                self.glance_at_entry(hash, Item::prefetch);
-            }
+        if keys.len() < 2 {
+            return;
         }
+        // Taking a lock waits for the prefetch before it to find its page, so the two are kept apart.
+        for (hash, address) in &mut keys {
+            self.glance(*hash, |shard| *address = shard.table().bucket_address(*hash));
+        }
+        keys.iter().for_each(|(_, bucket)| bucket.prefetch());
+        for (hash, address) in &mut keys {
+            self.glance_at_entry(*hash, |entry| *address = entry.address());
+        }
+        keys.iter().for_each(|(_, entry)| entry.prefetch_unaligned());
     }
 
     /// What the entries point to, and then in large collections the members' buckets and the members.

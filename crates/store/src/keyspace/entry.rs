@@ -10,7 +10,7 @@ use super::object::{Object, Type, Typed, erase};
 use crate::footprint::allocated;
 use crate::integer::parse_integer;
 use crate::key::Key;
-use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::prefetch::Address;
 use crate::table::Item;
 use crate::tagged::Tagged;
 
@@ -144,6 +144,11 @@ impl Entry {
     }
 
     #[inline(always)]
+    pub fn address(&self) -> Address {
+        Address::of(self.0.pointer())
+    }
+
+    #[inline(always)]
     pub fn key(&self) -> &[u8] {
         // SAFETY: the entry cannot move or be freed while it is borrowed.
         unsafe { self.raw().key() }
@@ -244,11 +249,24 @@ impl Entry {
     unsafe fn reshape(&mut self, kind: u8, len: usize, keep: usize, timer: Option<Timer>) -> Raw {
         // SAFETY: passed on to the caller. The old address is replaced at once.
         let raw = unsafe { self.raw().reshape(Shape::new(kind, len, timer), keep) };
-        self.0 = Tagged::new(raw.pointer(), self.0.tag());
+        self.0 = Tagged::new(raw.pointer(), self.tag());
         if let Some(timer) = timer {
             raw.set_timer(timer);
         }
         raw
+    }
+
+    /// Replaces an inline string with one of the same form and size, and says whether it was such.
+    #[inline(always)]
+    pub(super) fn overwrite(&mut self, text: Text) -> bool {
+        let shape = self.raw().shape();
+        let fits =
+            text.storage() == (shape.kind(), shape.value_len()) && shape.kind() != Blob::KIND;
+        if fits {
+            // SAFETY: the shape is the one that the text needs, and the old value needs no dropping.
+            unsafe { text.write(self.raw()) };
+        }
+        fits
     }
 
     /// Replaces the value and the timer, in place if the size allows.
@@ -344,14 +362,12 @@ impl Item for Entry {
     }
 
     #[inline(always)]
-    fn tag(&self) -> u16 {
-        self.0.tag()
+    fn word(&self) -> u64 {
+        self.0.word()
     }
 
     #[inline(always)]
     fn prefetch(&self) {
-        prefetch(self.0.pointer());
-        // An entry of up to a cache line may straddle two.
-        prefetch(self.0.pointer().wrapping_add(CACHE_LINE - 1));
+        self.address().prefetch_unaligned();
     }
 }

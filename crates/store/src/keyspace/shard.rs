@@ -107,8 +107,16 @@ impl Shard {
     }
 
     /// Replaces the value, whatever its type, and the deadline.
-    #[inline]
+    #[inline(always)]
     pub fn set_text(&mut self, place: Place, text: Text, deadline: Option<u64>) {
+        let entry = self.table.at_mut(place);
+        if entry.deadline() != deadline || !entry.overwrite(text) {
+            self.reshape_text(place, text, deadline);
+        }
+    }
+
+    #[inline(never)]
+    fn reshape_text(&mut self, place: Place, text: Text, deadline: Option<u64>) {
         self.change(place, deadline, None, |entry, timer| entry.set_text(text, timer));
     }
 

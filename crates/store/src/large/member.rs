@@ -244,8 +244,8 @@ impl Item for Member {
     }
 
     #[inline(always)]
-    fn tag(&self) -> u16 {
-        self.0.tag()
+    fn word(&self) -> u64 {
+        self.0.word()
     }
 
     #[inline(always)]

@@ -44,7 +44,7 @@ impl Large {
 
     #[inline]
     pub(crate) fn prefetch_bucket(&self, hash: KeyHash) {
-        self.table.prefetch_bucket(hash);
+        self.table.bucket_address(hash).prefetch();
     }
 
     #[inline]

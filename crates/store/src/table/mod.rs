@@ -6,6 +6,7 @@
 
 mod scan;
 mod segment;
+mod tags;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,9 @@ pub use scan::Cursor;
 use segment::{SPLIT_AT, Segment};
 
 use crate::footprint::allocated;
+use crate::gentle::offer_the_core;
 use crate::key::{Key, KeyHash};
+use crate::prefetch::Address;
 
 /// Enough for seven billion items. Past it, segments grow instead of splitting.
 const MAX_DEPTH: u8 = 24;
@@ -23,8 +26,12 @@ const MAX_DEPTH: u8 = 24;
 /// What a table holds. It should be one word, so that eight fill a cache line.
 pub trait Item {
     fn name(&self) -> &[u8];
-    /// The [`KeyHash::tag`] of the name, without reading memory.
-    fn tag(&self) -> u16;
+    /// A word with the [`KeyHash::tag`] of the name in its top 16 bits, without reading memory.
+    fn word(&self) -> u64;
+    #[inline(always)]
+    fn tag(&self) -> u16 {
+        (self.word() >> 48) as u16
+    }
     /// Starts loading the item's memory.
     fn prefetch(&self);
 }
@@ -50,6 +57,17 @@ pub struct Table<T> {
 impl<T> Default for Table<T> {
     fn default() -> Self {
         Self { cells: Box::default(), len: 0, bucket_bytes: 0, deepest: 0, depth: 0 }
+    }
+}
+
+impl<T> Drop for Table<T> {
+    fn drop(&mut self) {
+        const CELLS_PER_TURN: usize = 32;
+        let mut cells = Vec::from(mem::take(&mut self.cells));
+        while cells.len() > 1 {
+            cells.truncate(cells.len().saturating_sub(CELLS_PER_TURN));
+            offer_the_core();
+        }
     }
 }
 
@@ -86,16 +104,14 @@ impl<T: Item> Table<T> {
         self.cells.get(self.cell_at(hash.position())?)
     }
 
-    /// The first step of a prefetch.
-    #[inline]
-    pub fn prefetch_bucket(&self, hash: KeyHash) {
-        if let Some(segment) = self.segment(hash) {
-            segment.prefetch_bucket(hash.tag());
-        }
+    /// Where a lookup of this hash starts.
+    #[inline(always)]
+    pub fn bucket_address(&self, hash: KeyHash) -> Address {
+        self.segment(hash).map(|segment| segment.bucket_address(hash.tag())).unwrap_or_default()
     }
 
     /// The item that most likely has this hash, found without reading any item.
-    #[inline]
+    #[inline(always)]
     pub fn likely(&self, hash: KeyHash) -> Option<&T> {
         Some(self.segment(hash)?.probe(hash.tag(), |_| true)?.1)
     }
@@ -105,7 +121,7 @@ impl<T: Item> Table<T> {
         Some(self.segment(key.hash)?.find(key)?.1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Place> {
         let cell = self.cell_at(key.hash.position())?;
         let (slot, _) = self.cells[cell].find(key)?;
@@ -241,9 +257,8 @@ impl<T: Item> Table<T> {
         let sides: Vec<usize> = old.items().map(side).collect();
         let high: usize = sides.iter().sum();
         let mut halves = [old.len() - high, high].map(|items| Segment::with_room(items, depth));
-        for (item, side) in old.into_items().zip(sides) {
-            halves[side].place(item);
-        }
+        let mut sides = sides.into_iter();
+        old.drain(|item| _ = halves[sides.next().unwrap_or(0)].place(item));
         let [low, high] = halves;
         self.put(cell, low);
         self.put(cell + self.span(depth), high);
@@ -261,8 +276,8 @@ impl<T: Item> Table<T> {
             return false;
         }
         let mut merged = Segment::with_room(items, depth - 1);
-        for item in self.take(cell).into_items().chain(self.take(buddy).into_items()) {
-            merged.place(item);
+        for half in [cell, buddy] {
+            self.take(half).drain(|item| _ = merged.place(item));
         }
         self.put(cell.min(buddy), merged);
         if self.deepest == 0 {

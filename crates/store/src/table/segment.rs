@@ -7,10 +7,10 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::Item;
+use super::{Item, tags};
 use crate::footprint::allocated;
 use crate::key::Key;
-use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::prefetch::{Address, CACHE_LINE};
 
 const SLOTS: usize = 8;
 pub(super) const MAX_SLOTS: usize = 512;
@@ -23,8 +23,7 @@ impl<T: Item> Bucket<T> {
     /// A bit for each slot that holds `tag`. Empty slots have tag 0.
     #[inline(always)]
     fn matching(&self, tag: u16) -> u32 {
-        let tags = self.0.each_ref().map(|slot| slot.as_ref().map_or(0, T::tag));
-        (0..SLOTS).fold(0, |bits, slot| bits | u32::from(tags[slot] == tag) << slot)
+        tags::matching(self.0.each_ref().map(|slot| slot.as_ref().map_or(0, T::word)), tag)
     }
 
     /// Slots fill from the front, so the last one tells.
@@ -153,9 +152,9 @@ impl<T: Item> Segment<T> {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch_bucket(&self, tag: u16) {
+    pub(super) fn bucket_address(&self, tag: u16) -> Address {
         let buckets = self.buckets();
-        prefetch(buckets.as_ptr().wrapping_add(home(tag, buckets.len())));
+        Address::of(buckets.as_ptr().wrapping_add(home(tag, buckets.len())))
     }
 
     /// The first item with this tag that `accept` takes, with its slot.
@@ -233,17 +232,19 @@ impl<T: Item> Segment<T> {
     /// Moves the items to buckets of the right size for `items`.
     pub(super) fn resize(&mut self, items: usize) {
         let old = mem::replace(self, Self::with_room(items, self.depth));
-        for item in old.into_items() {
-            self.place(item);
-        }
+        old.drain(|item| _ = self.place(item));
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = &T> + Clone {
         self.buckets().iter().flat_map(|bucket| bucket.0.iter().flatten())
     }
 
-    pub(super) fn into_items(mut self) -> impl Iterator<Item = T> {
-        mem::take(self.buckets_mut()).into_iter().flat_map(|bucket| bucket.0.into_iter().flatten())
+    /// Hands over the items, in the order of [`Self::items`].
+    #[inline]
+    pub(super) fn drain(mut self, mut take: impl FnMut(T)) {
+        for bucket in self.buckets_mut() {
+            bucket.0.iter_mut().map_while(Option::take).for_each(&mut take);
+        }
     }
 
     /// Visits the items from tag `from` on that share a home bucket, and returns the next tag.

@@ -12,8 +12,8 @@ impl Item for Pair {
     fn name(&self) -> &[u8] {
         &self.0.0
     }
-    fn tag(&self) -> u16 {
-        self.0.1
+    fn word(&self) -> u64 {
+        u64::from(self.0.1) << 48
     }
     fn prefetch(&self) {}
 }

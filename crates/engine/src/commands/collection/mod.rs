@@ -1,8 +1,9 @@
-//! What hashes, sets and sorted sets have in common.
+//! What the collections have in common.
 
 pub(super) mod random;
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use fastrand::Rng;
 use resp::Reply;
@@ -142,4 +143,22 @@ pub(super) fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T,
         items.truncate(count);
     }
     items.sort_unstable_by(order);
+}
+
+/// The arguments of LMPOP and ZMPOP, which start at `first`: the keys' indexes, an end and a count.
+pub(super) fn multi_pop<End>(
+    args: Args,
+    first: usize,
+    parse_end: fn(&[u8]) -> Result<End>,
+) -> Result<(Range<usize>, End, usize)> {
+    let keys = first + 1..first + 1 + at_least(args[first], 1, "numkeys should be greater than 0")?;
+    let mut options = args.options(keys.end);
+    let (end, mut count) = (parse_end(options.value()?)?, None);
+    while let Some(keyword) = options.keyword() {
+        if keyword.bytes() != b"COUNT" || count.is_some() {
+            return Err(Error::Syntax);
+        }
+        count = Some(at_least(options.value()?, 1, "count should be greater than 0")?);
+    }
+    Ok((keys, end, count.unwrap_or(1)))
 }

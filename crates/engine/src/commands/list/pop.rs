@@ -7,6 +7,7 @@ use store::{End, List, ListLimit};
 
 use super::{family, limit, parse_end, pop_event};
 use crate::blocking::{Timeout, Wait};
+use crate::commands::collection::multi_pop;
 use crate::commands::prelude::*;
 use crate::db::Edit;
 
@@ -89,17 +90,8 @@ struct Choice {
 impl Choice {
     /// Reads LMPOP's arguments, which start at `index`.
     fn parse(args: Args, index: usize) -> Result<Self> {
-        let key_count = at_least(args[index], 1, "numkeys should be greater than 0")?;
-        let keys = index + 1..index + 1 + key_count;
-        let mut options = args.options(keys.end);
-        let (end, mut count) = (parse_end(options.value()?)?, None);
-        while let Some(option) = options.keyword() {
-            if option.bytes() != b"COUNT" || count.is_some() {
-                return Err(Error::Syntax);
-            }
-            count = Some(at_least(options.value()?, 1, "count should be greater than 0")?);
-        }
-        Ok(Self { keys, end, count: count.or(Some(1)) })
+        let (keys, end, count) = multi_pop(args, index, parse_end)?;
+        Ok(Self { keys, end, count: Some(count) })
     }
 
     /// Says whether there was a list, and so a reply.

@@ -7,7 +7,7 @@ use store::SortedSet;
 
 use super::family;
 use crate::blocking::{Timeout, Wait};
-use crate::commands::collection::pop_count;
+use crate::commands::collection::{multi_pop, pop_count};
 use crate::commands::prelude::*;
 
 const KEY: u32 = RW | ACCESS | DELETE;
@@ -94,22 +94,12 @@ struct Pop {
 impl Pop {
     /// Reads ZMPOP's arguments, which start at `first`.
     fn parse(args: Args, first: usize) -> Result<Self> {
-        let keys = at_least(args[first], 1, "numkeys should be greater than 0")?;
-        let keys = first + 1..(first + 1).saturating_add(keys);
-        let mut options = args.options(keys.end);
-        let end = match options.keyword().ok_or(Error::Syntax)?.bytes() {
-            b"MIN" => End::Min,
-            b"MAX" => End::Max,
-            _ => return Err(Error::Syntax),
-        };
-        let mut count = None;
-        while let Some(keyword) = options.keyword() {
-            if keyword.bytes() != b"COUNT" || count.is_some() {
-                return Err(Error::Syntax);
-            }
-            count = Some(at_least(options.value()?, 1, "count should be greater than 0")?);
-        }
-        Ok(Self { keys, end, count: count.unwrap_or(1), layout: Layout::KeyAndPairs })
+        let (keys, end, count) = multi_pop(args, first, |word| match Keyword::new(word).bytes() {
+            b"MIN" => Ok(End::Min),
+            b"MAX" => Ok(End::Max),
+            _ => Err(Error::Syntax),
+        })?;
+        Ok(Self { keys, end, count, layout: Layout::KeyAndPairs })
     }
 
     /// Pops from the first key that exists and replies, or says that none does.

@@ -96,7 +96,7 @@ fn xadd(ctx: &mut Context, args: Args) -> Result {
             }
         }
     }
-    let (trim, fields) = (trimming.finish(&ctx.config)?, options.rest());
+    let (trim, fields) = (trimming.finish(ctx)?, options.rest());
     if fields.is_empty() || !fields.len().is_multiple_of(2) {
         return Err(ctx.wrong_arity());
     }

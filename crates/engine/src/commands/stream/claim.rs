@@ -5,9 +5,7 @@ use store::{StreamEntry, StreamId};
 
 use super::delivery::{Delivery, Names, has_idled};
 use super::ids::{self, Ids, spell};
-use super::{
-    UNPREDICTABLE, edit_named_group, family, integer_or, non_negative, replies, wake_readers,
-};
+use super::{UNPREDICTABLE, edit_named_group, family, integer_or, non_negative, replies};
 use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
@@ -116,7 +114,7 @@ fn xclaim(ctx: &mut Context, args: Args) -> Result {
     });
     drop(stream);
     if terms.delivered_at.is_some() {
-        wake_readers(&mut ctx.db, args.key(1));
+        ctx.db.wake_waiters(args.key(1));
     }
     Ok(())
 }

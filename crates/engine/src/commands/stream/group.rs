@@ -3,7 +3,7 @@
 use store::{Group, Stream, StreamId};
 
 use super::delivery::CONSUMER_CREATED;
-use super::{family, ids, no_group, wake_readers};
+use super::{family, ids, no_group};
 use crate::commands::prelude::*;
 use crate::db::{Db, Edit};
 
@@ -141,7 +141,7 @@ fn destroy(ctx: &mut Context, args: Args) -> Result {
         ctx.engine.disposal.value(bytes_before - stream.heap_bytes(), group);
         report(&mut stream, Event::stream("xgroup-destroy"));
         drop(stream);
-        wake_readers(&mut ctx.db, args.key(2));
+        ctx.db.wake_waiters(args.key(2));
     }
     Ok(())
 }

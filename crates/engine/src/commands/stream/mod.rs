@@ -75,10 +75,3 @@ fn edit_with_group<'a>(
 fn edit_named_group<'a>(db: &'a mut Db, args: Args<'a>) -> Result<Edit<'a, Stream>> {
     edit_with_group(db, args.key(1), args[2])?.ok_or_else(|| no_key_or_group(args[1], args[2], ""))
 }
-
-/// Lets blocked readers look again after a change that WATCH does not notice.
-fn wake_readers(db: &mut Db, key: Key) {
-    if db.interest(key).is_some_and(|interest| interest.waiter(db.index(), 0).is_some()) {
-        db.scope.ready.push((db.index(), key.name.into()));
-    }
-}

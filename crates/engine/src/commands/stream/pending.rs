@@ -9,7 +9,7 @@ use super::delivery::has_idled;
 use super::ids::{self, spell};
 use super::{
     UNPREDICTABLE, edit_named_group, edit_with_group, family, no_key_or_group, non_negative,
-    replies, wake_readers,
+    replies,
 };
 use crate::commands::prelude::*;
 
@@ -115,7 +115,7 @@ fn xnack(ctx: &mut Context, args: Args) -> Result {
     if released > 0 {
         stream.changed_quietly();
         drop(stream);
-        wake_readers(&mut ctx.db, args.key(1));
+        ctx.db.wake_waiters(args.key(1));
     }
     ctx.reply.count(released);
     Ok(())

@@ -152,7 +152,7 @@ fn xreadgroup(ctx: &mut Context, args: Args) -> Result {
         }
     }
 
-    let mut answer = Answer::begin(&ctx.reply);
+    let (mut answer, mut retry_at) = (Answer::begin(&ctx.reply), None);
     for (key, position) in reads {
         let Some(mut stream) = ctx.db.edit::<Stream>(key)? else { continue };
         let names = Names { key: key.name, group, consumer };
@@ -162,9 +162,19 @@ fn xreadgroup(ctx: &mut Context, args: Args) -> Result {
                 None => Some(deliver(delivery, reply, &request)).filter(|&count| count > 0),
             })
         });
+        let claimable =
+            request.claim_after_idle.and_then(|idle| next_claimable(&stream, group, idle));
+        retry_at = retry_at.into_iter().chain(claimable).min();
     }
     let wait = answer.finish(&mut ctx.reply, &request);
-    wait.map_or(Ok(()), |wait| ctx.block(&args, Wait { needs_key: true, ..wait }))
+    wait.map_or(Ok(()), |wait| ctx.block(&args, Wait { needs_key: true, retry_at, ..wait }))
+}
+
+/// When the first of a group's pending entries will have been idle for this long.
+fn next_claimable(stream: &Stream, group: &[u8], idle: u64) -> Option<u64> {
+    let group = stream.group(group)?;
+    let oldest = group.delivered_by(u64::MAX).find(|&id| stream.entries().get(id).is_some())?;
+    Some(group.pending(oldest)?.delivered_at.saturating_add(idle))
 }
 
 /// Delivers the consumer's own pending entries again, and counts them.

@@ -67,20 +67,21 @@ impl TrimOptions {
 
     /// What to trim, if anything.
     #[inline]
-    pub(super) fn finish(&self, config: &Config) -> Result<Option<Trim>> {
+    pub(super) fn finish(&self, ctx: &Context) -> Result<Option<Trim>> {
         if self.to.is_none() && self.limit.is_some_and(|limit| limit > 0) {
             return Err(syntax_error(
                 "LIMIT cannot be used without specifying a trimming strategy",
             ));
         }
-        if self.limit.is_some() && !self.approximate {
+        // Redis logs an approximate trim as an exact one, and leaves its LIMIT in.
+        if self.limit.is_some() && !self.approximate && !ctx.db.now().is_replaying() {
             return Err(syntax_error("LIMIT cannot be used without the special ~ option"));
         }
-        let limit = self.limit.or_else(|| self.approximate.then(|| default_limit(config)));
+        let limit = self.limit.or_else(|| self.approximate.then(|| default_limit(&ctx.config)));
         Ok(self.to.map(|to| Trim {
             to,
             approximate: self.approximate,
-            limit: limit.filter(|&limit| limit > 0),
+            limit: limit.filter(|&limit| limit > 0 && self.approximate),
             references: self.references.unwrap_or_default(),
         }))
     }
@@ -137,7 +138,7 @@ fn xtrim(ctx: &mut Context, args: Args) -> Result {
         }
     }
     let no_strategy = || syntax_error("XTRIM must be called with a trimming strategy");
-    let trim = trimming.finish(&ctx.config)?.ok_or_else(no_strategy)?;
+    let trim = trimming.finish(ctx)?.ok_or_else(no_strategy)?;
     let outcome = ctx.db.edit(args.key(1))?.and_then(|mut stream| apply(&mut stream, trim));
     if let Some(outcome) = &outcome {
         ctx.log.instead(|log| outcome.log(log.words(&args[..2])));

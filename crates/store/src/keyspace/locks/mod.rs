@@ -13,7 +13,8 @@ use std::future::poll_fn;
 use std::sync::Arc;
 #[cfg(not(test))]
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::compiler_fence;
 use std::task::{Poll, Waker};
 use std::{hint, mem};
 
@@ -58,10 +59,13 @@ impl<T> Stripe<T> {
         })
     }
 
+    /// A plain store, since a locked one costs as much as the rest of a GET. The processor may
+    /// therefore read `awaited` a moment before others see the stripe free: see [`Self::until`].
     #[inline(always)]
     fn unlock(&self) {
-        self.locked.store(false, SeqCst);
-        if self.awaited.load(SeqCst) {
+        self.locked.store(false, Release);
+        compiler_fence(SeqCst);
+        if self.awaited.load(Relaxed) {
             self.wake();
         }
     }
@@ -81,7 +85,12 @@ impl<T> Stripe<T> {
             }
             self.wakers.lock().push(context.waker().clone());
             self.awaited.store(true, SeqCst);
-            if ready() { Poll::Ready(()) } else { Poll::Pending }
+            // This outlasts an unlock that has missed the flag; if ever not, `Stripes::nudge` does.
+            let ready_soon = (0..SPINS).any(|_| {
+                hint::spin_loop();
+                ready()
+            });
+            if ready_soon { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
     }
@@ -122,6 +131,13 @@ impl<T> Stripes<T> {
             token_queue: Arc::clone(&self.token),
             held: [0; STRIPES / 64],
         }
+    }
+
+    /// Wakes whoever waits for a stripe that is free. Some thread must call this now and then.
+    pub fn nudge(&self) {
+        let is_overlooked =
+            |stripe: &&Stripe<T>| stripe.awaited.load(SeqCst) && !stripe.locked.load(SeqCst);
+        self.stripes.iter().filter(is_overlooked).for_each(Stripe::wake);
     }
 
     /// The memory of the stripes themselves.
@@ -201,7 +217,7 @@ impl<T> Locks<T> {
         if !self.holds(index) {
             let wanted = Wanted(&self.stripes[index]);
             wanted.0.wanted.store(true, SeqCst);
-            wanted.0.until(|| !wanted.0.locked.swap(true, SeqCst)).await;
+            wanted.0.until(|| !wanted.0.locked.load(SeqCst) && wanted.0.try_lock(true)).await;
             drop(wanted);
             self.note_held(index);
         }
