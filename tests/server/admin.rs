@@ -66,6 +66,21 @@ fn command_describes_the_declarations() {
 }
 
 #[test]
+fn digests_are_those_of_redis() {
+    check(
+        "
+        SET k v PXAT 4000000000000
+        RPUSH l a 1
+        ZADD z 1.5 a 2 b
+        SADD t a b
+        DEBUG DIGEST -> 82fdbcdbff63338623ad1f66bd9d64cb86062f0b
+        ZADD round 5000000000 a
+        DEBUG DIGEST-VALUE round -> [b39db4855c11cb989d9111a8bc125e795f622037]
+        ",
+    );
+}
+
+#[test]
 fn memory_usage_and_debug_object_size_a_key() {
     check(
         r#"

@@ -71,7 +71,7 @@ impl Digest {
             set.iter().for_each(|member| digest.add(&*member));
         } else if let Some(set) = entry.get::<SortedSet>() {
             set.iter().for_each(|(member, score)| {
-                digest.add(Self::default().then(member).then(Double::new(score)).0)
+                digest.add(Self::default().then(member).then(Double::shortest(score)).0)
             });
         } else if let Some(hash) = entry.get::<Hash>() {
             for field in hash.iter() {

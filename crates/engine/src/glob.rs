@@ -8,6 +8,9 @@
 
 use memchr::memmem;
 
+/// As in Redis, a pattern that needs more stars than this matches nothing.
+const MAX_STARS: usize = 1000;
+
 #[inline]
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     pattern == b"*" || run::<false>(pattern, text)
@@ -22,12 +25,16 @@ fn run<const FOLD: bool>(mut pattern: &[u8], mut text: &[u8]) -> bool {
         return pattern.is_empty();
     }
     // The pattern after the latest star, and the text at which to try it next.
-    let mut retry = None;
+    let (mut retry, mut stars) = (None, 0);
     loop {
         match (pattern, text) {
             ([], []) => return true,
             ([b'*'], _) => return true,
-            ([b'*', after @ ..], _) => retry = Some((after, text)),
+            ([b'*', ..], _) if stars == MAX_STARS => return false,
+            ([b'*', after @ ..], _) => {
+                stars += usize::from(!after.starts_with(b"*"));
+                retry = Some((after, text));
+            }
             // A star that took more would leave even less.
             (_, []) => return false,
             ([], _) => {}
@@ -137,6 +144,13 @@ mod tests {
         }
         assert!(matches_ignoring_case(b"MAX*[A-Z]y", b"maxmemorY"));
         assert!(!matches(b"MAX*", b"maxmemory"));
+    }
+
+    #[test]
+    fn a_pattern_may_have_a_thousand_stars() {
+        let text = "a".repeat(2000);
+        assert!(matches("*?".repeat(1000).as_bytes(), text.as_bytes()));
+        assert!(!matches("*?".repeat(1001).as_bytes(), text.as_bytes()));
     }
 
     #[test]

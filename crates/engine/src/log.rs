@@ -20,6 +20,8 @@ struct OwnLine<T>(T);
 struct Unit {
     sequence: u64,
     len: usize,
+    /// It has several commands, and so goes between MULTI and EXEC.
+    several: bool,
     /// The databases that are selected at its start and at its end.
     databases: [u32; 2],
 }
@@ -55,16 +57,9 @@ impl Log {
     ) -> u64 {
         let mut lane = self.lanes[lane].0.lock();
         // Taken under the lane's lock, so a drainer that has read a number finds all up to it.
-        let (sequence, start) = (self.last.0.fetch_add(1, AcqRel) + 1, lane.bytes.len());
-        if several {
-            lane.bytes.extend_from_slice(b"*1\r\n$5\r\nMULTI\r\n");
-        }
+        let sequence = self.last.0.fetch_add(1, AcqRel) + 1;
         lane.bytes.extend_from_slice(records);
-        if several {
-            lane.bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
-        }
-        let len = lane.bytes.len() - start;
-        lane.units.push(Unit { sequence, len, databases });
+        lane.units.push(Unit { sequence, len: records.len(), several, databases });
         sequence
     }
 }
@@ -113,6 +108,9 @@ impl Drainer {
                     taken.lane.units.get(taken.units).filter(|unit| is_next(unit, self.drained))
                 {
                     let [first, last] = unit.databases;
+                    if unit.several {
+                        out.extend_from_slice(b"*1\r\n$5\r\nMULTI\r\n");
+                    }
                     if self.db.replace(last) != Some(first) {
                         let digits = first.to_string();
                         out.extend(
@@ -121,6 +119,9 @@ impl Drainer {
                         );
                     }
                     out.extend_from_slice(&taken.lane.bytes[taken.bytes..][..unit.len]);
+                    if unit.several {
+                        out.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
+                    }
                     (taken.units, taken.bytes, self.drained) =
                         (taken.units + 1, taken.bytes + unit.len, unit.sequence);
                 }

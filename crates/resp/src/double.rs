@@ -8,7 +8,18 @@ use smallvec::SmallVec;
 pub struct Double(SmallVec<[u8; 32]>);
 
 impl Double {
+    /// For a reply, in which a whole number up to 2^62 has all its digits.
     pub fn new(value: f64) -> Self {
+        Self::with_integers_up_to((1_u64 << 62) as f64, value)
+    }
+
+    /// For DEBUG DIGEST, in which five billion is `5e+9`.
+    pub fn shortest(value: f64) -> Self {
+        Self::with_integers_up_to(0.0, value)
+    }
+
+    #[inline]
+    fn with_integers_up_to(largest: f64, value: f64) -> Self {
         let mut text = SmallVec::new();
         if value.is_sign_negative() && !value.is_nan() {
             text.push(b'-');
@@ -16,7 +27,7 @@ impl Double {
         match value.abs() {
             value if value.is_nan() => text.extend_from_slice(b"nan"),
             f64::INFINITY => text.extend_from_slice(b"inf"),
-            value if value <= (1_u64 << 62) as f64 && value as u64 as f64 == value => {
+            value if value <= largest && value as u64 as f64 == value => {
                 text.extend_from_slice(itoa::Buffer::new().format(value as u64).as_bytes());
             }
             value => lay_out(value, &mut text),
