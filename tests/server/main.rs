@@ -6,6 +6,7 @@ mod bitmaps;
 mod connections;
 mod dump;
 mod expiry;
+mod formats;
 mod geo;
 mod hashes;
 mod hostile;
