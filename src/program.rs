@@ -68,7 +68,7 @@ fn run() -> Result<(), Box<dyn Error>> {
             }
         }
     });
-    server.stop();
+    server.stop_for_exit();
     if let Some(path) = pidfile {
         _ = fs::remove_file(path);
     }

@@ -93,6 +93,11 @@ impl Server {
         Ok(server)
     }
 
+    /// As [`Self::stop`], but leaves the data for the end of the process to free, which is quicker.
+    pub(crate) fn stop_for_exit(self) {
+        std::mem::forget(Arc::clone(&self.engine));
+    }
+
     pub(crate) fn process(&self) -> &Process {
         self.engine.host()
     }
