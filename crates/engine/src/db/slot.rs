@@ -13,6 +13,10 @@ use crate::engine::Mode;
 use crate::error::{Error, Result};
 use crate::stats::Stat;
 
+/// A key that is written with a deadline in the past is left this long to the commands that meet
+/// it, as it is in Redis, before the timer takes it.
+const OVERDUE_MILLIS: u64 = 100;
+
 /// The deadline that a new value gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ttl {
@@ -267,8 +271,8 @@ impl<'a> Slot<'a> {
         entry.set_epoch(self.scope.epoch());
         let place = self.shard.insert(self.key, entry, deadline);
         self.place = Some(place);
-        if self.shard.table().at(place).has_timer() {
-            self.set_alarm(self.shard.earliest_deadline());
+        if let Some(entry) = self.entry().filter(|entry| entry.has_timer()) {
+            self.set_alarm(entry.next_deadline());
         }
         place
     }
@@ -276,7 +280,9 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn set_alarm(&self, deadline: Option<u64>) {
         if let Some(deadline) = deadline {
-            self.scope.engine.alarm.set(self.key.hash.stripe(), deadline);
+            let now = self.scope.now;
+            let time = if now.has_reached(deadline) { now.0 + OVERDUE_MILLIS } else { deadline };
+            self.scope.engine.alarm.set(self.key.hash.stripe(), time);
         }
     }
 
