@@ -14,7 +14,7 @@ use nix::sys::utsname::uname;
 use tokio::sync::watch;
 
 use crate::persistence::{self, Persistence};
-use crate::{logging, migrate};
+use crate::{logging, migrate, net};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Phase {
@@ -117,6 +117,14 @@ impl Host for Process {
 
     fn debug(&self, ctx: &mut Context, args: Args) -> Result {
         persistence::commands::debug(ctx, args)
+    }
+
+    fn step_aside(&self, work: &mut dyn FnMut()) {
+        net::step_aside(work);
+    }
+
+    fn leave_worker(&self) {
+        net::leave_worker();
     }
 
     /// As in Redis, the flushed keys must not come back with a restart.

@@ -104,6 +104,13 @@ impl Server {
 
     /// Does as SHUTDOWN does, and says whether the server is then stopping.
     pub(crate) fn shut_down(&self, save: Option<bool>, force: bool) -> bool {
+        if self.engine.check_not_busy().is_err() {
+            let aborts = force || !save.unwrap_or(!self.engine.config().save.is_empty());
+            if aborts {
+                self.process().persistence.abort(&self.engine);
+            }
+            return aborts;
+        }
         self.process().persistence.shut_down(&mut Context::background(&self.engine), save, force)
     }
 

@@ -19,7 +19,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use worker::Workers;
-pub use worker::step_aside;
+pub use worker::{leave_worker, step_aside};
 
 use crate::host::{Phase, Process};
 

@@ -135,3 +135,11 @@ impl Workers {
 pub fn step_aside<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }
+
+/// Has another thread take over the worker's other connections, until the running task yields.
+pub fn leave_worker() {
+    // If that thread had not begun by the time this returns, this one would take them back.
+    if let Ok(runtime) = Handle::try_current() {
+        step_aside(|| _ = pollster::block_on(runtime.spawn(async {})));
+    }
+}

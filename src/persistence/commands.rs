@@ -34,7 +34,6 @@ pub static FAMILY: Family = Family {
             .tips("nondeterministic_output")
             .doc("1.0.0", "", "Gives the Unix time of the last snapshot."),
         Command::new("shutdown", -1, ADMIN | ANY_STATE | NO_MULTI | ALLOW_BUSY, shutdown)
-            .locks_everything()
             .doc(
                 "1.0.0",
                 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
@@ -165,8 +164,17 @@ fn shutdown(ctx: &mut Context, args: Args) -> Result {
             _ => return Err(Error::Syntax),
         }
     }
-    tracing::warn!("User requested shutdown...");
     let engine = Arc::clone(&ctx.engine);
+    match engine.check_not_busy() {
+        Err(_) if save == Some(false) => {
+            Persistence::of(&engine).abort(&engine);
+            ctx.client.closing = true;
+            return Ok(());
+        }
+        not_busy => not_busy?,
+    }
+    ctx.db.try_lock_all()?;
+    tracing::warn!("User requested shutdown...");
     ctx.client.closing = Persistence::of(&engine).shut_down(ctx, save, force);
     if ctx.client.closing {
         Ok(())

@@ -176,6 +176,14 @@ impl Persistence {
         saved
     }
 
+    /// Stops without waiting for a busy script, whose half-done work is neither saved nor logged.
+    pub fn abort(&self, engine: &Engine) {
+        tracing::warn!("Stopping in the middle of a script, without a snapshot");
+        engine.abort_scripts();
+        self.aof.make_durable(engine);
+        engine.host::<Process>().stop();
+    }
+
     /// Makes everything last, and lets no command run afterwards. Without `save`, the save points
     /// decide whether there is a last snapshot. Unless `force` is set, a failure changes nothing.
     pub fn shut_down(&self, ctx: &mut Context, save: Option<bool>, force: bool) -> bool {

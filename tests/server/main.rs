@@ -17,6 +17,7 @@ mod program;
 mod protocol;
 mod pubsub;
 mod sets;
+mod scripts;
 mod snapshots;
 mod sort;
 mod sorted_sets;

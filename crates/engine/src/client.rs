@@ -25,8 +25,10 @@ pub struct Client {
     pub(crate) authenticated: bool,
     pub(crate) replies: Replies,
     pub(crate) subscribed: bool,
-    /// The command is part of a transaction, and so cannot block or be run again.
+    /// The command is part of a transaction or a script, and so cannot block or be run again.
     pub(crate) nested: bool,
+    /// The command comes from a script.
+    pub(crate) scripted: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
     pub(crate) promised: Option<Arc<Answer>>,
     pub(crate) transaction: Option<Box<Transaction>>,
@@ -44,6 +46,7 @@ impl Client {
             replies: Replies::On,
             subscribed: false,
             nested: false,
+            scripted: false,
             waiter: None,
             promised: None,
             transaction: None,

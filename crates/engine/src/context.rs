@@ -88,8 +88,10 @@ impl Context {
     #[cold]
     pub fn reply_error(&mut self, error: &Error) {
         let text = error.to_string();
-        self.counters().add(Stat::Errors, 1);
-        self.engine.stats.count_error(&text);
+        if !matches!(error, Error::Counted(_)) {
+            self.counters().add(Stat::Errors, 1);
+            self.engine.stats.count_error(&text);
+        }
         self.reply.error(&text);
     }
 
@@ -128,7 +130,13 @@ impl Context {
     #[inline(always)]
     pub(crate) fn begin(&mut self) -> bool {
         self.freeze_time();
-        let mode = self.engine.mode();
+        self.refresh_mode()
+    }
+
+    #[inline(always)]
+    pub(crate) fn refresh_mode(&mut self) -> bool {
+        let mut mode = self.engine.mode();
+        mode.set(Mode::LOGGING, mode.contains(Mode::LOGGING) && !self.db.now().is_replaying());
         (self.db.scope.mode, self.log.enabled) = (mode, mode.contains(Mode::LOGGING));
         !mode.contains(Mode::STOPPED)
     }

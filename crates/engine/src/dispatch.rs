@@ -4,7 +4,7 @@ use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
-use crate::command::flags::{
+use crate::command::flags::{ALLOW_BUSY, 
     LOADING, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED, WRITE,
 };
 use crate::command::{Command, Registered};
@@ -115,6 +115,9 @@ impl Context {
         let mut commands = queued.flat_map(|transaction| transaction.commands()).chain([command]);
         if restrictions.loading && commands.clone().any(|command| !command.has(LOADING)) {
             return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
+        }
+        if let Some(kind) = restrictions.busy.filter(|_| !command.has(ALLOW_BUSY)) {
+            return Err(kind.busy());
         }
         // PING fails too, so that monitoring notices.
         match restrictions.write_error {

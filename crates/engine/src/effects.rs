@@ -94,6 +94,12 @@ impl Default for Journal {
 }
 
 impl Journal {
+    /// Drops the records of a step that was cut short.
+    pub(crate) fn forget_step(&mut self) {
+        self.records.clear();
+        self.count = 0;
+    }
+
     /// Adds the `count` commands that `write` encodes.
     #[inline]
     pub(crate) fn add(&mut self, db: u32, count: usize, write: impl FnOnce(&mut Reply)) {

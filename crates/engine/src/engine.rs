@@ -21,6 +21,7 @@ use crate::info::Section;
 use crate::log::Log;
 use crate::peer::Peers;
 use crate::pubsub::Channels;
+use crate::scripting::{Kind, Scripting};
 use crate::snapshot::Saved;
 use crate::stats::Stats;
 
@@ -34,6 +35,10 @@ pub trait Host: Any + Send + Sync {
     fn reconfigure(&self, engine: &Engine, old: &Config, new: &mut Config) -> Result;
     /// Runs a subcommand of DEBUG that the engine does not know, with every stripe held.
     fn debug(&self, ctx: &mut Context, args: Args) -> Result;
+    /// Runs work that may park this thread, while the worker's other connections go on.
+    fn step_aside(&self, work: &mut dyn FnMut());
+    /// Hands the worker's other connections to another thread, for the rest of the running command.
+    fn leave_worker(&self);
     /// FLUSHALL has run, and still holds every stripe.
     fn flushed_all(&self, ctx: &mut Context);
 }
@@ -54,6 +59,8 @@ bitflags::bitflags! {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Restrictions {
     pub loading: bool,
+    /// A script has run past `busy-reply-threshold`.
+    pub busy: Option<Kind>,
     /// The error for commands that write.
     pub write_error: Option<String>,
 }
@@ -63,6 +70,7 @@ pub struct Engine {
     pub stats: Stats,
     pub log: Log,
     pub(crate) saved: Saved,
+    pub(crate) scripting: Scripting,
     mode: AtomicU8,
     restrictions: RwLock<Restrictions>,
     pub(crate) skips_checksums: AtomicBool,
@@ -88,6 +96,7 @@ impl Engine {
             commands,
             log: Log::new(config.io_threads),
             saved: Saved::default(),
+            scripting: Scripting::new(config.io_threads),
             mode: AtomicU8::new(0),
             restrictions: RwLock::default(),
             skips_checksums: AtomicBool::new(false),

@@ -49,6 +49,9 @@ pub enum Error {
     /// Text that starts with its own code.
     #[error("{0}")]
     Coded(Cow<'static, str>),
+    /// A command's error that a script has passed on, and that has been counted already.
+    #[error("{0}")]
+    Counted(String),
     /// Never sent: the command, which has changed nothing, runs again once the stripe is free.
     #[error("ERR a key is locked by another client")]
     Conflict(Conflict),

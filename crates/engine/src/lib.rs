@@ -26,6 +26,7 @@ mod number;
 mod peer;
 mod promise;
 mod pubsub;
+mod scripting;
 mod session;
 mod snapshot;
 mod stats;

@@ -46,6 +46,7 @@ impl Context {
     pub fn clear_for_loading(&mut self) {
         self.with_everything(|ctx| {
             ctx.db.flush(None);
+            ctx.engine.scripting.functions.clear();
             ctx.db.scope.changes = 0;
         });
     }
@@ -76,7 +77,11 @@ impl Context {
                 }
                 Item::EmptyKey => loaded.empty += 1,
                 Item::Aux(..) => {}
-                Item::Function(_) => return Err(Fault::Lacking("functions")),
+                Item::Function(source) => {
+                    let functions = &self.engine.scripting.functions;
+                    let added = functions.change(|libraries, machine| machine.load(libraries, &source, policy.replace));
+                    added.map_err(|error| Fault::Refused(format!("a library of functions fails: {error}")))?;
+                }
             }
             Ok(())
         });

@@ -3,7 +3,10 @@
 //! Pipelined commands are taken a window at a time. Their keys are hashed, and the stripes,
 //! buckets and entries are prefetched in turn, so that the cache misses overlap.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use resp::{Limits, Parsed, Parser, ProtocolError, Reply, Words};
@@ -200,8 +203,14 @@ impl Session {
     }
 
     /// Waits until a conflict is worth another [`Self::run`].
+    /// A signal ends the wait too, as the stripe may be a busy script's.
     pub async fn resolve(&mut self, conflict: Conflict) {
-        self.ctx.db.resolve(conflict).await;
+        let (peer, mut resolved) = (&self.ctx.client.peer, pin!(self.ctx.db.resolve(conflict)));
+        poll_fn(|context| match resolved.as_mut().poll(context) {
+            Poll::Pending if !peer.is_signalled() => Poll::Pending,
+            _ => Poll::Ready(()),
+        })
+        .await;
     }
 
     /// Releases the stripes that [`Self::resolve`] has won, if [`Self::run`] is not to follow.
@@ -216,7 +225,7 @@ impl Session {
         self.engine.peers.remove(self.peer().id);
         self.ctx.unsubscribe_from_everything();
         while let Err(conflict) = self.try_leave_keys() {
-            self.resolve(conflict).await;
+            self.ctx.db.resolve(conflict).await;
         }
     }
 
@@ -323,12 +332,12 @@ impl Context {
 
     #[inline(never)]
     fn attend_to_the_unusual(&mut self) -> Option<Step> {
-        let peer = &self.client.peer;
-        if peer.is_signalled() {
-            peer.clear_signal();
-            peer.take_mail(&mut self.reply);
+        if self.client.peer.is_signalled() {
+            self.client.peer.clear_signal();
+            self.client.peer.take_mail(&mut self.reply);
+            self.refresh_config();
         }
-        if self.client.closing || peer.is_killed() {
+        if self.client.closing || self.client.peer.is_killed() {
             return Some(Step::Close);
         }
         self.db.scope.throttled = self.db.scope.throttled && self.engine.saved.is_full();

@@ -101,6 +101,7 @@ impl<'a> Output<'a> {
 pub struct Snapshot {
     ctx: Box<Context>,
     epoch: bool,
+    libraries: Vec<Arc<[u8]>>,
     pub keys: usize,
     /// The last step of the log that it includes.
     pub sequence: u64,
@@ -124,6 +125,7 @@ impl Context {
         Some(Snapshot {
             ctx: Box::new(Self::background(&self.engine)),
             epoch,
+            libraries: self.engine.scripting.functions.sources(),
             keys: self.db.census().values().map(|db| db.keys).sum(),
             sequence: self.engine.log.last(),
             changes: self.engine.stats.total(Stat::Changes),
@@ -133,6 +135,7 @@ impl Context {
     /// Writes the data as it is, with every stripe held throughout. A snapshot may be running.
     pub fn write_everything(&mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.with_everything(|ctx| {
+            ctx.engine.scripting.functions.sources().iter().for_each(|source| encoder.function(source));
             let mut output = Output::new(ctx, encoder, sink);
             for (db, shard) in ctx.db.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
                 shard.table().iter().take(4096).for_each(store::Item::prefetch);
@@ -150,6 +153,7 @@ impl Snapshot {
     /// Walks to the end. It does so even once the sink wants no more, or the next snapshot would
     /// take the entries that are left for saved.
     pub fn write(mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
+        self.libraries.iter().for_each(|source| encoder.function(source));
         let (engine, epoch) = (Arc::clone(&self.ctx.engine), self.epoch);
         let (mut output, mut copies) = (Output::new(&self.ctx, encoder, sink), Vec::new());
         let (mut stripe, mut flushed) = (0, Vec::<Shard>::new());

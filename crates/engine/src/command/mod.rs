@@ -39,7 +39,7 @@ pub struct Command {
     /// The number of words, with the name. A negative one is the least number.
     pub(crate) arity: i32,
     /// The common case, which needs no look at `keys`.
-    only_first_is_key: bool,
+    pub(crate) only_first_is_key: bool,
     /// The index of the member that it looks for, from the end if negative, or 0.
     member_at: i8,
     pub(crate) subcommands: &'static [Command],
@@ -168,10 +168,11 @@ impl Command {
         words == least || self.arity < 0 && words > least
     }
 
-    /// Whether a log can hold it. Redis logs PFCOUNT, which writes its cached count.
+    /// Whether a log can hold it. Redis logs PFCOUNT for its cached count, and up to version 6
+    /// logged scripts as they were sent.
     pub(crate) fn is_logged(&self) -> bool {
         self.has(flags::WRITE | flags::READONLY)
-            || matches!(self.name, "select" | "ping" | "publish")
+            || matches!(self.name, "select" | "ping" | "publish" | "eval" | "evalsha" | "script|load")
     }
 
     pub(crate) fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {
@@ -210,7 +211,9 @@ impl Command {
         ];
         let speed = if self.has(flags::FAST) { acl::FAST } else { acl::SLOW };
         let own = if self.subcommands.is_empty() { family.category } else { 0 };
-        let implied = implied.into_iter().filter(|(flag, _)| self.has(*flag));
+        // A script's reads are not the command's own.
+        let implied = implied.into_iter().filter(|(flag, _)| *flag != flags::READONLY || own != acl::SCRIPTING);
+        let implied = implied.filter(|(flag, _)| self.has(*flag));
         implied.fold(self.categories | speed | own, |all, (_, category)| all | category)
     }
 }

@@ -12,6 +12,7 @@ mod keys;
 mod list;
 mod pubsub;
 pub(crate) mod scan;
+mod script;
 mod server;
 mod set;
 mod sort;
@@ -67,6 +68,8 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &keys::search::FAMILY,
     &pubsub::FAMILY,
     &transaction::FAMILY,
+    &script::eval::FAMILY,
+    &script::function::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
     &server::databases::FAMILY,

@@ -317,7 +317,7 @@ settings! {
 
 "Execution" {
     /// Milliseconds that a script may run before other clients are told BUSY.
-    busy_reply_threshold: u64 = 5000, Integer(0..=LONG), Pending, alias("lua-time-limit");
+    busy_reply_threshold: u64 = 5000, Integer(0..=LONG), Works, alias("lua-time-limit");
     /// Whether scripts get `getfenv`, `setfenv` and `newproxy`.
     lua_enable_deprecated_api: bool = false, YesNo, Pending, fixed, hidden;
     /// How many times a second Redis does its housekeeping.

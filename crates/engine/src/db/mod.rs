@@ -174,6 +174,12 @@ impl Db {
         self.locks.try_lock_all()
     }
 
+    /// A replay holds every stripe, and so does without.
+    #[inline]
+    pub(crate) fn try_take_token(&mut self) -> std::result::Result<(), Conflict> {
+        if self.now().is_replaying() { Ok(()) } else { self.locks.try_take_token() }
+    }
+
     pub(crate) async fn resolve(&mut self, conflict: Conflict) {
         self.locks.resolve(conflict).await;
     }

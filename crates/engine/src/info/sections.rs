@@ -90,6 +90,18 @@ fn memory(ctx: &Context, fields: &mut Fields) {
         .add("maxmemory_policy", ctx.config.maxmemory_policy.as_str())
         .add("mem_clients_normal", usage.clients)
         .add("lazyfree_pending_objects", ctx.engine.disposal.pending());
+    let (cache, functions) = (&ctx.engine.scripting.cache, &ctx.engine.scripting.functions);
+    let ([sources, states], libraries) = (cache.bytes(), functions.libraries.read());
+    fields
+        .add_size("used_memory_lua", states)
+        .add("used_memory_vm_eval", states)
+        .add("used_memory_scripts_eval", sources)
+        .add("number_of_cached_scripts", cache.len())
+        .add("number_of_functions", libraries.function_count())
+        .add("number_of_libraries", libraries.by_name.len());
+    if let Some(machine) = functions.machine.try_lock() {
+        fields.add("used_memory_vm_functions", machine.bytes());
+    }
 }
 
 fn stats(ctx: &Context, fields: &mut Fields) {
@@ -120,6 +132,7 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         .add("instantaneous_output_kbps", format_args!("{:.2}", written / 1024.0))
         // Nothing is ever evicted.
         .add("evicted_keys", 0)
+        .add("evicted_scripts", ctx.engine.scripting.cache.evicted.load(Relaxed))
         .add("pubsub_channels", channels.count(Kind::Channel))
         .add("pubsub_patterns", channels.count(Kind::Pattern))
         .add("pubsubshard_channels", channels.count(Kind::Shard));

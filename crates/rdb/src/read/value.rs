@@ -1,5 +1,7 @@
 //! Builds values, and checks all that their commands rely on.
 
+use std::borrow::Cow;
+
 use store::{
     End, Entry, Hash, Key, List, ListLimit, Set, SetLimits, SortedSet, StreamLimits, Text, Typed,
 };
@@ -7,7 +9,7 @@ use store::{
 use super::input::{Encoded, Input, score};
 use super::packed::{Element, Unpack, intset, listpack, ziplist, zipmap};
 use super::{Fault, Result, ensure, skip};
-use crate::format::{Checksum, Version, kind};
+use crate::format::{Checksum, Version, kind, opcode};
 
 /// Where the small form of each type ends.
 #[derive(Clone, Copy)]
@@ -74,6 +76,17 @@ impl Decoder {
         entry
             .filter(|_| input.is_empty())
             .ok_or(Fault::Invalid("a value is empty, or more follows it"))
+    }
+
+    /// The sources in a payload of FUNCTION DUMP's that [`Self::is_intact`].
+    pub fn functions(payload: &[u8]) -> Result<Vec<Cow<'_, [u8]>>> {
+        let (body, _) = payload.split_last_chunk::<10>().ok_or(Fault::Checksum)?;
+        let (mut input, mut sources) = (Input::new(body), Vec::new());
+        while !input.is_empty() {
+            ensure(input.byte()? == opcode::FUNCTION, "a record is not a function")?;
+            sources.push(input.string()?);
+        }
+        Ok(sources)
     }
 
     /// An empty collection, which old versions of Redis could write, gives nothing.

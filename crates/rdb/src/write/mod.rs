@@ -52,6 +52,11 @@ impl Encoder {
     pub fn dump(mut self, entry: &Entry) -> Vec<u8> {
         self.kind(entry);
         self.value(entry, &mut |_| ());
+        self.into_payload()
+    }
+
+    /// What has been written, with its version and checksum.
+    pub fn into_payload(mut self) -> Vec<u8> {
         self.bytes.extend(self.version.0.to_le_bytes());
         self.bytes.extend(Checksum::of(&self.bytes).to_le_bytes());
         self.bytes

@@ -61,6 +61,7 @@ fn config_set(ctx: &mut Context, args: Args) -> Result {
 
 fn resetstat(ctx: &mut Context, _: Args) -> Result {
     ctx.engine.stats.reset();
+    ctx.engine.scripting.cache.evicted.store(0, std::sync::atomic::Ordering::Relaxed);
     ctx.reply.ok();
     Ok(())
 }

@@ -40,6 +40,8 @@ const HELP: &[&str] = &[
     "    Saves a snapshot, and replaces the data with what it holds.",
     "SET-ACTIVE-EXPIRE <0|1>",
     "    With 0, a key expires only when a command meets it.",
+    "SET-DISABLE-DENY-SCRIPTS <0|1>",
+    "    With 1, scripts may call any command about the server or the connection.",
     "SET-SKIP-CHECKSUM-VALIDATION <0|1>",
     "    With 1, files and RESTORE's payloads may have wrong checksums.",
     "SLEEP <seconds>",
@@ -69,6 +71,7 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
         (b"SET-SKIP-CHECKSUM-VALIDATION", [on]) => {
             ctx.engine.skips_checksums.store(integer(on)? != 0, Release)
         }
+        (b"SET-DISABLE-DENY-SCRIPTS", [on]) => ctx.engine.scripting.allows_every_command.store(integer(on)? != 0, Release),
         (b"OBJECT", [_, ..]) => return object(ctx, args.key(2)),
         (b"DIGEST", []) => {
             ctx.reply.status(&Digest::of_everything(&ctx.db).to_string());

@@ -194,6 +194,24 @@ impl<T> Locks<T> {
         Ok(())
     }
 
+    #[inline]
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// Tries for the token, with which [`Self::resolve`] lets go of nothing.
+    #[inline]
+    pub fn try_take_token(&mut self) -> Result<(), Conflict> {
+        if self.token.is_none() {
+            let taken = Arc::clone(&self.token_queue).try_lock_owned();
+            // Any stripe will do to wait for, and one that is needed anyway costs nothing.
+            let stripe = self.order.first().copied().unwrap_or(0);
+            self.token = Some(taken.map_err(|_| Conflict { stripe, wide: true })?);
+            self.conflicts = self.conflicts.max(1);
+        }
+        Ok(())
+    }
+
     pub fn try_lock_all(&mut self) -> Result<(), Conflict> {
         (0..STRIPES)
             .try_for_each(|stripe| self.try_lock(stripe))

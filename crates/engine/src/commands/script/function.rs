@@ -1,0 +1,205 @@
+//! FCALL and FUNCTION.
+
+use std::sync::Arc;
+
+use rdb::{Decoder, Encoder};
+use resp::Reply;
+
+use super::{ALL_SUCCEED, ONE_SUCCEEDS, family, is_flush_mode, key_range, runner};
+use crate::command::Handler;
+use crate::commands::prelude::*;
+use crate::glob;
+use crate::scripting::Kind;
+use crate::scripting::functions::{Libraries, Library, Machine};
+use crate::scripting::run::Plan;
+
+const CALL: &str = "function numkeys:integer [key...] [arg...]";
+
+/// Libraries are in snapshots and in the log, so a change to them is ordered with every other.
+const fn changer(name: &'static str, arity: i32, flags: u32, handler: Handler) -> Command {
+    Command::new(name, arity, flags | WRITE | NO_SCRIPT, handler)
+        .locks(|ctx, _| ctx.db.try_take_token().and_then(|()| ctx.db.try_lock_all()))
+        .tips(ALL_SUCCEED)
+}
+
+pub(crate) static FAMILY: Family = family(&[
+    runner("fcall", false, |ctx, args| fcall(ctx, args, false)).doc("7.0.0", CALL, "Runs a library's function as one step."),
+    runner("fcall_ro", true, |ctx, args| fcall(ctx, args, true)).doc("7.0.0", CALL, "Runs a function that has the no-writes flag."),
+    Command::container("function", SUBCOMMANDS).doc("7.0.0", "", "Manages libraries of functions."),
+]);
+
+const SUBCOMMANDS: &[Command] = &[
+    changer("function|load", -3, DENY_OOM, load).doc("7.0.0", "[REPLACE] function-code", "Adds a library."),
+    changer("function|delete", 3, 0, delete).doc("7.0.0", "library-name", "Removes a library."),
+    changer("function|flush", -2, 0, flush).doc("7.0.0", "[ASYNC|SYNC]", "Removes every library."),
+    changer("function|restore", -3, DENY_OOM, restore).doc(
+        "7.0.0",
+        "serialized-value [FLUSH|APPEND|REPLACE]",
+        "Adds the libraries that FUNCTION DUMP gave.",
+    ),
+    Command::new("function|dump", 2, NO_SCRIPT, dump).doc("7.0.0", "", "Gives every library, for FUNCTION RESTORE."),
+    Command::new("function|list", -2, NO_SCRIPT, list).tips("nondeterministic_output_order").doc(
+        "7.0.0",
+        "[LIBRARYNAME library-name-pattern] [WITHCODE]",
+        "Describes the libraries and their functions.",
+    ),
+    Command::new("function|stats", 2, NO_SCRIPT | ALLOW_BUSY, stats)
+        .tips("nondeterministic_output request_policy:all_shards response_policy:special")
+        .doc("7.0.0", "", "Describes the running function, and counts the libraries."),
+    Command::new("function|kill", 2, NO_SCRIPT | ALLOW_BUSY, kill)
+        .tips(ONE_SUCCEEDS)
+        .doc("7.0.0", "", "Ends the running function, if it has not written."),
+    Command::help("function|help", "7.0.0"),
+];
+
+fn fcall(ctx: &mut Context, args: Args, read_only_call: bool) -> Result {
+    // With the token held, no library is replaced before the call.
+    ctx.db.try_take_token()?;
+    let engine = Arc::clone(&ctx.engine);
+    let functions = &engine.scripting.functions;
+    let (library, index) = functions.libraries.read().function(args[1]).ok_or(Error::message("Function not found"))?;
+    let keys = key_range(args, args.integer(2).map_err(|_| Error::message("Bad number of keys provided"))?)?;
+    let plan = Plan { kind: Kind::Function, writes: library.writes(index), read_only_call, keeps_to_keys: false, keys };
+    ctx.run_script(&plan, args, |call| Ok(functions.machine.lock().with(&library)?.call_function(library.id, index, call)))
+}
+
+fn change<T>(ctx: &mut Context, change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>) -> Result<T> {
+    ctx.engine.scripting.functions.change(change).inspect(|_| ctx.db.scope.changes += 1)
+}
+
+fn load(ctx: &mut Context, args: Args) -> Result {
+    let (options, source) = (&args[2..args.len() - 1], args[args.len() - 1]);
+    if let Some(unknown) = options.iter().find(|word| !word.eq_ignore_ascii_case(b"replace")) {
+        return Err(Error::message(format!("Unknown option given: {}", quoted(unknown))));
+    }
+    let name = change(ctx, |libraries, machine| machine.load(libraries, source, !options.is_empty()))?;
+    ctx.reply.bulk(name);
+    Ok(())
+}
+
+fn delete(ctx: &mut Context, args: Args) -> Result {
+    let name = String::from_utf8_lossy(args[2]);
+    change(ctx, |libraries, _| libraries.remove(&name).then_some(()).ok_or(Error::message("Library not found")))?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn flush(ctx: &mut Context, args: Args) -> Result {
+    if args.len() > 3 {
+        return Err(Error::subcommand_syntax(args));
+    }
+    if !is_flush_mode(&args[2..]) {
+        return Err(Error::message("FUNCTION FLUSH only supports SYNC|ASYNC option"));
+    }
+    change(ctx, |libraries, _| Ok(std::mem::take(libraries)))?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn dump(ctx: &mut Context, _: Args) -> Result {
+    let mut encoder = Encoder::new(ctx.config.rdbcompression);
+    ctx.engine.scripting.functions.sources().iter().for_each(|source| encoder.function(source));
+    ctx.reply.bulk(encoder.into_payload());
+    Ok(())
+}
+
+fn restore(ctx: &mut Context, args: Args) -> Result {
+    let (flushes, replaces) = match args.options(3).keyword().as_ref().map(Keyword::bytes) {
+        _ if args.len() > 4 => return Err(Error::subcommand_syntax(args)),
+        None | Some(b"APPEND") => (false, false),
+        Some(b"REPLACE") => (false, true),
+        Some(b"FLUSH") => (true, false),
+        Some(_) => {
+            return Err(Error::message("Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."));
+        }
+    };
+    if !Decoder::is_intact(args[2], !ctx.engine.checks_checksums()) {
+        return Err(Error::message("DUMP payload version or checksum are wrong"));
+    }
+    let sources = Decoder::functions(args[2]).map_err(|_| Error::message("given type is not a function"))?;
+    change(ctx, |libraries, machine| {
+        if flushes {
+            *libraries = Libraries::default();
+        }
+        sources.iter().try_for_each(|source| {
+            let (_, name) = crate::scripting::header::of_library(source)?;
+            if !replaces && libraries.by_name.contains_key(&name) {
+                return Err(Error::message(format!("Library {name} already exists")));
+            }
+            machine.load(libraries, source, true).map(drop)
+        })
+    })?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn list(ctx: &mut Context, args: Args) -> Result {
+    let (mut options, mut with_code, mut pattern) = (args.options(2), false, None);
+    while let Some(keyword) = options.keyword() {
+        match keyword.bytes() {
+            b"WITHCODE" if !with_code => with_code = true,
+            b"LIBRARYNAME" if pattern.is_none() => {
+                pattern = Some(options.value().map_err(|_| Error::message("library name argument was not given"))?);
+            }
+            _ => return Err(Error::message(format!("Unknown argument {}", quoted(options.last())))),
+        }
+    }
+    let libraries = ctx.engine.scripting.functions.libraries.read();
+    let is_wanted = |library: &&Arc<Library>| pattern.is_none_or(|it| glob::matches_ignoring_case(it, library.name.as_bytes()));
+    ctx.reply.array(libraries.by_name.values().filter(is_wanted).count());
+    libraries.by_name.values().filter(is_wanted).for_each(|library| describe(&mut ctx.reply, library, with_code));
+    Ok(())
+}
+
+fn describe(reply: &mut Reply, library: &Library, with_code: bool) {
+    reply.map(3 + usize::from(with_code));
+    ["library_name", &library.name, "engine", "LUA", "functions"].iter().for_each(|word| reply.bulk(word));
+    reply.array(library.functions.len());
+    for function in &library.functions {
+        reply.map(3);
+        ["name", &function.name, "description"].iter().for_each(|word| reply.bulk(word));
+        reply.bulk_or_null(function.description.as_ref());
+        reply.bulk("flags");
+        reply.set(function.flags.len());
+        function.flags.iter().for_each(|flag| reply.status(flag));
+    }
+    if with_code {
+        reply.bulk("library_code");
+        reply.bulk(&library.source);
+    }
+}
+
+fn stats(ctx: &mut Context, _: Args) -> Result {
+    if ctx.engine.restrictions().busy == Some(Kind::Script) {
+        return Err(Kind::Script.busy());
+    }
+    let (scripting, reply) = (&ctx.engine.scripting, &mut ctx.reply);
+    reply.map(2);
+    reply.bulk("running_script");
+    match scripting.running.lock().iter().find(|running| running.kind == Kind::Function) {
+        Some(running) => {
+            reply.map(3);
+            [&b"name"[..], &running.words[1], b"command"].iter().for_each(|word| reply.bulk(word));
+            reply.bulks(&running.words);
+            reply.bulk("duration_ms");
+            reply.count(ctx.db.now().0.saturating_sub(running.began) as usize);
+        }
+        None => reply.null(),
+    }
+    let libraries = scripting.functions.libraries.read();
+    reply.bulk("engines");
+    reply.map(1);
+    reply.bulk("LUA");
+    reply.map(2);
+    for (name, count) in [("libraries_count", libraries.by_name.len()), ("functions_count", libraries.function_count())] {
+        reply.bulk(name);
+        reply.count(count);
+    }
+    Ok(())
+}
+
+fn kill(ctx: &mut Context, _: Args) -> Result {
+    ctx.engine.scripting.kill(Kind::Function)?;
+    ctx.reply.ok();
+    Ok(())
+}

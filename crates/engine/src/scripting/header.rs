@@ -1,0 +1,80 @@
+//! The `#!` line of a script or a library.
+
+use crate::error::{Error, Result, quoted};
+
+/// Compiling takes a good deal more memory than the source.
+pub(crate) const MAX_SOURCE: usize = 64 << 20;
+const FLAGS: [&str; 5] = ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
+
+/// Whether a script may write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Writes {
+    /// It has no header, and so is refused only when it tries.
+    Unsaid,
+    Yes,
+    No,
+}
+
+/// The words of the first line, and the source from that line's end on, which keeps line numbers.
+fn split<'a>(source: &'a [u8], invalid: &'static str) -> Result<(Vec<Vec<u8>>, &'a [u8])> {
+    let end = memchr::memchr(b'\n', source).ok_or(Error::message(invalid))?;
+    let words = resp::split_words(&source[..end]).filter(|words| !words.is_empty());
+    Ok((words.ok_or(Error::message(invalid))?, &source[end..]))
+}
+
+fn check_size(source: &[u8]) -> Result {
+    if source.len() > MAX_SOURCE { Err(Error::message("the source is larger than 64 MB")) } else { Ok(()) }
+}
+
+/// A script's body, and whether it may write.
+pub(crate) fn of_script(source: &[u8]) -> Result<(&[u8], Writes)> {
+    check_size(source)?;
+    if !source.starts_with(b"#!") {
+        return Ok((source, Writes::Unsaid));
+    }
+    let (words, body) = split(source, "Invalid script shebang")?;
+    let unexpected = |what: &str, word: &[u8]| Error::message(format!("{what}: {}", quoted(word)));
+    if words[0] != b"#!lua" {
+        return Err(unexpected("Unexpected engine in script shebang", &words[0]));
+    }
+    let mut writes = Writes::Yes;
+    for word in &words[1..] {
+        let flags = word.strip_prefix(b"flags=").ok_or_else(|| unexpected("Unknown lua shebang option", word))?;
+        for flag in flags.split(|&byte| byte == b',').filter(|_| !flags.is_empty()) {
+            if !FLAGS.iter().any(|known| known.as_bytes() == flag) {
+                return Err(unexpected("Unexpected flag in script shebang", flag));
+            }
+            if flag == b"no-writes" {
+                writes = Writes::No;
+            }
+        }
+    }
+    Ok((body, writes))
+}
+
+/// A library's body and its name.
+pub(crate) fn of_library(source: &[u8]) -> Result<(&[u8], String)> {
+    check_size(source)?;
+    if !source.starts_with(b"#!") {
+        return Err(Error::message("Missing library metadata"));
+    }
+    let ((words, body), mut name) = (split(source, "Invalid library metadata")?, None);
+    for word in &words[1..] {
+        let given = word.split_at_checked(5).filter(|(key, _)| key.eq_ignore_ascii_case(b"name="));
+        let invalid = || Error::message(format!("Invalid metadata value given: {}", quoted(word)));
+        if name.replace(given.ok_or_else(invalid)?.1).is_some() {
+            return Err(Error::message("Invalid metadata value, name argument was given multiple times"));
+        }
+    }
+    let name = name.ok_or(Error::message("Library name was not given"))?;
+    if name.is_empty() || !name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return Err(Error::message(
+            "Library names can only contain letters, numbers, or underscores(_) and must be at least one \
+             character long",
+        ));
+    }
+    if !words[0].eq_ignore_ascii_case(b"#!lua") {
+        return Err(Error::message(format!("Engine '{}' not found", quoted(&words[0][2..]))));
+    }
+    Ok((body, String::from_utf8_lossy(name).into_owned()))
+}

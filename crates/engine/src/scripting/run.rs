@@ -1,0 +1,271 @@
+//! One run of a script: the commands that it calls, and what happens when it takes long.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8};
+
+use resp::{Protocol, Reply};
+use smallvec::SmallVec;
+use store::Conflict;
+
+use super::header::Writes;
+use super::{ABORTED, CLEAN, KILLED, Kind, Running, WROTE};
+use crate::args::Args;
+use crate::clock::NANOS_PER_MILLI;
+use crate::command::flags::{NO_SCRIPT, WRITE};
+use crate::command::{Command, Registered};
+use crate::context::Context;
+use crate::engine::Mode;
+use crate::error::{Error, Result};
+
+/// How much of its command FUNCTION STATS shows.
+const SHOWN_WORDS: usize = 32;
+
+/// What is known of a script before it runs.
+pub(crate) struct Plan {
+    pub(crate) kind: Kind,
+    pub(crate) writes: Writes,
+    /// It was called by one of the `_RO` commands.
+    pub(crate) read_only_call: bool,
+    pub(crate) keeps_to_keys: bool,
+    /// The indexes of its keys. Its arguments follow them.
+    pub(crate) keys: Range<usize>,
+}
+
+struct Run<'a> {
+    ctx: &'a mut Context,
+    plan: &'a Plan,
+    args: Args<'a>,
+    read_only: bool,
+    wrote: bool,
+    logs: bool,
+    /// A read-only script has met a held stripe, and is to start over.
+    conflict: Option<Conflict>,
+    /// The last error that a command gave it, which has been counted.
+    last_error: Option<Vec<u8>>,
+    running: Option<Arc<Running>>,
+}
+
+impl Context {
+    /// Takes the locks that a script needs, and has `execute` run it.
+    pub(crate) fn run_script(
+        &mut self,
+        plan: &Plan,
+        args: Args,
+        execute: impl FnOnce(lua::Call) -> Result<std::result::Result<(), String>>,
+    ) -> Result {
+        let read_only = plan.read_only_call || plan.writes == Writes::No;
+        if plan.writes == Writes::Yes {
+            if plan.read_only_call {
+                return Err(Error::message("Can not execute a script with write flag using *_ro command."));
+            }
+            self.check_writable()?;
+        }
+        if plan.kind == Kind::Function || !(read_only || plan.keeps_to_keys) {
+            self.db.try_take_token()?;
+        } else if !read_only {
+            args.keys(plan.keys.clone()).try_for_each(|key| self.db.try_lock_destinations(key))?;
+        }
+
+        let outer = (self.db.index(), self.running, self.client.nested, self.client.scripted);
+        (self.client.nested, self.client.scripted) = (true, true);
+        let mut reply = mem::take(&mut self.reply);
+        let (wrote, logs, conflict, last_error, running) = (false, true, None, None, None);
+        let mut run = Run { ctx: self, plan, args, read_only, wrote, logs, conflict, last_error, running };
+        let (keys, rest) = (&args[plan.keys.clone()], &args[plan.keys.end..]);
+        let outcome = execute(lua::Call { keys, args: rest, host: &mut run, reply: &mut reply });
+        run.leave();
+        let Run { conflict, last_error, .. } = run;
+        self.reply = reply;
+        (self.db.scope.db, self.running, self.client.nested, self.client.scripted) = outer;
+        self.client.peer.activity.db.set(self.db.index().into());
+
+        conflict.map_or(Ok(()), Err)?;
+        outcome?.map_err(|text| match last_error {
+            Some(counted) if text.as_bytes().starts_with(&counted) => Error::Counted(text),
+            _ => Error::coded(text),
+        })
+    }
+
+    fn check_writable(&self) -> Result {
+        let error = self.restricted.then(|| self.engine.restrictions().write_error).flatten();
+        error.map_or(Ok(()), |error| Err(Error::coded(error)))
+    }
+}
+
+/// Whether a read-only script must not call it.
+fn has_effects(command: &Command) -> bool {
+    command.has(WRITE) || matches!(command.name, "publish" | "spublish" | "pfcount")
+}
+
+impl Run<'_> {
+    fn admit(&mut self, called: Option<Registered>, words: &[&[u8]]) -> Result<Registered> {
+        let called = called.ok_or(Error::message("Unknown Redis command called from script"))?;
+        let command = called.command;
+        if !command.accepts(words.len()) {
+            return Err(Error::message("Wrong number of args calling Redis command from script"));
+        }
+        // Not even DEBUG lets a script run another, or change the libraries under it.
+        let is_allowed = || {
+            self.ctx.engine.scripting.allows_every_command.load(Relaxed)
+                && matches!(self.ctx.engine.commands.group(called), "server" | "connection")
+        };
+        if command.has(NO_SCRIPT) && !is_allowed() {
+            return Err(Error::message("This Redis command is not allowed from script"));
+        }
+        if self.read_only && has_effects(command) {
+            return Err(Error::message("Write commands are not allowed from read-only scripts."));
+        }
+        if command.has(WRITE) && !self.wrote {
+            self.ctx.check_writable()?;
+            let note_write = |running: &Arc<Running>| running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst).is_ok();
+            if !self.running.as_ref().is_none_or(note_write) {
+                return Err(Error::coded(self.kill_error()));
+            }
+            self.wrote = true;
+        }
+        Ok(called)
+    }
+
+    /// Takes the stripes that a command needs, as the script's way of locking allows.
+    fn lock(&mut self, command: &Command, args: Args) -> std::result::Result<(), Conflict> {
+        let ctx = &mut *self.ctx;
+        // Its stripes are held, and a key that the scan has missed is an error to look up.
+        if self.plan.keeps_to_keys && !ctx.db.locks.has_token() {
+            return Ok(());
+        }
+        while let Err(conflict) = ctx.lock_for(command, args) {
+            if !ctx.db.locks.has_token() {
+                return Err(conflict);
+            }
+            let host = Arc::clone(&ctx.engine.host);
+            host.step_aside(&mut || pollster::block_on(ctx.db.resolve(conflict)));
+        }
+        // A snapshot may have been cut, or the log started, while the script held no stripe.
+        ctx.refresh_mode();
+        Ok(())
+    }
+
+    fn run(&mut self, called: Registered, words: &[&[u8]]) -> std::result::Result<(), Conflict> {
+        let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
+        called.command.hash_keys(words, &mut hashes);
+        let args = Args::new(words, &hashes);
+        self.conflict.map_or(Ok(()), Err)?;
+        self.lock(called.command, args)?;
+        let logging = self.ctx.log.enabled;
+        self.ctx.log.enabled &= self.logs;
+        let ran = self.ctx.call(called, args);
+        self.ctx.log.enabled = logging;
+        ran
+    }
+
+    fn kill_error(&self) -> &'static str {
+        match self.plan.kind {
+            Kind::Script => "ERR Script killed by user with SCRIPT KILL...",
+            Kind::Function => "ERR Script killed by user with FUNCTION KILL...",
+        }
+    }
+
+    fn register(&self) -> Arc<Running> {
+        let running = Arc::new(Running {
+            kind: self.plan.kind,
+            words: self.args.iter().take(SHOWN_WORDS).map(|word| word[..word.len().min(1024)].to_vec()).collect(),
+            began: self.ctx.db.now().0,
+            state: AtomicU8::new(if self.wrote { WROTE } else { CLEAN }),
+            is_busy: AtomicBool::new(false),
+        });
+        self.ctx.engine.scripting.running.lock().push(Arc::clone(&running));
+        running
+    }
+
+    /// Has others told BUSY from now on, also those that wait for this script's stripes.
+    fn become_busy(&self, millis: u64) {
+        tracing::warn!("A script has been running for {millis} ms. SCRIPT KILL or FUNCTION KILL ends it.");
+        let engine = &self.ctx.engine;
+        engine.update_busy();
+        engine.peers.all().iter().for_each(|peer| peer.signal());
+        engine.host.leave_worker();
+    }
+
+    fn leave(&mut self) {
+        let Some(own) = self.running.take() else { return };
+        self.ctx.engine.scripting.running.lock().retain(|running| !Arc::ptr_eq(running, &own));
+        self.ctx.engine.update_busy();
+        if own.state.load(SeqCst) == ABORTED {
+            self.ctx.db.scope.journal.forget_step();
+            self.ctx.db.scope.ready.clear();
+        }
+    }
+}
+
+impl lua::Host for Run<'_> {
+    fn call(&mut self, words: &[&[u8]], protocol: Protocol) -> &[u8] {
+        self.ctx.reply.clear();
+        self.ctx.reply.protocol = protocol;
+        let called = self.ctx.engine.commands.called_by(words);
+        match self.admit(called, words).map(|called| self.run(called, words)) {
+            Ok(Ok(())) => {}
+            Ok(Err(conflict)) => {
+                self.conflict = Some(conflict);
+                self.ctx.reply.error(&Error::Conflict(conflict).to_string());
+            }
+            Err(error) => {
+                self.ctx.reply_error(&error);
+                called.inspect(|called| self.ctx.counters().commands[usize::from(called.id)].rejected.add(1));
+            }
+        }
+        let bytes = flatten(&mut self.ctx.reply);
+        if let [b'-', error @ .., b'\r', b'\n'] = bytes {
+            self.last_error = Some(error.to_vec());
+        }
+        bytes
+    }
+
+    fn interrupt(&mut self) -> Option<&'static str> {
+        let running = self.running.take().unwrap_or_else(|| self.register());
+        let running = Arc::clone(self.running.insert(running));
+        if self.ctx.engine.mode().contains(Mode::STOPPED) {
+            running.state.store(ABORTED, SeqCst);
+        }
+        if self.conflict.is_some() || running.state.load(SeqCst) >= KILLED {
+            return Some(self.kill_error());
+        }
+        let millis = (self.ctx.clock.read() / NANOS_PER_MILLI).saturating_sub(running.began);
+        let threshold = self.ctx.config.busy_reply_threshold;
+        if (1..=millis).contains(&threshold) && !running.is_busy.swap(true, SeqCst) {
+            self.become_busy(millis);
+        }
+        None
+    }
+
+    fn set_repl(&mut self, to_aof: bool, _to_replicas: bool) {
+        self.logs = to_aof;
+    }
+
+    fn log(&mut self, level: u8, message: &[u8]) {
+        let message = String::from_utf8_lossy(message);
+        match level {
+            0 => tracing::trace!("{message}"),
+            1 => tracing::debug!("{message}"),
+            2 => tracing::info!("{message}"),
+            _ => tracing::warn!("{message}"),
+        }
+    }
+
+    /// The one user may run everything.
+    fn may_run(&mut self, words: &[&[u8]]) -> Option<bool> {
+        self.ctx.engine.commands.called_by(words).map(|_| true)
+    }
+}
+
+/// A reply's bytes, with its shared values copied in.
+fn flatten(reply: &mut Reply) -> &[u8] {
+    if reply.contiguous().is_none() {
+        let mut bytes = Vec::with_capacity(reply.len());
+        reply.drain(|piece| bytes.extend_from_slice(&piece));
+        *reply.buffer() = bytes;
+    }
+    reply.buffer()
+}

@@ -1,0 +1,125 @@
+use std::thread;
+
+use tempfile::TempDir;
+
+use crate::support::{Process, TestServer, check, wait_until};
+
+const LIBRARY: &str = r##""#!lua name=lib\nlocal n = 0\nredis.register_function('put', function(k, a) n = n + 1 redis.call('SET', k[1], a[1]) return n end)\nredis.register_function{function_name = 'get', callback = function(k) return redis.call('GET', k[1]) end, flags = {'no-writes'}}""##;
+
+#[test]
+fn scripts_run_commands_and_convert_their_replies() {
+    check(
+        r##"
+        EVAL "return {KEYS[1], ARGV[1], 3.9, {ok = 'fine'}, false}" 1 k a -> ["k", "a", 3, fine, nil]
+        EVAL "return redis.call('SET', 'undeclared', 1)" 0 -> OK
+        EVAL "redis.call('SELECT', 1) return redis.call('DBSIZE')" 0 -> 0
+        DBSIZE -> 1
+        EVAL "return redis.call('LPOP', 'undeclared')" 0 -> -WRONGTYPE...
+        EVAL "return redis.call('BLPOP', 'none', 0)" 0 -> nil
+        EVAL "return redis.call('MULTI')" 0 -> -ERR This Redis command is not allowed from script...
+        EVAL "return 1" 1 -> -ERR Number of keys can't be greater than number of args
+        EVAL "return (" 0 -> -ERR Error compiling script...
+        EVAL_RO "return redis.call('DEL', 'a')" 0 -> -ERR Write commands are not allowed from read-only scripts...
+        EVAL "#!lua flags=no-writes\nreturn redis.call('DEL', 'a')" 0 -> -ERR Write commands are not allowed...
+        EVAL_RO "#!lua\nreturn 1" 0 -> -ERR Can not execute a script with write flag using *_ro command.
+        EVAL "#!lua flags=fast\nreturn 1" 0 -> -ERR Unexpected flag in script shebang: fast
+        SCRIPT LOAD "return 1" -> "e0e1f9fabfc9d4800c877a703b823ac0578ff8db"
+        EVALSHA E0E1F9FABFC9D4800C877A703B823AC0578FF8DB 0 -> 1
+        SCRIPT FLUSH
+        SCRIPT EXISTS e0e1f9fabfc9d4800c877a703b823ac0578ff8db -> [0]
+        EVALSHA e0e1f9fabfc9d4800c877a703b823ac0578ff8db 0 -> -NOSCRIPT...
+        SCRIPT KILL -> -NOTBUSY...
+        "##,
+    );
+}
+
+#[test]
+fn libraries_and_effects_survive_a_restart_and_a_rewrite() {
+    let mut server = TestServer::with("--appendonly yes");
+    server.client().check(&format!(
+        r#"
+        FUNCTION LOAD {LIBRARY} -> "lib"
+        FUNCTION LOAD {LIBRARY} -> -ERR Library 'lib' already exists
+        FCALL put 1 a x -> 1
+        FCALL put 1 a y -> 2
+        FCALL_RO put 1 a z -> -ERR Can not execute a script with write flag...
+        EVAL "redis.call('SET', 'time', redis.call('TIME')[2]) redis.call('INCR', 'n')" 0
+        "#
+    ));
+    let digest = server.client().call("DEBUG DIGEST");
+    for _ in 0..2 {
+        server = server.restart("--appendonly yes");
+        let mut client = server.client();
+        client.check("FCALL_RO get 1 a -> \"y\"\nBGREWRITEAOF");
+        assert_eq!(client.call("DEBUG DIGEST"), digest);
+        client.wait_for_jobs();
+    }
+    let mut client = server.client();
+    let crate::support::Frame::Bulk(payload) = client.call("FUNCTION DUMP") else { panic!("no payload") };
+    client.check("FUNCTION DELETE lib\nFCALL get 1 a -> -ERR Function not found");
+    assert_eq!(client.call_words(&[b"FUNCTION", &b"RESTORE"[..], &payload]).text(), "OK");
+    client.check(r#"FUNCTION LIST -> [["library_name", "lib", "engine", "LUA", "functions", [["name", "put", ...]]]]"#);
+}
+
+#[test]
+fn an_endless_script_answers_busy_and_yields_to_kill_with_one_worker() {
+    let server = TestServer::with("--io-threads 1 --busy-reply-threshold 20");
+    for (script, command) in [
+        ("while true do end", "PING"),
+        ("redis.call('GET', KEYS[1]) while true do pcall(function() while true do end end) end", "GET a"),
+    ] {
+        let (mut runner, mut other) = (server.client(), server.client());
+        runner.send(&format!("EVAL \"{script}\" 1 a"));
+        wait_until(|| other.call(command).to_string().starts_with("-BUSY "));
+        other.check("FUNCTION KILL -> -BUSY...\nSCRIPT KILL -> OK");
+        runner.expect("-ERR Script killed by user...");
+        other.check("PING -> PONG");
+    }
+}
+
+#[test]
+fn a_script_that_has_written_yields_only_to_shutdown_and_leaves_no_trace() {
+    let dir = TempDir::new().unwrap();
+    let process = Process::start(dir.path(), "--appendonly yes --busy-reply-threshold 20");
+    let (mut runner, mut other) = (process.client(), process.client());
+    runner.check("SET a before");
+    runner.send("EVAL \"redis.call('SET', 'a', 'half') while true do end\" 0");
+    wait_until(|| other.call("GET a").is_error());
+    other.check("SCRIPT KILL -> -UNKILLABLE...\nSHUTDOWN -> -BUSY...");
+    other.send("SHUTDOWN NOSAVE");
+    assert!(process.wait().0.success());
+    Process::start(dir.path(), "--appendonly yes").client().check("GET a -> \"before\"");
+}
+
+#[test]
+fn transfers_by_scripts_keep_their_sum_beside_plain_commands() {
+    const SUM: &str = "local sum = 0 for n = 0, 5 do sum = sum + redis.call('GET', n) end return sum";
+    let server = TestServer::with("--io-threads 4");
+    server.client().check("MSET 0 0 1 0 2 0 3 0 4 0 5 0");
+    thread::scope(|scope| {
+        for seed in 0..8 {
+            let (mut client, mut rng) = (server.client(), fastrand::Rng::with_seed(seed));
+            scope.spawn(move || {
+                for _ in 0..300 {
+                    let (from, to) = (rng.u8(..6), rng.u8(..6));
+                    client.check(&match rng.u8(..3) {
+                        0 => format!("EVAL \"redis.call('DECR', ARGV[1]) redis.call('INCR', ARGV[2])\" 0 {from} {to}"),
+                        1 => format!("EVAL \"redis.call('DECR', KEYS[1]) redis.call('INCR', KEYS[2])\" 2 {from} {to}"),
+                        _ => format!("MULTI\nDECR {from}\nEVAL \"redis.call('INCR', ARGV[1])\" 0 {to}\nEXEC"),
+                    });
+                    client.check(&format!("EVAL_RO \"{SUM}\" 0 -> 0"));
+                    assert_eq!(client.call("MGET 0 1 2 3 4 5").items().iter().map(|it| it.integer()).sum::<i64>(), 0);
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_script_wakes_blocked_clients_after_its_end() {
+    let server = TestServer::start();
+    let (mut mover, mut popper) = (server.blocked("BLMOVE a b LEFT LEFT 0"), server.blocked("BLPOP b 0"));
+    server.client().check("EVAL \"redis.call('RPUSH', KEYS[1], 'x') return redis.call('LLEN', KEYS[1])\" 1 a -> 1");
+    mover.expect("\"x\"");
+    popper.expect(r#"["b", "x"]"#);
+}
