@@ -19,8 +19,11 @@ impl Client {
     }
 
     pub fn send(&mut self, command: &str, times: usize) -> io::Result<()> {
-        let words: Vec<_> = command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
-        self.0.get_mut().write_all(format!("*{}\r\n{}", words.len(), words.concat()).repeat(times).as_bytes())
+        let words: Vec<_> =
+            command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+        self.0
+            .get_mut()
+            .write_all(format!("*{}\r\n{}", words.len(), words.concat()).repeat(times).as_bytes())
     }
 
     pub fn read(&mut self) -> io::Result<String> {
@@ -29,6 +32,10 @@ impl Client {
         if let Some(Ok(len)) = reply.strip_prefix('$').map(|len| len.trim().parse::<u64>()) {
             self.0.by_ref().take(len + 2).read_to_string(&mut reply)?;
         }
-        if reply.is_empty() || reply.starts_with('-') { Err(io::Error::other(reply)) } else { Ok(reply) }
+        if reply.is_empty() || reply.starts_with('-') {
+            Err(io::Error::other(reply))
+        } else {
+            Ok(reply)
+        }
     }
 }

@@ -33,12 +33,11 @@ pub static FAMILY: Family = Family {
             .acl(acl::ADMIN | acl::DANGEROUS)
             .tips("nondeterministic_output")
             .doc("1.0.0", "", "Gives the Unix time of the last snapshot."),
-        Command::new("shutdown", -1, ADMIN | ANY_STATE | NO_MULTI | ALLOW_BUSY, shutdown)
-            .doc(
-                "1.0.0",
-                "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
-                "Saves what the settings ask for, and stops.",
-            ),
+        Command::new("shutdown", -1, ADMIN | ANY_STATE | NO_MULTI | ALLOW_BUSY, shutdown).doc(
+            "1.0.0",
+            "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+            "Saves what the settings ask for, and stops.",
+        ),
     ],
 };
 

@@ -55,7 +55,9 @@ fn libraries_and_effects_survive_a_restart_and_a_rewrite() {
         client.wait_for_jobs();
     }
     let mut client = server.client();
-    let crate::support::Frame::Bulk(payload) = client.call("FUNCTION DUMP") else { panic!("no payload") };
+    let crate::support::Frame::Bulk(payload) = client.call("FUNCTION DUMP") else {
+        panic!("no payload")
+    };
     client.check("FUNCTION DELETE lib\nFCALL get 1 a -> -ERR Function not found");
     assert_eq!(client.call_words(&[b"FUNCTION", &b"RESTORE"[..], &payload]).text(), "OK");
     client.check(r#"FUNCTION LIST -> [["library_name", "lib", "engine", "LUA", "functions", [["name", "put", ...]]]]"#);
@@ -66,7 +68,10 @@ fn an_endless_script_answers_busy_and_yields_to_kill_with_one_worker() {
     let server = TestServer::with("--io-threads 1 --busy-reply-threshold 20");
     for (script, command) in [
         ("while true do end", "PING"),
-        ("redis.call('GET', KEYS[1]) while true do pcall(function() while true do end end) end", "GET a"),
+        (
+            "redis.call('GET', KEYS[1]) while true do pcall(function() while true do end end) end",
+            "GET a",
+        ),
     ] {
         let (mut runner, mut other) = (server.client(), server.client());
         runner.send(&format!("EVAL \"{script}\" 1 a"));
@@ -93,7 +98,8 @@ fn a_script_that_has_written_yields_only_to_shutdown_and_leaves_no_trace() {
 
 #[test]
 fn transfers_by_scripts_keep_their_sum_beside_plain_commands() {
-    const SUM: &str = "local sum = 0 for n = 0, 5 do sum = sum + redis.call('GET', n) end return sum";
+    const SUM: &str =
+        "local sum = 0 for n = 0, 5 do sum = sum + redis.call('GET', n) end return sum";
     let server = TestServer::with("--io-threads 4");
     server.client().check("MSET 0 0 1 0 2 0 3 0 4 0 5 0");
     thread::scope(|scope| {
@@ -118,8 +124,11 @@ fn transfers_by_scripts_keep_their_sum_beside_plain_commands() {
 #[test]
 fn a_script_wakes_blocked_clients_after_its_end() {
     let server = TestServer::start();
-    let (mut mover, mut popper) = (server.blocked("BLMOVE a b LEFT LEFT 0"), server.blocked("BLPOP b 0"));
-    server.client().check("EVAL \"redis.call('RPUSH', KEYS[1], 'x') return redis.call('LLEN', KEYS[1])\" 1 a -> 1");
+    let (mut mover, mut popper) =
+        (server.blocked("BLMOVE a b LEFT LEFT 0"), server.blocked("BLPOP b 0"));
+    server.client().check(
+        "EVAL \"redis.call('RPUSH', KEYS[1], 'x') return redis.call('LLEN', KEYS[1])\" 1 a -> 1",
+    );
     mover.expect("\"x\"");
     popper.expect(r#"["b", "x"]"#);
 }

@@ -4,8 +4,8 @@ use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
-use crate::command::flags::{ALLOW_BUSY, 
-    LOADING, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED, WRITE,
+use crate::command::flags::{
+    ALLOW_BUSY, LOADING, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED, WRITE,
 };
 use crate::command::{Command, Registered};
 use crate::context::Context;

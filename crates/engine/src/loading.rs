@@ -79,8 +79,12 @@ impl Context {
                 Item::Aux(..) => {}
                 Item::Function(source) => {
                     let functions = &self.engine.scripting.functions;
-                    let added = functions.change(|libraries, machine| machine.load(libraries, &source, policy.replace));
-                    added.map_err(|error| Fault::Refused(format!("a library of functions fails: {error}")))?;
+                    let added = functions.change(|libraries, machine| {
+                        machine.load(libraries, &source, policy.replace)
+                    });
+                    added.map_err(|error| {
+                        Fault::Refused(format!("a library of functions fails: {error}"))
+                    })?;
                 }
             }
             Ok(())

@@ -135,7 +135,12 @@ impl Context {
     /// Writes the data as it is, with every stripe held throughout. A snapshot may be running.
     pub fn write_everything(&mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.with_everything(|ctx| {
-            ctx.engine.scripting.functions.sources().iter().for_each(|source| encoder.function(source));
+            ctx.engine
+                .scripting
+                .functions
+                .sources()
+                .iter()
+                .for_each(|source| encoder.function(source));
             let mut output = Output::new(ctx, encoder, sink);
             for (db, shard) in ctx.db.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
                 shard.table().iter().take(4096).for_each(store::Item::prefetch);

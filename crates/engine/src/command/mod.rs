@@ -172,7 +172,10 @@ impl Command {
     /// logged scripts as they were sent.
     pub(crate) fn is_logged(&self) -> bool {
         self.has(flags::WRITE | flags::READONLY)
-            || matches!(self.name, "select" | "ping" | "publish" | "eval" | "evalsha" | "script|load")
+            || matches!(
+                self.name,
+                "select" | "ping" | "publish" | "eval" | "evalsha" | "script|load"
+            )
     }
 
     pub(crate) fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {
@@ -212,7 +215,9 @@ impl Command {
         let speed = if self.has(flags::FAST) { acl::FAST } else { acl::SLOW };
         let own = if self.subcommands.is_empty() { family.category } else { 0 };
         // A script's reads are not the command's own.
-        let implied = implied.into_iter().filter(|(flag, _)| *flag != flags::READONLY || own != acl::SCRIPTING);
+        let implied = implied
+            .into_iter()
+            .filter(|(flag, _)| *flag != flags::READONLY || own != acl::SCRIPTING);
         let implied = implied.filter(|(flag, _)| self.has(*flag));
         implied.fold(self.categories | speed | own, |all, (_, category)| all | category)
     }

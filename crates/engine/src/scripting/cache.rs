@@ -86,7 +86,8 @@ impl Cache {
 
     /// The memory of the sources, and of the Lua states that are not running.
     pub(crate) fn bytes(&self) -> [usize; 2] {
-        let machines = self.machines.iter().filter_map(|parked| Some(parked.0.lock().as_ref()?.vm.memory()));
+        let machines =
+            self.machines.iter().filter_map(|parked| Some(parked.0.lock().as_ref()?.vm.memory()));
         [self.scripts.read().values().map(|script| script.body.len()).sum(), machines.sum()]
     }
 
@@ -102,18 +103,27 @@ impl Cache {
     }
 
     /// The script of this source, which is compiled and remembered if it is new.
-    pub(crate) fn load(&self, source: &[u8], pins: bool, worker: usize, commands: &Table) -> Result<Arc<Script>> {
+    pub(crate) fn load(
+        &self,
+        source: &[u8],
+        pins: bool,
+        worker: usize,
+        commands: &Table,
+    ) -> Result<Arc<Script>> {
         let sha = sha_of(source);
         let script = match self.get(&sha) {
             Some(script) => script,
             None => {
                 let (body, writes) = header::of_script(source)?;
-                let (pinned, used) = (AtomicBool::new(pins), AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1));
-                let mut script = Script { sha, writes, keeps_to_keys: false, body: body.into(), pinned, used };
+                let (pinned, used) =
+                    (AtomicBool::new(pins), AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1));
+                let mut script =
+                    Script { sha, writes, keeps_to_keys: false, body: body.into(), pinned, used };
                 self.with_machine(worker, |machine| machine.prepare(&script))?;
-                script.keeps_to_keys = lua::names_only_keys(body, &mut |name, from_keys, open_ended| {
-                    keeps_to_keys(commands, name, from_keys, open_ended)
-                });
+                script.keeps_to_keys =
+                    lua::names_only_keys(body, &mut |name, from_keys, open_ended| {
+                        keeps_to_keys(commands, name, from_keys, open_ended)
+                    });
                 self.add(script)
             }
         };
@@ -128,7 +138,8 @@ impl Cache {
         let unpinned = || scripts.values().filter(|script| !script.pinned.load(Relaxed));
         if !script.pinned.load(Relaxed)
             && unpinned().count() >= MAX_UNPINNED
-            && let Some(oldest) = unpinned().min_by_key(|script| script.used.load(Relaxed)).map(|script| script.sha)
+            && let Some(oldest) =
+                unpinned().min_by_key(|script| script.used.load(Relaxed)).map(|script| script.sha)
         {
             scripts.remove(&oldest);
             self.evicted.fetch_add(1, Relaxed);
@@ -147,10 +158,12 @@ impl Cache {
     pub(crate) fn with_machine<T>(&self, worker: usize, work: impl FnOnce(&mut Machine) -> T) -> T {
         let (parked, flushes) = (&self.machines[worker].0, self.flushes.load(Relaxed));
         let is_fresh = |machine: &Machine| {
-            machine.flushes == flushes && (machine.compiled < MAX_STALE || machine.compiled < MAX_STALE + self.len())
+            machine.flushes == flushes
+                && (machine.compiled < MAX_STALE || machine.compiled < MAX_STALE + self.len())
         };
         let kept = parked.lock().take().filter(|machine| is_fresh(machine));
-        let mut machine = kept.unwrap_or_else(|| Box::new(Machine { vm: Vm::new(), compiled: 0, flushes }));
+        let mut machine =
+            kept.unwrap_or_else(|| Box::new(Machine { vm: Vm::new(), compiled: 0, flushes }));
         let result = work(&mut machine);
         *parked.lock() = Some(machine);
         result
@@ -168,7 +181,9 @@ fn keeps_to_keys(commands: &Table, name: &[u8], from_keys: &[bool], open_ended: 
         return from_keys.first() == Some(&true);
     }
     let words = vec![name; 1 + from_keys.len()];
-    let is_fixed = |spec: &crate::command::Keys| matches!(spec.find, Find::Range { .. }) && spec.fixed_range().is_some();
+    let is_fixed = |spec: &crate::command::Keys| {
+        matches!(spec.find, Find::Range { .. }) && spec.fixed_range().is_some()
+    };
     let mut all_from_keys = true;
     (!open_ended || command.key_specs().count() == 0)
         && command.key_specs().all(is_fixed)

@@ -73,17 +73,31 @@ pub(crate) struct Machine {
 
 impl Machine {
     /// Runs a library's source and adds it to a set, and returns its name.
-    pub(crate) fn load(&mut self, libraries: &mut Libraries, source: &[u8], replaces: bool) -> Result<String> {
+    pub(crate) fn load(
+        &mut self,
+        libraries: &mut Libraries,
+        source: &[u8],
+        replaces: bool,
+    ) -> Result<String> {
         let (body, name) = header::of_library(source)?;
         if libraries.remove(&name) && !replaces {
             return Err(Error::message(format!("Library '{name}' already exists")));
         }
         (self.loaded, self.last_id) = (self.loaded + 1, self.last_id + 1);
-        let functions = self.vm.get_or_insert_with(Vm::new).load_library(self.last_id, body).map_err(Error::coded)?;
+        let functions = self
+            .vm
+            .get_or_insert_with(Vm::new)
+            .load_library(self.last_id, body)
+            .map_err(Error::coded)?;
         if functions.is_empty() {
             return Err(Error::message("No functions registered"));
         }
-        libraries.add(Library { id: self.last_id, name: name.clone(), source: source.into(), functions })?;
+        libraries.add(Library {
+            id: self.last_id,
+            name: name.clone(),
+            source: source.into(),
+            functions,
+        })?;
         Ok(name)
     }
 
@@ -92,7 +106,8 @@ impl Machine {
         let vm = self.vm.get_or_insert_with(Vm::new);
         if !vm.has_library(library.id) {
             self.loaded += 1;
-            vm.load_library(library.id, header::of_library(&library.source)?.0).map_err(Error::coded)?;
+            vm.load_library(library.id, header::of_library(&library.source)?.0)
+                .map_err(Error::coded)?;
         }
         Ok(vm)
     }
@@ -110,10 +125,14 @@ pub(crate) struct Functions {
 
 impl Functions {
     /// Changes the libraries, all the way or not at all.
-    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>) -> Result<T> {
+    pub(crate) fn change<T>(
+        &self,
+        change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>,
+    ) -> Result<T> {
         let mut machine = self.machine.lock();
         let mut libraries = self.libraries.read().clone();
-        let result = change(&mut libraries, &mut machine).inspect(|_| *self.libraries.write() = libraries);
+        let result =
+            change(&mut libraries, &mut machine).inspect(|_| *self.libraries.write() = libraries);
         let live = self.libraries.read().by_name.len();
         if live == 0 || machine.loaded > live + MAX_STALE {
             (machine.vm, machine.loaded) = (None, 0);

@@ -4,7 +4,8 @@ use crate::error::{Error, Result, quoted};
 
 /// Compiling takes a good deal more memory than the source.
 pub(crate) const MAX_SOURCE: usize = 64 << 20;
-const FLAGS: [&str; 5] = ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
+const FLAGS: [&str; 5] =
+    ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
 
 /// Whether a script may write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +24,11 @@ fn split<'a>(source: &'a [u8], invalid: &'static str) -> Result<(Vec<Vec<u8>>, &
 }
 
 fn check_size(source: &[u8]) -> Result {
-    if source.len() > MAX_SOURCE { Err(Error::message("the source is larger than 64 MB")) } else { Ok(()) }
+    if source.len() > MAX_SOURCE {
+        Err(Error::message("the source is larger than 64 MB"))
+    } else {
+        Ok(())
+    }
 }
 
 /// A script's body, and whether it may write.
@@ -39,7 +44,9 @@ pub(crate) fn of_script(source: &[u8]) -> Result<(&[u8], Writes)> {
     }
     let mut writes = Writes::Yes;
     for word in &words[1..] {
-        let flags = word.strip_prefix(b"flags=").ok_or_else(|| unexpected("Unknown lua shebang option", word))?;
+        let flags = word
+            .strip_prefix(b"flags=")
+            .ok_or_else(|| unexpected("Unknown lua shebang option", word))?;
         for flag in flags.split(|&byte| byte == b',').filter(|_| !flags.is_empty()) {
             if !FLAGS.iter().any(|known| known.as_bytes() == flag) {
                 return Err(unexpected("Unexpected flag in script shebang", flag));
@@ -63,7 +70,9 @@ pub(crate) fn of_library(source: &[u8]) -> Result<(&[u8], String)> {
         let given = word.split_at_checked(5).filter(|(key, _)| key.eq_ignore_ascii_case(b"name="));
         let invalid = || Error::message(format!("Invalid metadata value given: {}", quoted(word)));
         if name.replace(given.ok_or_else(invalid)?.1).is_some() {
-            return Err(Error::message("Invalid metadata value, name argument was given multiple times"));
+            return Err(Error::message(
+                "Invalid metadata value, name argument was given multiple times",
+            ));
         }
     }
     let name = name.ok_or(Error::message("Library name was not given"))?;

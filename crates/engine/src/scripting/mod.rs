@@ -74,12 +74,15 @@ impl Scripting {
     /// Kills the running scripts of a kind that have not written.
     pub(crate) fn kill(&self, kind: Kind) -> Result {
         let running = self.running.lock();
-        let first = running.first().ok_or(Error::coded("NOTBUSY No scripts in execution right now."))?;
+        let first =
+            running.first().ok_or(Error::coded("NOTBUSY No scripts in execution right now."))?;
         let own: Vec<_> = running.iter().filter(|script| script.kind == kind).collect();
         if own.is_empty() {
             return Err(first.kind.busy());
         }
-        let has_written = |script: &&Arc<Running>| script.state.compare_exchange(CLEAN, KILLED, SeqCst, SeqCst) == Err(WROTE);
+        let has_written = |script: &&Arc<Running>| {
+            script.state.compare_exchange(CLEAN, KILLED, SeqCst, SeqCst) == Err(WROTE)
+        };
         if own.into_iter().filter(has_written).count() > 0 {
             return Err(Error::coded(
                 "UNKILLABLE Sorry the script already executed write commands against the dataset. You \
@@ -106,7 +109,8 @@ impl Engine {
     fn update_busy(&self) {
         self.restrict(|restrictions| {
             let running = self.scripting.running.lock();
-            restrictions.busy = running.iter().find(|script| script.is_busy.load(SeqCst)).map(|script| script.kind);
+            restrictions.busy =
+                running.iter().find(|script| script.is_busy.load(SeqCst)).map(|script| script.kind);
         });
     }
 }

@@ -59,7 +59,9 @@ impl Context {
         let read_only = plan.read_only_call || plan.writes == Writes::No;
         if plan.writes == Writes::Yes {
             if plan.read_only_call {
-                return Err(Error::message("Can not execute a script with write flag using *_ro command."));
+                return Err(Error::message(
+                    "Can not execute a script with write flag using *_ro command.",
+                ));
             }
             self.check_writable()?;
         }
@@ -73,7 +75,8 @@ impl Context {
         (self.client.nested, self.client.scripted) = (true, true);
         let mut reply = mem::take(&mut self.reply);
         let (wrote, logs, conflict, last_error, running) = (false, true, None, None, None);
-        let mut run = Run { ctx: self, plan, args, read_only, wrote, logs, conflict, last_error, running };
+        let mut run =
+            Run { ctx: self, plan, args, read_only, wrote, logs, conflict, last_error, running };
         let (keys, rest) = (&args[plan.keys.clone()], &args[plan.keys.end..]);
         let outcome = execute(lua::Call { keys, args: rest, host: &mut run, reply: &mut reply });
         run.leave();
@@ -120,7 +123,9 @@ impl Run<'_> {
         }
         if command.has(WRITE) && !self.wrote {
             self.ctx.check_writable()?;
-            let note_write = |running: &Arc<Running>| running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst).is_ok();
+            let note_write = |running: &Arc<Running>| {
+                running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst).is_ok()
+            };
             if !self.running.as_ref().is_none_or(note_write) {
                 return Err(Error::coded(self.kill_error()));
             }
@@ -171,7 +176,12 @@ impl Run<'_> {
     fn register(&self) -> Arc<Running> {
         let running = Arc::new(Running {
             kind: self.plan.kind,
-            words: self.args.iter().take(SHOWN_WORDS).map(|word| word[..word.len().min(1024)].to_vec()).collect(),
+            words: self
+                .args
+                .iter()
+                .take(SHOWN_WORDS)
+                .map(|word| word[..word.len().min(1024)].to_vec())
+                .collect(),
             began: self.ctx.db.now().0,
             state: AtomicU8::new(if self.wrote { WROTE } else { CLEAN }),
             is_busy: AtomicBool::new(false),
@@ -182,7 +192,9 @@ impl Run<'_> {
 
     /// Has others told BUSY from now on, also those that wait for this script's stripes.
     fn become_busy(&self, millis: u64) {
-        tracing::warn!("A script has been running for {millis} ms. SCRIPT KILL or FUNCTION KILL ends it.");
+        tracing::warn!(
+            "A script has been running for {millis} ms. SCRIPT KILL or FUNCTION KILL ends it."
+        );
         let engine = &self.ctx.engine;
         engine.update_busy();
         engine.peers.all().iter().for_each(|peer| peer.signal());
@@ -213,7 +225,9 @@ impl lua::Host for Run<'_> {
             }
             Err(error) => {
                 self.ctx.reply_error(&error);
-                called.inspect(|called| self.ctx.counters().commands[usize::from(called.id)].rejected.add(1));
+                called.inspect(|called| {
+                    self.ctx.counters().commands[usize::from(called.id)].rejected.add(1)
+                });
             }
         }
         let bytes = flatten(&mut self.ctx.reply);

@@ -12,26 +12,48 @@ const BY_SHA: &str = "sha1 numkeys:integer [key...] [arg...]";
 const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
 
 pub(crate) static FAMILY: Family = family(&[
-    runner("eval", false, |ctx, args| eval(ctx, args, false, false)).doc("2.6.0", BY_SOURCE, "Runs a Lua script as one step."),
-    runner("eval_ro", true, |ctx, args| eval(ctx, args, false, true)).doc("7.0.0", BY_SOURCE, "Runs a Lua script that may not write."),
-    runner("evalsha", false, |ctx, args| eval(ctx, args, true, false)).doc("2.6.0", BY_SHA, "Runs a script that is known by its SHA-1."),
-    runner("evalsha_ro", true, |ctx, args| eval(ctx, args, true, true)).doc("7.0.0", BY_SHA, "Runs a known script, which may not write."),
+    runner("eval", false, |ctx, args| eval(ctx, args, false, false)).doc(
+        "2.6.0",
+        BY_SOURCE,
+        "Runs a Lua script as one step.",
+    ),
+    runner("eval_ro", true, |ctx, args| eval(ctx, args, false, true)).doc(
+        "7.0.0",
+        BY_SOURCE,
+        "Runs a Lua script that may not write.",
+    ),
+    runner("evalsha", false, |ctx, args| eval(ctx, args, true, false)).doc(
+        "2.6.0",
+        BY_SHA,
+        "Runs a script that is known by its SHA-1.",
+    ),
+    runner("evalsha_ro", true, |ctx, args| eval(ctx, args, true, true)).doc(
+        "7.0.0",
+        BY_SHA,
+        "Runs a known script, which may not write.",
+    ),
     Command::container("script", SUBCOMMANDS).doc("2.6.0", "", "Manages the known scripts."),
 ]);
 
 const SUBCOMMANDS: &[Command] = &[
-    Command::new("script|load", 3, NO_SCRIPT | STALE, load)
-        .tips(ON_EVERY_NODE)
-        .doc("2.6.0", "script", "Remembers a script and gives its SHA-1."),
+    Command::new("script|load", 3, NO_SCRIPT | STALE, load).tips(ON_EVERY_NODE).doc(
+        "2.6.0",
+        "script",
+        "Remembers a script and gives its SHA-1.",
+    ),
     Command::new("script|exists", -3, NO_SCRIPT, exists)
         .tips("request_policy:all_shards response_policy:agg_logical_and")
         .doc("2.6.0", "sha1...", "Tells which scripts are known."),
-    Command::new("script|flush", -2, NO_SCRIPT, flush)
-        .tips(ON_EVERY_NODE)
-        .doc("2.6.0", "[ASYNC|SYNC]", "Forgets every script."),
-    Command::new("script|kill", 2, NO_SCRIPT | ALLOW_BUSY, kill)
-        .tips(ONE_SUCCEEDS)
-        .doc("2.6.0", "", "Ends the running scripts that have not written."),
+    Command::new("script|flush", -2, NO_SCRIPT, flush).tips(ON_EVERY_NODE).doc(
+        "2.6.0",
+        "[ASYNC|SYNC]",
+        "Forgets every script.",
+    ),
+    Command::new("script|kill", 2, NO_SCRIPT | ALLOW_BUSY, kill).tips(ONE_SUCCEEDS).doc(
+        "2.6.0",
+        "",
+        "Ends the running scripts that have not written.",
+    ),
     Command::help("script|help", "5.0.0"),
 ];
 
@@ -43,15 +65,32 @@ fn eval(ctx: &mut Context, args: Args, by_sha: bool, read_only_call: bool) -> Re
     let keys = key_range(args, args.integer(2)?)?;
     let (engine, worker) = (Arc::clone(&ctx.engine), ctx.client.peer.origin.worker);
     let cache = &engine.scripting.cache;
-    let script = if by_sha { cache.get(args[1]).ok_or_else(unknown) } else { cache.load(args[1], false, worker, &engine.commands) }?;
-    let plan = Plan { kind: Kind::Script, writes: script.writes, read_only_call, keeps_to_keys: script.keeps_to_keys, keys };
+    let script = if by_sha {
+        cache.get(args[1]).ok_or_else(unknown)
+    } else {
+        cache.load(args[1], false, worker, &engine.commands)
+    }?;
+    let plan = Plan {
+        kind: Kind::Script,
+        writes: script.writes,
+        read_only_call,
+        keeps_to_keys: script.keeps_to_keys,
+        keys,
+    };
     ctx.run_script(&plan, args, |call| {
-        cache.with_machine(worker, |machine| machine.prepare(&script).map(|()| machine.vm.eval(&script.sha, call)))
+        cache.with_machine(worker, |machine| {
+            machine.prepare(&script).map(|()| machine.vm.eval(&script.sha, call))
+        })
     })
 }
 
 fn load(ctx: &mut Context, args: Args) -> Result {
-    let script = ctx.engine.scripting.cache.load(args[2], true, ctx.client.peer.origin.worker, &ctx.engine.commands)?;
+    let script = ctx.engine.scripting.cache.load(
+        args[2],
+        true,
+        ctx.client.peer.origin.worker,
+        &ctx.engine.commands,
+    )?;
     ctx.reply.bulk(script.sha);
     Ok(())
 }

@@ -23,13 +23,25 @@ const fn changer(name: &'static str, arity: i32, flags: u32, handler: Handler) -
 }
 
 pub(crate) static FAMILY: Family = family(&[
-    runner("fcall", false, |ctx, args| fcall(ctx, args, false)).doc("7.0.0", CALL, "Runs a library's function as one step."),
-    runner("fcall_ro", true, |ctx, args| fcall(ctx, args, true)).doc("7.0.0", CALL, "Runs a function that has the no-writes flag."),
+    runner("fcall", false, |ctx, args| fcall(ctx, args, false)).doc(
+        "7.0.0",
+        CALL,
+        "Runs a library's function as one step.",
+    ),
+    runner("fcall_ro", true, |ctx, args| fcall(ctx, args, true)).doc(
+        "7.0.0",
+        CALL,
+        "Runs a function that has the no-writes flag.",
+    ),
     Command::container("function", SUBCOMMANDS).doc("7.0.0", "", "Manages libraries of functions."),
 ]);
 
 const SUBCOMMANDS: &[Command] = &[
-    changer("function|load", -3, DENY_OOM, load).doc("7.0.0", "[REPLACE] function-code", "Adds a library."),
+    changer("function|load", -3, DENY_OOM, load).doc(
+        "7.0.0",
+        "[REPLACE] function-code",
+        "Adds a library.",
+    ),
     changer("function|delete", 3, 0, delete).doc("7.0.0", "library-name", "Removes a library."),
     changer("function|flush", -2, 0, flush).doc("7.0.0", "[ASYNC|SYNC]", "Removes every library."),
     changer("function|restore", -3, DENY_OOM, restore).doc(
@@ -37,7 +49,11 @@ const SUBCOMMANDS: &[Command] = &[
         "serialized-value [FLUSH|APPEND|REPLACE]",
         "Adds the libraries that FUNCTION DUMP gave.",
     ),
-    Command::new("function|dump", 2, NO_SCRIPT, dump).doc("7.0.0", "", "Gives every library, for FUNCTION RESTORE."),
+    Command::new("function|dump", 2, NO_SCRIPT, dump).doc(
+        "7.0.0",
+        "",
+        "Gives every library, for FUNCTION RESTORE.",
+    ),
     Command::new("function|list", -2, NO_SCRIPT, list).tips("nondeterministic_output_order").doc(
         "7.0.0",
         "[LIBRARYNAME library-name-pattern] [WITHCODE]",
@@ -46,9 +62,11 @@ const SUBCOMMANDS: &[Command] = &[
     Command::new("function|stats", 2, NO_SCRIPT | ALLOW_BUSY, stats)
         .tips("nondeterministic_output request_policy:all_shards response_policy:special")
         .doc("7.0.0", "", "Describes the running function, and counts the libraries."),
-    Command::new("function|kill", 2, NO_SCRIPT | ALLOW_BUSY, kill)
-        .tips(ONE_SUCCEEDS)
-        .doc("7.0.0", "", "Ends the running function, if it has not written."),
+    Command::new("function|kill", 2, NO_SCRIPT | ALLOW_BUSY, kill).tips(ONE_SUCCEEDS).doc(
+        "7.0.0",
+        "",
+        "Ends the running function, if it has not written.",
+    ),
     Command::help("function|help", "7.0.0"),
 ];
 
@@ -57,13 +75,28 @@ fn fcall(ctx: &mut Context, args: Args, read_only_call: bool) -> Result {
     ctx.db.try_take_token()?;
     let engine = Arc::clone(&ctx.engine);
     let functions = &engine.scripting.functions;
-    let (library, index) = functions.libraries.read().function(args[1]).ok_or(Error::message("Function not found"))?;
-    let keys = key_range(args, args.integer(2).map_err(|_| Error::message("Bad number of keys provided"))?)?;
-    let plan = Plan { kind: Kind::Function, writes: library.writes(index), read_only_call, keeps_to_keys: false, keys };
-    ctx.run_script(&plan, args, |call| Ok(functions.machine.lock().with(&library)?.call_function(library.id, index, call)))
+    let (library, index) =
+        functions.libraries.read().function(args[1]).ok_or(Error::message("Function not found"))?;
+    let keys = key_range(
+        args,
+        args.integer(2).map_err(|_| Error::message("Bad number of keys provided"))?,
+    )?;
+    let plan = Plan {
+        kind: Kind::Function,
+        writes: library.writes(index),
+        read_only_call,
+        keeps_to_keys: false,
+        keys,
+    };
+    ctx.run_script(&plan, args, |call| {
+        Ok(functions.machine.lock().with(&library)?.call_function(library.id, index, call))
+    })
 }
 
-fn change<T>(ctx: &mut Context, change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>) -> Result<T> {
+fn change<T>(
+    ctx: &mut Context,
+    change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>,
+) -> Result<T> {
     ctx.engine.scripting.functions.change(change).inspect(|_| ctx.db.scope.changes += 1)
 }
 
@@ -72,14 +105,17 @@ fn load(ctx: &mut Context, args: Args) -> Result {
     if let Some(unknown) = options.iter().find(|word| !word.eq_ignore_ascii_case(b"replace")) {
         return Err(Error::message(format!("Unknown option given: {}", quoted(unknown))));
     }
-    let name = change(ctx, |libraries, machine| machine.load(libraries, source, !options.is_empty()))?;
+    let name =
+        change(ctx, |libraries, machine| machine.load(libraries, source, !options.is_empty()))?;
     ctx.reply.bulk(name);
     Ok(())
 }
 
 fn delete(ctx: &mut Context, args: Args) -> Result {
     let name = String::from_utf8_lossy(args[2]);
-    change(ctx, |libraries, _| libraries.remove(&name).then_some(()).ok_or(Error::message("Library not found")))?;
+    change(ctx, |libraries, _| {
+        libraries.remove(&name).then_some(()).ok_or(Error::message("Library not found"))
+    })?;
     ctx.reply.ok();
     Ok(())
 }
@@ -110,13 +146,16 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         Some(b"REPLACE") => (false, true),
         Some(b"FLUSH") => (true, false),
         Some(_) => {
-            return Err(Error::message("Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."));
+            return Err(Error::message(
+                "Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.",
+            ));
         }
     };
     if !Decoder::is_intact(args[2], !ctx.engine.checks_checksums()) {
         return Err(Error::message("DUMP payload version or checksum are wrong"));
     }
-    let sources = Decoder::functions(args[2]).map_err(|_| Error::message("given type is not a function"))?;
+    let sources =
+        Decoder::functions(args[2]).map_err(|_| Error::message("given type is not a function"))?;
     change(ctx, |libraries, machine| {
         if flushes {
             *libraries = Libraries::default();
@@ -139,21 +178,35 @@ fn list(ctx: &mut Context, args: Args) -> Result {
         match keyword.bytes() {
             b"WITHCODE" if !with_code => with_code = true,
             b"LIBRARYNAME" if pattern.is_none() => {
-                pattern = Some(options.value().map_err(|_| Error::message("library name argument was not given"))?);
+                pattern = Some(
+                    options
+                        .value()
+                        .map_err(|_| Error::message("library name argument was not given"))?,
+                );
             }
-            _ => return Err(Error::message(format!("Unknown argument {}", quoted(options.last())))),
+            _ => {
+                return Err(Error::message(format!("Unknown argument {}", quoted(options.last()))));
+            }
         }
     }
     let libraries = ctx.engine.scripting.functions.libraries.read();
-    let is_wanted = |library: &&Arc<Library>| pattern.is_none_or(|it| glob::matches_ignoring_case(it, library.name.as_bytes()));
+    let is_wanted = |library: &&Arc<Library>| {
+        pattern.is_none_or(|it| glob::matches_ignoring_case(it, library.name.as_bytes()))
+    };
     ctx.reply.array(libraries.by_name.values().filter(is_wanted).count());
-    libraries.by_name.values().filter(is_wanted).for_each(|library| describe(&mut ctx.reply, library, with_code));
+    libraries
+        .by_name
+        .values()
+        .filter(is_wanted)
+        .for_each(|library| describe(&mut ctx.reply, library, with_code));
     Ok(())
 }
 
 fn describe(reply: &mut Reply, library: &Library, with_code: bool) {
     reply.map(3 + usize::from(with_code));
-    ["library_name", &library.name, "engine", "LUA", "functions"].iter().for_each(|word| reply.bulk(word));
+    ["library_name", &library.name, "engine", "LUA", "functions"]
+        .iter()
+        .for_each(|word| reply.bulk(word));
     reply.array(library.functions.len());
     for function in &library.functions {
         reply.map(3);
@@ -191,7 +244,10 @@ fn stats(ctx: &mut Context, _: Args) -> Result {
     reply.map(1);
     reply.bulk("LUA");
     reply.map(2);
-    for (name, count) in [("libraries_count", libraries.by_name.len()), ("functions_count", libraries.function_count())] {
+    for (name, count) in [
+        ("libraries_count", libraries.by_name.len()),
+        ("functions_count", libraries.function_count()),
+    ] {
         reply.bulk(name);
         reply.count(count);
     }

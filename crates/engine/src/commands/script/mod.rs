@@ -34,12 +34,15 @@ fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Confli
 fn key_range(args: Args, count: i64) -> Result<Range<usize>> {
     match usize::try_from(count) {
         Err(_) => Err(Error::message("Number of keys can't be negative")),
-        Ok(count) if count > args.len() - 3 => Err(Error::message("Number of keys can't be greater than number of args")),
+        Ok(count) if count > args.len() - 3 => {
+            Err(Error::message("Number of keys can't be greater than number of args"))
+        }
         Ok(count) => Ok(3..3 + count),
     }
 }
 
 /// Whether a FLUSH has no option, or one of the two that it may have.
 fn is_flush_mode(words: &[&[u8]]) -> bool {
-    words.len() <= 1 && words.iter().all(|word| matches!(Keyword::new(word).bytes(), b"ASYNC" | b"SYNC"))
+    words.len() <= 1
+        && words.iter().all(|word| matches!(Keyword::new(word).bytes(), b"ASYNC" | b"SYNC"))
 }

@@ -71,7 +71,9 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
         (b"SET-SKIP-CHECKSUM-VALIDATION", [on]) => {
             ctx.engine.skips_checksums.store(integer(on)? != 0, Release)
         }
-        (b"SET-DISABLE-DENY-SCRIPTS", [on]) => ctx.engine.scripting.allows_every_command.store(integer(on)? != 0, Release),
+        (b"SET-DISABLE-DENY-SCRIPTS", [on]) => {
+            ctx.engine.scripting.allows_every_command.store(integer(on)? != 0, Release)
+        }
         (b"OBJECT", [_, ..]) => return object(ctx, args.key(2)),
         (b"DIGEST", []) => {
             ctx.reply.status(&Digest::of_everything(&ctx.db).to_string());

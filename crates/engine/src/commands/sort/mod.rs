@@ -79,7 +79,8 @@ fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
     let elements = match ctx.db.find(args.key(1))? {
         Some(entry) => {
             // A set's own order differs between servers, so it must not decide what is stored.
-            let needs_order = entry.value_type() == Type::Set && (request.destination.is_some() || ctx.client.scripted);
+            let needs_order = entry.value_type() == Type::Set
+                && (request.destination.is_some() || ctx.client.scripted);
             if needs_order && request.unsorted {
                 (request.unsorted, request.alphabetic) = (false, true);
             }
