@@ -167,19 +167,15 @@ fn shutdown(ctx: &mut Context, args: Args) -> Result {
     match engine.check_not_busy() {
         Err(_) if save == Some(false) => {
             Persistence::of(&engine).abort(&engine);
-            ctx.client.closing = true;
             return Ok(());
         }
         not_busy => not_busy?,
     }
     ctx.db.try_lock_all()?;
     tracing::warn!("User requested shutdown...");
-    ctx.client.closing = Persistence::of(&engine).shut_down(ctx, save, force);
-    if ctx.client.closing {
-        Ok(())
-    } else {
-        Err(Error::message("Errors trying to SHUTDOWN. Check logs."))
-    }
+    // The connection closes with all others, once the server has stopped listening.
+    let stops = Persistence::of(&engine).shut_down(ctx, save, force);
+    if stops { Ok(()) } else { Err(Error::message("Errors trying to SHUTDOWN. Check logs.")) }
 }
 
 fn waitaof(ctx: &mut Context, args: Args) -> Result {
@@ -211,7 +207,6 @@ fn waitaof(ctx: &mut Context, args: Args) -> Result {
 pub fn debug(ctx: &mut Context, args: Args) -> Result {
     let engine = Arc::clone(&ctx.engine);
     let persistence = Persistence::of(&engine);
-    let failed = |error: LoadError| Error::message(error.to_string());
     let is_reload = match (Keyword::new(args[1]).bytes(), args.len()) {
         (b"RELOAD", _) => true,
         (b"LOADAOF", 2) => false,
@@ -242,6 +237,9 @@ pub fn debug(ctx: &mut Context, args: Args) -> Result {
     if clears {
         ctx.clear_for_loading();
     }
+    let file = if is_reload { "RDB dump" } else { "AOF" };
+    let failed =
+        |error: LoadError| Error::message(format!("Error trying to load the {file}: {error}"));
     let mut loader = Loader::new(persistence, ctx, 1);
     if !if is_reload { loader.snapshot(merges) } else { aof::load(&mut loader) }.map_err(failed)? {
         return Err(Error::message("there is no file to load"));

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, RwLock};
 use super::header::{self, Writes};
 use crate::error::{Error, Result};
 
-/// A Lua state that holds this many libraries that are gone starts afresh.
+/// A Lua state starts afresh when its libraries that are gone outnumber the others by this many.
 const MAX_STALE: usize = 64;
 
 pub(crate) struct Library {
@@ -45,22 +45,33 @@ impl Libraries {
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> bool {
-        self.functions.retain(|_, (library, _)| library.name != name);
-        self.by_name.remove(name).is_some()
+        let Some(library) = self.by_name.remove(name) else { return false };
+        library.functions.iter().for_each(|function| _ = self.functions.remove(&folded(function)));
+        true
     }
 
-    /// After a failure, the set is not to be used.
-    pub(crate) fn add(&mut self, library: Library) -> Result {
+    /// Adds a library in place of any of its name, unless a function's name is taken.
+    fn put(&mut self, library: Library) -> Result {
+        let is_taken = |function: &&Function| {
+            self.functions
+                .get(&folded(function))
+                .is_some_and(|(owner, _)| owner.name != library.name)
+        };
+        if let Some(function) = library.functions.iter().find(is_taken) {
+            return Err(Error::message(format!("Function {} already exists", function.name)));
+        }
+        self.remove(&library.name);
         let library = Arc::new(library);
         for (index, function) in library.functions.iter().enumerate() {
-            let name = function.name.to_ascii_lowercase().into_bytes();
-            if self.functions.insert(name, (Arc::clone(&library), index)).is_some() {
-                return Err(Error::message(format!("Function {} already exists", function.name)));
-            }
+            self.functions.insert(folded(function), (Arc::clone(&library), index));
         }
         self.by_name.insert(library.name.clone(), library);
         Ok(())
     }
+}
+
+fn folded(function: &Function) -> Vec<u8> {
+    function.name.to_ascii_lowercase().into_bytes()
 }
 
 #[derive(Default)]
@@ -72,7 +83,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// Runs a library's source and adds it to a set, and returns its name.
+    /// Runs a library's source and adds it to a set, and returns its name. A failure changes nothing.
     pub(crate) fn load(
         &mut self,
         libraries: &mut Libraries,
@@ -80,7 +91,7 @@ impl Machine {
         replaces: bool,
     ) -> Result<String> {
         let (body, name) = header::of_library(source)?;
-        if libraries.remove(&name) && !replaces {
+        if libraries.by_name.contains_key(&name) && !replaces {
             return Err(Error::message(format!("Library '{name}' already exists")));
         }
         (self.loaded, self.last_id) = (self.loaded + 1, self.last_id + 1);
@@ -89,10 +100,7 @@ impl Machine {
             .get_or_insert_with(Vm::new)
             .load_library(self.last_id, body)
             .map_err(Error::coded)?;
-        if functions.is_empty() {
-            return Err(Error::message("No functions registered"));
-        }
-        libraries.add(Library {
+        libraries.put(Library {
             id: self.last_id,
             name: name.clone(),
             source: source.into(),
@@ -124,17 +132,15 @@ pub(crate) struct Functions {
 }
 
 impl Functions {
-    /// Changes the libraries, all the way or not at all.
+    /// Lends the libraries with their Lua state, which is renewed once it holds too many that are gone.
     pub(crate) fn change<T>(
         &self,
         change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>,
     ) -> Result<T> {
-        let mut machine = self.machine.lock();
-        let mut libraries = self.libraries.read().clone();
-        let result =
-            change(&mut libraries, &mut machine).inspect(|_| *self.libraries.write() = libraries);
-        let live = self.libraries.read().by_name.len();
-        if live == 0 || machine.loaded > live + MAX_STALE {
+        let (mut machine, mut libraries) = (self.machine.lock(), self.libraries.write());
+        let result = change(&mut libraries, &mut machine);
+        let live = libraries.by_name.len();
+        if live == 0 || machine.loaded > 2 * live + MAX_STALE {
             (machine.vm, machine.loaded) = (None, 0);
         }
         result

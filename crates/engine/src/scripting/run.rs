@@ -106,6 +106,12 @@ fn has_effects(command: &Command) -> bool {
 impl Run<'_> {
     fn admit(&mut self, called: Option<Registered>, words: &[&[u8]]) -> Result<Registered> {
         let called = called.ok_or(Error::message("Unknown Redis command called from script"))?;
+        // Slow commands can take a script past the threshold long before its next hook.
+        let millis = (self.ctx.nanos / NANOS_PER_MILLI).saturating_sub(self.ctx.db.now().0);
+        if let Some(killed) = self.is_overdue(millis).then(|| lua::Host::interrupt(self)).flatten()
+        {
+            return Err(Error::coded(killed));
+        }
         let command = called.command;
         if !command.accepts(words.len()) {
             return Err(Error::message("Wrong number of args calling Redis command from script"));
@@ -164,6 +170,10 @@ impl Run<'_> {
         let ran = self.ctx.call(called, args);
         self.ctx.log.enabled = logging;
         ran
+    }
+
+    fn is_overdue(&self, millis: u64) -> bool {
+        (1..=millis).contains(&self.ctx.config.busy_reply_threshold)
     }
 
     fn kill_error(&self) -> &'static str {
@@ -247,8 +257,7 @@ impl lua::Host for Run<'_> {
             return Some(self.kill_error());
         }
         let millis = (self.ctx.clock.read() / NANOS_PER_MILLI).saturating_sub(running.began);
-        let threshold = self.ctx.config.busy_reply_threshold;
-        if (1..=millis).contains(&threshold) && !running.is_busy.swap(true, SeqCst) {
+        if self.is_overdue(millis) && !running.is_busy.swap(true, SeqCst) {
             self.become_busy(millis);
         }
         None

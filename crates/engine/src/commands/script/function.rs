@@ -9,9 +9,9 @@ use super::{ALL_SUCCEED, ONE_SUCCEEDS, family, is_flush_mode, key_range, runner}
 use crate::command::Handler;
 use crate::commands::prelude::*;
 use crate::glob;
-use crate::scripting::Kind;
 use crate::scripting::functions::{Libraries, Library, Machine};
 use crate::scripting::run::Plan;
+use crate::scripting::{Kind, header};
 
 const CALL: &str = "function numkeys:integer [key...] [arg...]";
 
@@ -157,16 +157,16 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     let sources =
         Decoder::functions(args[2]).map_err(|_| Error::message("given type is not a function"))?;
     change(ctx, |libraries, machine| {
-        if flushes {
-            *libraries = Libraries::default();
-        }
-        sources.iter().try_for_each(|source| {
-            let (_, name) = crate::scripting::header::of_library(source)?;
-            if !replaces && libraries.by_name.contains_key(&name) {
+        let mut changed = if flushes { Libraries::default() } else { libraries.clone() };
+        for source in &sources {
+            let (_, name) = header::of_library(source)?;
+            if !replaces && changed.by_name.contains_key(&name) {
                 return Err(Error::message(format!("Library {name} already exists")));
             }
-            machine.load(libraries, source, true).map(drop)
-        })
+            machine.load(&mut changed, source, true)?;
+        }
+        *libraries = changed;
+        Ok(())
     })?;
     ctx.reply.ok();
     Ok(())
