@@ -12,12 +12,15 @@ use super::directive::{Directive, Place, Source, parse_file};
 use super::{LoadError, Problem};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
+/// The files of the modules whose commands are built in, without their extensions.
+const BUILT_IN_MODULES: &[&str] = &["rejson"];
 
 #[derive(Default)]
 pub(super) struct Loader {
     config: Config,
     /// Where each setting was last given.
     places: HashMap<&'static str, Place>,
+    warnings: Vec<String>,
     include_depth: usize,
 }
 
@@ -37,6 +40,10 @@ impl Loader {
         }
         let setting = Setting::find(&name).ok_or_else(|| place.error(unknown_directive(&name)))?;
         self.set(setting, &values).map_err(|problem| place.error(problem))?;
+        if let ("loadmodule", [file, ..]) = (setting.name.as_str(), &values[..]) {
+            let module = built_in_module(file).map_err(|problem| place.error(problem))?;
+            self.warnings.push(format!("{place}: '{module}' is built in, so no file is loaded"));
+        }
         self.places.insert(&setting.name, place);
         Ok(())
     }
@@ -45,7 +52,7 @@ impl Loader {
     pub(super) fn finish(mut self) -> Result<(Config, Vec<String>), LoadError> {
         self.config.dir = existing_folder(self.config.dir)
             .map_err(|problem| Source::CommandLine.whole().error(problem))?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.warnings;
         for setting in Setting::all().filter(|setting| setting.is_in_use(&self.config)) {
             let name = setting.name.as_str();
             let Some(place) = self.places.get(name) else { continue };
@@ -91,6 +98,13 @@ impl Loader {
         self.include_depth -= 1;
         Ok(())
     }
+}
+
+fn built_in_module(file: &[u8]) -> Result<&'static str, Problem> {
+    let path = Path::new(OsStr::from_bytes(file));
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let known = BUILT_IN_MODULES.iter().find(|name| stem.trim_start_matches("lib") == **name);
+    known.copied().ok_or_else(|| Problem::Module(path.into()))
 }
 
 fn existing_folder(path: PathBuf) -> Result<PathBuf, Problem> {

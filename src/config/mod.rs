@@ -74,6 +74,8 @@ enum Problem {
     Invalid { name: &'static str, reason: InvalidValue },
     #[error("Russet does not support '{0}' yet, and it is not safe to start without it")]
     Refused(&'static str),
+    #[error("Russet does not support loading modules, and {} is not one that is built in", .0.display())]
+    Module(PathBuf),
     #[error("dir: {}: {error}", path.display())]
     Dir { path: PathBuf, error: io::Error },
     #[error("include: wrong number of arguments")]

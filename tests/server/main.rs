@@ -11,6 +11,7 @@ mod geo;
 mod hashes;
 mod hostile;
 mod hyperloglog;
+mod json;
 mod keys;
 mod lists;
 mod program;

@@ -50,6 +50,17 @@ pub(crate) mod kind {
     pub const ARRAY: u8 = 28;
 }
 
+/// The ids of modules' types, whose low ten bits are a version, and what starts each field.
+pub(crate) mod module {
+    pub const JSON_TEXT: u64 = 0x45e2_5238_df91_2c03;
+    pub const JSON_CBOR: u64 = 0x45e2_5238_df91_2c04;
+
+    pub const END: u64 = 0;
+    pub const UNSIGNED: u64 = 2;
+    pub const DOUBLE: u64 = 4;
+    pub const STRING: u64 = 5;
+}
+
 /// The flags of an entry in a stream's listpack.
 pub(crate) mod stream_flag {
     pub const DELETED: i64 = 1;

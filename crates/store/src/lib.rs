@@ -1,6 +1,7 @@
 //! The keyspace and the value types.
 
 mod allocator;
+mod document;
 mod either;
 mod footprint;
 mod framed;
@@ -23,6 +24,7 @@ mod tagged;
 mod thin_bytes;
 
 pub use allocator::Allocator;
+pub use document::Document;
 pub use footprint::allocated;
 pub use gentle::free_gently_on_this_thread;
 pub use hash::{Field, Hash};

@@ -19,6 +19,7 @@ const DATA: &str = "
     ZADD sorted-set 1 a 2 b 2 c
     GEOADD geo 13 38 a 15 37 b
     PFADD hyperloglog a b
+    JSON.SET json $ '{\"a\":[1,2.5,[true]],\"b\":{\"a\":\"text\"},\"c\":3}'
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3
@@ -26,6 +27,8 @@ const DATA: &str = "
     XREADGROUP GROUP g a COUNT 2 STREAMS stream >
 ";
 const WORDS: &[&str] = &["a", "b", "c", "1", "2", "-7", "1.5", ""];
+const PATHS: &[&str] = &["$", ".", "a", "$.c", "$.d", "$..a", "$..*", "$.a[-1,0]", "$..[?(@>1)]"];
+const JSON: &[&str] = &["1", "null", "true", r#""a""#, "[0.1,2]", r#"{"a":[{}],"b":null}"#];
 const INTEGERS: &[&str] = &["0", "1", "1", "2", "3", "10", "-1", "-2"];
 const EXTREMES: &[&str] = &[
     "9223372036854775807",
@@ -174,6 +177,8 @@ impl Generator {
             ("unix-time", _) => &["4000000000", "4000000000000", "1"],
             (_, "seconds" | "milliseconds") => &["1000000", "2000000", "0"],
             (_, "encoding") => &["u8", "i5", "i64"],
+            (_, "path") => PATHS,
+            (_, "json") => JSON,
             (_, "group") => &["g", "g", "g", "h"],
             ("integer", _) => INTEGERS,
             ("double", _) => &["0", "1", "0.1", "14", "38", "500", "-1.5"],

@@ -85,6 +85,7 @@ pub mod acl {
         CONNECTION "connection" = 18,
         TRANSACTION "transaction" = 19,
         SCRIPTING "scripting" = 20,
+        JSON "json" = 21,
     }
 }
 

@@ -5,6 +5,7 @@ use subtle::ConstantTimeEq;
 
 use super::client::printable;
 use super::prelude::*;
+use super::server::modules;
 use super::transaction::lock_watched;
 use crate::REDIS_VERSION;
 use crate::client::Replies;
@@ -136,7 +137,7 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
     reply.bulk("id");
     reply.count(ctx.client.peer.id as usize);
     ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
-    reply.array(0);
+    modules::describe(reply);
     Ok(())
 }
 

@@ -8,12 +8,14 @@ pub(crate) mod deadline;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod json;
 mod keys;
 mod list;
 mod pubsub;
 pub(crate) mod scan;
 mod script;
 mod server;
+pub(crate) mod server;
 mod set;
 mod sort;
 mod sorted_set;
@@ -61,6 +63,11 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &stream::pending::FAMILY,
     &stream::claim::FAMILY,
     &stream::info::FAMILY,
+    &json::set::FAMILY,
+    &json::get::FAMILY,
+    &json::inspect::FAMILY,
+    &json::array::FAMILY,
+    &json::scalar::FAMILY,
     &keys::basic::FAMILY,
     &keys::dump::FAMILY,
     &keys::expire::FAMILY,
@@ -77,6 +84,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &server::catalogue::FAMILY,
     &server::debug::FAMILY,
     &server::memory::FAMILY,
+    &server::modules::FAMILY,
 ];
 
 /// What nearly every family needs.

@@ -94,8 +94,8 @@ settings! {
     oom_score_adj_values: [i16; 3] = [0, 200, 800], OomScores, Pending;
     /// The locale in which SORT ALPHA and scripts compare text.
     locale_collate: Vec<u8> = vec![], Text, NoEffect;
-    /// A module to load.
-    loadmodule: Lines = vec![], Repeated, Refused, file_only;
+    /// A module to load. One that is built in is passed over, and any other stops the start.
+    loadmodule: Lines = vec![], Repeated, NoEffect, file_only;
     /// Runs the server as a Sentinel, and configures it.
     sentinel: Lines = vec![], Repeated, Refused, file_only;
     /// Whether Redis rewrites its process title.

@@ -50,6 +50,10 @@ impl Event {
         Self(EventClasses::HASH, name)
     }
 
+    pub const fn module(name: &'static str) -> Self {
+        Self(EventClasses::MODULE, name)
+    }
+
     pub const fn stream(name: &'static str) -> Self {
         Self(EventClasses::STREAM, name)
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Fields, Section};
 use crate::REDIS_VERSION;
+use crate::commands::server::modules;
 use crate::context::Context;
 use crate::pubsub::Kind;
 use crate::stats::Stat;
@@ -13,6 +14,7 @@ pub(super) const SECTIONS: &[Section] = &[
     Section { title: "Clients", write: clients },
     Section { title: "Memory", write: memory },
     Section { title: "Stats", write: stats },
+    Section { title: "Modules", write: modules::info },
     Section { title: "Commandstats", write: commandstats },
     Section { title: "Errorstats", write: errorstats },
     Section { title: "Keyspace", write: keyspace },

@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use super::stream::skip_producers;
-use super::{Fault, Result};
+use super::{Fault, Result, module};
 use crate::format::{Version, kind};
 
 /// The parts that values are made of.
@@ -58,6 +58,7 @@ pub(super) fn value(kind: u8, version: Version, input: &mut Input) -> Result<()>
         | STREAM_WITH_RELEASED => {
             return stream(kind, input);
         }
+        MODULE => return module::skip(input),
         _ => return Err(unsupported(kind, input)),
     };
     skip(parts, input)

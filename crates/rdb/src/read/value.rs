@@ -8,8 +8,8 @@ use store::{
 
 use super::input::{Encoded, Input, score};
 use super::packed::{Element, Unpack, intset, listpack, ziplist, zipmap};
-use super::{Fault, Result, ensure, skip};
 use crate::format::{Checksum, Version, kind, opcode};
+use super::{Fault, Result, ensure, module, skip};
 
 /// Where the small form of each type ends.
 #[derive(Clone, Copy)]
@@ -123,6 +123,7 @@ impl Decoder {
             | STREAM_WITH_ACTIVITY
             | STREAM_WITH_PRODUCERS
             | STREAM_WITH_RELEASED => entry(key, self.stream(kind, input)?),
+            MODULE => Some(module::value(key, input)?),
             _ => return Err(skip::unsupported(kind, input)),
         })
     }

@@ -1,8 +1,9 @@
 //! Writing records and values.
 
+mod module;
 mod stream;
 
-use store::{End, Entry, Hash, List, Set, SortedSet, Stream, Text};
+use store::{Document, End, Entry, Hash, List, Set, SortedSet, Stream, Text};
 
 use crate::format::{Checksum, Version, kind, opcode};
 use crate::lzf::Compressor;
@@ -121,6 +122,7 @@ impl Encoder {
             store::Type::SortedSet => (kind::ZSET, Version::COMMON),
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
             store::Type::Hash => (kind::HASH, Version::COMMON),
+            store::Type::Json => (kind::MODULE, Version::COMMON),
             store::Type::Stream if released() => {
                 (kind::STREAM_WITH_RELEASED, Version::RELEASED_ENTRIES)
             }
@@ -150,6 +152,8 @@ impl Encoder {
             self.hash(hash, drain);
         } else if let Some(stream) = entry.get::<Stream>() {
             self.stream(stream, drain);
+        } else if let Some(document) = entry.get::<Document>() {
+            self.document(document);
         }
     }
 

@@ -4,7 +4,7 @@
 use super::blob::Blob;
 use super::entry::Entry;
 use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
-use crate::{Hash, Key, List, Set, SortedSet, Stream};
+use crate::{Document, Hash, Key, List, Set, SortedSet, Stream};
 
 /// What TYPE tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub enum Type {
     SortedSet,
     Hash,
     Stream,
+    Json,
 }
 
 impl Type {
@@ -26,6 +27,7 @@ impl Type {
             Self::SortedSet => "zset",
             Self::Hash => "hash",
             Self::Stream => "stream",
+            Self::Json => "ReJSON-RL",
         }
     }
 }
@@ -113,4 +115,5 @@ objects! {
     6: SortedSet is SortedSet, vacant SortedSet::is_empty, deadline |_| None;
     7: List is List, vacant List::is_empty, deadline |_| None;
     8: Stream is Stream, vacant |_| false, deadline |_| None;
+    9: Document is Json, vacant |_| false, deadline |_| None;
 }

@@ -5,6 +5,7 @@ pub(super) mod catalogue;
 pub(super) mod databases;
 pub(super) mod debug;
 pub(super) mod memory;
+pub(crate) mod modules;
 
 use super::prelude::*;
 use crate::config::Access;

@@ -1,0 +1,122 @@
+//! Reading values.
+
+use std::collections::HashSet;
+
+use json::{Budget, Layout, Path, Printer, Value};
+use resp::Reply;
+use store::Document;
+
+use super::{check_room, family, missing_path, path_at, read, reply_scalar};
+use crate::commands::prelude::*;
+
+pub(crate) static FAMILY: Family = family(&[
+    Command::new("json.get", -2, READONLY, get).key(RO | ACCESS).doc("8.0.0", "key [INDENT indent] [NEWLINE newline] [SPACE space] [FORMAT <STRING|EXPAND1|EXPAND>] [path...]", "Gives the values at paths, as JSON text."),
+    Command::new("json.mget", -3, READONLY, mget).keys(Keys::at(1, RO | ACCESS).through(-2)).doc("8.0.0", "key... path", "Gives the values at one path in several documents."),
+]);
+
+fn get(ctx: &mut Context, args: Args) -> Result {
+    let (mut layout, mut levels, mut options) = (Layout::default(), 0, args.options(2));
+    let (mut paths, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(keyword) = options.keyword() {
+        match keyword.bytes() {
+            b"INDENT" => layout.indent = options.value()?,
+            b"NEWLINE" => layout.newline = options.value()?,
+            b"SPACE" => layout.space = options.value()?,
+            // Old clients still send it.
+            b"NOESCAPE" => {}
+            b"FORMAT" => {
+                levels = match Keyword::new(options.value()?).bytes() {
+                    b"STRING" => 0,
+                    b"EXPAND1" => 1,
+                    b"EXPAND" => usize::MAX,
+                    _ => return Err(Error::message("wrong reply format")),
+                };
+            }
+            _ => paths.push(Path::parse(options.last())?),
+        }
+    }
+    if levels > 0 && !ctx.reply.is_resp3() {
+        return Err(Error::message("FORMAT argument is not supported on RESP2"));
+    }
+    if paths.is_empty() {
+        paths.push(Path::parse(b".")?);
+    }
+    let (reply, budget) = (&mut ctx.reply, &mut Budget::default());
+    let Some(root) = read(&mut ctx.db, args.key(1))? else {
+        reply.null();
+        return Ok(());
+    };
+    if levels > 0 {
+        reply.array(paths.len());
+        return paths.iter().try_for_each(|path| {
+            let matches = path.select(root, budget)?;
+            reply.array(matches.len());
+            matches.iter().try_for_each(|it| expand(reply, it.value, levels))
+        });
+    }
+    let is_legacy = paths.iter().all(Path::is_legacy);
+    let mut print = |printer: &mut Printer, path: &Path| {
+        let matches = path.select(root, budget)?;
+        match matches.first() {
+            Some(first) if is_legacy => printer.value(first.value),
+            _ => printer.array(matches.iter().map(|it| it.value)),
+        }
+    };
+    if is_legacy {
+        let budget = &mut Budget::default();
+        for path in &paths {
+            path.select(root, budget)?.first().ok_or_else(|| missing_path(path))?;
+        }
+    }
+    let mut printer = Printer::new(layout);
+    if let [path] = &paths[..] {
+        print(&mut printer, path)?;
+    } else {
+        let distinct = paths.iter().filter(|path| seen.insert(path.text()));
+        printer.object(distinct.map(|path| (path.text().as_bytes(), path)), print)?;
+    }
+    reply.bulk(printer.finish());
+    Ok(())
+}
+
+/// Gives so many levels of containers in RESP3's own types.
+fn expand(reply: &mut Reply, value: &Value, levels: usize) -> Result {
+    match value {
+        Value::Array(array) if levels > 0 => {
+            reply.array(array.len());
+            array.iter().try_for_each(|item| expand(reply, item, levels - 1))?;
+        }
+        Value::Object(object) if levels > 0 => {
+            reply.map(object.members().len());
+            for (name, value) in object.members() {
+                reply.bulk(name.bytes());
+                expand(reply, value, levels - 1)?;
+            }
+        }
+        _ => reply_scalar(reply, value),
+    }
+    check_room(reply)
+}
+
+fn mget(ctx: &mut Context, args: Args) -> Result {
+    let path = path_at(args, args.len() - 1)?;
+    ctx.reply.array(args.len() - 2);
+    for key in args.keys(1..args.len() - 1) {
+        let document = ctx.db.find(key)?.and_then(|entry| entry.get::<Document>());
+        let text = document.map(|document| text_at(&document.root, &path)).transpose()?;
+        ctx.reply.bulk_or_null(text.flatten());
+        check_room(&ctx.reply)?;
+    }
+    Ok(())
+}
+
+fn text_at(root: &Value, path: &Path) -> Result<Option<Vec<u8>>> {
+    let matches = path.select(root, &mut Budget::default())?;
+    let mut printer = Printer::new(Layout::default());
+    match (path.is_legacy(), matches.first()) {
+        (true, None) => return Ok(None),
+        (true, Some(first)) => printer.value(first.value)?,
+        (false, _) => printer.array(matches.iter().map(|it| it.value))?,
+    }
+    Ok(Some(printer.finish()))
+}

@@ -1,0 +1,190 @@
+//! Storing, merging and deleting values.
+
+use std::collections::HashMap;
+
+use json::{Assignment, Budget, Condition, Match, Path, Precision, Value};
+use store::Document;
+
+use super::{GROWS, at_most, edit, family, missing_key, path_at, reword};
+use crate::commands::prelude::*;
+use crate::db::{Db, typed};
+
+pub(crate) static FAMILY: Family = family(&[
+    Command::new("json.set", -4, GROWS, set).key(RW | UPDATE).doc(
+        "8.0.0",
+        "key path json [NX|XX] [FPHA <FP16|BF16|FP32|FP64>]",
+        "Stores a value at a path.",
+    ),
+    Command::new("json.mset", -4, GROWS, mset)
+        .keys(Keys::at(1, RW | UPDATE).through(-1).step(3))
+        .doc("8.0.0", "(key path json)...", "Stores several values, or on an error none."),
+    Command::new("json.merge", 4, GROWS, merge).key(RW | UPDATE).doc(
+        "8.0.0",
+        "key path json",
+        "Applies a merge patch at a path.",
+    ),
+    Command::new("json.del", -2, WRITE, delete).key(RW | DELETE).doc(
+        "8.0.0",
+        "key [path]",
+        "Deletes values.",
+    ),
+    Command::new("json.forget", -2, WRITE, delete).key(RW | DELETE).doc(
+        "8.0.0",
+        "key [path]",
+        "Deletes values, as JSON.DEL does.",
+    ),
+    Command::new("json.clear", -2, WRITE, clear).key(RW | DELETE).doc(
+        "8.0.0",
+        "key [path]",
+        "Empties containers and zeroes numbers.",
+    ),
+]);
+
+fn peek<'a>(db: &'a mut Db, key: Key<'a>) -> Result<Option<&'a Value>> {
+    Ok(typed::<Document>(db.peek(key)?).map_err(reword)?.map(|document| &document.root))
+}
+
+fn plan(
+    root: Option<&Value>,
+    path: &Path,
+    value: &Value,
+    when: Condition,
+) -> Result<Option<Assignment>> {
+    Ok(match root {
+        Some(root) => Assignment::plan(root, path, value, when)?,
+        None if when == Condition::IfPresent => None,
+        None if path.is_root() => Assignment::plan(&Value::Null, path, value, Condition::Always)?,
+        None => return Err(Error::message("new objects must be created at the root")),
+    })
+}
+
+/// Says whether it stored the value.
+fn store(
+    db: &mut Db,
+    key: Key,
+    (path, value): (&Path, &Value),
+    when: Condition,
+    event: &'static str,
+) -> Result<bool> {
+    let mut document = db.edit_or_create::<Document>(key).map_err(reword)?;
+    let root = (!document.is_new()).then_some(&document.root);
+    let Some(assignment) = plan(root, path, value, when)? else { return Ok(false) };
+    assignment.set(&mut document.root, value);
+    document.changed(Event::module(event));
+    Ok(true)
+}
+
+fn set(ctx: &mut Context, args: Args) -> Result {
+    let (mut when, mut precision, mut options) = (Condition::Always, None, args.options(4));
+    while let Some(keyword) = options.keyword() {
+        match keyword.bytes() {
+            b"NX" if when == Condition::Always => when = Condition::IfAbsent,
+            b"XX" if when == Condition::Always => when = Condition::IfPresent,
+            b"FPHA" => {
+                precision = Some(match Keyword::new(options.value()?).bytes() {
+                    b"FP16" => Precision::FP16,
+                    b"BF16" => Precision::BF16,
+                    b"FP32" => Precision::FP32,
+                    b"FP64" => Precision::FP64,
+                    _ => return Err(Error::message("invalid FPHA type")),
+                });
+            }
+            _ => return Err(Error::Syntax),
+        }
+    }
+    let (path, mut value) = (path_at(args, 2)?, Value::parse(args[3])?);
+    precision.map(|precision| value.round_arrays(precision)).transpose()?;
+    if store(&mut ctx.db, args.key(1), (&path, &value), when, "json.set")? {
+        ctx.reply.ok();
+    } else {
+        ctx.reply.null();
+    }
+    Ok(())
+}
+
+fn mset(ctx: &mut Context, args: Args) -> Result {
+    if args.len() % 3 != 1 {
+        return Err(ctx.wrong_arity());
+    }
+    let triple = |at| Ok((args.key(at), path_at(args, at + 1)?, Value::parse(args[at + 2])?));
+    let triples = (1..args.len()).step_by(3).map(triple).collect::<Result<Vec<_>>>()?;
+    rehearse(&mut ctx.db, &triples)?;
+    for (key, path, value) in &triples {
+        store(&mut ctx.db, *key, (path, value), Condition::Always, "json.mset")?;
+    }
+    ctx.reply.ok();
+    Ok(())
+}
+
+/// Meets any error that storing would. A key that comes again is changed in a copy.
+fn rehearse(db: &mut Db, triples: &[(Key, Path, Value)]) -> Result {
+    let last: HashMap<_, _> = triples.iter().enumerate().map(|(at, it)| (it.0.name, at)).collect();
+    let mut copies = HashMap::new();
+    for (at, (key, path, value)) in triples.iter().enumerate() {
+        let mut root = match copies.remove(key.name) {
+            Some(copy) => copy,
+            None => peek(db, *key)?.cloned(),
+        };
+        let assignment = plan(root.as_ref(), path, value, Condition::Always)?;
+        if last[key.name] > at {
+            if let Some(assignment) = assignment {
+                assignment.set(root.get_or_insert_default(), value);
+            }
+            copies.insert(key.name, root);
+        }
+    }
+    Ok(())
+}
+
+fn merge(ctx: &mut Context, args: Args) -> Result {
+    let (path, patch) = (path_at(args, 2)?, Value::parse(args[3])?);
+    let mut document = ctx.db.edit_or_create::<Document>(args.key(1)).map_err(reword)?;
+    let root = (!document.is_new()).then_some(&document.root);
+    match plan(root, &path, &patch, Condition::Always)? {
+        Some(assignment) => {
+            assignment.merge(&mut document.root, &patch)?;
+            document.changed(Event::module("json.merge"));
+            ctx.reply.ok();
+        }
+        None => ctx.reply.null(),
+    }
+    Ok(())
+}
+
+fn delete(ctx: &mut Context, args: Args) -> Result {
+    at_most(ctx, args, 3)?;
+    let (key, path) = (args.key(1), path_at(args, 2)?);
+    let (mut count, mut is_emptied) = (0, false);
+    if let Some(mut document) = edit(&mut ctx.db, key)? {
+        let matches = Match::outermost(path.select(&document.root, &mut Budget::default())?);
+        let locations: Vec<_> = matches.into_iter().map(|it| it.location).collect();
+        count = locations.len();
+        if count > 0 {
+            document.root.delete(&locations);
+            document.changed(Event::module("json.del"));
+            is_emptied = path.is_root() || document.root.child_count() == Some(0);
+        }
+    }
+    if is_emptied {
+        ctx.db.slot(key)?.discard();
+    }
+    ctx.reply.count(count);
+    Ok(())
+}
+
+fn clear(ctx: &mut Context, args: Args) -> Result {
+    at_most(ctx, args, 3)?;
+    let path = path_at(args, 2)?;
+    let mut document = edit(&mut ctx.db, args.key(1))?.ok_or_else(missing_key)?;
+    let matches = Match::outermost(path.select(&document.root, &mut Budget::default())?);
+    let changes: Vec<_> =
+        matches.into_iter().filter_map(|it| Some((it.location, it.value.cleared()?))).collect();
+    ctx.reply.count(changes.len());
+    if !changes.is_empty() {
+        for (location, cleared) in changes {
+            document.root.update(&location, |value| *value = cleared);
+        }
+        document.changed(Event::module("json.clear"));
+    }
+    Ok(())
+}

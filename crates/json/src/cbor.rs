@@ -1,0 +1,145 @@
+//! Reading CBOR (RFC 8949) with little-endian typed arrays (RFC 8746).
+
+use crate::number::{power_of_two, widen};
+use crate::{Error, MAX_BYTES, MAX_DEPTH, Object, Result, Value};
+
+const UNSIGNED: u8 = 0;
+const NEGATIVE: u8 = 1;
+const BYTES: u8 = 2;
+const TEXT: u8 = 3;
+const ARRAY: u8 = 4;
+const MAP: u8 = 5;
+const TAG: u8 = 6;
+const SIMPLE: u8 = 7;
+const INDEFINITE: u8 = 31;
+const BREAK: u8 = 0xff;
+const BFLOAT16_ARRAY: u64 = 0x10000;
+
+impl Value {
+    pub fn from_cbor(bytes: &[u8]) -> Result<Self> {
+        let mut reader = Reader { rest: bytes, room: MAX_BYTES / size_of::<Self>() };
+        let value = reader.value(0)?;
+        value.check_growth(0, 0)?;
+        if reader.rest.is_empty() { Ok(value) } else { Err(Error::Cbor) }
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// How many more values a document could hold.
+    room: usize,
+}
+
+fn float(number: f64) -> Result<Value> {
+    number.is_finite().then_some(Value::Float(number)).ok_or(Error::Cbor)
+}
+
+fn half(bits: u64) -> f32 {
+    let fraction = (bits & 0x3ff) as f64;
+    let magnitude = match (bits >> 10 & 31) as i32 {
+        0 => fraction * power_of_two(-24),
+        31 => f64::INFINITY,
+        exponent => (fraction + 1024.0) * power_of_two(exponent - 25),
+    };
+    (if bits >> 15 == 0 { magnitude } else { -magnitude }) as f32
+}
+
+fn big_endian<'a>(bytes: impl Iterator<Item = &'a u8>) -> u64 {
+    bytes.fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, len: u64) -> Result<&'a [u8]> {
+        self.rest.split_off(..len as usize).ok_or(Error::Cbor)
+    }
+
+    fn count_values(&mut self, count: usize) -> Result<()> {
+        self.room = self.room.checked_sub(count).ok_or(Error::TooLarge)?;
+        Ok(())
+    }
+
+    /// An item's major type, its additional information and its argument.
+    fn head(&mut self) -> Result<(u8, u8, u64)> {
+        let first = self.take(1)?[0];
+        let (major, info) = (first >> 5, first & 31);
+        let argument = match info {
+            ..24 => info.into(),
+            24..28 => big_endian(self.take(1 << (info - 24))?.iter()),
+            INDEFINITE if matches!(major, ARRAY | MAP) => u64::MAX,
+            _ => return Err(Error::Cbor),
+        };
+        Ok((major, info, argument))
+    }
+
+    fn meets_break(&mut self, info: u8) -> bool {
+        info == INDEFINITE
+            && self.rest.first() == Some(&BREAK)
+            && self.rest.split_off_first().is_some()
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Value> {
+        self.count_values(1)?;
+        let (major, info, argument) = self.head()?;
+        match (major, info) {
+            (ARRAY | MAP | TAG, _) if depth == MAX_DEPTH => Err(Error::TooDeep),
+            (UNSIGNED, _) => Ok(argument.into()),
+            (NEGATIVE, _) => Ok(i64::try_from(argument)
+                .map_or(Value::Float(-1.0 - argument as f64), |it| Value::Integer(-1 - it))),
+            (TEXT, _) => {
+                let text = str::from_utf8(self.take(argument)?).map_err(|_| Error::Cbor)?;
+                Ok(Value::String(text.into()))
+            }
+            (ARRAY, _) => {
+                let mut items = Vec::new();
+                while (items.len() as u64) < argument && !self.meets_break(info) {
+                    items.push(self.value(depth + 1)?);
+                }
+                Ok(items.into())
+            }
+            (MAP, _) => {
+                let mut object = Object::default();
+                for _ in 0..argument {
+                    if self.meets_break(info) {
+                        break;
+                    }
+                    let Value::String(name) = self.value(depth + 1)? else {
+                        return Err(Error::Cbor);
+                    };
+                    object.insert(name, self.value(depth + 1)?);
+                }
+                Ok(object.into())
+            }
+            (TAG, _) => self.typed_array(argument),
+            (SIMPLE, 20 | 21) => Ok(Value::Boolean(info == 21)),
+            (SIMPLE, 22) => Ok(Value::Null),
+            (SIMPLE, 25) => float(half(argument).into()),
+            (SIMPLE, 26) => float(f32::from_bits(argument as u32).into()),
+            (SIMPLE, 27) => float(f64::from_bits(argument)),
+            _ => Err(Error::Cbor),
+        }
+    }
+
+    fn typed_array(&mut self, tag: u64) -> Result<Value> {
+        let (width, convert): (usize, fn(u64) -> Result<Value>) = match tag {
+            64 | 68 => (1, |bits| Ok(bits.into())),
+            69..=71 => (1 << (tag & 3), |bits| Ok(bits.into())),
+            72 => (1, |bits| Ok(Value::Integer((bits as i8).into()))),
+            77 => (2, |bits| Ok(Value::Integer((bits as i16).into()))),
+            78 => (4, |bits| Ok(Value::Integer((bits as i32).into()))),
+            79 => (8, |bits| Ok(Value::Integer(bits as i64))),
+            84 => (2, |bits| float(widen(half(bits)))),
+            85 => (4, |bits| float(widen(f32::from_bits(bits as u32)))),
+            86 => (8, |bits| float(f64::from_bits(bits))),
+            BFLOAT16_ARRAY => (2, |bits| float(widen(f32::from_bits((bits as u32) << 16)))),
+            _ => return Err(Error::Cbor),
+        };
+        let (BYTES, _, len) = self.head()? else { return Err(Error::Cbor) };
+        let lanes = self.take(len)?.chunks_exact(width);
+        if !lanes.remainder().is_empty() {
+            return Err(Error::Cbor);
+        }
+        self.count_values(lanes.len())?;
+        let items = lanes.map(|lane| convert(big_endian(lane.iter().rev())));
+        Ok(items.collect::<Result<Vec<_>>>()?.into())
+    }
+}

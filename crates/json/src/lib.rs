@@ -1,0 +1,73 @@
+//! JSON documents and paths into them.
+//!
+//! A clone of a value shares its containers, and a change copies those on its way that are shared.
+//! Each container knows its size, so nothing walks a document to measure it.
+
+mod array;
+mod cbor;
+mod change;
+mod number;
+mod object;
+mod parse;
+mod path;
+mod print;
+mod text;
+mod value;
+
+pub use array::Array;
+pub use change::{Assignment, Condition};
+pub use number::{Operation, Precision};
+pub use object::Object;
+pub use path::{Budget, Location, Match, Path};
+pub use print::{Layout, Printer};
+pub use text::Text;
+pub use value::Value;
+
+/// How many containers may be nested.
+const MAX_DEPTH: usize = 127;
+/// Text takes at most six times a document's size, and must fit an RDB string of 2 GB.
+const MAX_BYTES: usize = 256 << 20;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// As clients see them. RedisJSON gives some of them no code.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error("ERR invalid CBOR")]
+    Cbor,
+    #[error("ERR JSON Path error: {problem} at position {position}")]
+    Path { problem: &'static str, position: usize },
+    #[error("ERR the path matches too many values or takes too many steps")]
+    TooMuchWork,
+    #[error("ERR recursion limit exceeded")]
+    TooDeep,
+    #[error("ERR the document would be larger than 256 MB")]
+    TooLarge,
+    #[error("ERR the JSON text would be larger than 512 MB")]
+    OutputTooLarge,
+    #[error("ERR wrong static path")]
+    NotStatic,
+    #[error("ERR array index out of range")]
+    IndexOutOfRange,
+    #[error("ERR result is not a number")]
+    NotFinite,
+    #[error("ERR numeric overflow")]
+    Overflow,
+    #[error("ERR value out of range for {0}")]
+    OutOfRange(&'static str),
+}
+
+/// Grows by a quarter, since sizes count only the room that is in use.
+fn make_room<T>(items: &mut Vec<T>, more: usize) {
+    if items.capacity() - items.len() < more {
+        items.reserve_exact(more.max(items.len() / 4));
+    }
+}
+
+fn release_room<T>(items: &mut Vec<T>) {
+    if items.len() < items.capacity() / 2 {
+        items.shrink_to_fit();
+    }
+}

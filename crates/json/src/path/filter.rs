@@ -1,0 +1,134 @@
+//! Filters: `[?(@.price < 10 && @.name =~ "^a")]`.
+
+use std::cmp::Ordering;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::Step;
+use super::select::Search;
+use crate::{Result, Value};
+
+const MAX_PATTERN_LEN: usize = 4096;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+const MAX_KEPT_PATTERNS: usize = 16;
+const WORK_PER_COMPILATION: usize = 20_000;
+
+pub(super) enum Filter {
+    Any(Vec<Filter>),
+    All(Vec<Filter>),
+    Exists(Operand),
+    Compare(Operand, Comparison, Operand),
+}
+
+pub(super) enum Operand {
+    Literal(Value),
+    Relative(Vec<Step>),
+    Absolute(Vec<Step>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Comparison {
+    Equal,
+    Unequal,
+    Order(fn(Ordering) -> bool),
+    Matches,
+}
+
+impl Comparison {
+    /// A token comes before any that it starts with.
+    pub(super) const TOKENS: [(&str, Self); 7] = [
+        ("==", Self::Equal),
+        ("!=", Self::Unequal),
+        ("=~", Self::Matches),
+        ("<=", Self::Order(Ordering::is_le)),
+        (">=", Self::Order(Ordering::is_ge)),
+        ("<", Self::Order(Ordering::is_lt)),
+        (">", Self::Order(Ordering::is_gt)),
+    ];
+}
+
+fn order(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::String(left), Value::String(right)) => Some(left.bytes().cmp(right.bytes())),
+        (Value::Boolean(left), Value::Boolean(right)) => Some(left.cmp(right)),
+        _ => left.compare_numbers(right).or_else(|| (left == right).then_some(Ordering::Equal)),
+    }
+}
+
+fn compile(pattern: &[u8]) -> Option<Regex> {
+    let pattern = str::from_utf8(pattern).ok().filter(|it| it.len() <= MAX_PATTERN_LEN)?;
+    let mut builder = RegexBuilder::new(pattern);
+    builder.size_limit(MAX_COMPILED_BYTES).nest_limit(32).build().ok()
+}
+
+impl<'v> Search<'_, 'v> {
+    pub(super) fn passes(&mut self, filter: &Filter, current: &'v Value) -> Result<bool> {
+        self.budget.spend(1)?;
+        match filter {
+            Filter::Any(parts) | Filter::All(parts) => {
+                let decisive = matches!(filter, Filter::Any(_));
+                for part in parts {
+                    if self.passes(part, current)? == decisive {
+                        return Ok(decisive);
+                    }
+                }
+                Ok(!decisive)
+            }
+            Filter::Exists(Operand::Literal(value)) => Ok(*value != Value::Boolean(false)),
+            Filter::Exists(operand) => Ok(self.evaluate(operand, current)?.0 > 0),
+            Filter::Compare(left, comparison, right) => {
+                match (self.evaluate(left, current)?, self.evaluate(right, current)?) {
+                    ((1, Some(left)), (1, Some(right))) => self.compare(left, *comparison, right),
+                    _ => Ok(false),
+                }
+            }
+        }
+    }
+
+    /// How many values an operand has, and the last.
+    fn evaluate<'o>(
+        &mut self,
+        operand: &'o Operand,
+        current: &'v Value,
+    ) -> Result<(usize, Option<&'o Value>)>
+    where
+        'v: 'o,
+    {
+        let (start, steps) = match operand {
+            Operand::Literal(value) => return Ok((1, Some(value))),
+            Operand::Relative(steps) => (current, steps),
+            Operand::Absolute(steps) => (self.root, steps),
+        };
+        let (mut count, mut last) = (0, None);
+        self.walk(start, steps, &mut |_, value, _| {
+            (count, last) = (count + 1, Some(value));
+            Ok(())
+        })?;
+        Ok((count, last))
+    }
+
+    fn compare(&mut self, left: &Value, comparison: Comparison, right: &Value) -> Result<bool> {
+        self.budget.read(if left.heap_bytes() < right.heap_bytes() { left } else { right })?;
+        Ok(match comparison {
+            Comparison::Equal => order(left, right) == Some(Ordering::Equal),
+            Comparison::Unequal => order(left, right) != Some(Ordering::Equal),
+            Comparison::Order(holds) => order(left, right).is_some_and(holds),
+            Comparison::Matches => match left.as_text().zip(right.as_text()) {
+                Some((text, pattern)) => self.is_match(text.bytes(), pattern.bytes())?,
+                None => false,
+            },
+        })
+    }
+
+    fn is_match(&mut self, text: &[u8], pattern: &[u8]) -> Result<bool> {
+        self.budget.spend((1 + text.len()).saturating_mul(1 + pattern.len() / 16))?;
+        if !self.patterns.contains_key(pattern) {
+            self.budget.spend(WORK_PER_COMPILATION)?;
+            if self.patterns.len() == MAX_KEPT_PATTERNS {
+                self.patterns.pop_last();
+            }
+            self.patterns.insert(pattern.to_vec(), compile(pattern));
+        }
+        Ok(self.patterns[pattern].as_ref().is_some_and(|regex| regex.is_match(text)))
+    }
+}

@@ -1,0 +1,93 @@
+//! Paths in both of RedisJSON's dialects. They have one grammar, and differ in how they start.
+
+mod filter;
+mod parse;
+mod select;
+
+use smallvec::SmallVec;
+
+use self::filter::Filter;
+pub use self::select::Budget;
+use self::select::Search;
+use crate::{Error, Result, Text, Value};
+
+/// The position within each container on the way from the root.
+pub type Location = SmallVec<[u32; 4]>;
+
+pub struct Match<'a> {
+    pub location: Location,
+    pub value: &'a Value,
+}
+
+impl Match<'_> {
+    /// Those that are not within another, once each and in the document's order.
+    pub fn outermost(mut matches: Vec<Self>) -> Vec<Self> {
+        matches.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+        matches.dedup_by(|later, kept| later.location.starts_with(&kept.location));
+        matches
+    }
+}
+
+pub struct Path<'a> {
+    text: &'a str,
+    is_legacy: bool,
+    steps: Vec<Step>,
+}
+
+struct Step {
+    /// It applies at every depth: `..`.
+    descends: bool,
+    selectors: SmallVec<[Selector; 1]>,
+}
+
+enum Selector {
+    Name(Text),
+    Index(i64),
+    Slice { start: Option<i64>, end: Option<i64>, stride: usize },
+    Wildcard,
+    Filter(Box<Filter>),
+}
+
+/// How a path that names one place ends.
+pub(crate) enum Last<'a> {
+    Name(&'a Text),
+    Index,
+}
+
+impl Step {
+    fn as_static(&self) -> Option<Last<'_>> {
+        match &self.selectors[..] {
+            [Selector::Name(name)] if !self.descends => Some(Last::Name(name)),
+            [Selector::Index(_)] if !self.descends => Some(Last::Index),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Path<'a> {
+    /// As it was written.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        self.is_legacy
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn select<'v>(&self, root: &'v Value, budget: &mut Budget) -> Result<Vec<Match<'v>>> {
+        Search::new(root, budget).matches(&self.steps)
+    }
+
+    /// What would hold the value, for a path that names one place.
+    pub(crate) fn parent<'v>(&self, root: &'v Value) -> Result<Option<(Match<'v>, Last<'_>)>> {
+        let Some((last, steps)) = self.steps.split_last() else { return Ok(None) };
+        let last = last.as_static().filter(|_| steps.iter().all(|it| it.as_static().is_some()));
+        let last = last.ok_or(Error::NotStatic)?;
+        let parent = Search::new(root, &mut Budget::default()).matches(steps)?.pop();
+        Ok(parent.map(|parent| (parent, last)))
+    }
+}
