@@ -13,7 +13,7 @@ use super::{LoadError, Problem};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// The files of the modules whose commands are built in, without their extensions.
-const BUILT_IN_MODULES: &[&str] = &["rejson"];
+const BUILT_IN_MODULES: &[&str] = &["rejson", "redisbloom"];
 
 #[derive(Default)]
 pub(super) struct Loader {

@@ -3,6 +3,7 @@
 mod admin;
 mod append_only;
 mod bitmaps;
+mod bloom;
 mod connections;
 mod dump;
 mod expiry;

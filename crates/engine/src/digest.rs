@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use resp::Double;
-use store::{Document, End, Entry, Hash, List, Set, SortedSet, Stream, Type};
+use store::{Bloom, Document, End, Entry, Hash, List, Set, SortedSet, Stream, Type};
 
 use crate::db::Db;
 
@@ -60,7 +60,7 @@ impl Digest {
             Type::Set => 2,
             Type::SortedSet => 3,
             Type::Hash => 4,
-            Type::Json => 5,
+            Type::Json | Type::Bloom => 5,
             Type::Stream => 6,
         };
         let mut digest = self.then(type_number.to_be_bytes());
@@ -82,6 +82,9 @@ impl Digest {
             }
         } else if let Some(document) = entry.get::<Document>() {
             digest = digest.then(document.root.to_text());
+        } else if let Some(bloom) = entry.get::<Bloom>() {
+            let pieces = bloom.layers().iter().flat_map(|layer| layer.read(0));
+            digest = pieces.fold(digest.then(bloom.items().to_be_bytes()), Self::then);
         } else if let Some(stream) = entry.get::<Stream>() {
             for item in stream.entries().iter() {
                 let id = digest.then(format!("{}.{}", item.id.ms, item.id.seq));

@@ -54,6 +54,11 @@ pub(crate) mod kind {
 pub(crate) mod module {
     pub const JSON_TEXT: u64 = 0x45e2_5238_df91_2c03;
     pub const JSON_CBOR: u64 = 0x45e2_5238_df91_2c04;
+    pub const BLOOM: u64 = 0x3016_e5a2_89be_f804;
+
+    pub const BLOOM_UNROUNDED: u64 = 1;
+    pub const BLOOM_WIDE_HASH: u64 = 4;
+    pub const BLOOM_NON_SCALING: u64 = 8;
 
     pub const END: u64 = 0;
     pub const UNSIGNED: u64 = 2;

@@ -1,6 +1,7 @@
 //! The keyspace and the value types.
 
 mod allocator;
+mod bloom;
 mod document;
 mod either;
 mod footprint;
@@ -13,6 +14,7 @@ mod keyspace;
 mod large;
 mod limits;
 mod list;
+mod murmur;
 mod packed;
 mod prefetch;
 mod set;
@@ -24,6 +26,7 @@ mod tagged;
 mod thin_bytes;
 
 pub use allocator::Allocator;
+pub use bloom::{Bloom, BloomError, Layer, Shape};
 pub use document::Document;
 pub use footprint::allocated;
 pub use gentle::free_gently_on_this_thread;
@@ -33,6 +36,7 @@ pub use key::{Key, KeyHash, STRIPES};
 pub use keyspace::*;
 pub use limits::{Limits, SetLimits};
 pub use list::{Elements, End, List, ListLimit};
+pub use murmur::murmur_64a;
 pub use packed::{Packed, Strings};
 pub use prefetch::Address;
 pub use set::{Set, SetMember};

@@ -20,6 +20,7 @@ const DATA: &str = "
     GEOADD geo 13 38 a 15 37 b
     PFADD hyperloglog a b
     JSON.SET json $ '{\"a\":[1,2.5,[true]],\"b\":{\"a\":\"text\"},\"c\":3}'
+    BF.INSERT bf CAPACITY 2 ITEMS a b c
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3

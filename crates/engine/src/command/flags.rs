@@ -86,6 +86,7 @@ pub mod acl {
         TRANSACTION "transaction" = 19,
         SCRIPTING "scripting" = 20,
         JSON "json" = 21,
+        BLOOM "bloom" = 22,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The commands, a family to a file, each declared beside its handler.
 
 mod bitmap;
+mod bloom;
 mod client;
 mod collection;
 mod connection;
@@ -68,6 +69,9 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &json::inspect::FAMILY,
     &json::array::FAMILY,
     &json::scalar::FAMILY,
+    &bloom::add::FAMILY,
+    &bloom::read::FAMILY,
+    &bloom::transfer::FAMILY,
     &keys::basic::FAMILY,
     &keys::dump::FAMILY,
     &keys::expire::FAMILY,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use json::Value;
-use store::{Document, Entry, Key};
+use store::{Bloom, Document, Entry, Key, Shape};
 
 use super::input::Input;
 use super::{Fault, Result, ensure, skip};
@@ -13,7 +13,7 @@ use crate::format::{kind, module};
 fn known_id(input: &mut Input) -> Result<u64> {
     let mut start = input.clone();
     match input.length()? {
-        id @ (module::JSON_TEXT | module::JSON_CBOR) => Ok(id),
+        id @ (module::JSON_TEXT | module::JSON_CBOR | module::BLOOM) => Ok(id),
         _ => Err(skip::unsupported(kind::MODULE, &mut start)),
     }
 }
@@ -44,6 +44,7 @@ fn string<'a>(input: &mut Input<'a>) -> Result<Cow<'a, [u8]>> {
 
 pub(super) fn value(key: Key, input: &mut Input) -> Result<Entry> {
     let entry = match known_id(input)? {
+        module::BLOOM => Ok(Entry::with_object(key, bloom(input)?)),
         module::JSON_TEXT => document(key, Value::parse(&string(input)?)),
         _ => document(key, Value::from_cbor(&string(input)?)),
     }?;
@@ -53,4 +54,36 @@ pub(super) fn value(key: Key, input: &mut Input) -> Result<Entry> {
 fn document(key: Key, root: json::Result<Value>) -> Result<Entry> {
     let root = root.map_err(|_| Fault::Invalid("a JSON document is damaged or past a limit"))?;
     Ok(Entry::with_object(key, Document { root }))
+}
+
+fn unsigned(input: &mut Input) -> Result<u64> {
+    expect(input, module::UNSIGNED)?;
+    input.length()
+}
+
+fn double(input: &mut Input) -> Result<f64> {
+    expect(input, module::DOUBLE)?;
+    input.array().map(f64::from_le_bytes)
+}
+
+fn bloom(input: &mut Input) -> Result<Bloom> {
+    const DAMAGED: &str = "a Bloom filter is damaged or past a limit";
+    let (_items, layers, options) = (unsigned(input)?, unsigned(input)?, unsigned(input)?);
+    let expansion = u32::try_from(unsigned(input)?).map_err(|_| Fault::Invalid(DAMAGED))?;
+    let expansion = if options & module::BLOOM_NON_SCALING == 0 { expansion } else { 0 };
+    if options & module::BLOOM_WIDE_HASH == 0 {
+        return Err(Fault::Lacking("Bloom filters with 32-bit hashes"));
+    }
+    let (mut bloom, mut offset) = (Bloom::without_layers(expansion), 0);
+    for _ in 0..layers {
+        let (capacity, error_rate, hashes) = (unsigned(input)?, double(input)?, unsigned(input)?);
+        let (_bits_per_item, bits, power) = (double(input)?, unsigned(input)?, unsigned(input)?);
+        let (bytes, items) = (string(input)?, unsigned(input)?);
+        let shape = Shape { capacity, error_rate, hashes, bits, items };
+        let agrees =
+            shape.bytes() == bytes.len() && (power == 0 || power < 64 && bits == 1 << power);
+        ensure(agrees && bloom.push(shape).is_ok() && bloom.write(offset, &bytes), DAMAGED)?;
+        offset += bytes.len();
+    }
+    ensure(layers > 0, DAMAGED).map(|()| bloom)
 }

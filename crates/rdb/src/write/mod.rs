@@ -3,7 +3,7 @@
 mod module;
 mod stream;
 
-use store::{Document, End, Entry, Hash, List, Set, SortedSet, Stream, Text};
+use store::{Bloom, Document, End, Entry, Hash, List, Set, SortedSet, Stream, Text};
 
 use crate::format::{Checksum, Version, kind, opcode};
 use crate::lzf::Compressor;
@@ -122,7 +122,7 @@ impl Encoder {
             store::Type::SortedSet => (kind::ZSET, Version::COMMON),
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
             store::Type::Hash => (kind::HASH, Version::COMMON),
-            store::Type::Json => (kind::MODULE, Version::COMMON),
+            store::Type::Json | store::Type::Bloom => (kind::MODULE, Version::COMMON),
             store::Type::Stream if released() => {
                 (kind::STREAM_WITH_RELEASED, Version::RELEASED_ENTRIES)
             }
@@ -154,6 +154,8 @@ impl Encoder {
             self.stream(stream, drain);
         } else if let Some(document) = entry.get::<Document>() {
             self.document(document);
+        } else if let Some(bloom) = entry.get::<Bloom>() {
+            self.bloom(bloom, drain);
         }
     }
 

@@ -4,7 +4,7 @@
 use super::blob::Blob;
 use super::entry::Entry;
 use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
-use crate::{Document, Hash, Key, List, Set, SortedSet, Stream};
+use crate::{Bloom, Document, Hash, Key, List, Set, SortedSet, Stream};
 
 /// What TYPE tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub enum Type {
     Hash,
     Stream,
     Json,
+    Bloom,
 }
 
 impl Type {
@@ -28,6 +29,7 @@ impl Type {
             Self::Hash => "hash",
             Self::Stream => "stream",
             Self::Json => "ReJSON-RL",
+            Self::Bloom => "MBbloom--",
         }
     }
 }
@@ -116,4 +118,5 @@ objects! {
     7: List is List, vacant List::is_empty, deadline |_| None;
     8: Stream is Stream, vacant |_| false, deadline |_| None;
     9: Document is Json, vacant |_| false, deadline |_| None;
+    10: Bloom is Bloom, vacant |_| false, deadline |_| None;
 }

@@ -29,17 +29,7 @@ impl Observation {
 /// MurmurHash64A with Redis's seed, which is a part of the format.
 #[inline]
 fn murmur_64a(bytes: &[u8]) -> u64 {
-    const SEED: u64 = 0xadc8_3b19;
-    let multiply = |value: u64| value.wrapping_mul(0xc6a4_a793_5bd1_e995);
-    let fold = |value: u64| value ^ value >> 47;
-    let (words, rest) = bytes.as_chunks::<8>();
-    let mut hash = words.iter().fold(SEED ^ multiply(bytes.len() as u64), |hash, word| {
-        multiply(hash ^ multiply(fold(multiply(u64::from_le_bytes(*word)))))
-    });
-    if !rest.is_empty() {
-        hash = multiply(hash ^ rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
-    }
-    fold(multiply(fold(hash)))
+    store::murmur_64a(bytes, 0xadc8_3b19)
 }
 
 pub(super) fn histogram(registers: &Registers) -> Histogram {

@@ -5,7 +5,7 @@ use resp::Reply;
 use crate::commands::prelude::*;
 use crate::info::Fields;
 
-const NAMES: &[&str] = &["ReJSON"];
+const NAMES: &[&str] = &["ReJSON", "bf"];
 const VERSION: usize = 80800;
 
 pub(crate) static FAMILY: Family = Family {
