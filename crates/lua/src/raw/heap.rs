@@ -1,0 +1,51 @@
+//! The allocator of a Lua state, which counts bytes and refuses those past the limit.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+
+use super::state::Shared;
+use crate::limits;
+
+const ALIGNMENT: usize = 8;
+
+#[derive(Default)]
+pub struct Heap {
+    pub used: Cell<usize>,
+    pub has_refused: Cell<bool>,
+}
+
+/// Uses the system's allocator, so that Lua's garbage does not count as data and evict keys.
+pub unsafe extern "C" fn reallocate(
+    shared: *mut c_void,
+    block: *mut c_void,
+    old_size: usize,
+    size: usize,
+) -> *mut c_void {
+    // SAFETY: the state was made with a pointer to its `Shared`, which outlives it.
+    let heap = unsafe { &(*shared.cast::<Shared>()).heap };
+    let used = (heap.used.get() - old_size).saturating_add(size);
+    if used > limits::MEMORY {
+        heap.has_refused.set(true);
+        return ptr::null_mut();
+    }
+    // SAFETY: both sizes are within the limit, and Lua passes null or a block of `old_size` bytes
+    // that it got here.
+    let moved = unsafe {
+        let layout = |size| Layout::from_size_align_unchecked(size, ALIGNMENT);
+        match (block.is_null(), size) {
+            (true, 0) => ptr::null_mut(),
+            (true, _) => System.alloc(layout(size)),
+            (false, 0) => {
+                System.dealloc(block.cast(), layout(old_size));
+                ptr::null_mut()
+            }
+            (false, _) => System.realloc(block.cast(), layout(old_size), size),
+        }
+    };
+    if size == 0 || !moved.is_null() {
+        heap.used.set(used);
+    }
+    moved.cast()
+}
