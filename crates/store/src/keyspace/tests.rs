@@ -84,7 +84,7 @@ fn a_shard_matches_a_map_and_expires_exactly_what_is_due() {
             assert_eq!(shard.expiring().0, deadlines.count());
         }
         assert_eq!(shard.table().len(), model.len());
-        assert_eq!(shard.entry_bytes(), shard.table().iter().map(Entry::bytes).sum());
+        assert_eq!(shard.entry_bytes(), shard.table().iter().map(Entry::bytes).sum::<usize>());
     }
 }
 

@@ -137,7 +137,7 @@ impl Large {
     /// Checks the tree, and counts afresh what [`Self::heap_bytes`] keeps track of.
     #[cfg(test)]
     pub(crate) fn audit(&self) {
-        assert_eq!(self.member_bytes, self.iter().map(MemberRef::heap_bytes).sum());
+        assert_eq!(self.member_bytes, self.iter().map(MemberRef::heap_bytes).sum::<usize>());
         assert_eq!(self.order.len(), self.iter().filter_map(MemberRef::score).count());
         self.order.audit();
     }

@@ -117,7 +117,10 @@ fn check_group(group: &Group, model: &ModelGroup) {
         assert!(consumer.pending_ids(ALL).eq(own.map(|pending| pending.id)));
     }
     assert_eq!(group.last_delivered, model.last_delivered);
-    assert_eq!(group.consumers.owned_bytes, group.consumers().map(Consumer::heap_bytes).sum());
+    assert_eq!(
+        group.consumers.owned_bytes,
+        group.consumers().map(Consumer::heap_bytes).sum::<usize>()
+    );
 }
 
 fn append(rng: &mut Rng, stream: &mut Stream, model: &mut Model, limits: StreamLimits) {
