@@ -5,6 +5,7 @@
 //! `Context`. Only `raw` is `unsafe`.
 
 mod api;
+mod codecs;
 mod context;
 mod from_resp;
 mod lexer;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::raw::{Kind, Lua, Native, Slot, upvalue};
 use crate::seal::{self, READ_ONLY};
-use crate::{api, library, limits, random};
+use crate::{api, codecs, library, limits, random};
 
 const STOCK_GLOBALS: &str = "_VERSION assert collectgarbage coroutine error gcinfo getmetatable \
     ipairs math rawequal rawget rawset select setmetatable string table tonumber tostring type \
@@ -50,6 +50,9 @@ pub fn build(lua: Lua) -> Globals {
         "string",
         &[("find", find), ("match", scan), ("gmatch", scan), ("gfind", scan), ("gsub", scan)],
     );
+    for (name, push) in codecs::LIBRARIES {
+        library(name, &|| push(lua));
+    }
     library("os", &|| {
         lua.push_table(0, 1);
         lua.push_field(STOCK, "os");

@@ -215,8 +215,15 @@ impl Vm {
             }
             lua.reset_collector();
         };
-        self.state.protect(None, collect).ok();
-        self.live_memory = self.memory();
+        // Each cycle only halves Lua's stacks and its buffer for concatenation.
+        loop {
+            let before = self.memory();
+            self.state.protect(None, collect).ok();
+            self.live_memory = self.memory();
+            if self.live_memory > before - before / 4 {
+                break;
+            }
+        }
     }
 }
 

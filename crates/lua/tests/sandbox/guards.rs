@@ -1,0 +1,103 @@
+use crate::{Fixture, KILLED};
+
+#[test]
+fn globals_and_libraries_cannot_change() {
+    let attempts = [
+        "redis = 1",
+        "redis.call = 1",
+        "rawset(_G, 'x', 1)",
+        "rawset(cjson, 'x', 1)",
+        "setmetatable(_G, nil)",
+        "setmetatable(string, {})",
+        "table.insert(math, 1)",
+        "getmetatable(_G).__index = {}",
+        "getmetatable('').__index = {}",
+        "getmetatable('').__index.len = 1",
+        "select(2, pairs(table)).x = 1",
+        "rawget(_G, 'os').x = 1",
+        "loadstring('x = 1')()",
+        "coroutine.wrap(function() x = 1 end)()",
+    ];
+    Fixture::default().assert_errors(&attempts.map(|body| (body, "modify a readonly table")));
+}
+
+#[test]
+fn files_processes_and_bytecode_are_out_of_reach() {
+    let mut fixture = Fixture::default();
+    for name in "io debug require dofile loadfile print setfenv getfenv newproxy".split(' ') {
+        fixture.assert_errors(&[(&format!("return {name}"), "nonexistent global")]);
+    }
+    fixture.assert_equal(&[
+        ("next(os) .. tostring(next(os, 'clock'))", "'clocknil'"),
+        ("loadstring(string.dump(function() end))", "nil"),
+        (
+            "load(coroutine.wrap(function() coroutine.yield(string.dump(function() end)) end))",
+            "nil",
+        ),
+        (
+            "load(coroutine.wrap(function() coroutine.yield('return ') coroutine.yield(4) end))()",
+            "4",
+        ),
+    ]);
+    fixture.assert_errors(&[("\x1bLuaQ", "unexpected symbol")]);
+}
+
+#[test]
+fn recursion_and_sizes_have_limits() {
+    let mut fixture = Fixture::default();
+    fixture.assert_errors(&[
+        ("unpack({}, 0, 2^31 - 1)", "too many results to unpack"),
+        ("unpack({}, -2^31, 2^31 - 1)", "too many results to unpack"),
+        ("local function f() return 1 + f() end f()", "stack overflow"),
+        ("local function f() string.gsub('a', 'a', f) end f()", "stack overflow"),
+        ("local function f() coroutine.wrap(f)() end f()", "stack overflow"),
+        ("string.find(('a'):rep(3e5), ('a?'):rep(3e5))", "pattern too complex"),
+        ("cjson.decode_max_depth(1e9) cjson.decode(('['):rep(1e6))", "too many nested"),
+        ("cjson.encode_max_depth(1e9) local t = {} t[1] = t cjson.encode(t)", "excessive nesting"),
+        ("cmsgpack.unpack(('\\145'):rep(1e6))", "stack overflow"),
+        ("cmsgpack.unpack(('\\1'):rep(1e4))", "stack overflow"),
+        ("struct.unpack(('b'):rep(1e4), ('b'):rep(1e4))", "stack overflow"),
+    ]);
+    assert!(fixture.eval(&" ".repeat((64 << 20) + 1)).contains("source is larger"));
+    assert!(
+        fixture.eval("local t = {} t[1] = t return t").ends_with("*1 -ERR reached lua stack limit")
+    );
+}
+
+#[test]
+fn memory_has_a_limit_and_comes_back() {
+    let mut fixture = Fixture::default();
+    let body = format!("local s = ('x'):rep(2^23) return s{}", " .. s".repeat(150));
+    fixture.assert_errors(&[(&body, "ERR not enough memory")]);
+    assert!(fixture.vm.memory() < 1 << 20);
+}
+
+#[test]
+fn settings_and_arguments_last_for_one_run() {
+    Fixture::default().assert_replies(&[
+        ("collectgarbage('setpause', 900) KEYS[3] = 'x' redis.setresp(3)", "$-1"),
+        ("return {collectgarbage('setpause', 200), #KEYS, false}", "*3 :200 :2 $-1"),
+    ]);
+}
+
+#[test]
+fn nothing_outlives_a_kill() {
+    let mut fixture = Fixture::default();
+    for body in [
+        "spin()",
+        "while true do pcall(spin) end",
+        "while true do xpcall(spin, spin) end",
+        "while true do load(spin) end",
+        "coroutine.resume(coroutine.create(spin)) redis.call('set')",
+        "coroutine.resume(coroutine.create(spin)) return 1",
+        "local function fork(n) for _ = 1, n do coroutine.wrap(fork)(n - 1) end end fork(50)",
+    ] {
+        fixture.host.polls_until_kill = Some(3);
+        let reply = fixture.eval(&format!("local function spin() while true do end end {body}"));
+        assert!(reply.starts_with(&format!("-{KILLED}")), "{body} gave {reply}");
+        assert!(fixture.host.events.is_empty());
+
+        fixture.host.polls_until_kill = Some(5);
+        assert_eq!(fixture.eval("for _ = 1, 1000 do end return 1"), ":1");
+    }
+}
