@@ -8,8 +8,8 @@ use store::{
 
 use super::input::{Encoded, Input, score};
 use super::packed::{Element, Unpack, intset, listpack, ziplist, zipmap};
-use crate::format::{Checksum, Version, kind, opcode};
 use super::{Fault, Result, ensure, module, skip};
+use crate::format::{Checksum, Version, kind, opcode};
 
 /// Where the small form of each type ends.
 #[derive(Clone, Copy)]
