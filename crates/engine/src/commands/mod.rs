@@ -15,7 +15,6 @@ mod list;
 mod pubsub;
 pub(crate) mod scan;
 mod script;
-mod server;
 pub(crate) mod server;
 mod set;
 mod sort;
