@@ -105,6 +105,7 @@ fn replace_base_functions(lua: Lua) {
         lua,
         &[
             ("collectgarbage", collectgarbage),
+            ("getmetatable", getmetatable),
             ("rawget", rawget),
             ("rawset", modify),
             ("setmetatable", modify),
@@ -161,6 +162,15 @@ fn modify(lua: Lua) -> i32 {
         lua.throw();
     }
     lua.run_stock()
+}
+
+/// A library has no metatable in Redis, so that of its proxy does not show.
+fn getmetatable(lua: Lua) -> i32 {
+    lua.run_stock();
+    if !lua.is_true(-1) && seal::is_proxy(lua, 1) {
+        lua.push_nil();
+    }
+    1
 }
 
 fn rawget(lua: Lua) -> i32 {

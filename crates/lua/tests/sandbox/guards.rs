@@ -29,6 +29,7 @@ fn files_processes_and_bytecode_are_out_of_reach() {
     }
     fixture.assert_equal(&[
         ("next(os) .. tostring(next(os, 'clock'))", "'clocknil'"),
+        ("getmetatable(os)", "nil"),
         ("loadstring(string.dump(function() end))", "nil"),
         (
             "load(coroutine.wrap(function() coroutine.yield(string.dump(function() end)) end))",
