@@ -96,6 +96,14 @@ fn no_command_sees_a_key_after_its_deadline_even_without_the_timer() {
 }
 
 #[test]
+fn a_key_that_is_born_expired_is_in_no_digest_and_goes_by_itself() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    client.check(&format!("MSETEX 1 a 1 PXAT 1\nDEBUG DIGEST -> {}", "0".repeat(40)));
+    wait_until(|| client.call("DBSIZE").integer() == 0);
+}
+
+#[test]
 fn time_stands_still_in_a_transaction() {
     check("MULTI\nSET a 1 PX 1\nDEBUG SLEEP 0.01\nGET a\nEXEC -> [OK, OK, \"1\"]\nGET a -> nil");
 }

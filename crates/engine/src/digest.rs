@@ -36,11 +36,12 @@ impl Digest {
     pub(crate) fn of_everything(db: &Db) -> Self {
         let mut by_db = BTreeMap::<u32, Self>::new();
         for (index, shard) in db.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
-            let keys = by_db.entry(index).or_default();
-            shard
-                .table()
-                .iter()
-                .for_each(|entry| keys.add(Self::default().then(entry.key()).with_value(entry).0));
+            let is_live =
+                |entry: &&Entry| !entry.deadline().is_some_and(|it| db.now().has_reached(it));
+            for entry in shard.table().iter().filter(is_live) {
+                let key = Self::default().then(entry.key()).with_value(entry);
+                by_db.entry(index).or_default().add(key.0);
+            }
         }
         by_db.into_iter().fold(Self::default(), |all, (index, keys)| {
             let mut all = all.then(index.to_be_bytes());

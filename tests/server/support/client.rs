@@ -133,7 +133,8 @@ impl Client {
     pub fn fingerprint(&mut self) -> Vec<String> {
         let mut parts = vec![self.call("DEBUG DIGEST").text()];
         for key in self.call("KEYS *").sorted() {
-            parts.push(format!("{key} {}", self.call_words(&["PEXPIRETIME", &key])));
+            let digest = self.call_words(&["DEBUG", "DIGEST-VALUE", &key]);
+            parts.push(format!("{key} {digest} {}", self.call_words(&["PEXPIRETIME", &key])));
             match self.call_words(&["TYPE", &key]).text().as_str() {
                 "hash" => parts.push(
                     self.call_words(&["HPEXPIRETIME", &key, "FIELDS", "3", "a", "b", "c"])
