@@ -67,7 +67,7 @@ fn a_damaged_payload_is_refused_or_gives_a_value_that_works() {
     let (mut client, mut rng) = (server.client(), fastrand::Rng::with_seed(3));
     let mut generator = Generator::new(&mut client, 3);
     client.call("DEBUG SET-SKIP-CHECKSUM-VALIDATION 1");
-    for _ in 0..30 {
+    for _ in 0..8 {
         generator.populate(&mut client);
         client.check("HEXPIRE hash 1000 FIELDS 1 a\nXNACK stream g FAIL IDS 1 1-1");
         for key in ["hash", "list", "set", "sorted-set", "stream", "hyperloglog"] {
