@@ -92,6 +92,9 @@ impl State {
 pub struct Persistence {
     pub aof: Aof,
     state: Mutex<State>,
+    /// Held while the snapshot's file is replaced, so that a cancelled save cannot come last. It is
+    /// not `state`, which INFO takes, because freeing the old file can take long.
+    publishing: Mutex<()>,
     bell: Condvar,
     progress: Progress,
     loading: load::Progress,
@@ -160,6 +163,7 @@ impl Persistence {
         let (config, changes) = (ctx.engine.config(), ctx.engine.stats.total(Stat::Changes));
         let path = config.dir.join(&config.dbfilename);
         let saved = rdb_file::write(Source::Held(ctx), &path, &config, false, &Progress::default());
+        let _turn = self.publishing.lock();
         let saved = saved.and_then(durable::Draft::publish);
         let mut state = self.state.lock();
         state.saves.started += 1;

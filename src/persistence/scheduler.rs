@@ -88,13 +88,12 @@ impl Persistence {
         tracing::info!("Background saving started");
         let (path, changes) = (config.dir.join(&config.dbfilename), snapshot.changes);
         let draft = rdb_file::write(Source::Cut(snapshot), &path, config, false, &self.progress)?;
-        // Whoever cancels holds this lock, and so comes wholly before or after.
-        let mut state = self.state.lock();
+        let _turn = self.publishing.lock();
         if self.progress.cancelled.load(Relaxed) {
             return Err(ErrorKind::Interrupted.into());
         }
         draft.publish()?;
-        state.note_saved(changes);
+        self.state.lock().note_saved(changes);
         tracing::info!("Background saving terminated with success");
         Ok(())
     }
