@@ -14,6 +14,7 @@ use nix::sys::utsname::uname;
 use tokio::sync::watch;
 
 use crate::persistence::{self, Persistence};
+use crate::tls::{Contexts, Tls};
 use crate::{logging, migrate, net};
 
 #[derive(Clone, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub enum Phase {
 pub struct Process {
     pub persistence: Persistence,
     pub links: migrate::Links,
+    pub listeners: net::Listeners,
+    pub tls: Tls,
     phase: watch::Sender<Phase>,
     started: Instant,
     run_id: String,
@@ -34,10 +37,12 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(config_file: Option<PathBuf>) -> Self {
+    pub fn new(config_file: Option<PathBuf>, listeners: net::Listeners, tls: Tls) -> Self {
         Self {
             persistence: Persistence::default(),
             links: migrate::Links::default(),
+            listeners,
+            tls,
             phase: watch::Sender::new(Phase::Loading),
             started: Instant::now(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
@@ -109,6 +114,17 @@ impl Host for Process {
                 "it cannot change while the data is loading",
             )
             .into());
+        }
+        let contexts = (new.tls_revision != old.tls_revision).then(|| Contexts::read(new));
+        let contexts = contexts.transpose().map_err(ConfigError::from)?;
+        let sockets = self.listeners.prepare(old, new)?;
+
+        // Nothing may fail from here on.
+        if let Some(contexts) = contexts {
+            self.tls.replace(contexts);
+        }
+        if let Some(sockets) = sockets {
+            self.listeners.replace(sockets);
         }
         logging::set_level(new.loglevel);
         self.persistence.configure(engine, new);

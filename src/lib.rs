@@ -17,6 +17,7 @@ mod net;
 mod persistence;
 mod program;
 mod server;
+mod tls;
 
 #[doc(hidden)]
 pub use program::main;

@@ -4,17 +4,17 @@
 //! both or on neither. Other keys, and the worker's other connections, carry on.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
+use engine::Engine;
 use engine::prelude::*;
 use parking_lot::Mutex;
 use rdb::Encoder;
 use resp::Reply;
 
 use crate::host::Process;
-use crate::net::step_aside;
+use crate::net::{BlockingStream, dial_blocking, step_aside};
 
 const MAX_KEPT_CONNECTIONS: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(10);
@@ -43,11 +43,13 @@ pub static FAMILY: Family = Family {
         )],
 };
 
-type Link = BufReader<TcpStream>;
+type Link = BufReader<Box<dyn BlockingStream>>;
+/// A host, a port, and whether to use TLS.
+type Target = (String, u16, bool);
 
-/// Connections from recent calls, by host and port, as resharding makes many in a row.
+/// Connections from recent calls, as resharding makes many in a row.
 #[derive(Default)]
-pub struct Links(Mutex<HashMap<(String, u16), (Link, Instant)>>);
+pub struct Links(Mutex<HashMap<Target, (Link, Instant)>>);
 
 impl Links {
     /// How many there are, once those that have been idle too long are closed.
@@ -123,10 +125,11 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
     let target = (
         String::from_utf8_lossy(args[1]).into_owned(),
         integer(args[2]).ok().and_then(|it| it.try_into().ok()).unwrap_or(0),
+        ctx.config.tls_cluster,
     );
-    let (links, mut answers) = (&ctx.engine.host::<Process>().links, Vec::new());
+    let (engine, mut answers) = (&*ctx.engine, Vec::new());
     let exchanged = step_aside(|| {
-        exchange(links, target, timeout, commands.buffer(), opening + keys.len(), &mut answers)
+        exchange(engine, target, timeout, commands.buffer(), opening + keys.len(), &mut answers)
     });
 
     // After a refused SELECT, the keys have gone to the wrong database, and so stay here too.
@@ -150,23 +153,29 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
 
 /// Sends the commands and reads their answers, or says at which stage that failed.
 fn exchange(
-    links: &Links,
-    target: (String, u16),
+    engine: &Engine,
+    target: Target,
     timeout: Duration,
     commands: &[u8],
     count: usize,
     answers: &mut Vec<std::result::Result<(), String>>,
 ) -> std::result::Result<(), &'static str> {
+    let links = &engine.host::<Process>().links;
     links.sweep();
     let kept = links.0.lock().remove(&target).map(|(link, _)| link).filter(is_open);
     let mut link = kept
-        .map_or_else(|| connect(&target, timeout), Ok)
+        .map_or_else(
+            || dial_blocking(&target.0, target.1, target.2, engine, timeout).map(Link::new),
+            Ok,
+        )
         .map_err(|_| "connecting to the client")?;
-    let socket = link.get_mut();
+    let socket = link.get_ref().socket();
     let limited = socket
         .set_read_timeout(Some(timeout))
         .and_then(|()| socket.set_write_timeout(Some(timeout)));
-    limited.and_then(|()| socket.write_all(commands)).map_err(|_| "writing to target instance")?;
+    let stream = link.get_mut();
+    let written = limited.and_then(|()| stream.write_all(commands)).and_then(|()| stream.flush());
+    written.map_err(|_| "writing to target instance")?;
     for _ in 0..count {
         let mut line = Vec::new();
         _ = link.by_ref().take(MAX_REPLY_LINE).read_until(b'\n', &mut line);
@@ -182,17 +191,9 @@ fn exchange(
     Ok(())
 }
 
-fn connect((host, port): &(String, u16), timeout: Duration) -> io::Result<Link> {
-    let mut addresses = (host.as_str(), *port).to_socket_addrs()?;
-    let socket = addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok());
-    let socket = socket.ok_or(ErrorKind::NotConnected)?;
-    socket.set_nodelay(true)?;
-    Ok(BufReader::new(socket))
-}
-
 /// Whether the other side has neither closed a kept connection nor said anything on it.
 fn is_open(link: &Link) -> bool {
-    let socket = link.get_ref();
+    let socket = link.get_ref().socket();
     let is_quiet =
         || socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
     socket.set_nonblocking(true).is_ok() && is_quiet() && socket.set_nonblocking(false).is_ok()

@@ -84,7 +84,8 @@ fn run() -> Result<(), Box<dyn Error>> {
 fn fit_descriptor_limit(config: &mut Config) -> nix::Result<()> {
     let reserved = RESERVED_DESCRIPTORS + DESCRIPTORS_PER_WORKER * config.io_threads as u64;
     let (mut soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    let wanted = hard.min(config.maxclients as u64 + reserved);
+    // As many again may be in their TLS handshakes.
+    let wanted = hard.min(2 * config.maxclients as u64 + reserved);
     if soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() {
         soft = wanted;
     }

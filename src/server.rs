@@ -14,6 +14,7 @@ use crate::config::{self, Invocation, Loaded};
 use crate::host::{Phase, Process};
 use crate::net::{Listeners, Network};
 use crate::persistence::Persistence;
+use crate::tls::Tls;
 
 /// Why a server did not start, in one line.
 #[derive(Debug)]
@@ -50,7 +51,6 @@ pub(crate) enum Ports {
 /// It logs through `tracing`, and leaves signals, the pid file and the working directory alone.
 pub struct Server {
     engine: Arc<Engine>,
-    address: Option<SocketAddr>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -68,9 +68,9 @@ impl Server {
         Self::launch(load(args)?, Ports::AnyFree)?.once_loaded()
     }
 
-    /// The first TCP address that it listens on.
+    /// The first address on which it listens for plain TCP.
     pub fn address(&self) -> Option<SocketAddr> {
-        self.address
+        self.process().listeners.address()
     }
 
     /// Does as `SHUTDOWN FORCE` does, and returns once the server's threads have ended.
@@ -80,12 +80,13 @@ impl Server {
     pub(crate) fn launch(loaded: Loaded, ports: Ports) -> Result<Self, StartError> {
         let Loaded { mut config, file, warnings } = loaded;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;
-        let engine = Engine::new(config, Arc::new(Process::new(file)))?;
+        let engine = Engine::new(config, Arc::new(Process::new(file, listeners, tls)))?;
         engine.restrict(|restrictions| restrictions.loading = true);
         Persistence::of(&engine).configure(&engine, &engine.config());
-        let (address, network) = (listeners.address(), Network::new(&engine, listeners)?);
-        let mut server = Self { engine, address, threads: Vec::new() };
+        let network = Network::new(&engine)?;
+        let mut server = Self { engine, threads: Vec::new() };
         server.spawn("timer", Timer::run)?;
         server.spawn("accept", move |_| network.serve())?;
         server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
@@ -96,6 +97,11 @@ impl Server {
     /// As [`Self::stop`], but leaves the data for the end of the process to free, which is quicker.
     pub(crate) fn stop_for_exit(self) {
         std::mem::forget(Arc::clone(&self.engine));
+    }
+
+    #[cfg(test)]
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
     }
 
     pub(crate) fn process(&self) -> &Process {

@@ -166,7 +166,6 @@ fn features_to_come_warn_unless_left_alone() {
 fn features_that_safety_depends_on_stop_the_start() {
     let lines = [
         "slaveof 127.0.0.1 1",
-        "tls-port 1",
         "aclfile users.acl",
         "user default off",
         "rename-command FLUSHALL \"\"",

@@ -75,7 +75,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         self.session.let_go();
         poll_fn(|context| {
             self.send_backlog(context);
-            let done = self.backlog.is_empty() || self.session.peer().is_killed();
+            let is_sent = self.backlog.is_empty() && self.flush(context).is_ready();
+            let done = is_sent || self.session.peer().is_killed();
             if done { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
@@ -117,6 +118,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let mut filled = false;
         loop {
             self.send_backlog(context);
+            _ = self.flush(context);
             if self.session.peer().is_killed() {
                 return Poll::Ready(Pause::Close);
             }
@@ -234,6 +236,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             self.count_write(result);
         }
         self.session.note_backlog(self.backlog.len());
+    }
+
+    /// TLS keeps what the socket did not take of a write. For other sockets this compiles to nothing.
+    #[inline(always)]
+    fn flush(&mut self, context: &mut Context) -> Poll<()> {
+        Pin::new(&mut self.socket).poll_flush(context).map(drop)
     }
 
     #[inline]

@@ -2,6 +2,9 @@
 
 mod backlog;
 mod connection;
+#[cfg_attr(not(test), allow(dead_code, reason = "MIGRATE needs only the blocking half"))]
+mod dial;
+mod handshake;
 mod listeners;
 mod worker;
 
@@ -10,9 +13,12 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[allow(unused_imports, reason = "MIGRATE needs only the blocking half")]
+pub use dial::{BlockingStream, Stream, dial, dial_blocking};
+use engine::config::Config;
 use engine::{Engine, Origin, Stat};
 pub use listeners::Listeners;
-use socket2::{SockRef, TcpKeepalive};
+use socket2::{SockRef, Socket, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
@@ -35,7 +41,6 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Network {
     engine: Arc<Engine>,
-    listeners: Listeners,
     workers: Arc<Workers>,
     /// Accepting has its own thread, so that a slow command delays no new connection.
     acceptor: Runtime,
@@ -43,16 +48,10 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(engine: &Arc<Engine>, listeners: Listeners) -> io::Result<Self> {
+    pub fn new(engine: &Arc<Engine>) -> io::Result<Self> {
         let (workers, runtimes) = Workers::start(engine)?;
         let acceptor = Builder::new_current_thread().enable_all().build()?;
-        Ok(Self {
-            engine: Arc::clone(engine),
-            listeners,
-            workers: Arc::new(workers),
-            acceptor,
-            runtimes,
-        })
+        Ok(Self { engine: Arc::clone(engine), workers: Arc::new(workers), acceptor, runtimes })
     }
 
     /// Serves until the server is to stop, and then closes every connection.
@@ -60,42 +59,59 @@ impl Network {
         self.acceptor.block_on(async {
             let (process, mut accepting) = (self.engine.host::<Process>(), JoinSet::new());
             _ = timeout(SHORT_LOAD, process.loaded()).await;
-            for listener in self.listeners.tcp.drain(..) {
-                accepting.spawn(accept_tcp(listener, Arc::clone(&self.workers)));
+            match process.listeners.unix() {
+                Ok(Some((listener, path))) => {
+                    let address = format!("{}:0", path.display());
+                    accepting.spawn(accept_unix(listener, address, Arc::clone(&self.workers)));
+                }
+                Ok(None) => {}
+                Err(error) => process.enter(Phase::Stopping(Some(error.to_string()))),
             }
-            if let Some((listener, path)) = self.listeners.unix() {
-                accepting.spawn(accept_unix(
-                    listener,
-                    format!("{}:0", path.display()),
-                    Arc::clone(&self.workers),
-                ));
+            let mut is_loading = true;
+            loop {
+                tokio::select! {
+                    fresh = process.listeners.fresh() => for (listener, is_tls) in fresh {
+                        accepting.spawn(accept_tcp(listener, is_tls, Arc::clone(&self.workers)));
+                    },
+                    Some(_) = accepting.join_next() => {}
+                    phase = process.loaded(), if is_loading => {
+                        is_loading = false;
+                        if phase == Phase::Serving {
+                            tracing::info!("Ready to accept connections");
+                        }
+                    }
+                    _ = process.stopping() => break,
+                }
             }
-            if process.loaded().await == Phase::Serving {
-                tracing::info!("Ready to accept connections");
-            }
-            process.stopping().await;
             accepting.shutdown().await;
+            process.listeners.close();
             self.workers.close_all().await;
         });
         self.runtimes.drain(..).for_each(Runtime::shutdown_background);
     }
 }
 
-async fn accept_tcp(listener: std::net::TcpListener, workers: Arc<Workers>) -> io::Result<()> {
-    let listener = TcpListener::from_std(listener)?;
+async fn accept_tcp(listener: Socket, is_tls: bool, workers: Arc<Workers>) -> io::Result<()> {
+    let listener = TcpListener::from_std(listener.into())?;
     loop {
         match listener.accept().await {
             // A connection that fails this early has only itself to lose.
-            Ok((stream, _)) => _ = welcome_tcp(stream, &workers).await,
+            Ok((stream, _)) => _ = welcome_tcp(stream, is_tls, &workers).await,
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(()),
             Err(error) => pause_after(&error).await,
         }
     }
 }
 
-async fn welcome_tcp(mut stream: TcpStream, workers: &Workers) -> io::Result<()> {
+/// Whether protected mode turns a client away.
+fn is_kept_out(config: &Config, is_local: bool) -> bool {
+    config.protected_mode && config.requirepass.is_empty() && !is_local
+}
+
+async fn welcome_tcp(mut stream: TcpStream, is_tls: bool, workers: &Workers) -> io::Result<()> {
     let (config, address) = (workers.engine.config(), stream.peer_addr()?);
     let is_local = address.ip().to_canonical().is_loopback();
-    if config.protected_mode && config.requirepass.is_empty() && !is_local {
+    if !is_tls && is_kept_out(&config, is_local) {
         workers.engine.stats.of(None).add(Stat::RejectedConnections, 1);
         return stream.write_all(PROTECTED_MODE).await;
     }
@@ -114,7 +130,11 @@ async fn welcome_tcp(mut stream: TcpStream, workers: &Workers) -> io::Result<()>
         is_local,
         ..Origin::default()
     };
-    workers.deal(origin, stream.into_std()?, TcpStream::from_std);
+    if is_tls {
+        workers.deal_tls(origin, stream.into_std()?);
+    } else {
+        workers.deal(origin, stream.into_std()?, TcpStream::from_std);
+    }
     Ok(())
 }
 

@@ -4,13 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Origin, Session};
+use engine::{Engine, Origin, Session, Stat};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::connection::Connection;
+use super::handshake::{self, Handshakes};
 
+pub const TOO_MANY_CLIENTS: &[u8] = b"-ERR max number of clients reached\r\n";
 /// How long a stop waits for commands that are running.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -71,6 +73,7 @@ impl Worker {
 pub struct Workers {
     pub engine: Arc<Engine>,
     workers: Vec<Worker>,
+    handshakes: Handshakes,
 }
 
 impl Workers {
@@ -88,10 +91,12 @@ impl Workers {
             runtime: runtime.handle().clone(),
             spares: Arc::default(),
         };
-        Ok((
-            Self { engine: Arc::clone(engine), workers: runtimes.iter().map(worker).collect() },
-            runtimes,
-        ))
+        let (engine, workers) = (Arc::clone(engine), runtimes.iter().map(worker).collect());
+        Ok((Self { engine, workers, handshakes: Handshakes::default() }, runtimes))
+    }
+
+    fn least_busy(&self) -> Option<(usize, &Worker)> {
+        self.workers.iter().enumerate().min_by_key(|(_, worker)| worker.connections())
     }
 
     /// Gives a connection to the worker that has the fewest. `attach` joins it to that runtime.
@@ -100,9 +105,7 @@ impl Workers {
         T: Send + 'static,
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
-        let least_busy =
-            self.workers.iter().enumerate().min_by_key(|(_, worker)| worker.connections());
-        let Some((index, worker)) = least_busy else { return };
+        let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
         // Opened here, so that ids follow the order in which clients connect.
         let (session, spares) = (Session::open(&self.engine, origin), Arc::clone(&worker.spares));
@@ -111,13 +114,22 @@ impl Workers {
                 (Ok(socket), Some(session)) => {
                     Connection::new(socket, session, spares).serve().await
                 }
-                (Ok(mut socket), None) => {
-                    _ = socket.write_all(b"-ERR max number of clients reached\r\n").await
-                }
+                (Ok(mut socket), None) => _ = socket.write_all(TOO_MANY_CLIENTS).await,
                 (Err(_), Some(session)) => session.close().await,
                 (Err(_), None) => {}
             }
         });
+    }
+
+    /// As [`Self::deal`], but it becomes a client only after its handshake, which the worker does.
+    pub fn deal_tls(&self, mut origin: Origin, socket: std::net::TcpStream) {
+        let Some(place) = self.handshakes.admit(self.engine.config().maxclients) else {
+            return self.engine.stats.of(None).add(Stat::RejectedConnections, 1);
+        };
+        let Some((index, worker)) = self.least_busy() else { return };
+        origin.worker = index;
+        let (engine, spares) = (Arc::clone(&self.engine), Arc::clone(&worker.spares));
+        worker.runtime.spawn(handshake::serve(socket, origin, place, engine, spares));
     }
 
     pub async fn close_all(&self) {

@@ -24,6 +24,8 @@ pub struct Origin {
     /// Over loopback or a Unix socket.
     pub is_local: bool,
     pub worker: usize,
+    /// The common name in its verified TLS certificate, under `tls-auth-clients-user CN`.
+    pub certificate_user: Option<String>,
 }
 
 /// What a client has said of itself, and other things that seldom change.

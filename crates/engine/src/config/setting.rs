@@ -131,11 +131,14 @@ macro_rules! settings {
         #[derive(Clone)]
         pub struct Config {
             $($(#[doc = $help] pub $field: $type,)*)*
+            /// Rises whenever CONFIG SET names a TLS setting, whose file may be new though its
+            /// value is not.
+            pub tls_revision: u64,
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { $($($field: $default,)*)* }
+                Self { $($($field: $default,)*)* tls_revision: 0 }
             }
         }
 

@@ -37,9 +37,9 @@ fn available_cores() -> usize {
 settings! {
 "Network" {
     /// The TCP port to listen on; 0 for none.
-    port: u16 = 6379, PORT, Works, fixed;
+    port: u16 = 6379, PORT, Works;
     /// The addresses to listen on. One that starts with `-` is skipped if the host lacks it.
-    bind: Vec<String> = vec!["*".into(), "-::*".into()], Addresses, Works, fixed;
+    bind: Vec<String> = vec!["*".into(), "-::*".into()], Addresses, Works;
     /// A Unix socket to listen on.
     unixsocket: Option<PathBuf> = None, Path, Works, fixed;
     /// The Unix socket's mode; 0 leaves it to the umask.
@@ -59,9 +59,9 @@ settings! {
     /// How much unsent output closes a `normal`, `replica` or `pubsub` client.
     client_output_buffer_limit: OutputBufferLimits = Default::default(), LimitsByClass, Works;
     /// The local address of outgoing connections.
-    bind_source_addr: Vec<u8> = vec![], Text, Pending;
-    /// The firewall mark of the server's sockets.
-    socket_mark_id: u32 = 0, Integer(0..=u32::MAX as i128), Pending, fixed;
+    bind_source_addr: Vec<u8> = vec![], Text, Works;
+    /// The firewall mark of the listening TCP sockets.
+    socket_mark_id: u32 = 0, Integer(0..=u32::MAX as i128), Works, fixed;
     /// Plain connections that Redis accepts per turn of its event loop.
     max_new_connections_per_cycle: usize = 10, Integer(1..=1000), NoEffect;
     /// TLS connections that Redis accepts per turn of its event loop.
@@ -138,45 +138,45 @@ settings! {
 
 "TLS" {
     /// The port for TLS connections; 0 for none.
-    tls_port: u16 = 0, PORT, Refused;
+    tls_port: u16 = 0, PORT, Works;
     /// The server's certificate chain.
-    tls_cert_file: Option<PathBuf> = None, Path, Pending;
+    tls_cert_file: Option<PathBuf> = None, Path, Works;
     /// The server's private key.
-    tls_key_file: Option<PathBuf> = None, Path, Pending;
+    tls_key_file: Option<PathBuf> = None, Path, Works;
     /// The passphrase of the server's key.
-    tls_key_file_pass: Vec<u8> = vec![], Text, Pending;
+    tls_key_file_pass: Vec<u8> = vec![], Text, Works;
     /// The certificate chain for outgoing connections.
-    tls_client_cert_file: Option<PathBuf> = None, Path, Pending;
+    tls_client_cert_file: Option<PathBuf> = None, Path, Works;
     /// The private key for outgoing connections.
-    tls_client_key_file: Option<PathBuf> = None, Path, Pending;
+    tls_client_key_file: Option<PathBuf> = None, Path, Works;
     /// The passphrase of the key for outgoing connections.
-    tls_client_key_file_pass: Vec<u8> = vec![], Text, Pending;
+    tls_client_key_file_pass: Vec<u8> = vec![], Text, Works;
     /// A file of trusted certificate authorities.
-    tls_ca_cert_file: Option<PathBuf> = None, Path, Pending;
+    tls_ca_cert_file: Option<PathBuf> = None, Path, Works;
     /// A folder of trusted certificate authorities.
-    tls_ca_cert_dir: Option<PathBuf> = None, Path, Pending;
+    tls_ca_cert_dir: Option<PathBuf> = None, Path, Works;
     /// Whether clients must show a certificate.
-    tls_auth_clients: &'static str = "yes", OneOf(&["no", "yes", "optional"]), Pending;
+    tls_auth_clients: &'static str = "yes", OneOf(&["no", "yes", "optional"]), Works;
     /// The field of a client's certificate that names its ACL user.
     tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Pending;
     /// Whether a replica reaches its primary over TLS.
     tls_replication: bool = false, YesNo, Pending;
-    /// Whether cluster nodes talk over TLS.
-    tls_cluster: bool = false, YesNo, Pending;
+    /// Whether MIGRATE uses TLS.
+    tls_cluster: bool = false, YesNo, Works;
     /// The TLS versions on offer.
-    tls_protocols: Vec<u8> = vec![], Text, Pending;
+    tls_protocols: Vec<u8> = vec![], Text, Works;
     /// The ciphers on offer for TLS 1.2.
-    tls_ciphers: Vec<u8> = vec![], Text, Pending;
+    tls_ciphers: Vec<u8> = vec![], Text, Works;
     /// The cipher suites on offer for TLS 1.3.
-    tls_ciphersuites: Vec<u8> = vec![], Text, Pending;
+    tls_ciphersuites: Vec<u8> = vec![], Text, Works;
     /// Whether the server's order of ciphers beats the client's.
-    tls_prefer_server_ciphers: bool = false, YesNo, Pending;
+    tls_prefer_server_ciphers: bool = false, YesNo, Works;
     /// Whether clients may resume TLS sessions.
-    tls_session_caching: bool = true, YesNo, Pending;
-    /// How many TLS sessions are remembered.
-    tls_session_cache_size: usize = 20_480, Integer(0..=INT), Pending;
+    tls_session_caching: bool = true, YesNo, Works;
+    /// How many TLS sessions are remembered, up to 1,000,000, for which 0 stands too.
+    tls_session_cache_size: usize = 20_480, Integer(0..=INT), Works;
     /// Seconds for which a TLS session is remembered.
-    tls_session_cache_timeout: u64 = 300, Integer(0..=INT), Pending;
+    tls_session_cache_timeout: u64 = 300, Integer(0..=INT), Works;
     /// Diffie-Hellman parameters for OpenSSL.
     tls_dh_params_file: Option<PathBuf> = None, Path, NoEffect;
 }

@@ -1,0 +1,92 @@
+//! A TLS connection, from its handshake to its closing alert.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use engine::{Engine, Origin, Session, Stat};
+use rustls::CertificateError;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::connection::Connection;
+use super::worker::{Spares, TOO_MANY_CLIENTS};
+use crate::host::Process;
+use crate::tls;
+
+const HANDSHAKE_SECONDS: u64 = 10;
+
+/// The connections that are not clients yet. Each holds a reference, which makes this their count.
+#[derive(Clone, Default)]
+pub struct Handshakes(Arc<()>);
+
+impl Handshakes {
+    /// A place among them, unless there are `most` already.
+    pub fn admit(&self, most: usize) -> Option<Self> {
+        (Arc::strong_count(&self.0) <= most).then(|| self.clone())
+    }
+}
+
+pub async fn serve(
+    socket: std::net::TcpStream,
+    mut origin: Origin,
+    place: Handshakes,
+    engine: Arc<Engine>,
+    spares: Arc<Spares>,
+) {
+    let shaken = Box::pin(shake_hands(socket, &engine)).await;
+    drop(place);
+    let mut stream = match shaken {
+        Ok(stream) => stream,
+        Err(error) => return log_failure(&origin, &error),
+    };
+    if super::is_kept_out(&engine.config(), origin.is_local) {
+        engine.stats.of(None).add(Stat::RejectedConnections, 1);
+        _ = stream.write_all(super::PROTECTED_MODE).await;
+    } else {
+        if engine.config().tls_auth_clients_user == "CN" {
+            origin.certificate_user = tls::common_name(stream.get_ref().1);
+        }
+        match Session::open(&engine, origin) {
+            Some(session) => Connection::new(&mut stream, session, spares).serve().await,
+            None => _ = stream.write_all(TOO_MANY_CLIENTS).await,
+        }
+    }
+    // A client that has stopped reading goes without the closing alert.
+    _ = poll_fn(|context| Poll::Ready(Pin::new(&mut stream).poll_shutdown(context))).await;
+}
+
+async fn shake_hands(
+    socket: std::net::TcpStream,
+    engine: &Engine,
+) -> io::Result<TlsStream<TcpStream>> {
+    let process = engine.host::<Process>();
+    let seconds = match engine.config().timeout {
+        0 => HANDSHAKE_SECONDS,
+        idle => idle.min(HANDSHAKE_SECONDS),
+    };
+    let handshake = TlsAcceptor::from(process.tls.server()?).accept(TcpStream::from_std(socket)?);
+    tokio::select! {
+        stream = timeout(Duration::from_secs(seconds), handshake) => stream?,
+        _ = process.stopping() => Err(io::ErrorKind::ConnectionAborted.into()),
+    }
+}
+
+/// Health checks connect and leave all day, so only a refusal is worth a notice.
+fn log_failure(origin: &Origin, error: &io::Error) {
+    let address = &origin.address;
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        None => tracing::debug!("No TLS handshake with {address}: {error}"),
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause))) => tracing::info!(
+            "Refused the certificate of {address}, which must be of X.509 version 3 and not an \
+             authority's own: {cause}"
+        ),
+        Some(_) => tracing::info!("The TLS handshake with {address} failed: {error}"),
+    }
+}
