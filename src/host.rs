@@ -1,6 +1,5 @@
 //! What the program adds to the engine: its commands, and INFO's figures about the process.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -8,14 +7,12 @@ use engine::config::{Config, ConfigError};
 use engine::info::{Fields, Section, Usage};
 use engine::prelude::*;
 use engine::{Engine, Host};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeVal;
-use nix::sys::utsname::uname;
 use tokio::sync::watch;
 
 use crate::persistence::{self, Persistence};
+use crate::process::{info, oom_score};
 use crate::tls::{Contexts, Tls};
-use crate::{logging, migrate, net};
+use crate::{config, logging, lolwut, migrate, net};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Phase {
@@ -31,9 +28,9 @@ pub struct Process {
     pub listeners: net::Listeners,
     pub tls: Tls,
     phase: watch::Sender<Phase>,
-    started: Instant,
-    run_id: String,
-    config_file: Option<PathBuf>,
+    pub started: Instant,
+    pub run_id: String,
+    pub config_file: Option<PathBuf>,
 }
 
 impl Process {
@@ -86,19 +83,25 @@ impl Process {
 
 impl Host for Process {
     fn families(&self) -> &'static [&'static Family] {
-        static FAMILIES: &[&Family] =
-            &[&persistence::commands::FAMILY, &persistence::commands::WAITING, &migrate::FAMILY];
+        static FAMILIES: &[&Family] = &[
+            &persistence::commands::FAMILY,
+            &persistence::commands::WAITING,
+            &migrate::FAMILY,
+            &config::rewrite::FAMILY,
+            &lolwut::FAMILY,
+        ];
         FAMILIES
     }
 
     fn sections(&self) -> &'static [Section] {
         &[
-            Section { title: "Server", write: server },
+            Section { title: "Server", write: info::server },
             Section { title: "Memory", write: memory },
+            Section { title: "Memory", write: info::system_memory },
             Section { title: "Persistence", write: persistence::info::section },
             Section { title: "Stats", write: stats },
             Section { title: "Replication", write: replication },
-            Section { title: "CPU", write: cpu },
+            Section { title: "CPU", write: info::cpu },
             Section { title: "Cluster", write: |_, fields| _ = fields.add("cluster_enabled", 0) },
         ]
     }
@@ -118,6 +121,13 @@ impl Host for Process {
         let contexts = (new.tls_revision != old.tls_revision).then(|| Contexts::read(new));
         let contexts = contexts.transpose().map_err(ConfigError::from)?;
         let sockets = self.listeners.prepare(old, new)?;
+        if let Err(error) = oom_score::follow(old, new) {
+            // A change of role does not depend on it.
+            if old.replicaof == new.replicaof {
+                return Err(ConfigError::failed(b"oom-score-adj", error).into());
+            }
+            tracing::warn!("Cannot apply oom-score-adj: {error}");
+        }
 
         // Nothing may fail from here on.
         if let Some(contexts) = contexts {
@@ -126,7 +136,7 @@ impl Host for Process {
         if let Some(sockets) = sockets {
             self.listeners.replace(sockets);
         }
-        logging::set_level(new.loglevel);
+        logging::configure(new);
         self.persistence.configure(engine, new);
         Ok(())
     }
@@ -152,24 +162,6 @@ impl Host for Process {
     }
 }
 
-fn server(ctx: &Context, fields: &mut Fields) {
-    let process = ctx.engine.host::<Process>();
-    if let Ok(system) = uname() {
-        let [name, release, machine] =
-            [system.sysname(), system.release(), system.machine()].map(|it| it.display());
-        fields.add("os", format_args!("{name} {release} {machine}"));
-    }
-    let uptime = process.started.elapsed().as_secs();
-    fields
-        .add("process_id", std::process::id())
-        .add("run_id", &process.run_id)
-        .add("tcp_port", ctx.config.port)
-        .add("uptime_in_seconds", uptime)
-        .add("uptime_in_days", uptime / 86_400)
-        .add("executable", env::current_exe().unwrap_or_default().display())
-        .add("config_file", process.config_file.clone().unwrap_or_default().display());
-}
-
 fn memory(ctx: &Context, fields: &mut Fields) {
     if let Some(resident) = memory_stats::memory_stats().map(|stats| stats.physical_mem) {
         let ratio = resident as f64 / Usage::of(ctx).total() as f64;
@@ -186,13 +178,4 @@ fn stats(ctx: &Context, fields: &mut Fields) {
 
 fn replication(_: &Context, fields: &mut Fields) {
     fields.add("role", "master").add("connected_slaves", 0).add("master_repl_offset", 0);
-}
-
-fn cpu(_: &Context, fields: &mut Fields) {
-    let seconds = |time: TimeVal| format!("{}.{:06}", time.tv_sec(), time.tv_usec());
-    if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
-        fields
-            .add("used_cpu_sys", seconds(usage.system_time()))
-            .add("used_cpu_user", seconds(usage.user_time()));
-    }
 }

@@ -1,43 +1,95 @@
 //! The log, in Redis's line format: `pid:role date time mark message`.
 
+use std::ffi::CString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
-use std::sync::atomic::AtomicU8;
+use std::path::{Path, PathBuf};
+use std::process;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, process};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use engine::config::{Config, LogLevel};
+use nix::syslog::{Facility, LogFlags, Severity, openlog, syslog};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::dynamic_filter_fn;
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::fmt::FormatFields;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::registry::LookupSpan;
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(LogLevel::Notice as u8);
+static HIDES_USER_DATA: AtomicBool = AtomicBool::new(false);
 
-pub fn set_level(level: LogLevel) {
-    THRESHOLD.store(level as u8, Relaxed);
+/// Takes up the settings that may change at run time.
+pub fn configure(config: &Config) {
+    THRESHOLD.store(config.loglevel as u8, Relaxed);
+    HIDES_USER_DATA.store(config.hide_user_data_from_log, Relaxed);
 }
 
-/// Sends the process's log to `logfile`, or to standard output.
+/// Sends the process's log to `logfile` or standard output, and to syslog if that is enabled.
 pub fn start(config: &Config) -> io::Result<()> {
-    set_level(config.loglevel);
+    configure(config);
     let path = config.logfile.as_ref().map(|path| config.dir.join(path));
     path.as_deref().map(open).transpose()?;
-    // The file is opened for each line, so that it can be rotated without a signal.
-    let writer = move || -> Box<dyn Write> {
-        match path.as_deref().map(open) {
-            Some(Ok(file)) => Box::new(file),
-            _ => Box::new(io::stdout()),
-        }
-    };
+    if config.syslog_enabled {
+        let ident = Box::leak(CString::new(config.syslog_ident.clone())?.into_boxed_c_str());
+        openlog(Some(ident), LogFlags::LOG_PID, facility(config.syslog_facility))?;
+    }
     let wanted =
         dynamic_filter_fn(|event, _| rank(event.level()).0 as u8 >= THRESHOLD.load(Relaxed));
-    let lines = tracing_subscriber::fmt::layer().event_format(RedisLine).with_writer(writer);
-    tracing_subscriber::registry().with(lines.with_filter(wanted)).init();
+    let log = Log { path, has_syslog: config.syslog_enabled };
+    tracing_subscriber::registry().with(log.with_filter(wanted)).init();
+    // A daemon has no standard error.
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        tracing::error!("Russet {panic}");
+        print(panic);
+    }));
     Ok(())
+}
+
+/// The message as `hide-user-data-from-log` allows it. The one way in which messages quote users'
+/// data is `key "..."`, escaped as by `escape_ascii`.
+pub fn screened(message: &str) -> String {
+    let (mut shown, mut rest) = (String::new(), message);
+    while HIDES_USER_DATA.load(Relaxed)
+        && let Some((before, key)) = rest.split_once("key \"")
+    {
+        shown += before;
+        shown += "key *redacted*";
+        let mut characters = key.chars();
+        while let Some(character) = characters.next().filter(|&it| it != '"') {
+            if character == '\\' {
+                characters.next();
+            }
+        }
+        rest = characters.as_str();
+    }
+    shown + rest
+}
+
+struct Log {
+    path: Option<PathBuf>,
+    has_syslog: bool,
+}
+
+impl<S: Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let mut message = String::new();
+        _ = DefaultFields::new().format_fields(Writer::new(&mut message), event);
+        let message = screened(&message).replace(char::is_control, " ");
+        let (_, mark, severity) = rank(event.metadata().level());
+        let time = chrono::Local::now().format("%d %b %Y %H:%M:%S%.3f");
+        let line = format!("{}:M {time} {mark} {message}\n", process::id());
+        // The file is opened for each line, so that it can be rotated without a signal.
+        _ = match self.path.as_deref().map(open) {
+            Some(Ok(mut file)) => file.write_all(line.as_bytes()),
+            _ => io::stdout().write_all(line.as_bytes()),
+        };
+        if self.has_syslog {
+            _ = syslog(severity, &message);
+        }
+    }
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -49,33 +101,25 @@ fn open(path: &Path) -> io::Result<File> {
     })
 }
 
-fn rank(level: &Level) -> (LogLevel, char) {
+fn rank(level: &Level) -> (LogLevel, char, Severity) {
     match *level {
-        Level::TRACE => (LogLevel::Debug, '.'),
-        Level::DEBUG => (LogLevel::Verbose, '-'),
-        Level::INFO => (LogLevel::Notice, '*'),
-        _ => (LogLevel::Warning, '#'),
+        Level::TRACE => (LogLevel::Debug, '.', Severity::LOG_DEBUG),
+        Level::DEBUG => (LogLevel::Verbose, '-', Severity::LOG_INFO),
+        Level::INFO => (LogLevel::Notice, '*', Severity::LOG_NOTICE),
+        _ => (LogLevel::Warning, '#', Severity::LOG_WARNING),
     }
 }
 
-struct RedisLine;
-
-impl<S, N> FormatEvent<S, N> for RedisLine
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
-    fn format_event(
-        &self,
-        ctx: &FmtContext<'_, S, N>,
-        mut line: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
-        let mut message = String::new();
-        ctx.format_fields(Writer::new(&mut message), event)?;
-        let time = chrono::Local::now().format("%d %b %Y %H:%M:%S%.3f");
-        let (mark, message) =
-            (rank(event.metadata().level()).1, message.replace(char::is_control, " "));
-        writeln!(line, "{}:M {time} {mark} {message}", process::id())
+fn facility(name: &str) -> Facility {
+    match name {
+        "local0" => Facility::LOG_LOCAL0,
+        "local1" => Facility::LOG_LOCAL1,
+        "local2" => Facility::LOG_LOCAL2,
+        "local3" => Facility::LOG_LOCAL3,
+        "local4" => Facility::LOG_LOCAL4,
+        "local5" => Facility::LOG_LOCAL5,
+        "local6" => Facility::LOG_LOCAL6,
+        "local7" => Facility::LOG_LOCAL7,
+        _ => Facility::LOG_USER,
     }
 }

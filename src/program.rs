@@ -6,10 +6,12 @@ use std::{env, fs};
 
 use engine::config::Config;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::config::{self, Invocation};
+use crate::config::{self, Invocation, Loaded};
 use crate::host::Phase;
+use crate::process::daemon::{self, Parent};
+use crate::process::{oom_score, supervisor};
 use crate::server::{Ports, Server};
 use crate::{check, logging};
 
@@ -39,45 +41,82 @@ fn run() -> Result<(), Box<dyn Error>> {
         }
     };
     logging::start(&loaded.config)?;
+    let is_supervised = supervisor::find(&loaded.config);
+    let mut parent = None;
+    if loaded.config.daemonize && !is_supervised {
+        parent = daemon::detach()?;
+        if parent.is_none() {
+            return Ok(());
+        }
+        loaded.config.pidfile.get_or_insert(daemon::DEFAULT_PIDFILE.into());
+    }
+    let error = serve(*loaded, &mut parent).err().map(|it| logging::screened(&it.to_string()));
+    tracing::warn!("{}", error.as_deref().unwrap_or("Russet is now ready to exit, bye bye..."));
+    if let Some(parent) = parent {
+        parent.release(error.clone());
+    }
+    error.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// Releases a daemon's parent once the server listens and has its pid file.
+fn serve(mut loaded: Loaded, parent: &mut Option<Parent>) -> Result<(), Box<dyn Error>> {
     tracing::info!("Russet {} is starting, pid={}", env!("CARGO_PKG_VERSION"), process::id());
     fit_descriptor_limit(&mut loaded.config)?;
+    if let Err(error) = oom_score::follow(&Config::default(), &loaded.config) {
+        tracing::warn!("Cannot apply oom-score-adj: {error}");
+    }
     let pidfile = loaded.config.pidfile.as_ref().map(|path| loaded.config.dir.join(path));
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let _context = runtime.enter();
-    let (mut terminate, mut interrupt) =
+    let (terminate, interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // A file past `ulimit -f` is then an error to report, as a full disk is, and not the end.
     let _oversize = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
-    let server = Server::launch(*loaded, Ports::Configured)?;
+    let _hangup = signal(SignalKind::hangup())?;
+    let server = Server::launch(loaded, Ports::Configured)?;
     if let Some(path) = &pidfile
         && let Err(error) = fs::write(path, format!("{}\n", process::id()))
     {
         tracing::warn!("Cannot write the pid file {}: {error}", path.display());
     }
-    let last_phase = runtime.block_on(async {
-        loop {
-            let (name, options): (_, fn(&Config) -> &[_]) = tokio::select! {
-                _ = terminate.recv() => ("SIGTERM", |config| &config.shutdown_on_sigterm),
-                _ = interrupt.recv() => ("SIGINT", |config| &config.shutdown_on_sigint),
-                phase = server.process().stopping() => break phase,
-            };
-            tracing::warn!("Received {name}, shutting down");
-            if !server.shut_down_as(options) {
-                tracing::warn!("Stopping now would lose data, so the server goes on");
-            }
-        }
-    });
+    if let Some(parent) = parent.take() {
+        parent.release(None);
+    }
+    let failure = runtime.block_on(attend(&server, terminate, interrupt));
+    supervisor::stopping(failure.as_deref().map(logging::screened).as_deref());
     server.stop_for_exit();
     if let Some(path) = pidfile {
         _ = fs::remove_file(path);
     }
-    if let Phase::Stopping(Some(reason)) = last_phase {
-        tracing::warn!("{reason}");
-        return Err(reason.into());
+    failure.map_or(Ok(()), |reason| Err(reason.into()))
+}
+
+/// Acts on signals until the server stops, and gives the reason if its start has failed.
+async fn attend(server: &Server, mut terminate: Signal, mut interrupt: Signal) -> Option<String> {
+    supervisor::status("Loading the data");
+    let mut is_loading = true;
+    loop {
+        let (name, options): (_, fn(&Config) -> &[_]) = tokio::select! {
+            _ = terminate.recv() => ("SIGTERM", |config| &config.shutdown_on_sigterm),
+            _ = interrupt.recv() => ("SIGINT", |config| &config.shutdown_on_sigint),
+            phase = server.process().loaded(), if is_loading => {
+                is_loading = false;
+                if phase == Phase::Serving {
+                    supervisor::ready();
+                }
+                continue;
+            }
+            Phase::Stopping(failure) = server.process().stopping() => return failure,
+        };
+        tracing::warn!("Received {name}, shutting down");
+        supervisor::status("Shutting down");
+        if !server.shut_down_as(options) {
+            let refusal = "Stopping now would lose data, so the server goes on";
+            tracing::warn!("{refusal}");
+            supervisor::status(refusal);
+        }
     }
-    tracing::warn!("Russet is now ready to exit, bye bye...");
-    Ok(())
 }
 
 /// Raises the limit on open files to fit `maxclients`, or else lowers that.

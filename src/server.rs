@@ -78,7 +78,8 @@ impl Server {
 
     /// Starts the threads. The data is loaded while they already answer.
     pub(crate) fn launch(loaded: Loaded, ports: Ports) -> Result<Self, StartError> {
-        let Loaded { mut config, file, warnings } = loaded;
+        let Loaded { mut config, file, notices, warnings } = loaded;
+        notices.iter().for_each(|notice| tracing::info!("{notice}"));
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;

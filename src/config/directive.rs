@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::merge::content;
 use super::{LoadError, Problem};
 
 #[derive(Clone, Debug)]
@@ -74,8 +75,7 @@ pub(super) fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>,
     }
     let mut directives = Vec::new();
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
-        // Files that were joined together have byte-order marks in the middle too.
-        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line).trim_ascii();
+        let line = content(line);
         if !line.starts_with(b"#") {
             directives.extend(Directive::parse(line, source.at(index))?);
         }

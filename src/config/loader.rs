@@ -9,7 +9,7 @@ use std::{fs, io};
 use engine::config::{Config, OBSOLETE_DIRECTIVES, Setting, Support};
 
 use super::directive::{Directive, Place, Source, parse_file};
-use super::{LoadError, Problem};
+use super::{LoadError, Loaded, Problem};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// The files of the modules whose commands are built in, without their extensions.
@@ -17,10 +17,10 @@ const BUILT_IN_MODULES: &[&str] = &["rejson", "redisbloom"];
 
 #[derive(Default)]
 pub(super) struct Loader {
-    config: Config,
+    pub(super) config: Config,
     /// Where each setting was last given.
     places: HashMap<&'static str, Place>,
-    warnings: Vec<String>,
+    notices: Vec<String>,
     include_depth: usize,
 }
 
@@ -42,17 +42,17 @@ impl Loader {
         self.set(setting, &values).map_err(|problem| place.error(problem))?;
         if let ("loadmodule", [file, ..]) = (setting.name.as_str(), &values[..]) {
             let module = built_in_module(file).map_err(|problem| place.error(problem))?;
-            self.warnings.push(format!("{place}: '{module}' is built in, so no file is loaded"));
+            self.notices.push(format!("{place}: '{module}' is built in, so no file is loaded"));
         }
         self.places.insert(&setting.name, place);
         Ok(())
     }
 
     /// Features still to come are judged only now, since a later line may turn one off again.
-    pub(super) fn finish(mut self) -> Result<(Config, Vec<String>), LoadError> {
+    pub(super) fn finish(mut self, file: Option<PathBuf>) -> Result<Loaded, LoadError> {
         self.config.dir = existing_folder(self.config.dir)
             .map_err(|problem| Source::CommandLine.whole().error(problem))?;
-        let mut warnings = self.warnings;
+        let mut warnings = Vec::new();
         for setting in Setting::all().filter(|setting| setting.is_in_use(&self.config)) {
             let name = setting.name.as_str();
             let Some(place) = self.places.get(name) else { continue };
@@ -63,7 +63,7 @@ impl Loader {
                 Support::Refused => return Err(place.error(Problem::Refused(name))),
             }
         }
-        Ok((self.config, warnings))
+        Ok(Loaded { config: self.config, file, notices: self.notices, warnings })
     }
 
     fn set(&mut self, setting: &'static Setting, values: &[Vec<u8>]) -> Result<(), Problem> {

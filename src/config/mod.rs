@@ -5,6 +5,10 @@ mod directive;
 mod loader;
 #[cfg(test)]
 mod manual;
+pub mod merge;
+pub mod rewrite;
+#[cfg(test)]
+mod rewrite_tests;
 #[cfg(test)]
 mod tests;
 
@@ -47,6 +51,7 @@ pub struct Loaded {
     pub config: Config,
     /// The absolute path of the configuration file.
     pub file: Option<PathBuf>,
+    pub notices: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -118,6 +123,5 @@ fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocati
         loader.apply(directive)?;
     }
 
-    let (config, warnings) = loader.finish()?;
-    Ok(Invocation::Serve(Box::new(Loaded { config, file, warnings })))
+    Ok(Invocation::Serve(Box::new(loader.finish(file)?)))
 }

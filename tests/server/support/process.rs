@@ -14,6 +14,7 @@ use super::Client;
 pub fn russet(dir: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_russet"));
     command.current_dir(dir).stdin(Stdio::null());
+    command.env_remove("NOTIFY_SOCKET").env_remove("UPSTART_JOB");
     command
 }
 
@@ -31,18 +32,29 @@ impl Process {
 
     /// As [`Self::start`], but a failure gives what the program said of it.
     pub fn try_start(dir: &Path, args: &str) -> Result<Self, String> {
-        Self::run_until(dir, args, "Ready to accept connections")
+        Self::run_until(dir, args, &[], "Ready to accept connections")
     }
 
     /// As [`Self::start`], without waiting for the data.
     pub fn start_loading(dir: &Path, args: &str) -> Self {
-        Self::run_until(dir, args, "Listening on").unwrap()
+        Self::start_loading_with(dir, args, &[])
     }
 
-    fn run_until(dir: &Path, args: &str, logged: &str) -> Result<Self, String> {
+    /// As [`Self::start_loading`], with these variables in its environment.
+    pub fn start_loading_with(dir: &Path, args: &str, env: &[(&str, &str)]) -> Self {
+        Self::run_until(dir, args, env, "Listening on").unwrap()
+    }
+
+    fn run_until(
+        dir: &Path,
+        args: &str,
+        env: &[(&str, &str)],
+        logged: &str,
+    ) -> Result<Self, String> {
         loop {
             let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
             let mut command = russet(dir);
+            command.envs(env.iter().copied());
             command.args(args.split_whitespace()).args(["--port", &address.port().to_string()]);
             if !args.contains("--bind") {
                 command.args(["--bind", "127.0.0.1"]);
@@ -69,6 +81,10 @@ impl Process {
 
     pub fn client(&self) -> Client {
         Client::connect(self.address)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -35,11 +35,27 @@ fn first_slot(packed: u64) -> usize {
     (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
 }
 
+/// A family may declare `container|name` beside its commands, to add to another family's container.
+fn with_lent_subcommands(container: &'static Command, families: &[&Family]) -> &'static Command {
+    let is_lent = |it: &&Command| it.name.split_once('|').is_some_and(|it| it.0 == container.name);
+    let lent: Vec<_> = families.iter().flat_map(|it| it.commands).filter(is_lent).collect();
+    if lent.is_empty() {
+        return container;
+    }
+    let mut all: Vec<_> =
+        container.subcommands.iter().chain(lent).map(|it| Command { ..*it }).collect();
+    all.sort_by_key(|it| it.name.ends_with("|help"));
+    // Declarations are static. This costs a server about a kilobyte, once.
+    Box::leak(Box::new(Command { subcommands: all.leak(), ..*container }))
+}
+
 impl Table {
     pub(crate) fn new(families: impl IntoIterator<Item = &'static Family>) -> Self {
         let mut table = Self { all: Vec::new(), slots: Box::new([None; SLOTS]) };
-        for family in families {
-            for command in family.commands {
+        let families: Vec<_> = families.into_iter().collect();
+        for &family in &families {
+            for command in family.commands.iter().filter(|command| !command.name.contains('|')) {
+                let command = with_lent_subcommands(command, &families);
                 assert!(table.named(command.name.as_bytes()).is_none(), "{} twice", command.name);
                 let packed = pack(command.name.as_bytes());
                 let mut slot = first_slot(packed);

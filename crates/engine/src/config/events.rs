@@ -96,6 +96,17 @@ impl Format<EventClasses> for EventLetters {
         text
     }
 
+    /// With the letters that CONFIG GET leaves out beside `A`, which does not stand for them.
+    fn print_lines(&self, value: &EventClasses) -> super::Lines {
+        let mut text = self.print(value);
+        for &(letter, class) in UNPRINTED_BESIDE_A {
+            if value.contains(class) && !text.contains(&letter) {
+                text.push(letter);
+            }
+        }
+        vec![vec![text]]
+    }
+
     fn describe(&self) -> String {
         "letters of `KEAg$lshzxetmdnoca`".into()
     }

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 use store::parse_integer;
 
+use super::lists::{Lines, line};
+
 /// Why a value was refused, in Redis's words. It never quotes the value, which may be a password.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -35,6 +37,12 @@ pub(super) trait Format<T> {
     fn print(&self, value: &T) -> Vec<u8>;
 
     fn describe(&self) -> String;
+
+    /// What [`Self::parse_line`] reads back as the same value.
+    fn print_lines(&self, value: &T) -> Lines {
+        let text = self.print(value);
+        vec![if Self::IS_LIST { line(&text) } else { vec![text] }]
+    }
 
     fn parse_line(&self, words: &[Vec<u8>], value: &mut T) -> Parsed<()> {
         match words {

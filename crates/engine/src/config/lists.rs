@@ -6,6 +6,11 @@ pub(super) fn words(text: &[u8]) -> Vec<&[u8]> {
     if text.is_empty() { Vec::new() } else { text.split(|&byte| byte == b' ').collect() }
 }
 
+/// A list as the words of a line, on which an empty list is one empty word.
+pub(super) fn line(text: &[u8]) -> Vec<Vec<u8>> {
+    text.split(|&byte| byte == b' ').map(Vec::from).collect()
+}
+
 fn joined(words: impl IntoIterator<Item = String>) -> Vec<u8> {
     words.into_iter().collect::<Vec<_>>().join(" ").into()
 }
@@ -16,7 +21,11 @@ impl Format<Vec<String>> for Addresses {
     const IS_LIST: bool = true;
 
     fn parse(&self, text: &[u8], value: &mut Vec<String>) -> Parsed<()> {
-        let addresses = words(text);
+        if text.iter().any(|byte| byte.is_ascii_control() || b"\"'".contains(byte)) {
+            return Err(invalid("an address cannot hold quotes or control characters"));
+        }
+        let mut addresses = words(text);
+        addresses.retain(|address| !address.is_empty());
         if addresses.len() > 16 {
             return Err(invalid("Too many bind addresses specified."));
         }
@@ -54,6 +63,11 @@ impl Format<Vec<(u64, u64)>> for SavePoints {
 
     fn print(&self, value: &Vec<(u64, u64)>) -> Vec<u8> {
         joined(value.iter().map(|(seconds, changes)| format!("{seconds} {changes}")))
+    }
+
+    fn print_lines(&self, value: &Vec<(u64, u64)>) -> Lines {
+        let point = |&point: &(u64, u64)| line(&self.print(&vec![point]));
+        if value.is_empty() { vec![line(b"")] } else { value.iter().map(point).collect() }
     }
 
     fn describe(&self) -> String {
@@ -131,6 +145,12 @@ impl Format<OutputBufferLimits> for LimitsByClass {
         }))
     }
 
+    fn print_lines(&self, value: &OutputBufferLimits) -> Lines {
+        let mut lines: Lines = line(&self.print(value)).chunks(4).map(Vec::from).collect();
+        lines[1][0] = "replica".into();
+        lines
+    }
+
     fn describe(&self) -> String {
         "class, hard size, soft size, seconds".into()
     }
@@ -163,6 +183,13 @@ impl Format<Option<(String, u16)>> for HostAndPort {
         joined(value.iter().map(|(host, port)| format!("{host} {port}")))
     }
 
+    fn print_lines(&self, value: &Option<(String, u16)>) -> Lines {
+        value
+            .iter()
+            .map(|(host, port)| vec![host.clone().into(), port.to_string().into()])
+            .collect()
+    }
+
     fn describe(&self) -> String {
         "host and port, or `no one`".into()
     }
@@ -189,6 +216,10 @@ impl Format<Vec<f64>> for Percentiles {
         joined(value.iter().map(|number| {
             format!("{number:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
         }))
+    }
+
+    fn print_lines(&self, value: &Vec<f64>) -> Lines {
+        vec![line(&joined(value.iter().map(f64::to_string)))]
     }
 
     fn describe(&self) -> String {
@@ -221,7 +252,7 @@ impl Format<[i16; 3]> for OomScores {
 }
 
 /// The words of each line that a directive appeared on.
-pub(super) type Lines = Vec<Vec<Vec<u8>>>;
+pub type Lines = Vec<Vec<Vec<u8>>>;
 
 /// A directive of which every line counts, not only the last.
 pub(super) struct Repeated;
@@ -238,6 +269,10 @@ impl Format<Lines> for Repeated {
 
     fn print(&self, value: &Lines) -> Vec<u8> {
         value.iter().flat_map(|words| words.join(&b' ').into_iter().chain([b'\n'])).collect()
+    }
+
+    fn print_lines(&self, value: &Lines) -> Lines {
+        value.clone()
     }
 
     fn describe(&self) -> String {

@@ -15,7 +15,7 @@ use std::fmt;
 pub use events::EventClasses;
 pub use format::{InvalidValue, MemoryShare};
 pub use keywords::{Access, LogLevel, MaxmemoryPolicy};
-pub use lists::{OutputBufferLimit, OutputBufferLimits};
+pub use lists::{Lines, OutputBufferLimit, OutputBufferLimits};
 pub use setting::{Mutability, Setting, Support, Visibility};
 pub use table::{Config, OBSOLETE_DIRECTIVES};
 

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::format::Parsed;
+use super::lists::Lines;
 use super::table::{Config, SETTINGS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,7 @@ pub struct Setting {
     pub visibility: Visibility,
     pub(super) describe: fn() -> String,
     pub(super) print: fn(&Config) -> Vec<u8>,
+    pub(super) print_lines: fn(&Config) -> Lines,
     pub(super) parse: fn(&mut Config, &[u8]) -> Parsed<()>,
     pub(super) parse_line: fn(&mut Config, &[Vec<u8>]) -> Parsed<()>,
 }
@@ -71,6 +73,11 @@ impl Setting {
     /// Its value as CONFIG GET shows it.
     pub fn value(&self, config: &Config) -> Vec<u8> {
         (self.print)(config)
+    }
+
+    /// For each line that a file needs to give it this value, the words after the name.
+    pub fn lines(&self, config: &Config) -> Lines {
+        (self.print_lines)(config)
     }
 
     /// Whether `config` asks for more than the default. An empty value asks for nothing.
@@ -154,6 +161,7 @@ macro_rules! settings {
                     visibility: super::Visibility::Listed,
                     describe: || Format::<$type>::describe(&$format),
                     print: |config| $format.print(&config.$field),
+                    print_lines: |config| $format.print_lines(&config.$field),
                     parse: |config, text| $format.parse(text, &mut config.$field),
                     parse_line: |config, words| $format.parse_line(words, &mut config.$field),
                 }

@@ -75,12 +75,12 @@ settings! {
     databases: usize = 16, Integer(1..=1_000_000), Works, fixed;
     /// The folder for data files, against which other relative paths are resolved.
     dir: PathBuf = ".".into(), Path, Works, protected;
-    /// A file that holds the process id while the server runs.
+    /// A file for the process id while the server runs. A daemon's default is `/var/run/redis.pid`.
     pidfile: Option<PathBuf> = None, Path, Works, fixed;
     /// Whether to detach and run in the background.
-    daemonize: bool = false, YesNo, Pending, fixed;
+    daemonize: bool = false, YesNo, Works, fixed;
     /// The service manager to tell when the server is ready.
-    supervised: &'static str = "no", OneOf(&["upstart", "systemd", "auto", "no"]), Pending, fixed;
+    supervised: &'static str = "no", OneOf(&["upstart", "systemd", "auto", "no"]), Works, fixed;
     /// The SHUTDOWN options that SIGINT implies.
     shutdown_on_sigint: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Works;
     /// The SHUTDOWN options that SIGTERM implies.
@@ -89,9 +89,9 @@ settings! {
     shutdown_timeout: u64 = 10, Integer(0..=INT), Pending;
     /// Whether to set the process's score for the kernel's out-of-memory killer.
     oom_score_adj: &'static str = "no",
-        Checked(OneOf(&["no", "yes", "relative", "absolute"]), checks::oom_score_adj), Pending;
-    /// That score for a primary, a replica and a child process.
-    oom_score_adj_values: [i16; 3] = [0, 200, 800], OomScores, Pending;
+        Checked(OneOf(&["no", "yes", "relative", "absolute"]), checks::oom_score_adj), Works;
+    /// That score for a primary, a replica, and a child process, which Russet never has.
+    oom_score_adj_values: [i16; 3] = [0, 200, 800], OomScores, Works;
     /// The locale in which SORT ALPHA and scripts compare text.
     locale_collate: Vec<u8> = vec![], Text, NoEffect;
     /// A module to load. One that is built in is passed over, and any other stops the start.
@@ -189,13 +189,13 @@ settings! {
     /// Which keyspace events are published.
     notify_keyspace_events: EventClasses = EventClasses::empty(), EventLetters, Works;
     /// Whether to log to syslog too.
-    syslog_enabled: bool = false, YesNo, Pending, fixed;
+    syslog_enabled: bool = false, YesNo, Works, fixed;
     /// The program name in syslog.
-    syslog_ident: Vec<u8> = "redis".into(), Text, Pending, fixed;
+    syslog_ident: Vec<u8> = "redis".into(), Text, Works, fixed;
     /// The facility in syslog.
-    syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Pending, fixed;
-    /// Whether to keep keys and values out of the log.
-    hide_user_data_from_log: bool = false, YesNo, Pending;
+    syslog_facility: &'static str = "local0", SYSLOG_FACILITIES, Works, fixed;
+    /// Whether to keep the names of keys out of the log.
+    hide_user_data_from_log: bool = false, YesNo, Works;
     /// Microseconds from which a command enters the slow log; -1 for never.
     slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Pending;
     /// How many entries the slow log keeps.

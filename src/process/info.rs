@@ -1,0 +1,69 @@
+//! INFO's figures about the process and its machine.
+
+use std::env;
+
+use engine::config::Config;
+use engine::info::Fields;
+use engine::prelude::Context;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::sysinfo::sysinfo;
+use nix::sys::time::TimeVal;
+use nix::sys::utsname::uname;
+
+use super::supervisor;
+use crate::host::Process;
+
+pub fn server(ctx: &Context, fields: &mut Fields) {
+    let (process, config) = (ctx.engine.host::<Process>(), &*ctx.config);
+    if let Ok(system) = uname() {
+        let [name, release, machine] =
+            [system.sysname(), system.release(), system.machine()].map(|it| it.display());
+        fields.add("os", format_args!("{name} {release} {machine}"));
+    }
+    let uptime = process.started.elapsed().as_secs();
+    fields
+        .add("multiplexing_api", "epoll")
+        .add("process_id", std::process::id())
+        .add("process_supervised", supervisor::name())
+        .add("run_id", &process.run_id)
+        .add("tcp_port", if config.port == 0 { config.tls_port } else { config.port })
+        .add("uptime_in_seconds", uptime)
+        .add("uptime_in_days", uptime / 86_400)
+        .add("configured_hz", config.hz)
+        .add("executable", env::current_exe().unwrap_or_default().display())
+        .add("config_file", process.config_file.clone().unwrap_or_default().display());
+    listeners(config, fields);
+}
+
+/// Each kind has its own number, as in Redis.
+fn listeners(config: &Config, fields: &mut Fields) {
+    let binds: String = config.bind.iter().map(|address| format!(",bind={address}")).collect();
+    let tcp = |name, port| {
+        (port != 0 && !binds.is_empty()).then(|| format!("name={name}{binds},port={port}"))
+    };
+    let unix = config.unixsocket.as_ref().map(|path| format!("name=unix,bind={}", path.display()));
+    let kinds = [tcp("tcp", config.port), unix, tcp("tls", config.tls_port)];
+    for (number, listener) in kinds.into_iter().enumerate() {
+        if let Some(listener) = listener {
+            fields.add(format_args!("listener{number}"), listener);
+        }
+    }
+}
+
+pub fn system_memory(_: &Context, fields: &mut Fields) {
+    // Not from /proc/meminfo, which systemd's ProcSubset hides.
+    if let Ok(system) = sysinfo() {
+        fields.add_size("total_system_memory", system.ram_total() as usize);
+    }
+}
+
+pub fn cpu(_: &Context, fields: &mut Fields) {
+    let seconds = |time: TimeVal| format!("{}.{:06}", time.tv_sec(), time.tv_usec());
+    for (suffix, who) in [("", UsageWho::RUSAGE_SELF), ("_children", UsageWho::RUSAGE_CHILDREN)] {
+        if let Ok(usage) = getrusage(who) {
+            fields
+                .add(format_args!("used_cpu_sys{suffix}"), seconds(usage.system_time()))
+                .add(format_args!("used_cpu_user{suffix}"), seconds(usage.user_time()));
+        }
+    }
+}
