@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use engine::config::{Config, ConfigError};
-use engine::info::{Fields, Section, Usage};
+use engine::info::{Fields, Section};
 use engine::prelude::*;
 use engine::{Engine, Host};
 use tokio::sync::watch;
@@ -96,7 +96,6 @@ impl Host for Process {
     fn sections(&self) -> &'static [Section] {
         &[
             Section { title: "Server", write: info::server },
-            Section { title: "Memory", write: memory },
             Section { title: "Memory", write: info::system_memory },
             Section { title: "Persistence", write: persistence::info::section },
             Section { title: "Stats", write: stats },
@@ -153,21 +152,20 @@ impl Host for Process {
         net::leave_worker();
     }
 
+    fn log_bytes(&self) -> usize {
+        0
+    }
+
+    fn resident_bytes(&self) -> Option<usize> {
+        memory_stats::memory_stats().map(|stats| stats.physical_mem)
+    }
+
     /// As in Redis, the flushed keys must not come back with a restart.
     fn flushed_all(&self, ctx: &mut Context) {
         if !ctx.config.save.is_empty() {
             // The failure is logged, and refuses later writes.
             _ = persistence::commands::save_now(ctx);
         }
-    }
-}
-
-fn memory(ctx: &Context, fields: &mut Fields) {
-    if let Some(resident) = memory_stats::memory_stats().map(|stats| stats.physical_mem) {
-        let ratio = resident as f64 / Usage::of(ctx).total() as f64;
-        fields
-            .add_size("used_memory_rss", resident)
-            .add("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
     }
 }
 

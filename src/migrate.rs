@@ -26,6 +26,7 @@ pub static FAMILY: Family = Family {
     category: acl::KEYSPACE,
     commands: &[Command::new("migrate", -6, WRITE, migrate)
         .keys(Keys::at(3, KEY_FLAGS))
+        .secrets(is_credential)
         .keys(Keys::after("KEYS", -2, KEY_FLAGS | INCOMPLETE).through(-1))
         .find_keys(|words, key| {
             Request::parse(words)
@@ -197,4 +198,11 @@ fn is_open(link: &Link) -> bool {
     let is_quiet =
         || socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
     socket.set_nonblocking(true).is_ok() && is_quiet() && socket.set_nonblocking(false).is_ok()
+}
+
+fn is_credential(words: &[&[u8]], index: usize) -> bool {
+    let follows = |distance: usize, keyword: &[u8]| {
+        index >= 6 + distance && words[index - distance].eq_ignore_ascii_case(keyword)
+    };
+    follows(1, b"auth") || follows(1, b"auth2") || follows(2, b"auth2")
 }

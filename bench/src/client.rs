@@ -18,12 +18,28 @@ impl Client {
         self.read()
     }
 
-    pub fn send(&mut self, command: &str, times: usize) -> io::Result<()> {
-        let words: Vec<_> =
-            command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+    /// Sends commands together, and returns their replies.
+    pub fn pipeline(&mut self, commands: &[String]) -> io::Result<Vec<String>> {
         self.0
             .get_mut()
-            .write_all(format!("*{}\r\n{}", words.len(), words.concat()).repeat(times).as_bytes())
+            .write_all(commands.iter().map(|it| encode(it)).collect::<String>().as_bytes())?;
+        commands.iter().map(|_| self.read()).collect()
+    }
+
+    /// A number from INFO.
+    pub fn figure(&mut self, section: &str, field: &str) -> io::Result<usize> {
+        let info = self.call(&format!("INFO {section}"))?;
+        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.unwrap_or_default().parse().map_err(io::Error::other)
+    }
+
+    /// Another connection to the same server.
+    pub fn sibling(&self) -> io::Result<Self> {
+        Self::connect(self.0.get_ref().peer_addr()?.port())
+    }
+
+    pub fn send(&mut self, command: &str, times: usize) -> io::Result<()> {
+        self.0.get_mut().write_all(encode(command).repeat(times).as_bytes())
     }
 
     pub fn read(&mut self) -> io::Result<String> {
@@ -38,4 +54,10 @@ impl Client {
             Ok(reply)
         }
     }
+}
+
+fn encode(command: &str) -> String {
+    let words: Vec<_> =
+        command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+    format!("*{}\r\n{}", words.len(), words.concat())
 }

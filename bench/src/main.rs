@@ -1,6 +1,8 @@
 //! Benchmarks against a server on 127.0.0.1 whose data may be replaced.
 
 mod client;
+mod eviction;
+mod idle;
 mod json;
 mod snapshot;
 
@@ -13,7 +15,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (run, port): (fn(&mut Client) -> _, _) = match &args[..] {
         [name, port] if name == "snapshot" => (snapshot::run, port),
         [name, port] if name == "json" => (json::run, port),
-        _ => return Err("usage: russet-bench snapshot|json PORT".into()),
+        [name, port] if name == "hit-rate" => (eviction::hit_rate, port),
+        [name, port] if name == "resident" => (eviction::resident, port),
+        [name, port] if name == "idle" => (idle::run, port),
+        _ => return Err("usage: russet-bench snapshot|json|hit-rate|resident|idle PORT".into()),
     };
     Ok(run(&mut Client::connect(port.parse()?)?)?)
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Origin, Session, Stat};
+use engine::{Engine, Origin, Session, Stat, Tidier};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -87,6 +87,9 @@ impl Workers {
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
+        for runtime in &runtimes {
+            Tidier::new(engine).map(|tidier| runtime.spawn(tidy(tidier)));
+        }
         let worker = |runtime: &Runtime| Worker {
             runtime: runtime.handle().clone(),
             spares: Arc::default(),
@@ -139,6 +142,15 @@ impl Workers {
             && began.elapsed() < STOP_PATIENCE
         {
             tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+}
+
+async fn tidy(mut tidier: Tidier) {
+    loop {
+        match tidier.turn() {
+            Duration::ZERO => tokio::task::yield_now().await,
+            rest => tokio::time::sleep(rest).await,
         }
     }
 }

@@ -18,12 +18,14 @@ use crate::args::{Args, Stored};
 use crate::client::Replies;
 use crate::clock::{NANOS_PER_MILLI, Now};
 use crate::command::Registered;
+use crate::command::flags::READONLY;
 use crate::context::{Context, Woken};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::number::parse_double;
 use crate::peer::Peer;
 use crate::session::Step;
+use crate::tracking::Tracker;
 
 /// Orders waiters by arrival.
 static TICKETS: AtomicU64 = AtomicU64::new(0);
@@ -43,6 +45,11 @@ impl Timeout {
     pub fn from_millis(word: &[u8], now: Now) -> Result<Self> {
         let error = Error::message("timeout is not an integer or out of range");
         Self::after(store::parse_integer(word).ok_or(error)?, now)
+    }
+
+    /// In Unix milliseconds.
+    pub fn deadline(self) -> Option<u64> {
+        self.0
     }
 
     fn after(millis: i64, now: Now) -> Result<Self> {
@@ -98,6 +105,8 @@ pub(crate) struct Waiter {
     /// It was sent under CLIENT REPLY OFF or SKIP.
     silent: bool,
     peer: Arc<Peer>,
+    /// What it reads when it is served is tracked too.
+    tracker: Option<Arc<Tracker>>,
     engine: Arc<Engine>,
     /// Writers, the timeout, CLIENT UNBLOCK and a disconnect all claim the waiter here. Whoever
     /// holds this waits for nothing else.
@@ -191,6 +200,7 @@ impl Context {
             protocol: self.reply.protocol,
             silent: self.client.replies != Replies::On,
             peer: Arc::clone(&self.client.peer),
+            tracker: self.reading_tracker().filter(|_| called.command.has(READONLY)).cloned(),
             engine: Arc::clone(&self.engine),
             state: Mutex::new(State::Waiting),
         });
@@ -208,6 +218,7 @@ impl Context {
     pub(crate) fn serve_waiters(&mut self) {
         // Their commands come after the writer's, which may have run past a key's deadline.
         self.freeze_time();
+        self.db.scope.writes = false;
         let selected = self.db.index();
         while !self.db.scope.ready.is_empty() {
             for (db, name) in mem::take(&mut self.db.scope.ready) {
@@ -239,7 +250,16 @@ impl Context {
     fn run_woken(&mut self, waiter: &Waiter, reply: &mut Reply) -> bool {
         mem::swap(&mut self.reply, reply);
         self.woken = Some(Woken::Served);
-        let ran = waiter.words.with(|args: Args| self.run_handler(waiter.called, args));
+        let began = self.clock.read();
+        let ran = waiter.words.with(|args: Args| {
+            self.run_handler(waiter.called, args)?;
+            if self.woken == Some(Woken::Served) {
+                waiter.tracker.iter().for_each(|tracker| self.db.track(args, tracker));
+                let nanos = self.clock.read().saturating_sub(began);
+                self.log_if_slow(waiter.called.command, args, nanos, &waiter.peer);
+            }
+            Ok::<_, Conflict>(())
+        });
         mem::swap(&mut self.reply, reply);
         let woken = self.woken.take();
         if let Some(Woken::BlockedAgain { retry_at: Some(time) }) = woken

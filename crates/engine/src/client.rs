@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use resp::Reply;
+
 use crate::blocking::Waiter;
 use crate::commands::transaction::{Transaction, Watched};
 use crate::peer::Peer;
 use crate::promise::Answer;
+use crate::tracking::Tracker;
 
 /// What CLIENT REPLY has set.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -35,6 +38,13 @@ pub struct Client {
     pub(crate) watched: Watched,
     /// By [`crate::pubsub::Kind`].
     pub(crate) subscriptions: [BTreeSet<Arc<[u8]>>; 3],
+    pub(crate) tracker: Option<Arc<Tracker>>,
+    /// CLIENT CACHING applies to the next command.
+    pub(crate) caching: bool,
+    /// Pushes that wait for the answer to a blocked command, which may be older than they are.
+    pub(crate) held_mail: Option<Box<Reply>>,
+    /// What monitors are to see of the running script's commands.
+    pub(crate) script_lines: Vec<String>,
 }
 
 impl Client {
@@ -52,6 +62,10 @@ impl Client {
             transaction: None,
             watched: Watched::default(),
             subscriptions: Default::default(),
+            tracker: None,
+            caching: false,
+            held_mail: None,
+            script_lines: Vec::new(),
         }
     }
 }

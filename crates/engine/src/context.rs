@@ -13,9 +13,10 @@ use crate::command::{Command, Registered};
 use crate::config::Config;
 use crate::db::Db;
 use crate::effects::Rewrite;
-use crate::engine::{Engine, Mode, Restrictions};
+use crate::engine::{Engine, Mode};
 use crate::error::{Error, Result};
 use crate::peer::Peer;
+use crate::restrictions::Restrictions;
 use crate::stats::{Counters, Stat};
 
 /// Its parts are separate fields, so that a handler can reply while it holds a value.
@@ -37,6 +38,17 @@ pub struct Context {
     pub(crate) frozen_nanos: u64,
     /// The engine has restrictions.
     pub(crate) restricted: bool,
+    pub(crate) restrictions: Arc<Restrictions>,
+    pub(crate) worker: usize,
+    /// 0 for none.
+    pub(crate) memory_limit: usize,
+    pub(crate) memory_batch: usize,
+    /// The last attempt to make room has failed.
+    pub(crate) found_no_room: bool,
+    pub(crate) is_monitored: bool,
+    /// A command that takes less is only counted.
+    pub(crate) observed_nanos: u64,
+    keeps_histograms: bool,
     config_version: u64,
 }
 
@@ -51,7 +63,7 @@ impl Context {
     pub(crate) fn new(engine: &Arc<Engine>, peer: Arc<Peer>, worker: Option<usize>) -> Self {
         let (config_version, config) = (engine.config_version(), engine.config());
         let mut ctx = Self {
-            db: Db::new(engine, Arc::clone(engine.stats.of(worker)), &config),
+            db: Db::new(engine, Arc::clone(engine.stats.of(worker)), &config, peer.id),
             reply: Reply::default(),
             log: Rewrite::default(),
             client: Client::new(peer, config.requirepass.is_empty()),
@@ -63,6 +75,14 @@ impl Context {
             nanos: 0,
             frozen_nanos: 0,
             restricted: false,
+            restrictions: engine.restrictions(),
+            worker: worker.unwrap_or(0),
+            memory_limit: 0,
+            memory_batch: 0,
+            found_no_room: false,
+            is_monitored: false,
+            observed_nanos: 0,
+            keeps_histograms: false,
             config_version,
         };
         ctx.apply_config();
@@ -96,8 +116,13 @@ impl Context {
     }
 
     #[inline(always)]
+    pub(crate) fn has_current_config(&self) -> bool {
+        self.config_version == self.engine.config_version()
+    }
+
+    #[inline(always)]
     pub(crate) fn refresh_config(&mut self) {
-        if self.config_version != self.engine.config_version() {
+        if !self.has_current_config() {
             self.config_version = self.engine.config_version();
             self.config = self.engine.config();
             self.apply_config();
@@ -107,7 +132,14 @@ impl Context {
     #[cold]
     fn apply_config(&mut self) {
         self.db.scope.configure(&self.config);
-        self.restricted = self.engine.restrictions() != Restrictions::default();
+        self.restrictions = self.engine.restrictions();
+        self.restricted = *self.restrictions != Restrictions::default();
+        self.db.scope.keeps_expired = self.restrictions.is_paused();
+        self.memory_limit = self.config.maxmemory as usize;
+        self.memory_batch = self.engine.memory.batch(self.memory_limit);
+        self.is_monitored = self.engine.monitors.is_watched();
+        self.observed_nanos = self.least_observed_nanos();
+        self.keeps_histograms = self.config.latency_tracking;
         let hard = self.config.client_output_buffer_limit.normal.hard;
         self.reply.set_limit((hard > 0).then_some(hard));
     }
@@ -171,8 +203,15 @@ impl Context {
         let counters = self.counters();
         let own = &counters.commands[usize::from(called.id)];
         own.calls.add(1);
-        own.nanos.add(self.nanos.saturating_sub(started));
+        let nanos = self.nanos.saturating_sub(started);
+        own.nanos.add(nanos);
         counters.add(Stat::Commands, 1);
+        if self.keeps_histograms {
+            own.histogram.get_or_init(Box::default).add(nanos);
+        }
+        if nanos >= self.observed_nanos {
+            self.observe(called, args, nanos);
+        }
         Ok(())
     }
 
@@ -185,6 +224,7 @@ impl Context {
     ) -> std::result::Result<(), Conflict> {
         let mark = self.reply.mark();
         self.running = Some(called);
+        self.db.scope.writes = called.command.has(WRITE);
         let result = (called.command.handler)(self, args);
         if self.db.scope.changes > 0 || self.log.enabled {
             self.record_effects(args);
@@ -228,8 +268,23 @@ impl Context {
         if !self.db.scope.ready.is_empty() {
             self.serve_waiters();
         }
+        if self.db.scope.is_dirty {
+            self.tidy();
+        }
         if self.log.enabled {
             self.append_to_log();
+        }
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        self.db.scope.is_dirty = false;
+        self.meter();
+        if !self.db.scope.changed_keys.is_empty() {
+            self.broadcast_changes();
+        }
+        if self.db.scope.has_shadows {
+            self.db.drop_shadows();
         }
     }
 }

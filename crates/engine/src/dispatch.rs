@@ -1,30 +1,31 @@
 //! From a client's words to a reply: the checks, then queueing or locking and running.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
 use crate::command::flags::{
-    ALLOW_BUSY, LOADING, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED, WRITE,
+    DENY_OOM, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED,
 };
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::Error;
+use crate::session::Step;
 
 impl Context {
-    /// Runs one command of a client. After a conflict nothing has happened.
+    /// Runs one command of a client. After a step, it has not run and is to come again.
     #[inline(always)]
-    pub(crate) fn dispatch(
-        &mut self,
-        called: Option<Registered>,
-        args: Args,
-    ) -> Result<(), Conflict> {
+    pub(crate) fn dispatch(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
         let client = &self.client;
         let ordinary = client.authenticated
             && !self.restricted
             && !client.subscribed
             && client.transaction.is_none()
-            && client.replies == Replies::On;
+            && client.tracker.is_none()
+            && client.replies == Replies::On
+            && !self.is_over_memory_limit();
         match called {
             Some(called)
                 if ordinary
@@ -38,12 +39,15 @@ impl Context {
     }
 
     #[inline(always)]
-    fn execute(&mut self, called: Registered, args: Args) -> Result<(), Conflict> {
+    fn execute(&mut self, called: Registered, args: Args) -> Result<(), Step> {
         self.client.peer.activity.last_command.set(u64::from(called.id) + 1);
         self.lock_for(called.command, args)?;
+        // Whoever restricts commands has held every stripe, and counts on none slipping through.
+        if !self.has_current_config() {
+            return Err(Step::Yield);
+        }
         if self.begin() {
-            // A handler that is to start over may have expired keys on its way.
-            self.call(called, args).inspect_err(|_| self.settle())?;
+            self.call(called, args).inspect_err(|_| self.start_over())?;
         } else {
             self.client.closing = true;
         }
@@ -51,15 +55,27 @@ impl Context {
         Ok(())
     }
 
+    /// A handler that is to start over may have expired keys on its way.
+    #[cold]
+    fn start_over(&mut self) {
+        self.client.script_lines.clear();
+        self.settle();
+    }
+
     #[inline(never)]
-    fn dispatch_with_checks(
-        &mut self,
-        called: Option<Registered>,
-        args: Args,
-    ) -> Result<(), Conflict> {
-        let mark = self.reply.mark();
-        let mut pushes = false;
-        match self.admit(called, args) {
+    fn dispatch_with_checks(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
+        let mut admitted = self.admit(called, args);
+        if let Ok(Registered { command, .. }) = admitted {
+            if !self.find_room(command, args)? {
+                admitted = Err(Error::OutOfMemory);
+            } else if self.must_wait(command, args) {
+                self.client.peer.activity.postponed.set(1);
+                let left = self.engine.review_pause();
+                return Err(if self.has_current_config() { Step::Wait(left) } else { Step::Yield });
+            }
+        }
+        let (mark, mut pushes) = (self.reply.mark(), false);
+        match admitted {
             Ok(called) if self.client.transaction.is_some() && !called.command.has(UNQUEUED) => {
                 self.enqueue(called, args);
             }
@@ -77,7 +93,34 @@ impl Context {
             Replies::SkipThis => Replies::On,
             other => other,
         };
+        self.client.caching &= self.client.transaction.is_some()
+            || called.is_some_and(|called| called.command.name.starts_with("client|"));
         Ok(())
+    }
+
+    /// Brings memory and the tracking table within their limits, and says whether the command may
+    /// run. With the token, an earlier try has done that, and stripes may be held.
+    fn find_room(&mut self, command: &Command, args: Args) -> Result<bool, Conflict> {
+        let is_over = self.is_over_memory_limit();
+        let needs_room = is_over && self.any_to_run(command, args, |it, _| it.has(DENY_OOM));
+        if !self.db.locks.has_token() {
+            if is_over && !needs_room && self.engine.memory.is_barren.load(Relaxed) {
+                self.found_no_room = true;
+            } else if is_over {
+                // Freeing more than it brings keeps a large writer from outrunning eviction.
+                let brought: usize = args.iter().map(|word| word.len()).sum();
+                self.found_no_room = match self.make_room(brought * 2) {
+                    Err(conflict) if needs_room => return Err(conflict),
+                    outcome => outcome == Ok(false),
+                };
+            }
+            self.forget_tracked_keys();
+            // What has been invalidated must be known to the client before the reply.
+            if self.client.tracker.is_some() {
+                self.flush_mail();
+            }
+        }
+        Ok(!(needs_room && self.found_no_room))
     }
 
     /// Whether the client may send this command now.
@@ -97,7 +140,7 @@ impl Context {
             return Err(Error::message("Command not allowed inside a transaction"));
         }
         if self.restricted {
-            self.check_restrictions(command)?;
+            self.check_restrictions(command, args)?;
         }
         if self.client.subscribed && !self.reply.is_resp3() && !command.has(WHILE_SUBSCRIBED) {
             return Err(Error::message(format!(
@@ -107,25 +150,6 @@ impl Context {
             )));
         }
         Ok(called)
-    }
-
-    fn check_restrictions(&self, command: &Command) -> Result<(), Error> {
-        let restrictions = self.engine.restrictions();
-        let queued = self.client.transaction.iter().filter(|_| command.name == "exec");
-        let mut commands = queued.flat_map(|transaction| transaction.commands()).chain([command]);
-        if restrictions.loading && commands.clone().any(|command| !command.has(LOADING)) {
-            return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
-        }
-        if let Some(kind) = restrictions.busy.filter(|_| !command.has(ALLOW_BUSY)) {
-            return Err(kind.busy());
-        }
-        // PING fails too, so that monitoring notices.
-        match restrictions.write_error {
-            Some(error) if commands.any(|it| it.has(WRITE) || it.name == "ping") => {
-                Err(Error::coded(error))
-            }
-            _ => Ok(()),
-        }
     }
 
     #[inline(always)]

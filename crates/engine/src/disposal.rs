@@ -50,6 +50,17 @@ impl Disposal {
         }
     }
 
+    /// Has the thread give free memory back to the system, after what it has yet to free.
+    pub(crate) fn return_free_memory(&self) {
+        struct Errand;
+        impl Drop for Errand {
+            fn drop(&mut self) {
+                store::return_free_memory();
+            }
+        }
+        self.value(LARGE, Errand);
+    }
+
     pub(crate) fn pending(&self) -> usize {
         self.pending.load(Relaxed)
     }

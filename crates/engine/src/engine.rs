@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
@@ -19,11 +19,18 @@ use crate::error::Result;
 use crate::expiry::Alarm;
 use crate::info::Section;
 use crate::log::Log;
+use crate::memory::Memory;
+use crate::observe::latency::Latency;
+use crate::observe::monitor::Monitors;
+use crate::observe::slow_log::SlowLog;
 use crate::peer::Peers;
 use crate::pubsub::Channels;
-use crate::scripting::{Kind, Scripting};
+use crate::restrictions::Restrictions;
+use crate::scripting::Scripting;
 use crate::snapshot::Saved;
 use crate::stats::Stats;
+use crate::tidier::Tidying;
+use crate::tracking::Tracking;
 
 /// The program around the engine, which owns the sockets and the files.
 pub trait Host: Any + Send + Sync {
@@ -41,6 +48,10 @@ pub trait Host: Any + Send + Sync {
     fn leave_worker(&self);
     /// FLUSHALL has run, and still holds every stripe.
     fn flushed_all(&self, ctx: &mut Context);
+    /// The memory of the log on its way to the AOF and the replicas.
+    fn log_bytes(&self) -> usize;
+    /// The memory that the system has given the process, if it tells.
+    fn resident_bytes(&self) -> Option<usize>;
 }
 
 bitflags::bitflags! {
@@ -52,17 +63,9 @@ bitflags::bitflags! {
         const EPOCH = 4;
         /// The last snapshot has been taken, so no command may run any more.
         const STOPPED = 8;
+        /// Some client follows the changes to a prefix. This one needs no stripe to be set.
+        const BROADCASTING = 16;
     }
-}
-
-/// Why commands are refused for the time being.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Restrictions {
-    pub loading: bool,
-    /// A script has run past `busy-reply-threshold`.
-    pub busy: Option<Kind>,
-    /// The error for commands that write.
-    pub write_error: Option<String>,
 }
 
 pub struct Engine {
@@ -72,8 +75,15 @@ pub struct Engine {
     pub(crate) saved: Saved,
     pub(crate) scripting: Scripting,
     mode: AtomicU8,
-    restrictions: RwLock<Restrictions>,
+    restrictions: RwLock<Arc<Restrictions>>,
+    pub(crate) memory: Memory,
+    pub(crate) tidying: Tidying,
+    pub(crate) tracking: Tracking,
+    pub(crate) monitors: Monitors,
+    pub(crate) slow_log: SlowLog,
+    pub(crate) latency: Latency,
     pub(crate) skips_checksums: AtomicBool,
+    pub(crate) skips_chores: AtomicBool,
     pub(crate) keyspace: Stripes<Stripe>,
     pub(crate) peers: Peers,
     pub(crate) channels: Channels,
@@ -99,7 +109,14 @@ impl Engine {
             scripting: Scripting::new(config.io_threads),
             mode: AtomicU8::new(0),
             restrictions: RwLock::default(),
+            memory: Memory::new(config.io_threads),
+            tidying: Tidying::default(),
+            tracking: Tracking::default(),
+            monitors: Monitors::default(),
+            slow_log: SlowLog::default(),
+            latency: Latency::default(),
             skips_checksums: AtomicBool::new(false),
+            skips_chores: AtomicBool::new(false),
             keyspace: Stripes::default(),
             peers: Peers::default(),
             channels: Channels::default(),
@@ -133,18 +150,29 @@ impl Engine {
         }
     }
 
-    pub fn restrictions(&self) -> Restrictions {
-        self.restrictions.read().clone()
+    pub fn restrictions(&self) -> Arc<Restrictions> {
+        Arc::clone(&self.restrictions.read())
     }
 
+    /// No command that locks a stripe after this goes by the old restrictions.
     pub fn restrict(&self, change: impl FnOnce(&mut Restrictions)) {
         let mut restrictions = self.restrictions.write();
-        let before = restrictions.clone();
-        change(&mut restrictions);
-        if *restrictions != before {
-            self.config_version.fetch_add(1, Release);
-            self.alarm.ring();
+        let before = Arc::clone(&restrictions);
+        change(Arc::make_mut(&mut restrictions));
+        let has_changed = *restrictions != before;
+        if has_changed {
+            self.announce_change();
         }
+        drop(restrictions);
+        if has_changed && before.is_paused() {
+            self.peers.all().iter().for_each(|peer| peer.signal());
+        }
+    }
+
+    /// Has every context look at the settings, the restrictions and the monitors again.
+    pub(crate) fn announce_change(&self) {
+        self.config_version.fetch_add(1, Release);
+        self.alarm.ring();
     }
 
     /// Whether the checksums of files and payloads are checked. Only DEBUG turns that off.
@@ -173,7 +201,9 @@ impl Engine {
         let mut new = change(&old)?;
         self.host.reconfigure(self, &old, &mut new)?;
         *self.config.write() = Arc::new(new);
-        self.config_version.fetch_add(1, Release);
+        self.review_memory();
+        self.memory.is_barren.store(false, Relaxed);
+        self.announce_change();
         Ok(())
     }
 }

@@ -40,6 +40,8 @@ pub enum Error {
     StringTooLong,
     #[error("ERR the reply would be larger than 2 GB")]
     ReplyTooLarge,
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
     #[error("NOAUTH Authentication required.")]
     NoAuth,
     #[error("ERR the command used a key that it did not declare")]

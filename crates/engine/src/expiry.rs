@@ -85,13 +85,14 @@ impl Timer {
         alarm.thread.get_or_init(thread::current);
         while !alarm.stopped.load(SeqCst) {
             timer.ctx.refresh_config();
-            chores.tick(&timer.ctx);
+            chores.tick(&mut timer.ctx);
             // While a log is replayed, only the log removes keys.
-            let is_loading = timer.ctx.restricted && engine.restrictions().loading;
-            let pause =
-                if is_loading || alarm.paused.load(SeqCst) { TICK } else { timer.round(alarm) };
-            if !pause.is_zero() {
-                thread::park_timeout(pause.min(TICK));
+            let rests = timer.ctx.restrictions.loading
+                || timer.ctx.db.scope.keeps_expired
+                || alarm.paused.load(SeqCst);
+            let sleep = if rests { TICK } else { timer.round(alarm) };
+            if !sleep.is_zero() {
+                thread::park_timeout(sleep.min(engine.review_pause().unwrap_or(TICK)).min(TICK));
             }
         }
     }
@@ -137,6 +138,11 @@ impl Timer {
         }
         // The settings may have changed since the round began, and its events go by them.
         ctx.refresh_config();
+        if ctx.db.scope.keeps_expired {
+            ctx.db.release();
+            return false;
+        }
+        let began = ctx.clock.read();
         let next = if ctx.begin() {
             ctx.db.expire_due(stripe, KEYS_PER_HOLD, &mut self.name)
         } else {
@@ -144,6 +150,7 @@ impl Timer {
         };
         alarm.earliest[stripe].store(next, SeqCst);
         ctx.commit();
+        ctx.note_latency("expire-cycle", ctx.clock.read().saturating_sub(began));
         true
     }
 }

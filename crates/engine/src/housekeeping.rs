@@ -1,5 +1,6 @@
 //! The chores that come round with time rather than with commands.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crate::clock::unix_time;
@@ -18,17 +19,31 @@ impl Housekeeping {
         Self { sampled: Instant::now(), checked_clients: Instant::now() }
     }
 
-    pub(crate) fn tick(&mut self, ctx: &Context) {
+    pub(crate) fn tick(&mut self, ctx: &mut Context) {
         let now = Instant::now();
         if now - self.sampled >= SAMPLE_EVERY {
+            ctx.engine.keyspace.nudge();
+            if ctx.engine.skips_chores.load(Relaxed) {
+                return;
+            }
             self.sampled = now;
             ctx.engine.stats.sample();
-            ctx.engine.keyspace.nudge();
+            ctx.evict_clients();
+            if ctx.memory_limit > 0 {
+                ctx.engine.review_memory();
+            }
         }
         if now - self.checked_clients >= CHECK_CLIENTS_EVERY {
             self.checked_clients = now;
             check_clients(ctx);
+            ctx.engine.review_memory();
         }
+        if ctx.is_over_memory_limit() {
+            ctx.sync_clock();
+            // The next tick tries again.
+            _ = ctx.make_room(0);
+        }
+        ctx.forget_tracked_keys();
     }
 }
 
@@ -43,7 +58,13 @@ fn check_clients(ctx: &Context) {
             peer.enforce(limit, backlog + peer.mail_bytes(), ctx.counters());
         }
         let idle = now.saturating_sub(peer.activity.last_active.get());
-        let is_waiting = || peer.is_subscribed() || peer.profile.lock().waiter.is_some();
+        let is_waiting = || {
+            let profile = peer.profile.lock();
+            peer.is_subscribed()
+                || peer.activity.postponed.get() > 0
+                || profile.waiter.is_some()
+                || profile.is_monitor
+        };
         if timeout > 0 && idle > timeout && !is_waiting() {
             tracing::debug!("Closing idle client {}", peer.origin.address);
             peer.kill();

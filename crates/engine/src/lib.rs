@@ -16,20 +16,26 @@ mod disposal;
 mod effects;
 mod engine;
 mod error;
+mod eviction;
 mod expiry;
 pub mod glob;
 mod housekeeping;
 pub mod info;
 mod loading;
 mod log;
+mod memory;
 mod number;
+mod observe;
 mod peer;
 mod promise;
 mod pubsub;
+mod restrictions;
 mod scripting;
 mod session;
 mod snapshot;
 mod stats;
+mod tidier;
+mod tracking;
 
 pub use blocking::{Timeout, Wait};
 pub use clock::unix_time;
@@ -45,6 +51,7 @@ pub use session::{Session, Step};
 pub use snapshot::{Sink, Snapshot};
 pub use stats::Stat;
 pub use store::Conflict;
+pub use tidier::Tidier;
 
 /// The version that clients gate features on.
 pub const REDIS_VERSION: &str = "8.8.0";

@@ -54,6 +54,7 @@ impl Context {
     /// Adds a chunk's keys, without events and without logging them.
     pub fn load(&mut self, chunk: &Chunk, policy: Policy) -> Result<Loaded, FileError> {
         let (mut decoder, mut loaded) = (Decoder::new(self.config.limits()), Loaded::default());
+        self.db.scope.writes = true;
         let (mut batch, mut name, mut misplaced) = (Vec::with_capacity(BATCH), Vec::new(), Ok(()));
         let decoded = chunk.decode(&mut decoder, |item| {
             match item {

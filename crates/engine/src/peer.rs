@@ -36,6 +36,7 @@ pub(crate) struct Profile {
     pub(crate) library_version: String,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
+    pub(crate) is_monitor: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
 }
 
@@ -57,6 +58,8 @@ pub struct Activity {
     pub(crate) queued: Counter,
     pub(crate) queued_bytes: Counter,
     pub(crate) watched: Counter,
+    /// 1 while a pause keeps its next command waiting.
+    pub(crate) postponed: Counter,
     /// By [`crate::pubsub::Kind`].
     pub(crate) subscriptions: [Counter; 3],
 }
@@ -173,16 +176,23 @@ impl Peer {
         }
     }
 
-    #[cold]
     pub(crate) fn kill_for_output(&self, by: &Counters) {
+        self.kill_for("its output buffer limit", Stat::OutputLimitDisconnections, by);
+    }
+
+    /// Closes a connection that is over a limit. Any thread may, whatever it holds.
+    #[cold]
+    pub(crate) fn kill_for(&self, limit: &str, stat: Stat, by: &Counters) {
         if !self.killed.swap(true, AcqRel) {
-            by.add(Stat::OutputLimitDisconnections, 1);
+            by.add(stat, 1);
             let (id, address) = (self.id, &self.origin.address);
-            tracing::warn!(
-                "Closing client id={id} addr={address}: it is over its output buffer limit"
-            );
+            tracing::warn!("Closing client id={id} addr={address}: it is over {limit}");
             self.signal();
         }
+    }
+
+    pub(crate) fn may_be_evicted(&self) -> bool {
+        !self.profile.lock().no_evict
     }
 
     /// The memory of the connection's state and buffers.

@@ -34,6 +34,9 @@ const WINDOW_WORDS: usize = 224;
 const BATCH_BYTES: usize = 128 * 1024;
 const BATCH_NANOS: u64 = NANOS_PER_MILLI;
 
+/// A client whose buffers are smaller is left to the periodic check of `maxmemory-clients`.
+const LARGE_BUFFER: usize = 64 * 1024;
+
 /// How long a client whose writes are ahead of a snapshot waits before it looks again.
 const THROTTLE: Duration = Duration::from_millis(1);
 
@@ -51,6 +54,12 @@ pub enum Step {
     /// Wait for a signal, or for this long, and then go on with what the client has sent.
     Wait(Option<Duration>),
     Close,
+}
+
+impl From<Conflict> for Step {
+    fn from(conflict: Conflict) -> Self {
+        Self::Resolve(conflict)
+    }
 }
 
 pub struct Session {
@@ -148,6 +157,9 @@ impl Session {
     pub fn note_backlog(&self, bytes: usize) {
         self.peer().activity.output_bytes.set(bytes as u64);
         self.peer().enforce(self.output_limit(), bytes, self.counters());
+        if bytes > LARGE_BUFFER {
+            self.ctx.evict_if_too_large();
+        }
     }
 
     /// Notes how much input waits, and kills a client that is over its limit.
@@ -159,18 +171,20 @@ impl Session {
         peer.activity.input_bytes.set(bytes as u64);
         let limit = if known { self.config().client_query_buffer_limit } else { STRANGERS_LIMIT };
         if bytes + peer.activity.queued_bytes.get() as usize > limit && !peer.is_killed() {
-            let (id, address) = (peer.id, &peer.origin.address);
-            tracing::warn!(
-                "Closing client id={id} addr={address}: it is over its query buffer limit"
+            peer.kill_for(
+                "its query buffer limit",
+                Stat::InputLimitDisconnections,
+                self.counters(),
             );
-            self.counters().add(Stat::InputLimitDisconnections, 1);
-            peer.kill();
+        } else if bytes > LARGE_BUFFER {
+            self.ctx.evict_if_too_large();
         }
     }
 
     /// Runs commands from the start of `input`, and returns how many bytes they took.
     pub fn run(&mut self, input: &[u8]) -> (usize, Step) {
         self.ctx.sync_clock();
+        self.peer().activity.postponed.set(0);
         let (mut used, started) = (0, self.ctx.nanos);
         let step = loop {
             if let Some(step) = self.ctx.attend() {
@@ -224,6 +238,8 @@ impl Session {
         self.peer().kill();
         self.engine.peers.remove(self.peer().id);
         self.ctx.unsubscribe_from_everything();
+        self.ctx.set_tracking(None);
+        self.ctx.set_monitoring(false);
         while let Err(conflict) = self.try_leave_keys() {
             self.ctx.db.resolve(conflict).await;
         }
@@ -304,8 +320,8 @@ impl Session {
             }
             let args = Args::new(&words[start..call.words_end], &hashes[start..call.words_end]);
             if !args.is_empty() {
-                if let Err(conflict) = ctx.dispatch(call.called, args) {
-                    return Some(Step::Resolve(conflict));
+                if let Err(step) = ctx.dispatch(call.called, args) {
+                    return Some(step);
                 }
                 ctx.client.peer.activity.commands.add(1);
             }
@@ -334,15 +350,22 @@ impl Context {
     fn attend_to_the_unusual(&mut self) -> Option<Step> {
         if self.client.peer.is_signalled() {
             self.client.peer.clear_signal();
-            self.client.peer.take_mail(&mut self.reply);
+            let is_blocked = self.client.waiter.is_some();
+            let held = is_blocked.then(|| &mut **self.client.held_mail.get_or_insert_default());
+            self.client.peer.take_mail(held.unwrap_or(&mut self.reply));
             self.refresh_config();
         }
         if self.client.closing || self.client.peer.is_killed() {
             return Some(Step::Close);
         }
         self.db.scope.throttled = self.db.scope.throttled && self.engine.saved.is_full();
-        self.check_waiter()
-            .or_else(|| self.check_promise())
+        let step = self.check_waiter();
+        if !matches!(step, Some(Step::Resolve(_)))
+            && let Some(mut mail) = self.client.held_mail.take()
+        {
+            self.reply.append(&mut mail);
+        }
+        step.or_else(|| self.check_promise())
             .or(self.db.scope.throttled.then_some(Step::Wait(Some(THROTTLE))))
             .or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
     }

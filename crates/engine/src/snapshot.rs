@@ -72,7 +72,9 @@ struct Output<'a> {
 
 impl<'a> Output<'a> {
     fn new(ctx: &Context, encoder: &'a mut Encoder, sink: &'a mut dyn Sink) -> Self {
-        let access = ctx.config.maxmemory_policy.goes_by_use().then_some(ctx.db.scope.access);
+        let policy = ctx.config.maxmemory_policy;
+        let access =
+            (policy.goes_by_use() || policy.goes_by_change()).then_some(ctx.db.scope.access);
         Self { encoder, sink, access, now: ctx.db.now(), unreported: 0, wanted: true }
     }
 

@@ -1,12 +1,14 @@
 //! Statistics, counted by each thread for itself and added up on request.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+
+use crate::observe::histogram::{Distribution, Histogram};
 
 /// Scripts can make up error codes; past this many, new ones are only counted in the total.
 const MAX_ERROR_CODES: usize = 128;
@@ -45,6 +47,8 @@ pub enum Stat {
     Writes,
     ExpiredKeys,
     ExpiredFields,
+    EvictedKeys,
+    EvictedClients,
     Errors,
     Connections,
     RejectedConnections,
@@ -56,12 +60,13 @@ pub enum Stat {
 const STATS: usize = Stat::FailedLogins as usize + 1;
 
 #[derive(Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub(crate) struct CommandCounters {
     pub(crate) calls: Counter,
     pub(crate) nanos: Counter,
     pub(crate) rejected: Counter,
     pub(crate) failed: Counter,
+    pub(crate) histogram: OnceLock<Box<Histogram>>,
 }
 
 /// One thread's counters.
@@ -120,6 +125,12 @@ impl Stats {
         self.threads.iter().map(|thread| pick(&thread.commands[usize::from(id)]).get()).sum()
     }
 
+    /// How long a command's calls took, if any was timed.
+    pub(crate) fn distribution(&self, id: u16) -> Option<Distribution> {
+        let threads = self.threads.iter().map(|thread| &thread.commands[usize::from(id)]);
+        Distribution::of(threads.filter_map(|own| own.histogram.get().map(Box::as_ref)))
+    }
+
     /// Counts an error under the code that its text starts with.
     pub(crate) fn count_error(&self, text: &str) {
         let code = text.split_once(' ').map_or("ERR", |(code, _)| code);
@@ -160,6 +171,7 @@ impl Stats {
                 .map(|(_, counter)| counter)
                 .chain(commands.flat_map(|c| [&c.calls, &c.nanos, &c.rejected, &c.failed]))
                 .for_each(|counter| counter.set(0));
+            thread.commands.iter().filter_map(|own| own.histogram.get()).for_each(|it| it.reset());
         }
         self.errors.lock().clear();
         self.samples.lock().clear();

@@ -4,12 +4,22 @@
 use std::alloc::{GlobalAlloc, Layout};
 
 use libmimalloc_sys::{
-    mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_realloc_aligned, mi_zalloc_aligned,
+    mi_collect, mi_free, mi_is_in_heap_region, mi_malloc, mi_malloc_aligned, mi_realloc,
+    mi_realloc_aligned, mi_zalloc_aligned,
 };
 
 /// mimalloc, asked for an alignment only where a plain block lacks it. Its aligned calls pad any
 /// size that is not a power of two, which would turn a 48-byte entry into 64.
 pub struct Allocator;
+
+impl Allocator {
+    /// Whether it is the program's global allocator.
+    pub fn is_in_use() -> bool {
+        let probe = std::hint::black_box(Box::new(0_u8));
+        // SAFETY: it takes any address, and reads nothing there.
+        unsafe { mi_is_in_heap_region((&raw const *probe).cast()) }
+    }
+}
 
 /// Every block is aligned to this.
 const WORD: usize = size_of::<usize>();
@@ -51,4 +61,16 @@ unsafe impl GlobalAlloc for Allocator {
             }
         }
     }
+}
+
+/// Gives the system the pages that are free, but for those that other threads keep for themselves.
+pub fn return_free_memory() {
+    // SAFETY: it may be called at any time, on any thread.
+    unsafe { mi_collect(true) }
+}
+
+/// Lets other threads have this one's pages that have become free.
+pub fn release_own_free_pages() {
+    // SAFETY: as above.
+    unsafe { mi_collect(false) }
 }

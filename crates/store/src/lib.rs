@@ -25,7 +25,7 @@ mod table;
 mod tagged;
 mod thin_bytes;
 
-pub use allocator::Allocator;
+pub use allocator::{Allocator, release_own_free_pages, return_free_memory};
 pub use bloom::{Bloom, BloomError, Layer, Shape};
 pub use document::Document;
 pub use footprint::allocated;

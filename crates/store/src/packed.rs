@@ -10,7 +10,7 @@ use crate::thin_bytes::ThinBytes;
 /// One word. An empty buffer allocates nothing, and any other takes the smallest size class that
 /// holds its strings and 8 bytes more. The strings must stay under 4 GB in all.
 #[derive(Clone, Default)]
-pub struct Packed(ThinBytes);
+pub struct Packed(pub(crate) ThinBytes);
 
 impl Packed {
     /// The bytes that a string of `len` takes in a buffer.

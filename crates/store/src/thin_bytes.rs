@@ -7,6 +7,7 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use crate::footprint::allocated;
+use crate::keyspace::Block;
 use crate::prefetch::{CACHE_LINE, prefetch};
 
 /// The capacity follows from `len`, so it is not stored.
@@ -70,6 +71,10 @@ impl ThinBytes {
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         size_for(self.bytes().len())
+    }
+
+    pub(crate) fn block(&self) -> Option<Block> {
+        Some(Block(self.0?.addr().get(), self.heap_bytes()))
     }
 
     /// Starts loading the first three cache lines, without reading the header.

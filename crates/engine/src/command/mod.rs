@@ -22,6 +22,9 @@ pub type Locker = fn(&mut Context, Args) -> std::result::Result<(), Conflict>;
 /// Reports the index and the flags of each key among the words.
 pub type KeyFinder = fn(&[&[u8]], &mut dyn FnMut(usize, u32));
 
+/// Says whether the word at an index is a password or the like.
+pub type SecretFinder = fn(&[&[u8]], usize) -> bool;
+
 /// The commands of one file.
 pub struct Family {
     /// Its name in COMMAND DOCS.
@@ -47,6 +50,7 @@ pub struct Command {
     pub name: &'static str,
     keys: [Option<Keys>; 3],
     key_finder: Option<KeyFinder>,
+    secret_finder: Option<SecretFinder>,
     categories: u32,
     pub(crate) tips: &'static str,
     pub(crate) since: &'static str,
@@ -67,6 +71,7 @@ impl Command {
             name,
             keys: [None; 3],
             key_finder: None,
+            secret_finder: None,
             categories: 0,
             tips: "",
             since: "",
@@ -128,6 +133,17 @@ impl Command {
         words.get(index).copied()
     }
 
+    /// Some of its words must not reach the slow log or a monitor.
+    pub const fn secrets(self, finder: SecretFinder) -> Self {
+        Self { secret_finder: Some(finder), ..self }
+    }
+
+    pub(crate) fn without_secrets<'a>(&self, words: &[&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
+        let is_secret = |index| self.secret_finder.is_some_and(|finder| finder(words, index));
+        (0..words.len())
+            .map(move |index| if is_secret(index) { b"(redacted)" } else { words[index] })
+    }
+
     pub const fn locks(self, locker: Locker) -> Self {
         Self { locker: Some(locker), ..self }
     }
@@ -135,6 +151,11 @@ impl Command {
     /// It needs every stripe.
     pub const fn locks_everything(self) -> Self {
         self.locks(|ctx, _| ctx.db.try_lock_all())
+    }
+
+    /// It needs every stripe, and that no script is running which has yet to take its first.
+    pub const fn locks_all_writers(self) -> Self {
+        self.locks(|ctx, _| ctx.db.try_take_token().and_then(|()| ctx.db.try_lock_all()))
     }
 
     /// ACL categories that do not follow from its family and flags.
@@ -176,6 +197,11 @@ impl Command {
                 self.name,
                 "select" | "ping" | "publish" | "eval" | "evalsha" | "script|load"
             )
+    }
+
+    /// Whether it may add to the log.
+    pub(crate) fn has_effects(&self) -> bool {
+        self.has(flags::WRITE) || matches!(self.name, "publish" | "spublish" | "pfcount")
     }
 
     pub(crate) fn key_specs(&self) -> impl Iterator<Item = &Keys> + Clone {

@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::prelude::*;
+use super::tracking;
+use crate::blocking::Timeout;
 use crate::client::Replies;
 use crate::peer::Peer;
+use crate::restrictions::Pause;
+use crate::tracking::Choice;
 
 const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
 
@@ -72,6 +76,36 @@ const SUBCOMMANDS: &[Command] = &[
         "<ON|OFF>",
         "Exempts this connection from client eviction.",
     ),
+    Command::new("client|pause", -3, ADMIN | ANY_STATE, pause).locks_all_writers().doc(
+        "3.0.0",
+        "timeout:integer [WRITE|ALL]",
+        "Keeps all commands, or those that write, waiting for some milliseconds.",
+    ),
+    Command::new("client|unpause", 2, ADMIN | ANY_STATE, unpause).doc(
+        "6.2.0",
+        "",
+        "Ends a pause early.",
+    ),
+    Command::new("client|tracking", -3, ANY_STATE, tracking::tracking).doc(
+        "6.0.0",
+        "<ON|OFF> [REDIRECT client-id:integer] [PREFIX prefix...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
+        "Asks to be told when keys that this connection may have cached change.",
+    ),
+    Command::new("client|caching", 3, ANY_STATE, tracking::caching).doc(
+        "6.0.0",
+        "<YES|NO>",
+        "Says whether the next command's keys are tracked.",
+    ),
+    Command::new("client|getredir", 2, ANY_STATE, tracking::getredir).doc(
+        "6.0.0",
+        "",
+        "Gives the id of the connection that is told instead.",
+    ),
+    Command::new("client|trackinginfo", 2, ANY_STATE, tracking::trackinginfo).doc(
+        "6.2.0",
+        "",
+        "Describes this connection's tracking.",
+    ),
     Command::help("client|help", "5.0.0"),
 ];
 
@@ -121,12 +155,19 @@ fn describe(ctx: &Context, peer: &Peer) -> String {
     let (protocol, mail, memory) =
         (peer.protocol() as u8, peer.mail_bytes() as u64, peer.buffer_bytes());
     let waiter = peer.profile.lock().waiter.clone();
-    let is_blocked = waiter.is_some_and(|waiter| waiter.is_waiting());
+    let is_blocked = waiter.is_some_and(|it| it.is_waiting()) || activity.postponed.get() > 0;
+    let tracker = ctx.engine.tracking.of(peer.id);
+    let tracking = tracker.as_ref().map(|tracker| tracker.options.read().clone());
+    let redirection = tracking::redirection(tracking.as_ref());
     let profile = peer.profile.lock();
     let flags = [
+        (profile.is_monitor, 'O'),
         (peer.is_subscribed(), 'P'),
         (activity.queued.get() > 0, 'x'),
         (is_blocked, 'b'),
+        (tracker.is_some(), 't'),
+        (tracker.is_some_and(|it| it.redirect_is_broken.load(Relaxed)), 'R'),
+        (tracking.is_some_and(|it| it.choice == Choice::Broadcast), 'B'),
         (peer.watch_broken.load(Relaxed), 'd'),
         (origin.is_unix_socket, 'U'),
         (profile.no_evict, 'e'),
@@ -142,7 +183,7 @@ fn describe(ctx: &Context, peer: &Peer) -> String {
     format!(
         "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={channels} \
          psub={patterns} ssub={shards} multi={} watch={} qbuf={} qbuf-free=0 argv-mem=0 multi-mem={} \
-         rbs=0 rbp=0 obl=0 oll={} omem={output} tot-mem={} events={} cmd={} user=default redir=-1 \
+         rbs=0 rbp=0 obl=0 oll={} omem={output} tot-mem={} events={} cmd={} user=default redir={redirection} \
          resp={protocol} lib-name={} lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
         peer.id,
         origin.address,
@@ -272,9 +313,32 @@ fn unblock(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
-fn choice(word: &[u8], yes: &[u8], no: &[u8]) -> Result<bool> {
+pub(super) fn choice(word: &[u8], yes: &[u8], no: &[u8]) -> Result<bool> {
     let is_yes = word.eq_ignore_ascii_case(yes);
     if is_yes || word.eq_ignore_ascii_case(no) { Ok(is_yes) } else { Err(Error::Syntax) }
+}
+
+fn pause(ctx: &mut Context, args: Args) -> Result {
+    let reads_too = match args[3..] {
+        [] => true,
+        [mode] => choice(mode, b"ALL", b"WRITE")
+            .map_err(|_| Error::message("CLIENT PAUSE mode must be WRITE or ALL"))?,
+        _ => return Err(Error::subcommand_syntax(args)),
+    };
+    let until = Timeout::from_millis(args[2], ctx.db.now())?.deadline().unwrap_or(0);
+    ctx.engine.review_pause();
+    ctx.engine.restrict(|restrictions| {
+        let pause = restrictions.client_pause.get_or_insert(Pause { until, reads_too });
+        (pause.until, pause.reads_too) = (pause.until.max(until), pause.reads_too || reads_too);
+    });
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn unpause(ctx: &mut Context, _: Args) -> Result {
+    ctx.engine.restrict(|restrictions| restrictions.client_pause = None);
+    ctx.reply.ok();
+    Ok(())
 }
 
 fn reply(ctx: &mut Context, args: Args) -> Result {

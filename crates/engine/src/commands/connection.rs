@@ -25,12 +25,16 @@ pub(crate) static FAMILY: Family = Family {
             "message",
             "Answers with the message.",
         ),
-        Command::new("hello", -1, ALWAYS, hello).doc(
+        Command::new("hello", -1, ALWAYS, hello).secrets(follows_auth).doc(
             "6.0.0",
             "[protover:integer [AUTH (username password)] [SETNAME clientname]]",
             "Chooses the protocol, logs in, and describes the server.",
         ),
-        Command::new("auth", -2, ALWAYS, auth).doc("1.0.0", "[username] password", "Logs in."),
+        Command::new("auth", -2, ALWAYS, auth).secrets(|_, index| index > 0).doc(
+            "1.0.0",
+            "[username] password",
+            "Logs in.",
+        ),
         Command::new("select", 2, LOADING | STALE | FAST, select).doc(
             "1.0.0",
             "index:integer",
@@ -46,6 +50,10 @@ pub(crate) static FAMILY: Family = Family {
             .doc("6.2.0", "", "Makes the connection as good as new."),
     ],
 };
+
+fn follows_auth(words: &[&[u8]], index: usize) -> bool {
+    words[index.saturating_sub(2)..index].iter().any(|word| word.eq_ignore_ascii_case(b"auth"))
+}
 
 fn ping(ctx: &mut Context, args: Args) -> Result {
     match args[1..] {
@@ -167,6 +175,8 @@ fn quit(ctx: &mut Context, _: Args) -> Result {
 fn reset(ctx: &mut Context, _: Args) -> Result {
     ctx.abandon_transaction();
     ctx.unsubscribe_from_everything();
+    ctx.set_tracking(None);
+    ctx.set_monitoring(false);
     ctx.flush_mail();
     choose_database(ctx, 0);
     set_protocol(ctx, Protocol::Resp2);

@@ -21,6 +21,7 @@ mod sort;
 mod sorted_set;
 mod stream;
 mod string;
+mod tracking;
 pub(crate) mod transaction;
 
 use crate::command::Family;
@@ -86,6 +87,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &server::admin::FAMILY,
     &server::catalogue::FAMILY,
     &server::debug::FAMILY,
+    &server::diagnosis::FAMILY,
     &server::memory::FAMILY,
     &server::modules::FAMILY,
 ];

@@ -49,8 +49,8 @@ pub(crate) struct Transaction {
 }
 
 impl Transaction {
-    pub(crate) fn commands(&self) -> impl Iterator<Item = &Command> + Clone {
-        self.queued.iter().map(|(called, _)| called.command)
+    pub(crate) fn any(&self, mut test: impl FnMut(&Command, Args) -> bool) -> bool {
+        self.queued.iter().any(|(called, words)| words.with(|args| test(called.command, args)))
     }
 }
 

@@ -135,6 +135,16 @@ impl MaxmemoryPolicy {
         self.counts_frequency() || matches!(self, Self::VolatileLru | Self::AllkeysLru)
     }
 
+    pub fn goes_by_change(self) -> bool {
+        matches!(self, Self::VolatileLrm | Self::AllkeysLrm)
+    }
+
+    /// Whether it evicts only keys that have deadlines.
+    pub fn is_volatile(self) -> bool {
+        use MaxmemoryPolicy::*;
+        matches!(self, VolatileLru | VolatileLfu | VolatileRandom | VolatileTtl | VolatileLrm)
+    }
+
     pub fn counts_frequency(self) -> bool {
         matches!(self, Self::VolatileLfu | Self::AllkeysLfu)
     }

@@ -197,21 +197,21 @@ settings! {
     /// Whether to keep the names of keys out of the log.
     hide_user_data_from_log: bool = false, YesNo, Works;
     /// Microseconds from which a command enters the slow log; -1 for never.
-    slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Pending;
+    slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Works;
     /// How many entries the slow log keeps.
-    slowlog_max_len: usize = 128, Integer(0..=LONG), Pending;
+    slowlog_max_len: usize = 128, Integer(0..=LONG), Works;
     /// How many arguments a slow log entry keeps.
-    slowlog_entry_max_argc: usize = 32, Integer(2..=INT), Pending;
+    slowlog_entry_max_argc: usize = 32, Integer(2..=INT), Works;
     /// How many bytes of an argument a slow log entry keeps.
-    slowlog_entry_max_string_len: usize = 128, Integer(1..=LONG), Pending;
+    slowlog_entry_max_string_len: usize = 128, Integer(1..=LONG), Works;
     /// Milliseconds from which LATENCY records a delay; 0 for never.
-    latency_monitor_threshold: u64 = 0, Integer(0..=LONG), Pending;
+    latency_monitor_threshold: u64 = 0, Integer(0..=LONG), Works;
     /// Whether to keep a latency histogram for each command.
-    latency_tracking: bool = true, YesNo, Pending;
+    latency_tracking: bool = true, YesNo, Works;
     /// The percentiles that INFO shows of those histograms.
-    latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Pending;
+    latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Works;
     /// Whether INFO shows how the memory of keys is distributed.
-    key_memory_histograms: bool = false, YesNo, Pending;
+    key_memory_histograms: bool = false, YesNo, NoEffect;
     /// Whether Redis draws its logo when it does not log to a terminal.
     always_show_logo: bool = false, YesNo, NoEffect, fixed;
     /// The checks of the host that Redis should not stop for.
@@ -270,21 +270,21 @@ settings! {
 
 "Memory" {
     /// The memory at which keys are evicted or writes refused; 0 for no limit.
-    maxmemory: u64 = 0, ANY_SIZE, Pending;
+    maxmemory: u64 = 0, ANY_SIZE, Works;
     /// Which keys are evicted first.
-    maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, Keyword, Pending;
+    maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, Keyword, Works;
     /// How many keys are compared to choose one to evict.
-    maxmemory_samples: usize = 5, Integer(1..=64), Pending;
+    maxmemory_samples: usize = 5, Integer(1..=64), Works;
     /// How long eviction may hold up a command, from 0 (least) to 100.
-    maxmemory_eviction_tenacity: u8 = 10, Integer(0..=100), Pending;
+    maxmemory_eviction_tenacity: u8 = 10, Integer(0..=100), Works;
     /// The memory of all clients at which the largest are closed; 0 for no limit.
-    maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent, Pending;
+    maxmemory_clients: MemoryShare = MemoryShare::Bytes(0), SizeOrPercent, Works;
     /// How slowly a key's use counter grows.
     lfu_log_factor: u32 = 10, Integer(0..=INT), Works;
     /// Minutes of rest that lower a key's use counter by one.
     lfu_decay_time: u32 = 1, Integer(0..=INT), Works;
     /// How many keys are tracked for client-side caches; 0 for no limit.
-    tracking_table_max_keys: usize = 1_000_000, Integer(0..=LONG), Pending;
+    tracking_table_max_keys: usize = 1_000_000, Integer(0..=LONG), Works;
     /// Whether Redis frees evicted values in the background.
     lazyfree_lazy_eviction: bool = false, YesNo, NoEffect;
     /// Whether Redis frees expired values in the background.

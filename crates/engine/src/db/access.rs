@@ -13,7 +13,12 @@ const INITIAL_FREQUENCY: u32 = 5;
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
     Recency,
-    Frequency { log_factor: u64, decay_minutes: u64 },
+    /// As `Recency`, but only a change counts as a use.
+    Change,
+    Frequency {
+        log_factor: u64,
+        decay_minutes: u64,
+    },
 }
 
 impl Access {
@@ -21,6 +26,8 @@ impl Access {
         if config.maxmemory_policy.counts_frequency() {
             let (log_factor, decay_minutes) = (config.lfu_log_factor, config.lfu_decay_time);
             Self::Frequency { log_factor: log_factor.into(), decay_minutes: decay_minutes.into() }
+        } else if config.maxmemory_policy.goes_by_change() {
+            Self::Change
         } else {
             Self::Recency
         }
@@ -30,7 +37,7 @@ impl Access {
     #[inline]
     pub(crate) fn initial(self, now: Now) -> u32 {
         match self {
-            Self::Recency => second(now),
+            Self::Recency | Self::Change => second(now),
             Self::Frequency { .. } => minute(now) << 8 | INITIAL_FREQUENCY,
         }
     }
@@ -40,6 +47,7 @@ impl Access {
     pub(crate) fn touched(self, clock: u32, now: Now) -> u32 {
         match self {
             Self::Recency => second(now),
+            Self::Change => clock,
             Self::Frequency { log_factor, .. } => self.counted(clock, now, log_factor),
         }
     }
@@ -61,7 +69,7 @@ impl Access {
     #[inline]
     pub(crate) fn restored(self, usage: Option<Usage>, now: Now) -> u32 {
         match (self, usage) {
-            (Self::Recency, Some(Usage::IdleSeconds(idle))) => {
+            (Self::Recency | Self::Change, Some(Usage::IdleSeconds(idle))) => {
                 second(now).wrapping_sub(idle.min(CLOCK_MASK.into()) as u32) & CLOCK_MASK
             }
             (Self::Frequency { .. }, Some(Usage::Frequency(frequency))) => {
@@ -72,7 +80,15 @@ impl Access {
     }
 
     pub(crate) fn idle_seconds(self, clock: u32, now: Now) -> Option<u32> {
-        matches!(self, Self::Recency).then(|| second(now).wrapping_sub(clock) & CLOCK_MASK)
+        matches!(self, Self::Recency | Self::Change)
+            .then(|| second(now).wrapping_sub(clock) & CLOCK_MASK)
+    }
+
+    /// The higher, the sooner the key should be evicted.
+    pub(crate) fn coldness(self, clock: u32, now: Now) -> u64 {
+        let idle_minutes = minute(now).wrapping_sub(clock >> 8) & 0xffff;
+        let rarity = self.frequency(clock, now).map(|count| (255 - count) << 16 | idle_minutes);
+        rarity.or(self.idle_seconds(clock, now)).map_or(0, u64::from)
     }
 
     pub(crate) fn frequency(self, clock: u32, now: Now) -> Option<u32> {

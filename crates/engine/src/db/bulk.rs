@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use store::{Key, STRIPES, Shard};
+use store::{Class, Key, STRIPES, Shard};
 
 use super::Db;
 
@@ -15,6 +15,8 @@ pub(crate) struct Census {
     pub(crate) deadline_sum: u128,
     pub(crate) entry_bytes: usize,
     pub(crate) overhead_bytes: usize,
+    /// The part of the overhead that keeps deadlines in order.
+    pub(crate) deadline_bytes: usize,
 }
 
 impl Db {
@@ -29,14 +31,28 @@ impl Db {
             census.deadline_sum += u128::from(deadline_sum);
             census.entry_bytes += shard.entry_bytes();
             census.overhead_bytes += shard.overhead_bytes();
+            census.deadline_bytes += shard.overhead_bytes() - shard.table().heap_bytes();
         }
         databases
+    }
+
+    /// How many values there are of each type and order of size, by database.
+    pub(crate) fn sizes(&self) -> BTreeMap<(u32, Class), u64> {
+        let mut counts = BTreeMap::new();
+        for (db, shard) in self.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
+            for &(class, count) in shard.sizes() {
+                *counts.entry((db, class)).or_default() += u64::from(count);
+            }
+        }
+        counts
     }
 
     /// Empties one database, or all.
     pub fn flush(&mut self, only: Option<u32>) {
         let databases = only.map_or_else(|| self.census().into_keys().collect(), |db| vec![db]);
         let mut garbage = Vec::new();
+        self.invalidate_everything();
+        self.scope.is_dirty = true;
         for db in databases {
             self.tell_interested_in(db, db);
             for stripe in 0..STRIPES {
@@ -54,6 +70,7 @@ impl Db {
 
     pub(crate) fn swap(&mut self, a: u32, b: u32) {
         if a != b {
+            self.invalidate_everything();
             self.tell_interested_in(a, b);
             self.tell_interested_in(b, a);
             for stripe in 0..STRIPES {
@@ -72,10 +89,10 @@ impl Db {
         for name in names.map(|(name, _)| name.to_vec()).collect::<Vec<_>>() {
             let key = Key::new(&name);
             let exists = |db: &mut Self| db.quiet_slot(key).is_ok_and(|slot| slot.exists());
-            if (self.within(db, exists) | self.within(other, exists))
-                && let Some(stripe) = self.locks.get_mut(key.hash.stripe())
-            {
-                stripe.interest.changed(db, &name, &mut self.scope.ready);
+            if self.within(db, exists) | self.within(other, exists) {
+                self.within(db, |db| {
+                    db.quiet_slot(key).map(|mut slot| slot.tell_interested(None)).ok()
+                });
             }
         }
     }

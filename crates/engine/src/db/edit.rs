@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use store::{Place, Typed};
+use store::{Measure, Place, Typed};
 
 use super::scope::Event;
 use super::slot::Slot;
@@ -15,7 +15,7 @@ use super::slot::Slot;
 pub struct Edit<'a, T: Typed> {
     slot: Slot<'a>,
     place: Place,
-    bytes_before: usize,
+    before: Measure,
     /// The key was added for this guard, and nobody has heard of it yet.
     unannounced: bool,
     value: PhantomData<&'a mut T>,
@@ -25,8 +25,8 @@ impl<'a, T: Typed> Edit<'a, T> {
     #[inline(always)]
     pub(super) fn new(mut slot: Slot<'a>, place: Place, created: bool) -> Option<Self> {
         slot.preserve(place);
-        let bytes_before = slot.shard.table().at(place).get::<T>()?.heap_bytes();
-        Some(Self { slot, place, bytes_before, unannounced: created, value: PhantomData })
+        let before = Measure::of(slot.shard.table().at(place).get::<T>()?);
+        Some(Self { slot, place, before, unannounced: created, value: PhantomData })
     }
 
     /// Whether the key did not exist, and nothing has been changed yet.
@@ -47,6 +47,7 @@ impl<'a, T: Typed> Edit<'a, T> {
     pub fn changed_quietly(&mut self) {
         self.announce();
         self.slot.scope.changes += 1;
+        self.slot.scope.is_dirty = true;
     }
 
     /// Sends an event, and nothing else.
@@ -83,7 +84,7 @@ impl<T: Typed> Drop for Edit<'_, T> {
     #[inline]
     fn drop(&mut self) {
         let (vacant, deadline) = (self.is_vacant(), self.next_deadline());
-        self.slot.shard.settle::<T>(self.place, self.bytes_before);
+        self.slot.shard.settle::<T>(self.place, self.before);
         if self.unannounced || vacant {
             self.slot.remove_quietly();
             if !self.unannounced {

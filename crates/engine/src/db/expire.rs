@@ -1,8 +1,8 @@
-//! Removing keys and fields whose deadlines have come, for a lookup or for the timer.
+//! Removing keys and fields that no command has asked to remove: by expiry and by eviction.
 
 use std::iter;
 
-use store::{Due, Entry, Hash, Key, Place};
+use store::{Due, Entry, Hash, Key, Measure, Place, Shard};
 
 use super::scope::{Event, Scope};
 use super::slot::Slot;
@@ -13,6 +13,12 @@ use crate::stats::Stat;
 const FIELDS_PER_STEP: usize = 64;
 
 impl Db {
+    #[cold]
+    pub(crate) fn drop_shadows(&mut self) {
+        self.scope.has_shadows = false;
+        self.locks.for_each_mut(|stripe| stripe.shadow = None);
+    }
+
     /// Expires up to `most` of a held stripe's keys, and returns when the next may be due.
     /// `name` is room for a key's name.
     pub(crate) fn expire_due(&mut self, stripe: usize, most: usize, name: &mut Vec<u8>) -> u64 {
@@ -35,12 +41,35 @@ impl Db {
 
 impl<'a> Slot<'a> {
     #[inline]
-    pub(super) fn expire_what_is_due(&mut self) {
+    pub(super) fn expire_what_is_due(&mut self, shadow: &'a mut Option<Box<Shard>>) {
         let (now, due) = (self.scope.now, self.entry().and_then(Entry::next_deadline));
         if due.is_some_and(|due| now.has_reached(due)) {
             let key_is_due = self.deadline().is_some_and(|deadline| now.has_reached(deadline));
-            if key_is_due { self.expire() } else { self.expire_fields(usize::MAX) }
+            match key_is_due {
+                _ if self.scope.keeps_expired && !self.scope.writes => {
+                    self.hide(key_is_due, shadow.get_or_insert_default());
+                }
+                true => self.expire(),
+                false => self.expire_fields(usize::MAX),
+            }
         }
+    }
+
+    /// Turns the slot to `shadow`, with the key as it would be after expiry.
+    #[inline(never)]
+    fn hide(&mut self, key_is_due: bool, shadow: &'a mut Shard) {
+        shadow.table().find(self.key).map(|earlier| shadow.remove(earlier));
+        self.place = self.place.filter(|_| !key_is_due).and_then(|place| {
+            let deadline = self.shard.table().at(place).deadline();
+            let place = shadow.insert(self.key, self.shard.copy(place, self.key), deadline);
+            if pop_due_fields(shadow, place, self.scope.now.0, usize::MAX).1 {
+                shadow.remove(place);
+                return None;
+            }
+            Some(place)
+        });
+        self.shard = shadow;
+        (self.scope.has_shadows, self.scope.is_dirty) = (true, true);
     }
 
     /// Removes a hash's due fields, up to `most`, and the key if none is left.
@@ -48,15 +77,11 @@ impl<'a> Slot<'a> {
     fn expire_fields(&mut self, most: usize) {
         let (Some(place), now) = (self.place, self.scope.now.0) else { return };
         self.preserve(place);
-        let Some(hash) = self.shard.object_mut::<Hash>(place) else { return };
-        let bytes_before = hash.heap_bytes();
-        let expired: Vec<_> = iter::from_fn(|| hash.pop_due(now)).take(most).collect();
-        let emptied = hash.is_empty();
-        self.shard.settle::<Hash>(place, bytes_before);
-        let (key, fields) = (self.key.name, expired.iter().map(|(field, _)| field));
+        let (expired, emptied) = pop_due_fields(self.shard, place, now, most);
+        let (key, fields) = (self.key.name, expired.iter());
         self.scope.log(|log| _ = log.word("HDEL").word(key).words(fields));
         self.scope.counters.add(Stat::ExpiredFields, expired.len());
-        self.tell_interested();
+        self.tell_interested(None);
         self.notify(Event::hash("hexpired"));
         if emptied {
             self.remove_quietly();
@@ -76,10 +101,32 @@ impl<'a> Slot<'a> {
 
     #[inline(never)]
     fn expire(&mut self) {
+        self.remove_as(Stat::ExpiredKeys, Event::EXPIRED);
+    }
+
+    /// Evicts the key, if it still qualifies, and returns the bytes that it had.
+    pub(crate) fn evict(mut self, only_volatile: bool) -> usize {
+        let victim = self.entry().filter(|entry| !only_volatile || entry.deadline().is_some());
+        let Some(bytes) = victim.map(Entry::bytes) else { return 0 };
+        self.remove_as(Stat::EvictedKeys, Event::EVICTED);
+        bytes
+    }
+
+    fn remove_as(&mut self, stat: Stat, event: Event) {
         self.remove_quietly();
         self.scope.log(|log| _ = log.word("DEL").word(self.key.name));
-        self.scope.counters.add(Stat::ExpiredKeys, 1);
-        self.tell_interested();
-        self.notify(Event::EXPIRED);
+        self.scope.counters.add(stat, 1);
+        self.tell_interested(None);
+        self.notify(event);
     }
+}
+
+/// Takes up to `most` due fields out of a hash. Returns their names, and whether none is left.
+fn pop_due_fields(shard: &mut Shard, place: Place, now: u64, most: usize) -> (Vec<Vec<u8>>, bool) {
+    let Some(hash) = shard.object_mut::<Hash>(place) else { return (Vec::new(), false) };
+    let before = Measure::of(hash);
+    let due = iter::from_fn(|| hash.pop_due(now)).take(most).map(|(name, _)| name).collect();
+    let emptied = hash.is_empty();
+    shard.settle::<Hash>(place, before);
+    (due, emptied)
 }

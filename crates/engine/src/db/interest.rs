@@ -1,4 +1,4 @@
-//! Who watches, and who is blocked on, the keys of one stripe.
+//! Who watches, is blocked on, or has cached the keys of one stripe.
 
 use std::collections::hash_map::Entry::Occupied;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use store::{Conflict, Key};
 
-use super::Db;
+use super::{Db, Scope};
 use crate::blocking::Waiter;
 use crate::peer::Peer;
+use crate::tracking::Readers;
 
 /// The interest in one name, in any database.
 #[derive(Default)]
@@ -58,43 +59,65 @@ impl KeyInterest {
     }
 }
 
-type ByName = HashMap<Box<[u8]>, KeyInterest>;
+#[derive(Default)]
+struct Parties {
+    by_name: HashMap<Box<[u8]>, KeyInterest>,
+    readers: Readers,
+}
 
 /// One word, and empty in nearly every stripe.
 #[derive(Default)]
-pub(crate) struct Interest(Option<Box<ByName>>);
+pub(crate) struct Interest(Option<Box<Parties>>);
 
 impl Interest {
     #[inline(always)]
     pub(crate) fn get(&self, key: &[u8]) -> Option<&KeyInterest> {
-        self.0.as_ref()?.get(key)
+        self.0.as_ref()?.by_name.get(key)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &KeyInterest)> {
-        self.0.iter().flat_map(|keys| keys.iter().map(|(key, interest)| (&**key, interest)))
+        let keys = self.0.iter().flat_map(|parties| &parties.by_name);
+        keys.map(|(key, interest)| (&**key, interest))
+    }
+
+    fn with<T>(&mut self, change: impl FnOnce(&mut Parties) -> T) -> T {
+        let result = change(self.0.get_or_insert_default());
+        self.0.take_if(|parties| parties.by_name.is_empty() && parties.readers.is_empty());
+        result
     }
 
     pub(crate) fn update(&mut self, key: &[u8], change: impl FnOnce(&mut KeyInterest)) {
-        let keys = self.0.get_or_insert_default();
-        let interest = keys.entry(key.into()).or_default();
-        change(interest);
-        if interest.watchers.is_empty() && interest.waiters.is_empty() {
-            keys.remove(key);
-            self.0.take_if(|keys| keys.is_empty());
-        }
+        self.with(|Parties { by_name, .. }| {
+            let interest = by_name.entry(key.into()).or_default();
+            change(interest);
+            if interest.watchers.is_empty() && interest.waiters.is_empty() {
+                by_name.remove(key);
+            }
+        });
     }
 
-    /// Fails the transactions that watch a key, and notes it as ready if anyone waits for it.
+    pub(crate) fn has_readers(&self) -> bool {
+        self.0.as_ref().is_some_and(|parties| !parties.readers.is_empty())
+    }
+
+    pub(crate) fn readers<T>(&mut self, change: impl FnOnce(&mut Readers) -> T) -> T {
+        self.with(|parties| change(&mut parties.readers))
+    }
+
+    /// Fails the transactions that watch a key, invalidates it in clients' caches, and notes it as
+    /// ready if anyone waits for it.
     #[inline(always)]
-    pub(super) fn changed(&mut self, db: u32, key: &[u8], ready: &mut Vec<(u32, Box<[u8]>)>) {
+    pub(super) fn changed(&mut self, key: &[u8], by: Option<u64>, scope: &mut Scope) {
         if self.0.is_some() {
-            self.tell(db, key, ready);
+            self.tell(key, by, scope);
         }
     }
 
     #[inline(never)]
-    fn tell(&mut self, db: u32, key: &[u8], ready: &mut Vec<(u32, Box<[u8]>)>) {
-        let Some(interest) = self.0.as_mut().and_then(|keys| keys.get_mut(key)) else { return };
+    fn tell(&mut self, key: &[u8], by: Option<u64>, scope: &mut Scope) {
+        self.readers(|readers| readers.invalidate(key, by, scope));
+        let Some(interest) = self.0.as_mut().and_then(|it| it.by_name.get_mut(key)) else { return };
+        let (db, ready) = (scope.db, &mut scope.ready);
         // A broken watch stays broken, so the next write need not visit it again.
         for (_, peer) in interest.watchers.extract_if((db, 0)..=(db, u64::MAX), |_, _| true) {
             peer.watch_broken.store(true, Relaxed);

@@ -18,7 +18,7 @@ pub use edit::Edit;
 pub(crate) use interest::Interest;
 pub(crate) use prefetch::Target;
 pub use scope::Event;
-use scope::Scope;
+pub(crate) use scope::Scope;
 pub use slot::{Slot, Ttl};
 use store::{Conflict, Databases, Entry, Key, Locks, Shard, Text, Type, Typed};
 
@@ -36,6 +36,10 @@ pub(crate) struct Stripe {
     pub(crate) databases: Databases,
     /// The last number in the log that changed something here.
     pub(crate) sequence: u64,
+    /// Its part of the running total of memory.
+    pub(crate) metered: usize,
+    /// While expired keys are kept: what is left of those that the running step has looked up.
+    shadow: Option<Box<Shard>>,
 }
 
 pub struct Db {
@@ -44,8 +48,13 @@ pub struct Db {
 }
 
 impl Db {
-    pub(crate) fn new(engine: &Arc<Engine>, counters: Arc<Counters>, config: &Arc<Config>) -> Self {
-        Self { locks: engine.keyspace.locks(), scope: Scope::new(engine, counters, config) }
+    pub(crate) fn new(
+        engine: &Arc<Engine>,
+        counters: Arc<Counters>,
+        config: &Arc<Config>,
+        client: u64,
+    ) -> Self {
+        Self { locks: engine.keyspace.locks(), scope: Scope::new(engine, counters, config, client) }
     }
 
     /// The time, which stands still for a whole command or transaction.
@@ -144,7 +153,16 @@ impl Db {
         for key in keys.clone() {
             self.find(key)?;
         }
-        Ok(keys.map(|key| self.shard(key.hash.stripe())?.table().get(key)).collect())
+        let visible = |key: Key| {
+            let entry = self.shard(key.hash.stripe())?.table().get(key)?;
+            if self.scope.has_shadows
+                && self.now().has_reached(entry.next_deadline().unwrap_or(u64::MAX))
+            {
+                return self.locks.get(key.hash.stripe())?.shadow.as_ref()?.table().get(key);
+            }
+            Some(entry)
+        };
+        Ok(keys.map(visible).collect())
     }
 
     /// The guard for changing a key's value in place, if the key exists.

@@ -21,6 +21,7 @@ impl Event {
     pub const EXPIRE: Self = Self::generic("expire");
     pub const PERSIST: Self = Self::generic("persist");
     pub(super) const EXPIRED: Self = Self(EventClasses::EXPIRED, "expired");
+    pub(super) const EVICTED: Self = Self(EventClasses::EVICTED, "evicted");
     pub(super) const KEY_MISS: Self = Self(EventClasses::KEY_MISS, "keymiss");
     pub(super) const NEW: Self = Self(EventClasses::NEW, "new");
     pub(super) const OVERWRITTEN: Self = Self(EventClasses::OVERWRITTEN, "overwritten");
@@ -74,13 +75,28 @@ pub(crate) struct Scope {
     /// CLIENT NO-TOUCH.
     pub(crate) no_touch: bool,
     pub(crate) counters: Arc<Counters>,
-    pub(super) engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     pub(crate) events: EventClasses,
-    config: Arc<Config>,
+    pub(crate) config: Arc<Config>,
+    pub(super) client: u64,
+    /// The step may have changed how much memory its stripes take.
+    pub(crate) is_dirty: bool,
+    /// For those who follow prefixes: the keys that the step has changed, and for which client.
+    pub(crate) changed_keys: Vec<(Box<[u8]>, Option<u64>)>,
+    /// What is due is hidden from commands that only read, but not removed.
+    pub(crate) keeps_expired: bool,
+    /// The running command is one that writes.
+    pub(crate) writes: bool,
+    pub(crate) has_shadows: bool,
 }
 
 impl Scope {
-    pub(super) fn new(engine: &Arc<Engine>, counters: Arc<Counters>, config: &Arc<Config>) -> Self {
+    pub(super) fn new(
+        engine: &Arc<Engine>,
+        counters: Arc<Counters>,
+        config: &Arc<Config>,
+        client: u64,
+    ) -> Self {
         Self {
             now: Now::default(),
             db: 0,
@@ -95,6 +111,12 @@ impl Scope {
             engine: Arc::clone(engine),
             events: config.notify_keyspace_events,
             config: Arc::clone(config),
+            client,
+            is_dirty: false,
+            changed_keys: Vec::new(),
+            keeps_expired: false,
+            writes: false,
+            has_shadows: false,
         }
     }
 

@@ -5,6 +5,7 @@
 
 use store::{Entry, Key, Place, Shard, Text, Type, Typed};
 
+use super::access::Access;
 use super::edit::Edit;
 use super::interest::Interest;
 use super::scope::{Event, Scope};
@@ -41,7 +42,7 @@ impl<'a> Slot<'a> {
         let timed = found.is_some_and(|place| shard.table().at(place).has_timer());
         let mut slot = Self { shard, scope, interest: &mut stripe.interest, key, place: found };
         if timed {
-            slot.expire_what_is_due();
+            slot.expire_what_is_due(&mut stripe.shadow);
         }
         slot
     }
@@ -269,6 +270,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub(crate) fn add(&mut self, mut entry: Entry, deadline: Option<u64>) -> Place {
         entry.set_epoch(self.scope.epoch());
+        self.scope.is_dirty = true;
         let place = self.shard.insert(self.key, entry, deadline);
         self.place = Some(place);
         if let Some(entry) = self.entry().filter(|entry| entry.has_timer()) {
@@ -289,12 +291,20 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn mark_changed(&mut self) {
         self.scope.changes += 1;
-        self.tell_interested();
+        if let (Access::Change, Some(place)) = (self.scope.access, self.place) {
+            self.shard.set_access_clock(place, self.scope.access.initial(self.scope.now));
+        }
+        self.tell_interested(Some(self.scope.client));
     }
 
+    /// `by` is the client whose command made the change; expiry and eviction are nobody's.
     #[inline(always)]
-    pub(super) fn tell_interested(&mut self) {
-        self.interest.changed(self.scope.db, self.key.name, &mut self.scope.ready);
+    pub(super) fn tell_interested(&mut self, by: Option<u64>) {
+        self.scope.is_dirty = true;
+        self.interest.changed(self.key.name, by, self.scope);
+        if self.scope.mode.contains(Mode::BROADCASTING) {
+            self.scope.changed_keys.push((self.key.name.into(), by));
+        }
     }
 
     /// Removes the key without counting that as the running command's change.

@@ -1,10 +1,9 @@
 //! INFO's report, put together from the engine's sections and the host's.
 
+mod memory;
 mod sections;
 
 use std::fmt::{Display, Write};
-
-pub use sections::Usage;
 
 use crate::context::Context;
 
@@ -20,8 +19,10 @@ const TITLES: &[(&str, bool)] = &[
     ("Modules", true),
     ("Commandstats", false),
     ("Errorstats", true),
+    ("Latencystats", false),
     ("Cluster", true),
     ("Keyspace", true),
+    ("Keysizes", true),
 ];
 
 /// Fields to go under a title. Several may share one.

@@ -2,22 +2,27 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use store::Type;
+
 use super::{Fields, Section};
 use crate::REDIS_VERSION;
 use crate::commands::server::modules;
 use crate::context::Context;
+use crate::peer::Activity;
 use crate::pubsub::Kind;
-use crate::stats::Stat;
+use crate::stats::{Counter, Stat};
 
 pub(super) const SECTIONS: &[Section] = &[
     Section { title: "Server", write: server },
     Section { title: "Clients", write: clients },
-    Section { title: "Memory", write: memory },
+    Section { title: "Memory", write: super::memory::section },
     Section { title: "Stats", write: stats },
     Section { title: "Modules", write: modules::info },
     Section { title: "Commandstats", write: commandstats },
     Section { title: "Errorstats", write: errorstats },
+    Section { title: "Latencystats", write: latencystats },
     Section { title: "Keyspace", write: keyspace },
+    Section { title: "Keysizes", write: keysizes },
 ];
 
 fn server(ctx: &Context, fields: &mut Fields) {
@@ -36,12 +41,19 @@ fn server(ctx: &Context, fields: &mut Fields) {
 fn clients(ctx: &Context, fields: &mut Fields) {
     let peers = ctx.engine.peers.all();
     let waiters = peers.iter().filter_map(|peer| peer.profile.lock().waiter.clone());
+    let postponed = peers.iter().filter(|peer| peer.activity.postponed.get() > 0).count();
+    let largest = |pick: fn(&Activity) -> &Counter| {
+        peers.iter().map(|peer| pick(&peer.activity).get()).max().unwrap_or(0)
+    };
     let interests =
         || ctx.db.locks.iter().flat_map(|stripe| stripe.interest.iter()).map(|(_, it)| it);
     fields
         .add("connected_clients", peers.len())
         .add("maxclients", ctx.config.maxclients)
-        .add("blocked_clients", ctx.engine.stats.blocked_clients.load(Relaxed))
+        .add("client_recent_max_input_buffer", largest(|it| &it.input_bytes))
+        .add("client_recent_max_output_buffer", largest(|it| &it.output_bytes))
+        .add("blocked_clients", ctx.engine.stats.blocked_clients.load(Relaxed) + postponed)
+        .add("tracking_clients", ctx.engine.tracking.client_count())
         .add("pubsub_clients", peers.iter().filter(|peer| peer.is_subscribed()).count())
         .add(
             "watching_clients",
@@ -56,56 +68,6 @@ fn clients(ctx: &Context, fields: &mut Fields) {
         .add("total_blocking_keys_on_nokey", interests().filter(|it| it.needing_key > 0).count());
 }
 
-/// Where the memory is, in bytes.
-pub struct Usage {
-    pub dataset: usize,
-    pub tables: usize,
-    pub clients: usize,
-    pub stripes: usize,
-}
-
-impl Usage {
-    /// Every stripe must be held.
-    pub fn of(ctx: &Context) -> Self {
-        let census = ctx.db.census();
-        Self {
-            dataset: census.values().map(|db| db.entry_bytes).sum(),
-            tables: census.values().map(|db| db.overhead_bytes).sum(),
-            clients: ctx.engine.peers.all().iter().map(|peer| peer.buffer_bytes()).sum(),
-            stripes: ctx.engine.keyspace.bytes(),
-        }
-    }
-
-    pub fn total(&self) -> usize {
-        self.dataset + self.tables + self.clients + self.stripes
-    }
-}
-
-fn memory(ctx: &Context, fields: &mut Fields) {
-    let usage = Usage::of(ctx);
-    fields
-        .add_size("used_memory", usage.total())
-        .add("used_memory_overhead", usage.total() - usage.dataset)
-        .add("used_memory_startup", usage.stripes)
-        .add("used_memory_dataset", usage.dataset)
-        .add_size("maxmemory", ctx.config.maxmemory as usize)
-        .add("maxmemory_policy", ctx.config.maxmemory_policy.as_str())
-        .add("mem_clients_normal", usage.clients)
-        .add("lazyfree_pending_objects", ctx.engine.disposal.pending());
-    let (cache, functions) = (&ctx.engine.scripting.cache, &ctx.engine.scripting.functions);
-    let ([sources, states], libraries) = (cache.bytes(), functions.libraries.read());
-    fields
-        .add_size("used_memory_lua", states)
-        .add("used_memory_vm_eval", states)
-        .add("used_memory_scripts_eval", sources)
-        .add("number_of_cached_scripts", cache.len())
-        .add("number_of_functions", libraries.function_count())
-        .add("number_of_libraries", libraries.by_name.len());
-    if let Some(machine) = functions.machine.try_lock() {
-        fields.add("used_memory_vm_functions", machine.bytes());
-    }
-}
-
 fn stats(ctx: &Context, fields: &mut Fields) {
     let (stats, channels) = (&ctx.engine.stats, &ctx.engine.channels);
     for (name, stat) in [
@@ -116,6 +78,8 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         ("rejected_connections", Stat::RejectedConnections),
         ("expired_subkeys", Stat::ExpiredFields),
         ("expired_keys", Stat::ExpiredKeys),
+        ("evicted_keys", Stat::EvictedKeys),
+        ("evicted_clients", Stat::EvictedClients),
         ("keyspace_hits", Stat::Hits),
         ("keyspace_misses", Stat::Misses),
         ("total_error_replies", Stat::Errors),
@@ -132,8 +96,9 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         .add("instantaneous_ops_per_sec", commands as u64)
         .add("instantaneous_input_kbps", format_args!("{:.2}", read / 1024.0))
         .add("instantaneous_output_kbps", format_args!("{:.2}", written / 1024.0))
-        // Nothing is ever evicted.
-        .add("evicted_keys", 0)
+        .add("tracking_total_keys", ctx.engine.tracking.keys.load(Relaxed))
+        .add("tracking_total_items", ctx.engine.tracking.items.load(Relaxed))
+        .add("tracking_total_prefixes", ctx.engine.tracking.prefix_count())
         .add("evicted_scripts", ctx.engine.scripting.cache.evicted.load(Relaxed))
         .add("pubsub_channels", channels.count(Kind::Channel))
         .add("pubsub_patterns", channels.count(Kind::Pattern))
@@ -175,5 +140,39 @@ fn keyspace(ctx: &Context, fields: &mut Fields) {
             format_args!("db{db}"),
             format_args!("keys={keys},expires={expiring},avg_ttl={ttl}"),
         );
+    }
+}
+
+fn latencystats(ctx: &Context, fields: &mut Fields) {
+    for registered in ctx.engine.commands.all().filter(|_| ctx.config.latency_tracking) {
+        let Some(distribution) = ctx.engine.stats.distribution(registered.id) else { continue };
+        let percentiles = ctx.config.latency_tracking_info_percentiles.iter().map(|&percent| {
+            format!("p{percent}={:.3}", distribution.percentile(percent) as f64 / 1000.0)
+        });
+        fields.add(
+            format_args!("latency_percentiles_usec_{}", registered.command.name),
+            percentiles.collect::<Vec<_>>().join(","),
+        );
+    }
+}
+
+fn keysizes(ctx: &Context, fields: &mut Fields) {
+    let sizes: Vec<_> = ctx.db.sizes().into_iter().collect();
+    for same_type in sizes.chunk_by(|((a, x), _), ((b, y), _)| (a, x.0) == (b, y.0)) {
+        let ((db, class), _) = same_type[0];
+        let name = match class.0 {
+            Type::String => "strings_sizes",
+            Type::List => "lists_items",
+            Type::Set => "sets_items",
+            Type::SortedSet => "zsets_items",
+            Type::Hash => "hashes_items",
+            _ => continue,
+        };
+        let counts = same_type.iter().map(|((_, class), count)| {
+            let unit = class.least().checked_ilog2().unwrap_or(0) as usize / 10;
+            let suffix = ["", "K", "M", "G", "T", "P", "E"][unit];
+            format!("{}{suffix}={count}", class.least() >> (10 * unit))
+        });
+        fields.add(format_args!("db{db}_distrib_{name}"), counts.collect::<Vec<_>>().join(","));
     }
 }

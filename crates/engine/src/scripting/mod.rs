@@ -4,6 +4,7 @@
 //! them to its end. Two kinds run without the token, and so in parallel: one that provably keeps to
 //! KEYS, and a read-only one, which starts over on a conflict.
 
+mod admission;
 pub(crate) mod cache;
 pub(crate) mod functions;
 pub(crate) mod header;

@@ -93,7 +93,7 @@ impl Context {
     }
 
     fn check_writable(&self) -> Result {
-        let error = self.restricted.then(|| self.engine.restrictions().write_error).flatten();
+        let error = self.restrictions.write_error.clone();
         error.map_or(Ok(()), |error| Err(Error::coded(error)))
     }
 }

@@ -120,6 +120,13 @@ impl Hash {
         })
     }
 
+    pub(crate) fn block(&self) -> Option<crate::Block> {
+        match &self.0 {
+            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.0.block(),
+            Form::Large(_) => None,
+        }
+    }
+
     #[inline]
     pub fn field(&self, name: &[u8]) -> Option<Field<'_>> {
         match &self.0 {

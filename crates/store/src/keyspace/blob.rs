@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::compaction::Block;
 use crate::footprint::allocated;
 use crate::prefetch::{CACHE_LINE, prefetch};
 
@@ -46,6 +47,11 @@ impl Blob {
             Form::Exact(bytes) => bytes,
             Form::Counted(bytes) => bytes,
         }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.bytes().len()
     }
 
     /// A handle on the bytes as they are now, if that is cheaper than a copy.
@@ -98,6 +104,22 @@ impl Blob {
                 (0..4).for_each(|line| prefetch(bytes.as_ptr().wrapping_add(line * CACHE_LINE)));
             }
             Form::Counted(bytes) => prefetch(Arc::as_ptr(bytes)),
+        }
+    }
+
+    pub(super) fn block(&self) -> Option<Block> {
+        let capacity = match &self.0 {
+            Form::Exact(bytes) => bytes.len(),
+            Form::Counted(bytes) => bytes.capacity(),
+        };
+        Some(Block(self.bytes().as_ptr().addr(), allocated(capacity)))
+    }
+
+    pub(super) fn unshare(&mut self) {
+        if let Form::Counted(bytes) = &mut self.0 {
+            let mut copy = Vec::with_capacity(bytes.capacity());
+            copy.extend_from_slice(bytes);
+            *bytes = Arc::new(copy);
         }
     }
 

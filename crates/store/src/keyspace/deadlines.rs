@@ -44,8 +44,17 @@ impl Node {
 pub(super) struct Deadlines(Vec<Node>);
 
 impl Deadlines {
+    #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         allocated(self.0.capacity() * size_of::<Node>())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn entry(&self, position: usize) -> Raw {
+        self.0[position].entry()
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::slice;
 
 use super::blob::Blob;
+use super::compaction::Block;
 use super::layout::{MAX_INLINE, OBJECT_SIZE, Raw, Shape, Timer};
 use super::object::{Object, Type, Typed, erase};
 use crate::footprint::allocated;
@@ -241,6 +242,24 @@ impl Entry {
     #[inline]
     pub fn bytes(&self) -> usize {
         allocated(self.raw().size()) + self.object().map_or(0, Object::heap_bytes)
+    }
+
+    /// The entry's own block, and its value's if that has just one.
+    pub(super) fn blocks(&self) -> [Option<Block>; 2] {
+        let own = Block(self.raw().pointer().addr().get(), allocated(self.raw().size()));
+        [Some(own), self.object().and_then(Object::block)]
+    }
+
+    /// Moves the entry, its value's block, or both.
+    pub(super) fn relocate(&mut self, own: bool, value: bool) {
+        if let Some(object) = self.erased().filter(|_| value) {
+            // SAFETY: the pointer is to this entry's value, which `self` borrows exclusively.
+            unsafe { &mut *object }.relocate();
+        }
+        if own {
+            // SAFETY: the old address is replaced at once.
+            self.0 = Tagged::new(unsafe { self.raw().moved() }.pointer(), self.tag());
+        }
     }
 
     /// # Safety

@@ -127,6 +127,20 @@ impl Raw {
         unsafe { alloc::dealloc(self.0, layout(self.size())) }
     }
 
+    /// The same entry in another block.
+    ///
+    /// # Safety
+    /// Only the result is used.
+    pub(super) unsafe fn moved(self) -> Self {
+        let new = Self(allocate(self.size()));
+        // SAFETY: both blocks hold the whole entry, and the value now belongs to the new one.
+        unsafe {
+            new.0.copy_from_nonoverlapping(self.0, self.size());
+            self.free();
+        }
+        new
+    }
+
     /// Gives the entry another shape, moving it if it needs another size class. The key and the
     /// first `keep` bytes of the value stay; the caller writes the rest, and the timer.
     ///

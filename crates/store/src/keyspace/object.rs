@@ -1,13 +1,16 @@
 //! Values that are Rust types, stored in place in their entries.
 #![allow(unsafe_code)]
 
+use std::any::Any;
+
 use super::blob::Blob;
+use super::compaction::Block;
 use super::entry::Entry;
 use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
 use crate::{Bloom, Document, Hash, Key, List, Set, SortedSet, Stream};
 
 /// What TYPE tells apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Type {
     String,
     List,
@@ -39,10 +42,16 @@ pub trait Object: Send + Sync + 'static {
     fn value_type(&self) -> Type;
     fn encoding(&self) -> &'static str;
     fn heap_bytes(&self) -> usize;
+    /// The bytes of a string or the members of a collection, and for any other type 0.
+    fn length(&self) -> usize;
     /// Starts loading what the value points to.
     fn prefetch(&self);
     /// A new entry with a copy that shares what it can with this value.
     fn copy_to(&mut self, key: Key) -> Entry;
+    /// The one block that the value points to, if it is of a form that can be moved.
+    fn block(&self) -> Option<Block>;
+    /// Moves that block.
+    fn relocate(&mut self);
     /// Whether the key goes, now that the value holds nothing.
     fn is_vacant(&self) -> bool;
     /// The earliest deadline of a part of the value.
@@ -59,7 +68,7 @@ pub unsafe trait Typed: Object + Default {
 }
 
 macro_rules! objects {
-    ($($kind:literal: $object:ident is $type:ident, vacant $vacant:expr, deadline $deadline:expr;)*) => {
+    ($($kind:literal: $object:ident is $type:ident, length $length:expr, block $block:expr, vacant $vacant:expr, deadline $deadline:expr;)*) => {
         $(
             const _: () = assert!(size_of::<$object>() <= OBJECT_SIZE && align_of::<$object>() <= 8);
             const _: () = assert!($kind >= FIRST_OBJECT_KIND);
@@ -71,6 +80,7 @@ macro_rules! objects {
             }
 
             impl Object for $object {
+                #[inline]
                 fn value_type(&self) -> Type {
                     Self::TYPE
                 }
@@ -81,11 +91,22 @@ macro_rules! objects {
                 fn heap_bytes(&self) -> usize {
                     $object::heap_bytes(self)
                 }
+                #[inline]
+                fn length(&self) -> usize {
+                    $length(self)
+                }
                 fn prefetch(&self) {
                     $object::prefetch(self);
                 }
                 fn copy_to(&mut self, key: Key) -> Entry {
                     Entry::with_object(key, self.share())
+                }
+                fn block(&self) -> Option<Block> {
+                    $block(self)
+                }
+                fn relocate(&mut self) {
+                    *self = self.share();
+                    (self as &mut dyn Any).downcast_mut().map(Blob::unshare);
                 }
                 #[inline]
                 fn is_vacant(&self) -> bool {
@@ -111,12 +132,17 @@ macro_rules! objects {
 }
 
 objects! {
-    3: Blob is String, vacant |_| false, deadline |_| None;
-    4: Hash is Hash, vacant Hash::is_empty, deadline Hash::next_deadline;
-    5: Set is Set, vacant Set::is_empty, deadline |_| None;
-    6: SortedSet is SortedSet, vacant SortedSet::is_empty, deadline |_| None;
-    7: List is List, vacant List::is_empty, deadline |_| None;
-    8: Stream is Stream, vacant |_| false, deadline |_| None;
-    9: Document is Json, vacant |_| false, deadline |_| None;
-    10: Bloom is Bloom, vacant |_| false, deadline |_| None;
+    3: Blob is String, length Blob::len, block Blob::block,
+        vacant |_| false, deadline |_| None;
+    4: Hash is Hash, length Hash::len, block Hash::block,
+        vacant Hash::is_empty, deadline Hash::next_deadline;
+    5: Set is Set, length Set::len, block Set::block,
+        vacant Set::is_empty, deadline |_| None;
+    6: SortedSet is SortedSet, length SortedSet::len, block SortedSet::block,
+        vacant SortedSet::is_empty, deadline |_| None;
+    7: List is List, length List::len, block |_| None,
+        vacant List::is_empty, deadline |_| None;
+    8: Stream is Stream, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
+    9: Document is Json, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
+    10: Bloom is Bloom, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
 }

@@ -7,7 +7,8 @@
 use super::deadlines::Deadlines;
 use super::entry::{Entry, Text, earliest};
 use super::layout::Timer;
-use super::object::{Object, Typed};
+use super::object::{Object, Type, Typed};
+use super::sizes::{Class, Sizes};
 use super::walk::Walk;
 use crate::key::Key;
 use crate::table::{Place, Table};
@@ -18,10 +19,22 @@ pub struct Shard {
     pub(super) table: Table<Entry>,
     entry_bytes: usize,
     deadlines: Deadlines,
+    sizes: Sizes,
     expiring: usize,
     /// In seconds.
     deadline_sum: u64,
     pub(super) walk: Option<Walk>,
+}
+
+/// What a shard's counts know of a value.
+#[derive(Clone, Copy)]
+pub struct Measure(usize, Class);
+
+impl Measure {
+    #[inline(always)]
+    pub fn of(object: &impl Object) -> Self {
+        Self(object.heap_bytes(), Class::of_object(object))
+    }
 }
 
 /// What [`Shard::next_due`] found.
@@ -40,11 +53,13 @@ impl Shard {
     }
 
     /// The memory of the keys and values.
+    #[inline]
     pub fn entry_bytes(&self) -> usize {
         self.entry_bytes
     }
 
     /// The memory of the table and the heap.
+    #[inline]
     pub fn overhead_bytes(&self) -> usize {
         self.table.heap_bytes() + self.deadlines.heap_bytes()
     }
@@ -52,6 +67,29 @@ impl Shard {
     /// How many keys have a deadline, and the sum of those deadlines in seconds.
     pub fn expiring(&self) -> (usize, u64) {
         (self.expiring, self.deadline_sum)
+    }
+
+    /// How many values there are of each type and order of size.
+    pub fn sizes(&self) -> &[(Class, u32)] {
+        self.sizes.counts()
+    }
+
+    /// Visits up to `count` keys that have deadlines, and at least one if there is any. The first
+    /// is most likely the next to expire.
+    pub fn sample_expiring<'a>(
+        &'a self,
+        count: usize,
+        rng: &mut fastrand::Rng,
+        visit: impl FnMut(&'a Entry),
+    ) {
+        let nodes = if self.expiring > 0 { self.deadlines.len() } else { return };
+        let start = rng.usize(..nodes);
+        let positions = std::iter::once(0).chain(start.max(1)..nodes).chain(1..start);
+        let entries = positions.filter_map(|position| {
+            // SAFETY: a node's entry is in the table, which is not changed while it is borrowed.
+            self.table.get(Key::new(unsafe { self.deadlines.entry(position).key() }))
+        });
+        entries.filter(|entry| entry.deadline().is_some()).take(count).for_each(visit);
     }
 
     /// Nothing is due before this time.
@@ -87,6 +125,7 @@ impl Shard {
         }
         self.count_deadline(None, deadline);
         self.entry_bytes += entry.bytes();
+        self.sizes.add(Class::of(&entry));
         self.table.insert(key.hash, entry)
     }
 
@@ -98,6 +137,7 @@ impl Shard {
         }
         self.count_deadline(entry.deadline(), None);
         self.entry_bytes -= entry.bytes();
+        self.sizes.remove(Class::of(&entry));
         entry
     }
 
@@ -110,6 +150,7 @@ impl Shard {
     #[inline(always)]
     pub fn set_text(&mut self, place: Place, text: Text, deadline: Option<u64>) {
         let entry = self.table.at_mut(place);
+        self.sizes.change(Class::of(entry), Class::of_text(text));
         if entry.deadline() != deadline || !entry.overwrite(text) {
             self.reshape_text(place, text, deadline);
         }
@@ -127,7 +168,8 @@ impl Shard {
 
     /// A string's bytes to change in place, cut or padded with zeros to `len`.
     pub fn resize_text(&mut self, place: Place, len: usize) -> &mut [u8] {
-        if self.table.at(place).text().is_some() {
+        if let Some(old) = self.table.at(place).text() {
+            self.sizes.change(Class::of_text(old), Class::new(Type::String, len));
             let deadline = self.table.at(place).deadline();
             self.change(place, deadline, None, |entry, _| entry.resize_text(len));
         }
@@ -140,12 +182,14 @@ impl Shard {
         self.table.at_mut(place).get_mut()
     }
 
-    /// Accounts for changes to a value whose `heap_bytes` were `bytes_before`.
+    /// Accounts for changes to a value that measured `before`.
     #[inline]
-    pub fn settle<T: Typed>(&mut self, place: Place, bytes_before: usize) {
+    pub fn settle<T: Typed>(&mut self, place: Place, before: Measure) {
         let entry = self.table.at(place);
         let Some(object) = entry.get::<T>() else { return };
-        self.entry_bytes = self.entry_bytes + object.heap_bytes() - bytes_before;
+        let after = Measure::of(object);
+        self.entry_bytes = self.entry_bytes + after.0 - before.0;
+        self.sizes.change(before.1, after.1);
         if object.next_deadline().is_some() || entry.has_timer() && entry.deadline().is_none() {
             self.set_deadline(place, entry.deadline());
         }
@@ -158,6 +202,15 @@ impl Shard {
         let copy = entry.copy_to(key);
         self.entry_bytes += entry.bytes();
         copy
+    }
+
+    pub(super) fn relocate(&mut self, place: Place, own: bool, value: bool) {
+        let entry = self.table.at(place);
+        let (deadline, parts) = (entry.deadline(), entry.object().and_then(Object::next_deadline));
+        self.change(place, deadline, parts, |entry, timer| {
+            entry.relocate(own, value);
+            entry.set_timer(timer);
+        });
     }
 
     /// Lets `apply` reshape an entry, which must leave it with the timer that it is given.

@@ -56,6 +56,13 @@ impl Databases {
             .filter(|(_, shard)| !shard.table().is_empty())
     }
 
+    /// The memory of the keys, the values and the tables.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        let bytes = |shard: &Shard| shard.entry_bytes() + shard.overhead_bytes();
+        self.others.iter().fold(bytes(&self.first), |sum, (_, shard)| sum + bytes(shard))
+    }
+
     /// Has a snapshot walk every shard.
     pub fn cut(&mut self) {
         self.shards_mut().for_each(|(db, shard)| shard.start_walk(db));

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 
-use super::{Due, Entry, Shard, Text};
+use super::{Compaction, Due, Entry, Shard, Text};
 use crate::key::Key;
 
 type Model = HashMap<Vec<u8>, (Vec<u8>, Option<u64>)>;
@@ -95,4 +95,36 @@ fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
     assert_eq!(shard.entry_bytes(), 48);
     shard.set_deadline(place, Some(4_000_000_000_000));
     assert_eq!(shard.entry_bytes(), 48);
+}
+
+#[test]
+fn compaction_moves_entries_and_changes_nothing_else() {
+    let (mut shard, mut compaction) = (Shard::default(), Compaction::default());
+    let value = |n: usize| vec![n as u8; [20, 600][n / 10 % 2]];
+    let names: Vec<_> = (0..20_000).map(|n| format!("key:{n}")).collect();
+    let keys = || names.iter().map(|name| Key::new(name.as_bytes())).enumerate();
+    for (n, key) in keys() {
+        shard.insert(key, Entry::with_text(key, Text::Bytes(&value(n))), Some(n as u64 + 1));
+    }
+    for (_, key) in keys().filter(|(n, _)| n % 10 != 0) {
+        shard.remove(shard.table().find(key).unwrap());
+    }
+    let pages = |shard: &Shard| {
+        let blocks = shard.table().iter().flat_map(Entry::blocks).flatten();
+        blocks.map(|block| block.0 >> 16).collect::<std::collections::HashSet<_>>().len()
+    };
+    let before = (pages(&shard), shard.entry_bytes());
+    for _ in 0..2 {
+        let mut cursor = compaction.step(&mut shard, Default::default());
+        while !cursor.is_done() {
+            cursor = compaction.step(&mut shard, cursor);
+        }
+        compaction.finish_pass(1);
+    }
+    assert!(pages(&shard) < before.0 && shard.entry_bytes() == before.1);
+    for (n, key) in keys().step_by(10) {
+        let Due::Entry(place) = shard.next_due(u64::MAX) else { panic!("{n} is not due") };
+        let entry = shard.remove(place);
+        assert_eq!((entry.key(), entry.text()), (key.name, Some(Text::Bytes(&value(n)))));
+    }
 }

@@ -104,6 +104,13 @@ impl Set {
         })
     }
 
+    pub(crate) fn block(&self) -> Option<crate::Block> {
+        match &self.0 {
+            Form::Integers(Integers(bytes)) | Form::Packed(Packed(bytes)) => bytes.block(),
+            Form::Large(_) => None,
+        }
+    }
+
     #[inline]
     pub fn contains(&self, member: &[u8]) -> bool {
         match &self.0 {

@@ -104,6 +104,13 @@ impl SortedSet {
         })
     }
 
+    pub(crate) fn block(&self) -> Option<crate::Block> {
+        match &self.0 {
+            Form::Small(Small(packed)) => packed.0.block(),
+            Form::Large(_) => None,
+        }
+    }
+
     #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
         match &self.0 {

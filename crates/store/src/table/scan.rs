@@ -48,4 +48,27 @@ impl<T: Item> Table<T> {
             Cursor::new(cell / self.span(next.depth), next.depth, tag)
         })
     }
+
+    /// Visits at least `count` items, or all. They are neighbours, which costs fewer cache misses,
+    /// and are unrelated all the same.
+    pub fn sample<'a>(
+        &'a self,
+        count: usize,
+        rng: &mut fastrand::Rng,
+        mut visit: impl FnMut(&'a T),
+    ) {
+        if self.len <= count {
+            return self.iter().for_each(visit);
+        }
+        let cell = rng.usize(..self.cells.len());
+        let depth = self.cells[cell].depth;
+        let mut cursor = Cursor::new(cell / self.span(depth), depth, rng.u16(..));
+        let mut seen = 0;
+        while seen < count {
+            cursor = self.scan(cursor, |item| {
+                seen += 1;
+                visit(item);
+            });
+        }
+    }
 }

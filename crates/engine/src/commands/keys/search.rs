@@ -8,6 +8,8 @@ use crate::commands::prelude::*;
 use crate::commands::scan::{Scan, reply_header};
 use crate::glob;
 
+const RANDOM_TRIES: usize = 100;
+
 pub(crate) static FAMILY: Family = family(&[
     Command::new("keys", 2, READONLY, keys)
         .locks_everything()
@@ -128,13 +130,18 @@ fn randomkey(ctx: &mut Context, _: Args) -> Result {
     let (start, stride) = (rng.usize(..STRIPES), rng.usize(..STRIPES) | 1);
     for stripe in (0..STRIPES).map(|step| (start + step * stride) % STRIPES) {
         ctx.db.try_lock(stripe)?;
-        while let Some(entry) =
-            ctx.db.shard(stripe).and_then(|shard| shard.table().random(&mut rng))
-        {
-            let name = entry.key().to_vec();
+        // A key that is due may be kept, as on a replica, so the tries are counted.
+        for _ in 0..RANDOM_TRIES {
+            let entry = ctx.db.shard(stripe).and_then(|shard| shard.table().random(&mut rng));
+            let Some(name) = entry.map(|entry| entry.key().to_vec()) else { break };
             if reply_survivors(ctx, &[name])? == 1 {
                 return Ok(());
             }
+        }
+        let mut entries = ctx.db.shard(stripe).into_iter().flat_map(|shard| shard.table().iter());
+        if let Some(entry) = entries.find(|entry| !has_due_parts(entry, ctx.db.now())) {
+            ctx.reply.bulk(entry.key());
+            return Ok(());
         }
     }
     ctx.reply.null();

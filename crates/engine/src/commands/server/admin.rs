@@ -20,6 +20,7 @@ pub(crate) static FAMILY: Family =
                         "Gives the settings that match patterns.",
                     ),
                     Command::new("config|set", -4, ADMIN | ANY_STATE, config_set)
+                        .secrets(is_secret_value)
                         .tips(ON_EVERY_NODE)
                         .doc("2.0.0", "(parameter value)...", "Changes settings, all or none."),
                     Command::new("config|resetstat", 2, ADMIN | ANY_STATE, resetstat)
@@ -39,6 +40,14 @@ pub(crate) static FAMILY: Family =
                 .doc("2.6.0", "", "Gives the Unix time in seconds and microseconds."),
         ],
     };
+
+fn is_secret_value(words: &[&[u8]], index: usize) -> bool {
+    let names_secret = |name: &[u8]| {
+        let name = name.to_ascii_lowercase();
+        name.ends_with(b"pass") || name.ends_with(b"auth") || name == b"masteruser"
+    };
+    index > 2 && names_secret(words[index - 1])
+}
 
 fn config_get(ctx: &mut Context, args: Args) -> Result {
     let settings = ctx.config.matching(&args[2..]);
@@ -61,6 +70,7 @@ fn config_set(ctx: &mut Context, args: Args) -> Result {
 
 fn resetstat(ctx: &mut Context, _: Args) -> Result {
     ctx.engine.stats.reset();
+    ctx.engine.memory.reset_peak();
     ctx.engine.scripting.cache.evicted.store(0, std::sync::atomic::Ordering::Relaxed);
     ctx.reply.ok();
     Ok(())

@@ -34,6 +34,8 @@ const HELP: &[&str] = &[
     "    Replaces the data with what the append-only file holds.",
     "OBJECT <key>",
     "    Tells a value's encoding and its size in a snapshot.",
+    "PAUSE-CRON <0|1>",
+    "    With 1, the periodic chores are not done.",
     "PROTOCOL <type>",
     "    Replies with a sample of a RESP type.",
     "RELOAD [NOSAVE] [NOFLUSH] [MERGE]",
@@ -64,6 +66,7 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
         }
         (b"PROTOCOL", [name]) => return sample(&mut ctx.reply, name),
         (b"SET-ACTIVE-EXPIRE", [on]) => ctx.engine.alarm.pause(integer(on)? == 0),
+        (b"PAUSE-CRON", [on]) => ctx.engine.skips_chores.store(integer(on)? != 0, Release),
         (b"SLEEP", [seconds]) => {
             let time = Duration::try_from_secs_f64(double(seconds)?).unwrap_or_default();
             std::thread::sleep(time.min(LONGEST_SLEEP));

@@ -4,6 +4,7 @@ pub(super) mod admin;
 pub(super) mod catalogue;
 pub(super) mod databases;
 pub(super) mod debug;
+pub(super) mod diagnosis;
 pub(super) mod memory;
 pub(crate) mod modules;
 

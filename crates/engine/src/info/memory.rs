@@ -1,0 +1,45 @@
+//! INFO's section on memory.
+
+use super::Fields;
+use crate::context::Context;
+use crate::memory::Usage;
+
+pub(super) fn section(ctx: &Context, fields: &mut Fields) {
+    let usage = Usage::of(ctx);
+    let used = usage.total();
+    ctx.engine.memory.note_use(used);
+    let (peak, peak_time) = ctx.engine.memory.peak();
+    let percent = |part, whole: usize| format!("{:.2}%", part as f64 * 100.0 / whole.max(1) as f64);
+    fields.add_size("used_memory", used);
+    if let Some(resident) = ctx.engine.host.resident_bytes() {
+        fields
+            .add_size("used_memory_rss", resident)
+            .add("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64))
+            .add("mem_fragmentation_bytes", resident as i64 - used as i64);
+    }
+    fields
+        .add_size("used_memory_peak", peak)
+        .add("used_memory_peak_time", peak_time)
+        .add("used_memory_peak_perc", percent(used, peak))
+        .add("used_memory_overhead", used - usage.dataset)
+        .add("used_memory_startup", usage.fixed)
+        .add("used_memory_dataset", usage.dataset)
+        .add("used_memory_dataset_perc", percent(usage.dataset, used - usage.fixed))
+        .add_size("maxmemory", ctx.config.maxmemory as usize)
+        .add("maxmemory_policy", ctx.config.maxmemory_policy.as_str())
+        .add("mem_not_counted_for_evict", usage.log)
+        .add("mem_clients_normal", usage.clients)
+        .add("lazyfree_pending_objects", ctx.engine.disposal.pending());
+    let (cache, functions) = (&ctx.engine.scripting.cache, &ctx.engine.scripting.functions);
+    let ([sources, states], libraries) = (cache.bytes(), functions.libraries.read());
+    fields
+        .add_size("used_memory_lua", states)
+        .add("used_memory_vm_eval", states)
+        .add("used_memory_scripts_eval", sources)
+        .add("number_of_cached_scripts", cache.len())
+        .add("number_of_functions", libraries.function_count())
+        .add("number_of_libraries", libraries.by_name.len());
+    if let Some(machine) = functions.machine.try_lock() {
+        fields.add("used_memory_vm_functions", machine.bytes());
+    }
+}

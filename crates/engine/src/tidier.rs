@@ -1,0 +1,122 @@
+//! Keeps the process's resident memory near what is in use.
+//!
+//! This runs on the workers, because the allocator lets only a page's own thread give it up.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use store::{Compaction, Cursor, Locks, STRIPES};
+
+use crate::db::Stripe;
+use crate::engine::Engine;
+use crate::stats::Stat;
+
+/// How long the worker's connections wait for one turn.
+const SLICE: Duration = Duration::from_micros(500);
+const REST: Duration = Duration::from_millis(100);
+/// Under eviction, all the data can be replaced within a second.
+const SHORT_REST: Duration = Duration::from_millis(5);
+/// Waste is worth a pass once it has grown by this, or by a thirty-second of what is in use.
+const LEAST_WASTE: usize = 2 << 20;
+
+#[derive(Default)]
+struct Progress {
+    compaction: Compaction,
+    /// The stripe, database and cursor that the running pass has reached.
+    position: Option<(usize, u32, Cursor)>,
+    /// The waste that passes could do nothing about.
+    accepted: Option<usize>,
+}
+
+/// What the workers' tidiers share.
+#[derive(Default)]
+pub(crate) struct Tidying {
+    progress: Mutex<Progress>,
+    passes: AtomicU64,
+}
+
+pub struct Tidier {
+    engine: Arc<Engine>,
+    locks: Locks<Stripe>,
+    passes_seen: u64,
+    evictions_seen: u64,
+}
+
+impl Tidier {
+    /// A worker's tidier, unless the program has another allocator than the store's.
+    pub fn new(engine: &Arc<Engine>) -> Option<Self> {
+        let (locks, engine) = (engine.keyspace.locks(), Arc::clone(engine));
+        store::Allocator::is_in_use().then_some(Self {
+            engine,
+            locks,
+            passes_seen: 0,
+            evictions_seen: 0,
+        })
+    }
+
+    /// Does a little, and returns how long to rest.
+    pub fn turn(&mut self) -> Duration {
+        let engine = Arc::clone(&self.engine);
+        let passes = engine.tidying.passes.load(Relaxed);
+        if std::mem::replace(&mut self.passes_seen, passes) != passes {
+            store::release_own_free_pages();
+        }
+        let Some(mut progress) = engine.tidying.progress.try_lock() else { return SHORT_REST };
+        if progress.position.is_none() && !self.start_pass(&mut progress) {
+            let evictions = engine.stats.total(Stat::EvictedKeys);
+            let is_evicting = std::mem::replace(&mut self.evictions_seen, evictions) != evictions;
+            return if is_evicting { SHORT_REST } else { REST };
+        }
+        let began = Instant::now();
+        while let Some((stripe, db, cursor)) = progress.position {
+            if stripe == STRIPES {
+                self.finish_pass(&mut progress);
+                break;
+            }
+            if self.locks.try_lock(stripe).is_err() {
+                return SHORT_REST;
+            }
+            let next = self.locks.get_mut(stripe).and_then(|held| {
+                let (db, _) = held.databases.iter().find(|&(found, _)| found >= db)?;
+                let cursor = progress.compaction.step(held.databases.get_mut(db)?, cursor);
+                Some((stripe, db + u32::from(cursor.is_done()), cursor))
+            });
+            self.locks.release();
+            progress.position = next.or(Some((stripe + 1, 0, Cursor::default())));
+            if began.elapsed() > SLICE {
+                break;
+            }
+        }
+        Duration::ZERO
+    }
+
+    fn waste(&self) -> usize {
+        let used = self.engine.used_memory() + self.engine.host.log_bytes();
+        self.engine.host.resident_bytes().unwrap_or(0).saturating_sub(used)
+    }
+
+    fn notable_waste(&self) -> usize {
+        LEAST_WASTE.max(self.engine.used_memory() / 32)
+    }
+
+    fn start_pass(&self, progress: &mut Progress) -> bool {
+        let waste = self.waste();
+        let accepted = waste.min(progress.accepted.unwrap_or(waste));
+        progress.accepted = Some(accepted);
+        progress.position = (waste > accepted + self.notable_waste()).then(Default::default);
+        progress.position.is_some()
+    }
+
+    fn finish_pass(&self, progress: &mut Progress) {
+        let goes_on = progress.compaction.finish_pass(self.notable_waste() / 2);
+        progress.position = goes_on.then(Default::default);
+        self.engine.tidying.passes.fetch_add(1, Relaxed);
+        if !goes_on {
+            progress.accepted = Some(self.waste());
+            self.engine.disposal.return_free_memory();
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Emptying the allocator's sparsest pages, so that blocks of another size can have them.
+//!
+//! A page holds blocks of one size, and one survivor keeps all of it. Each pass over the keys
+//! counts the blocks in every page, and moves those in the pages that the pass before picked.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::{self, MaybeUninit};
+
+use ahash::RandomState;
+
+use super::entry::Entry;
+use super::shard::Shard;
+use crate::key::Key;
+use crate::table::{Cursor, Item};
+
+/// About this many entries are visited in one step.
+const STEP_ENTRIES: usize = 128;
+
+/// One allocation: its address, and its size class.
+#[derive(Clone, Copy)]
+pub struct Block(pub(crate) usize, pub(crate) usize);
+
+/// A size class, and the number of a page among those of its page size.
+type Page = (u32, u32);
+
+/// The size of mimalloc's pages for a class, as a power of two. Larger blocks have their own.
+fn page_bits(size: usize) -> Option<u32> {
+    match size {
+        1..=0x2800 => Some(16),
+        0x2801..=0x1_4000 => Some(19),
+        0x1_4001..=0x8_0000 => Some(22),
+        _ => None,
+    }
+}
+
+impl Block {
+    fn page(self) -> Option<Page> {
+        Some((self.1 as u32, (self.0 >> page_bits(self.1)?) as u32))
+    }
+}
+
+#[derive(Default)]
+pub struct Compaction {
+    blocks: HashMap<Page, u32, RandomState>,
+    doomed: HashSet<Page, RandomState>,
+    /// The free blocks of doomed pages, held so that nothing moves in.
+    ballast: Vec<Box<[MaybeUninit<u8>]>>,
+    /// For the classes that have doomed pages: how many pages would count as progress.
+    goals: BTreeMap<u32, usize>,
+}
+
+impl Compaction {
+    /// Visits a few entries of a shard, and returns where to go on.
+    pub fn step(&mut self, shard: &mut Shard, mut cursor: Cursor) -> Cursor {
+        let (mut found, mut moving) = (Vec::with_capacity(STEP_ENTRIES * 2), Vec::new());
+        loop {
+            cursor = shard.table.scan(cursor, |entry| {
+                entry.prefetch();
+                found.push(entry);
+            });
+            if cursor.is_done() || found.len() >= STEP_ENTRIES {
+                break;
+            }
+        }
+        for entry in found {
+            if entry.blocks().into_iter().flatten().any(|block| self.is_doomed(block)) {
+                moving.extend(shard.table.find(Key::new(entry.key())));
+            } else {
+                self.count(entry);
+            }
+        }
+        for place in moving {
+            let [own, value] = shard.table.at(place).blocks().map(|it| self.clear_way_for(it));
+            shard.relocate(place, own, value);
+            self.count(shard.table.at(place));
+        }
+        cursor
+    }
+
+    fn is_doomed(&self, block: Block) -> bool {
+        !self.doomed.is_empty() && block.page().is_some_and(|page| self.doomed.contains(&page))
+    }
+
+    fn count(&mut self, entry: &Entry) {
+        for page in entry.blocks().into_iter().flatten().filter_map(Block::page) {
+            *self.blocks.entry(page).or_default() += 1;
+        }
+    }
+
+    /// Says whether a block is to move, and if so has the allocator turn to a page that stays.
+    fn clear_way_for(&mut self, block: Option<Block>) -> bool {
+        let Some(Block(_, size)) = block.filter(|&block| self.is_doomed(block)) else {
+            return false;
+        };
+        loop {
+            let probe = Box::new_uninit_slice(size);
+            if !self.is_doomed(Block(probe.as_ptr() as usize, size)) {
+                return true;
+            }
+            self.ballast.push(probe);
+        }
+    }
+
+    /// Ends a pass, and picks the pages for the next: in each class where that frees `least_gain`
+    /// bytes, as many as the others have room for. Says whether there are any.
+    pub fn finish_pass(&mut self, least_gain: usize) -> bool {
+        let Self { blocks, goals, .. } = mem::take(self);
+        let mut classes = BTreeMap::<u32, Vec<(usize, u32)>>::new();
+        for ((size, page), count) in blocks {
+            classes.entry(size).or_default().push((count as usize, page));
+        }
+        for (size, mut pages) in classes {
+            // Blocks that are not ours to move may be what keeps these pages.
+            if goals.get(&size).is_some_and(|&goal| pages.len() > goal) {
+                continue;
+            }
+            let page_bytes = 1 << page_bits(size as usize).unwrap_or(0);
+            let live: usize = pages.iter().map(|(count, _)| count).sum();
+            // A page's header takes some room, and a little more is left for chance.
+            let needed = (live + live / 32).div_ceil((page_bytes - 256) / size as usize);
+            let spare = pages.len().saturating_sub(needed);
+            if spare * page_bytes >= least_gain {
+                pages.sort_unstable();
+                self.doomed.extend(pages[..spare].iter().map(|&(_, page)| (size, page)));
+                self.goals.insert(size, pages.len() - spare / 4);
+            }
+        }
+        !self.doomed.is_empty()
+    }
+}
