@@ -132,3 +132,86 @@ fn a_script_wakes_blocked_clients_after_its_end() {
     mover.expect("\"x\"");
     popper.expect(r#"["b", "x"]"#);
 }
+
+/// FUNCTION LOAD of a library whose function `name` has the no-writes flag.
+fn load_reader(name: &str, locals: &str, body: &str) -> String {
+    format!(
+        "FUNCTION LOAD REPLACE \"#!lua name={name}\\n{locals} redis.register_function{{\
+         function_name = '{name}', flags = {{'no-writes'}}, callback = function(keys) {body} end}}\""
+    )
+}
+
+#[test]
+fn a_read_only_function_runs_beside_a_script_that_holds_the_token() {
+    let server = TestServer::with("--busy-reply-threshold 600000");
+    // Connections are dealt out in turn, so these are on different workers.
+    let (mut runner, mut other) = (server.client(), server.client());
+    other.check(&load_reader("get", "local name = 'GET'", "return redis.call(name, keys[1])"));
+    other.check(&load_reader("spin", "", "while true do end"));
+    other.check("SET a 1");
+    runner.send("EVAL \"local call = redis.call while true do end\" 0");
+    wait_until(|| other.call("FUNCTION KILL").to_string().starts_with("-BUSY"));
+    other.check("FCALL_RO get 1 a -> \"1\"\nFCALL get 1 a -> \"1\"\nSCRIPT KILL -> OK");
+    runner.expect("-ERR Script killed...");
+
+    runner.send("FCALL_RO spin 0");
+    wait_until(|| other.call("FUNCTION STATS").to_string().contains("spin"));
+    other.check("EVAL \"local call = redis.call return 1\" 0 -> 1\nFUNCTION KILL -> OK");
+    runner.expect("-ERR Script killed by user with FUNCTION KILL...");
+}
+
+#[test]
+fn a_read_only_function_sees_one_state_of_the_data_and_the_libraries() {
+    let server = TestServer::with("--io-threads 4");
+    let replace = |version: u32| {
+        let body =
+            format!("return redis.call('GET', 'a') + redis.call('GET', 'b') - 2 * {version}");
+        format!("MULTI\n{}\nMSET a {version} b {version}\nEXEC", load_reader("gap", "", &body))
+    };
+    server.client().check(&replace(0));
+    thread::scope(|scope| {
+        for call in ["FCALL_RO gap 0 -> 0", "FCALL gap 0 -> 0", "FCALL_RO gap 1 c -> 0"] {
+            let mut client = server.client();
+            scope.spawn(move || (0..500).for_each(|_| client.check(call)));
+        }
+        let mut client = server.client();
+        (1..100).for_each(|version| client.check(&replace(version)));
+    });
+}
+
+#[test]
+fn a_librarys_locals_are_the_same_for_every_client_and_outlast_other_libraries() {
+    let server = TestServer::start();
+    let (mut first, mut second) = (server.client(), server.client());
+    first.check(&load_reader("count", "local n = 0", "n = n + 1 return n"));
+    for round in 1..50 {
+        first.check(&load_reader("other", "", "return 1"));
+        first.check(&format!("FCALL_RO count 0 -> {}", 2 * round - 1));
+        second.check(&load_reader("other", "", "return 2"));
+        second.check(&format!("FCALL_RO count 0 -> {}\nFCALL_RO other 0 -> 2", 2 * round));
+    }
+}
+
+#[test]
+fn a_librarys_body_is_heard_in_the_log_once() {
+    let dir = TempDir::new().unwrap();
+    let process = Process::start(dir.path(), "");
+    let mut client = process.client();
+    client.check(&load_reader(
+        "one",
+        "redis.log(redis.LOG_WARNING, 'from', 'the body')",
+        "return 1",
+    ));
+    client.check("FCALL_RO one 0 -> 1");
+    client.send("SHUTDOWN NOSAVE");
+    assert_eq!(process.wait().1.matches("# from the body").count(), 1);
+}
+
+#[test]
+fn the_deprecated_api_is_there_only_when_enabled() {
+    const SCRIPT: &str = "EVAL \"return setfenv(function() return x end, {x = 5})()\" 0";
+    check(&format!("{SCRIPT} -> -ERR ...nonexistent global variable 'setfenv'..."));
+    let server = TestServer::with("--lua-enable-deprecated-api yes");
+    let function = load_reader("own", "", "return getfenv() == _G");
+    server.client().check(&format!("{SCRIPT} -> 5\n{function}\nFCALL own 0 -> 1"));
+}

@@ -21,5 +21,8 @@ pub struct Context {
     /// Set while a library's body runs.
     pub load_deadline: Cell<Option<Instant>>,
     pub registered: RefCell<Vec<(Function, Slot)>>,
+    /// The bytes in the names and descriptions of those.
+    pub registered_text: Cell<usize>,
+    pub next_poll: Cell<Option<Instant>>,
     pub collector_was_tuned: Cell<bool>,
 }

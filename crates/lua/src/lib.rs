@@ -7,6 +7,7 @@
 mod api;
 mod codecs;
 mod context;
+mod deprecated;
 mod from_resp;
 mod lexer;
 mod library;
@@ -16,6 +17,7 @@ mod raw;
 mod sandbox;
 mod scan;
 mod seal;
+mod stateless;
 mod to_resp;
 mod vm;
 
@@ -27,8 +29,8 @@ pub trait Host {
     /// Runs a command and returns its whole reply as RESP. `words` is never empty.
     fn call(&mut self, words: &[&[u8]], protocol: resp::Protocol) -> &[u8];
 
-    /// Asked every 100,000 instructions, and for each new coroutine. `Some` kills the script with
-    /// that error, which starts with its code and which `pcall` cannot swallow.
+    /// Asked about every 10 ms while scripts run. `Some` kills the script with that error,
+    /// which starts with its code and which `pcall` cannot swallow.
     fn interrupt(&mut self) -> Option<&'static str>;
 
     fn set_repl(&mut self, to_aof: bool, to_replicas: bool);
@@ -43,6 +45,8 @@ pub trait Host {
 pub struct Call<'a> {
     pub keys: &'a [&'a [u8]],
     pub args: &'a [&'a [u8]],
+    /// Whether it gets `getfenv`, `setfenv` and `newproxy`.
+    pub has_deprecated_api: bool,
     pub host: &'a mut dyn Host,
     /// Gets the returned value, and nothing if the run fails.
     pub reply: &'a mut resp::Reply,
@@ -54,4 +58,6 @@ pub struct Function {
     pub name: String,
     pub description: Option<Vec<u8>>,
     pub flags: Vec<&'static str>,
+    /// Without the deprecated API, it provably does the same in any `Vm` that has its library.
+    pub is_stateless: bool,
 }

@@ -1,11 +1,36 @@
 //! What the body of a library sees: little but `redis.register_function`.
 
+use resp::Protocol;
+
 use crate::api::{self, throw};
 use crate::raw::{Kind, Lua};
-use crate::{Function, seal};
+use crate::{Function, Host, limits, seal};
 
 const FLAGS: [&str; 5] =
     ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
+
+/// The host of a library's body, which can reach only the log.
+pub struct Loading<'a>(pub &'a mut dyn FnMut(u8, &[u8]));
+
+impl Host for Loading<'_> {
+    fn call(&mut self, _: &[&[u8]], _: Protocol) -> &[u8] {
+        b"-ERR Commands can only be called from a script\r\n"
+    }
+
+    fn interrupt(&mut self) -> Option<&'static str> {
+        None
+    }
+
+    fn set_repl(&mut self, _: bool, _: bool) {}
+
+    fn log(&mut self, level: u8, message: &[u8]) {
+        self.0(level, message);
+    }
+
+    fn may_run(&mut self, _: &[&[u8]]) -> Option<bool> {
+        Some(false)
+    }
+}
 
 pub fn push_globals(lua: Lua) {
     lua.push_table(0, 1);
@@ -39,6 +64,11 @@ fn register_function(lua: Lua) -> i32 {
         _ => throw(lua, "ERR wrong number of arguments to redis.register_function"),
     };
     let (name, description) = (new_name(lua), lua.bytes(DESCRIPTION));
+    let text = context.registered_text.get() + name.len() + description.map_or(0, <[u8]>::len);
+    if text > limits::LIBRARY_TEXT {
+        throw(lua, "ERR The names and descriptions of the functions are larger than 16 MB");
+    }
+    context.registered_text.set(text);
     lua.push_copy(CALLBACK);
     let callback = lua.keep();
     let function = Function {
@@ -49,6 +79,7 @@ fn register_function(lua: Lua) -> i32 {
             .zip(has_flag)
             .filter_map(|(flag, on)| on.then_some(flag))
             .collect(),
+        is_stateless: false,
     };
     context.registered.borrow_mut().push((function, callback));
     0

@@ -21,4 +21,25 @@ pub const PATTERN_BRANCHES: usize = 2000;
 
 pub const LIBRARY_LOAD: Duration = Duration::from_millis(500);
 
-pub const INSTRUCTIONS_PER_POLL: i32 = 100_000;
+/// For a body that is known to end, so that a busy machine does not fail a call.
+pub const LIBRARY_REPEAT: Duration = Duration::from_secs(30);
+
+/// Bytes in the names and descriptions of a library's functions, which are kept outside the heap.
+pub const LIBRARY_TEXT: usize = 16 << 20;
+
+/// Bytes of source that a proof is tried on, as its tokens take many times as much.
+pub const PROVED_SOURCE: usize = 4 << 20;
+
+/// Functions that the proof about one function follows.
+pub const PROVED_FUNCTIONS: i32 = 1000;
+
+/// Few, since one instruction may call a function that takes long.
+pub const INSTRUCTIONS_PER_HOOK: i32 = 1000;
+
+pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Bytes in a string function's subject or result, from which on its call is as good as a hook.
+pub const LONG_STRING: usize = 64 << 10;
+
+/// The lowest position for `table.insert`, which visits each from there on.
+pub const LOWEST_POSITION: i32 = -1_000_000;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::raw::{Kind, Lua, Native, Slot, upvalue};
 use crate::seal::{self, READ_ONLY};
-use crate::{api, codecs, library, limits, random};
+use crate::{api, codecs, deprecated, library, limits, random, to_resp};
 
 const STOCK_GLOBALS: &str = "_VERSION assert collectgarbage coroutine error gcinfo getmetatable \
     ipairs math rawequal rawget rawset select setmetatable string table tonumber tostring type \
@@ -18,6 +18,7 @@ pub struct Globals {
     /// `redis` is a global like the others, but has more in it for scripts than for functions.
     pub script_api: Slot,
     pub function_api: Slot,
+    pub deprecated_api: Slot,
 }
 
 pub fn build(lua: Lua) -> Globals {
@@ -45,10 +46,17 @@ pub fn build(lua: Lua) -> Globals {
     };
     guarded("coroutine", &[("create", new_coroutine), ("wrap", new_coroutine)]);
     guarded("math", &[("random", random::random), ("randomseed", random::randomseed)]);
-    guarded("table", &[("insert", modify)]);
+    guarded("table", &[("insert", insert)]);
     guarded(
         "string",
-        &[("find", find), ("match", scan), ("gmatch", scan), ("gfind", scan), ("gsub", scan)],
+        &[
+            ("find", find),
+            ("match", scan),
+            ("gmatch", scan),
+            ("gfind", scan),
+            ("gsub", scan),
+            ("rep", rep),
+        ],
     );
     for (name, push) in codecs::LIBRARIES {
         library(name, &|| push(lua));
@@ -87,6 +95,7 @@ pub fn build(lua: Lua) -> Globals {
         loading: keep(library::push_globals),
         script_api: keep(api::push_for_scripts),
         function_api: keep(api::push_for_functions),
+        deprecated_api: keep(|lua| deprecated::push(lua, STOCK)),
     }
 }
 
@@ -115,7 +124,7 @@ fn replace_base_functions(lua: Lua) {
 }
 
 /// Replaces functions of the table on top with ones that can run the stock ones.
-fn guard(lua: Lua, guards: &[(&str, Native)]) {
+pub fn guard(lua: Lua, guards: &[(&str, Native)]) {
     for &(name, function) in guards {
         lua.push_field(-1, name);
         lua.push_native(function, 1);
@@ -126,11 +135,14 @@ fn guard(lua: Lua, guards: &[(&str, Native)]) {
 /// Ends the script if the host says so, or if it is a library that has loaded for too long.
 pub fn poll(lua: Lua) {
     let context = lua.context();
-    let verdict = context.killed.get().or_else(|| match context.load_deadline.get() {
-        Some(deadline) => (Instant::now() > deadline).then_some("ERR FUNCTION LOAD timeout"),
-        None => lua.with_host(|host| host.interrupt()).flatten(),
-    });
-    context.killed.set(verdict);
+    let now = Instant::now();
+    if context.killed.get().is_none() && context.next_poll.get() <= Some(now) {
+        context.next_poll.set(Some(now + limits::POLL_INTERVAL));
+        context.killed.set(match context.load_deadline.get() {
+            Some(deadline) => (now > deadline).then_some("ERR FUNCTION LOAD timeout"),
+            None => lua.with_host(|host| host.interrupt()).flatten(),
+        });
+    }
     stop_if_killed(lua);
 }
 
@@ -138,7 +150,7 @@ pub fn poll(lua: Lua) {
 pub fn on_count(lua: Lua) {
     poll(lua);
     // An earlier kill may have shortened the period.
-    lua.set_hook_period(limits::INSTRUCTIONS_PER_POLL);
+    lua.set_hook_period(limits::INSTRUCTIONS_PER_HOOK);
 }
 
 #[inline]
@@ -162,6 +174,38 @@ fn modify(lua: Lua) -> i32 {
         lua.throw();
     }
     lua.run_stock()
+}
+
+fn insert(lua: Lua) -> i32 {
+    if lua.top() == 3 && lua.kind(1) == Kind::Table && stock_int(lua, 2) < limits::LOWEST_POSITION {
+        lua.bad_argument(2, format_args!("position out of bounds"));
+    }
+    modify(lua)
+}
+
+/// An argument as the stock functions read it, which wrap a number that is too large.
+fn stock_int(lua: Lua, argument: i32) -> i32 {
+    to_resp::truncate(lua.check_number(argument)) as i32
+}
+
+/// The stock function goes through with a count that gives nothing, or more than the heap holds.
+fn rep(lua: Lua) -> i32 {
+    let len = lua.check_bytes(1).len() * stock_int(lua, 2).max(0) as usize;
+    if len == 0 {
+        lua.push_str("");
+        return 1;
+    }
+    if len > limits::MEMORY {
+        lua.raise(format_args!("not enough memory"));
+    }
+    poll_if_long(lua, len);
+    lua.run_stock()
+}
+
+fn poll_if_long(lua: Lua, len: usize) {
+    if len >= limits::LONG_STRING {
+        poll(lua);
+    }
 }
 
 /// A library has no metatable in Redis, so that of its proxy does not show.
@@ -314,5 +358,6 @@ fn scan(lua: Lua) -> i32 {
     if !lua.can_descend() {
         lua.raise(format_args!("C stack overflow"));
     }
+    poll_if_long(lua, lua.string(1).map_or(0, <[u8]>::len));
     lua.run_stock()
 }

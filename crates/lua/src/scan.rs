@@ -1,8 +1,9 @@
 //! Proves, from its text, that a script names keys only as `KEYS[n]`.
 //!
 //! The proof rests on the sandbox: globals cannot be assigned, and the only ways to a global are
-//! its name, `_G`, and code that is compiled at run time.
+//! its name, `_G`, environments, and code that is compiled at run time.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::lexer::{self, Token, Token::*};
@@ -15,8 +16,21 @@ type Fits<'a> = &'a mut dyn FnMut(&[u8], &[bool], bool) -> bool;
 /// True only if every command is run by a direct `redis.call('NAME', ...)` or `redis.pcall` that
 /// `fits`, and nothing can change what `KEYS[n]` means. When in doubt it is false.
 pub fn names_only_keys(body: &[u8], fits: Fits) -> bool {
-    let script = (body.len() <= limits::SOURCE).then(|| Script::new(body)).flatten();
-    script.is_some_and(|script| (0..script.tokens.len()).all(|at| script.is_harmless(at, fits)))
+    Script::new(body)
+        .is_some_and(|script| (0..script.tokens.len()).all(|at| script.is_harmless(at, fits)))
+}
+
+/// The names of all variables that are assigned after their declaration, and perhaps others.
+pub(crate) fn assigned_names(body: &[u8]) -> Option<HashSet<&[u8]>> {
+    let script = Script::new(body)?;
+    let assigned = |at| match script.tokens.split_at(at) {
+        ([.., Name(b"local") | Symbol(b"." | b":")], _) => None,
+        ([.., Name(b"local"), Name(b"function")], _) => None,
+        ([.., Name(b"function")], &[Name(name), ..]) => Some(name),
+        (_, &[Name(name), ..]) => script.may_be_assigned(at + 1).then_some(name),
+        _ => None,
+    };
+    Some((0..script.tokens.len()).filter_map(assigned).collect())
 }
 
 struct Script<'a> {
@@ -29,7 +43,7 @@ struct Script<'a> {
 
 impl<'a> Script<'a> {
     fn new(body: &'a [u8]) -> Option<Self> {
-        let tokens = lexer::tokens(body)?;
+        let tokens = (body.len() <= limits::PROVED_SOURCE).then(|| lexer::tokens(body))??;
         let mut after: Vec<_> = (1..=tokens.len()).collect();
         let mut leads_to_assignment = vec![false; tokens.len() + 1];
         let mut closers = Vec::new();
@@ -53,7 +67,7 @@ impl<'a> Script<'a> {
     fn is_harmless(&self, at: usize, fits: Fits) -> bool {
         match self.tokens.split_at(at) {
             ([.., Symbol(b"." | b":")], _) => true,
-            (_, [Name(b"_G" | b"load" | b"loadstring"), ..]) => false,
+            (_, [Name(b"_G" | b"load" | b"loadstring" | b"getfenv" | b"setfenv"), ..]) => false,
 
             (_, [Name(b"KEYS"), Symbol(b"["), ..]) => !self.may_be_assigned(self.after[at + 1]),
             // `#KEYS ^ x` hands the table itself to a metamethod of `x`.

@@ -1,7 +1,7 @@
 //! A Lua state with its compiled scripts and loaded libraries.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use resp::Protocol;
 
@@ -9,7 +9,7 @@ use crate::api::readable;
 use crate::raw::{Hooks, Kind, Lua, Slot, State};
 use crate::sandbox::{self, Globals};
 use crate::to_resp::{self, one_line};
-use crate::{Call, Function, limits, seal};
+use crate::{Call, Function, Host, deprecated, library, limits, scan, seal, stateless};
 
 /// How far past twice its live size the heap may be left after a run.
 const GARBAGE_TO_KEEP: usize = 8 << 20;
@@ -22,6 +22,7 @@ pub struct Vm {
     libraries: HashMap<u64, Vec<(Function, Slot)>>,
     /// The kind of run that the globals are set up for.
     style: Option<Style>,
+    shows_deprecated_api: bool,
     /// The size of the heap after the last full collection.
     live_memory: usize,
 }
@@ -47,7 +48,15 @@ impl Vm {
         let built = state.protect(None, |lua| globals = Some(sandbox::build(lua)));
         let globals = built.ok().and(globals).expect("no memory for Lua's libraries");
         let (scripts, libraries) = Default::default();
-        Self { state, globals, scripts, libraries, style: None, live_memory: 0 }
+        Self {
+            state,
+            globals,
+            scripts,
+            libraries,
+            style: None,
+            shows_deprecated_api: false,
+            live_memory: 0,
+        }
     }
 
     pub fn has_script(&self, sha: &[u8; 40]) -> bool {
@@ -73,11 +82,34 @@ impl Vm {
         self.run(script, Style::Script, call).map_err(|error| self.with_place(&error, sha))
     }
 
-    /// Runs a library's body, and keeps its functions under `id`.
-    pub fn load_library(&mut self, id: u64, body: &[u8]) -> Result<Vec<Function>, String> {
+    /// Runs a library's body, and keeps its functions under `id`. `log` serves `redis.log`.
+    pub fn load_library(
+        &mut self,
+        id: u64,
+        body: &[u8],
+        log: &mut dyn FnMut(u8, &[u8]),
+    ) -> Result<Vec<Function>, String> {
+        self.add_library(id, body, limits::LIBRARY_LOAD, log)
+    }
+
+    /// Loads a library that another `Vm` has accepted, and whose messages have been logged there.
+    pub fn repeat_library(&mut self, id: u64, body: &[u8]) -> Result<(), String> {
+        self.add_library(id, body, limits::LIBRARY_REPEAT, &mut |_, _| {}).map(drop)
+    }
+
+    fn add_library(
+        &mut self,
+        id: u64,
+        body: &[u8],
+        time: Duration,
+        log: &mut dyn FnMut(u8, &[u8]),
+    ) -> Result<Vec<Function>, String> {
         let chunk = self.load(body, "@user_function", "function")?;
-        let result = self.run_library(chunk);
-        let registered = self.state.context().registered.take();
+        let result = self.run_library(chunk, time, &mut library::Loading(log));
+        let mut registered = self.state.context().registered.take();
+        if result.is_ok() {
+            self.find_stateless(body, &mut registered);
+        }
         let functions: Vec<_> = registered.iter().map(|(function, _)| function.clone()).collect();
         let (result, unused) = match result {
             Err(error) => {
@@ -91,6 +123,27 @@ impl Vm {
         self.release(unused.into_iter().map(|(_, callback)| callback).chain([chunk]));
         self.tidy();
         result
+    }
+
+    fn find_stateless(&mut self, body: &[u8], functions: &mut [(Function, Slot)]) {
+        let Some(assigned) = scan::assigned_names(body) else { return };
+        for (function, callback) in functions {
+            let prove = |lua: Lua| {
+                function.is_stateless = stateless::is_stateless(lua, *callback, &assigned);
+            };
+            // In a full heap, nothing is proved.
+            self.state.protect(None, prove).ok();
+        }
+    }
+
+    pub fn library_count(&self) -> usize {
+        self.libraries.len()
+    }
+
+    /// Frees the libraries that are not wanted, with all that their locals hold.
+    pub fn retain_libraries(&mut self, is_wanted: impl Fn(u64) -> bool) {
+        let gone: Vec<_> = self.libraries.extract_if(|&id, _| !is_wanted(id)).collect();
+        self.release(gone.into_iter().flat_map(|(_, functions)| functions).map(|it| it.1));
     }
 
     pub fn has_library(&self, id: u64) -> bool {
@@ -132,11 +185,17 @@ impl Vm {
         }
     }
 
-    fn run_library(&mut self, chunk: Slot) -> Result<(), String> {
-        self.state.context().load_deadline.set(Some(Instant::now() + limits::LIBRARY_LOAD));
+    fn run_library(
+        &mut self,
+        chunk: Slot,
+        time: Duration,
+        host: &mut dyn Host,
+    ) -> Result<(), String> {
+        self.state.context().registered_text.set(0);
+        self.state.context().load_deadline.set(Some(Instant::now() + time));
         self.style = None;
         let loading = self.globals.loading;
-        let result = self.state.protect(None, |lua| {
+        let result = self.state.protect(Some(host), |lua| {
             show_globals(lua, loading);
             lua.push_slot(chunk);
             lua.call(0, 0);
@@ -148,7 +207,7 @@ impl Vm {
     }
 
     fn run(&mut self, function: Slot, style: Style, call: Call) -> Result<(), String> {
-        let Call { keys, args, host, reply } = call;
+        let Call { keys, args, has_deprecated_api, host, reply } = call;
         let context = self.state.context();
         context.protocol.set(Protocol::Resp2);
         context.error_place.set(None);
@@ -160,6 +219,10 @@ impl Vm {
                 set_style(lua, globals, style);
             }
             *current_style = Some(style);
+            if self.shows_deprecated_api != has_deprecated_api {
+                deprecated::show(lua, globals, has_deprecated_api);
+                self.shows_deprecated_api = has_deprecated_api;
+            }
             lua.push_slot(function);
             if style == Style::Script {
                 lua.push_slot(globals.running);

@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 const MAX_UNPINNED: usize = 500;
 /// A Lua state that has compiled this many more scripts than are known starts afresh.
 const MAX_STALE: usize = 1000;
+/// So does one that holds this much between runs, or compiled scripts could fill its heap for good.
+const MAX_KEPT_BYTES: usize = 256 << 20;
 
 pub(crate) type Sha = [u8; 40];
 
@@ -159,6 +161,7 @@ impl Cache {
         let (parked, flushes) = (&self.machines[worker].0, self.flushes.load(Relaxed));
         let is_fresh = |machine: &Machine| {
             machine.flushes == flushes
+                && machine.vm.memory() < MAX_KEPT_BYTES
                 && (machine.compiled < MAX_STALE || machine.compiled < MAX_STALE + self.len())
         };
         let kept = parked.lock().take().filter(|machine| is_fresh(machine));

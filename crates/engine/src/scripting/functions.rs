@@ -1,9 +1,10 @@
 //! Libraries of functions.
 //!
 //! They share one Lua state, as a library's locals last from call to call. Only the holder of the
-//! wide token uses it.
+//! wide token uses it. A function that neither writes nor can tell one state from another runs in
+//! a state of its worker's instead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use lua::{Function, Vm};
@@ -11,9 +12,6 @@ use parking_lot::{Mutex, RwLock};
 
 use super::header::{self, Writes};
 use crate::error::{Error, Result};
-
-/// A Lua state starts afresh when its libraries that are gone outnumber the others by this many.
-const MAX_STALE: usize = 64;
 
 pub(crate) struct Library {
     pub(crate) id: u64,
@@ -25,6 +23,13 @@ pub(crate) struct Library {
 impl Library {
     pub(crate) fn writes(&self, index: usize) -> Writes {
         if self.functions[index].flags.contains(&"no-writes") { Writes::No } else { Writes::Yes }
+    }
+
+    /// Whether a function runs without the token. With `setfenv`, any may keep something.
+    pub(crate) fn runs_in_parallel(&self, index: usize, has_deprecated_api: bool) -> bool {
+        self.functions[index].is_stateless
+            && self.writes(index) == Writes::No
+            && !has_deprecated_api
     }
 }
 
@@ -74,11 +79,11 @@ fn folded(function: &Function) -> Vec<u8> {
     function.name.to_ascii_lowercase().into_bytes()
 }
 
-#[derive(Default)]
+/// The Lua state that all share.
 pub(crate) struct Machine {
     vm: Option<Vm>,
-    /// How many libraries the state has run.
-    loaded: usize,
+    /// For the count of their memory.
+    workers: Arc<[Parked]>,
     last_id: u64,
 }
 
@@ -94,11 +99,11 @@ impl Machine {
         if libraries.by_name.contains_key(&name) && !replaces {
             return Err(Error::message(format!("Library '{name}' already exists")));
         }
-        (self.loaded, self.last_id) = (self.loaded + 1, self.last_id + 1);
+        self.last_id += 1;
         let functions = self
             .vm
             .get_or_insert_with(Vm::new)
-            .load_library(self.last_id, body)
+            .load_library(self.last_id, body, &mut super::log)
             .map_err(Error::coded)?;
         libraries.put(Library {
             id: self.last_id,
@@ -109,41 +114,80 @@ impl Machine {
         Ok(name)
     }
 
-    /// The Lua state, with this library in it.
-    pub(crate) fn with(&mut self, library: &Library) -> Result<&mut Vm> {
-        let vm = self.vm.get_or_insert_with(Vm::new);
-        if !vm.has_library(library.id) {
-            self.loaded += 1;
-            vm.load_library(library.id, header::of_library(&library.source)?.0)
-                .map_err(Error::coded)?;
-        }
-        Ok(vm)
+    /// With the workers' states that are not running.
+    pub(crate) fn bytes(&self) -> usize {
+        let workers = self.workers.iter().filter_map(|it| Some(it.0.lock().as_ref()?.memory()));
+        self.vm.as_ref().map_or(0, Vm::memory) + workers.sum::<usize>()
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        self.vm.as_ref().map_or(0, Vm::memory)
+    /// Frees the libraries that have been replaced, deleted or refused.
+    fn keep_only(&mut self, libraries: &Libraries) {
+        match &mut self.vm {
+            _ if libraries.by_name.is_empty() => self.vm = None,
+            Some(vm) if vm.library_count() > libraries.by_name.len() => {
+                let live: HashSet<_> = libraries.by_name.values().map(|it| it.id).collect();
+                vm.retain_libraries(|id| live.contains(&id));
+            }
+            _ => {}
+        }
     }
 }
 
 #[derive(Default)]
+#[repr(align(128))]
+struct Parked(Mutex<Option<Box<Vm>>>);
+
 pub(crate) struct Functions {
     pub(crate) libraries: RwLock<Libraries>,
     pub(crate) machine: Mutex<Machine>,
+    /// Each has loaded the libraries that its worker has needed since the last change.
+    workers: Arc<[Parked]>,
 }
 
 impl Functions {
-    /// Lends the libraries with their Lua state, which is renewed once it holds too many that are gone.
+    pub(super) fn new(workers: usize) -> Self {
+        let workers: Arc<[_]> = (0..workers).map(|_| Parked::default()).collect();
+        Self {
+            libraries: RwLock::default(),
+            machine: Mutex::new(Machine { vm: None, workers: Arc::clone(&workers), last_id: 0 }),
+            workers,
+        }
+    }
+
+    /// Lends the libraries with their Lua state.
     pub(crate) fn change<T>(
         &self,
         change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>,
     ) -> Result<T> {
         let (mut machine, mut libraries) = (self.machine.lock(), self.libraries.write());
         let result = change(&mut libraries, &mut machine);
-        let live = libraries.by_name.len();
-        if live == 0 || machine.loaded > 2 * live + MAX_STALE {
-            (machine.vm, machine.loaded) = (None, 0);
-        }
+        machine.keep_only(&libraries);
+        self.workers.iter().for_each(|parked| drop(parked.0.lock().take()));
         result
+    }
+
+    /// Calls a function. The caller holds the token, unless the function runs in parallel.
+    pub(crate) fn call(
+        &self,
+        (library, index): (&Library, usize),
+        worker: usize,
+        call: lua::Call,
+    ) -> Result<std::result::Result<(), String>> {
+        if !library.runs_in_parallel(index, call.has_deprecated_api) {
+            let mut machine = self.machine.lock();
+            let vm = machine.vm.as_mut().ok_or(Error::message("Function not found"))?;
+            return Ok(vm.call_function(library.id, index, call));
+        }
+        // A long function may have the worker's state. Then a new one serves.
+        let parked = &self.workers[worker].0;
+        let mut vm = parked.lock().take().unwrap_or_default();
+        if !vm.has_library(library.id) {
+            let (body, _) = header::of_library(&library.source)?;
+            vm.repeat_library(library.id, body).map_err(Error::coded)?;
+        }
+        let outcome = vm.call_function(library.id, index, call);
+        *parked.lock() = Some(vm);
+        Ok(outcome)
     }
 
     pub(crate) fn clear(&self) {

@@ -37,6 +37,17 @@ impl Kind {
     }
 }
 
+/// `redis.log`.
+fn log(level: u8, message: &[u8]) {
+    let message = String::from_utf8_lossy(message);
+    match level {
+        0 => tracing::trace!("{message}"),
+        1 => tracing::debug!("{message}"),
+        2 => tracing::info!("{message}"),
+        _ => tracing::warn!("{message}"),
+    }
+}
+
 const CLEAN: u8 = 0;
 const WROTE: u8 = 1;
 const KILLED: u8 = 2;
@@ -66,7 +77,7 @@ impl Scripting {
     pub(crate) fn new(workers: usize) -> Self {
         Self {
             cache: Cache::new(workers),
-            functions: Functions::default(),
+            functions: Functions::new(workers),
             running: Mutex::default(),
             allows_every_command: AtomicBool::new(false),
         }

@@ -65,7 +65,7 @@ impl Context {
             }
             self.check_writable()?;
         }
-        if plan.kind == Kind::Function || !(read_only || plan.keeps_to_keys) {
+        if !(read_only || plan.keeps_to_keys) {
             self.db.try_take_token()?;
         } else if !read_only {
             args.keys(plan.keys.clone()).try_for_each(|key| self.db.try_lock_destinations(key))?;
@@ -78,7 +78,14 @@ impl Context {
         let mut run =
             Run { ctx: self, plan, args, read_only, wrote, logs, conflict, last_error, running };
         let (keys, rest) = (&args[plan.keys.clone()], &args[plan.keys.end..]);
-        let outcome = execute(lua::Call { keys, args: rest, host: &mut run, reply: &mut reply });
+        let has_deprecated_api = run.ctx.config.lua_enable_deprecated_api;
+        let outcome = execute(lua::Call {
+            keys,
+            args: rest,
+            has_deprecated_api,
+            host: &mut run,
+            reply: &mut reply,
+        });
         run.leave();
         let Run { conflict, last_error, .. } = run;
         self.reply = reply;
@@ -268,13 +275,7 @@ impl lua::Host for Run<'_> {
     }
 
     fn log(&mut self, level: u8, message: &[u8]) {
-        let message = String::from_utf8_lossy(message);
-        match level {
-            0 => tracing::trace!("{message}"),
-            1 => tracing::debug!("{message}"),
-            2 => tracing::info!("{message}"),
-            _ => tracing::warn!("{message}"),
-        }
+        super::log(level, message);
     }
 
     /// The one user may run everything.

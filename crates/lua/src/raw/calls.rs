@@ -109,6 +109,15 @@ impl<'a> Lua<'a> {
         }
     }
 
+    /// Pushes a function's upvalue, counted from 1, and gives its name.
+    pub fn push_upvalue(self, function: i32, number: i32) -> Option<&'a [u8]> {
+        // SAFETY: Lua gives null, or a C string that lives as long as the function.
+        unsafe {
+            let name = ffi::lua_getupvalue(self.thread, function, number);
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_bytes())
+        }
+    }
+
     /// Sets how many instructions this thread, and those that it creates, run between hooks.
     pub fn set_hook_period(self, instructions: i32) {
         // SAFETY: a hook may be set at any time.
@@ -126,7 +135,7 @@ impl<'a> Lua<'a> {
         }
     }
 
-    /// Lends the host, which a loading library does not have. `action` must not ask for it again.
+    /// Lends the host, if the call has one. `action` must not ask for it again.
     #[inline]
     pub fn with_host<T>(self, action: impl FnOnce(&mut dyn Host) -> T) -> Option<T> {
         // SAFETY: `protect` holds the only other reference, and does not use it.

@@ -151,7 +151,7 @@ unsafe extern "C-unwind" fn prepare(thread: *mut lua_State) -> c_int {
         ffi::lua_rawseti_(thread, ffi::LUA_REGISTRYINDEX, ERROR_HANDLER);
         ffi::lua_pushcfunction(thread, enter);
         ffi::lua_rawseti_(thread, ffi::LUA_REGISTRYINDEX, ENTRY);
-        lua.set_hook_period(limits::INSTRUCTIONS_PER_POLL);
+        lua.set_hook_period(limits::INSTRUCTIONS_PER_HOOK);
     }
     0
 }

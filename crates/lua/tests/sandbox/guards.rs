@@ -49,6 +49,9 @@ fn recursion_and_sizes_have_limits() {
     fixture.assert_errors(&[
         ("unpack({}, 0, 2^31 - 1)", "too many results to unpack"),
         ("unpack({}, -2^31, 2^31 - 1)", "too many results to unpack"),
+        ("string.rep('ab', 2^30)", "not enough memory"),
+        ("table.insert({}, -2^31, 1)", "position out of bounds"),
+        ("table.insert({}, 2^31, 1)", "position out of bounds"),
         ("local function f() return 1 + f() end f()", "stack overflow"),
         ("local function f() string.gsub('a', 'a', f) end f()", "stack overflow"),
         ("local function f() coroutine.wrap(f)() end f()", "stack overflow"),
@@ -58,6 +61,10 @@ fn recursion_and_sizes_have_limits() {
         ("cmsgpack.unpack(('\\145'):rep(1e6))", "stack overflow"),
         ("cmsgpack.unpack(('\\1'):rep(1e4))", "stack overflow"),
         ("struct.unpack(('b'):rep(1e4), ('b'):rep(1e4))", "stack overflow"),
+    ]);
+    fixture.assert_equal(&[
+        ("string.rep('', 2^31 - 1) .. string.rep('a', -1) .. string.rep(1, 2.9)", "'11'"),
+        ("(function(t) table.insert(t, -1, 'a') return t[-1] end){}", "'a'"),
     ]);
     assert!(fixture.eval(&" ".repeat((64 << 20) + 1)).contains("source is larger"));
     assert!(
@@ -89,6 +96,9 @@ fn nothing_outlives_a_kill() {
         "while true do pcall(spin) end",
         "while true do xpcall(spin, spin) end",
         "while true do load(spin) end",
+        "while true do string.rep('x', 2^22) end",
+        "local s = ('x'):rep(2^20) while true do s:gsub('x', 'y') end",
+        "local s = ('x'):rep(2^18) while true do s:upper() end",
         "coroutine.resume(coroutine.create(spin)) redis.call('set')",
         "coroutine.resume(coroutine.create(spin)) return 1",
         "local function fork(n) for _ = 1, n do coroutine.wrap(fork)(n - 1) end end fork(50)",
@@ -101,4 +111,28 @@ fn nothing_outlives_a_kill() {
         fixture.host.polls_until_kill = Some(5);
         assert_eq!(fixture.eval("for _ = 1, 1000 do end return 1"), ":1");
     }
+}
+
+#[test]
+fn the_deprecated_api_reaches_no_further_than_its_script() {
+    let mut fixture = Fixture { has_deprecated_api: true, ..Fixture::default() };
+    let proxy = "local p = newproxy(true) local meta = getmetatable(p)";
+    fixture.assert_replies(&[
+        ("return getfenv() == _G and getfenv(0) == _G and getfenv(pcall) == _G", ":1"),
+        ("return setfenv(function() return x end, {x = 5})()", ":5"),
+        ("setfenv(1, {}) x = 2 return x", ":2"),
+        ("return type(newproxy())", "$8 userdata"),
+        (&format!("{proxy} meta.__len = function() return 7 end return #p + #newproxy(p)"), ":14"),
+        (&format!("{proxy} rawset(meta, '__gc', redis.call) p = nil collectgarbage()"), "$-1"),
+    ]);
+    fixture.assert_errors(&[
+        ("return x", "nonexistent global"),
+        ("getfenv().x = 1", "readonly table"),
+        ("setfenv(0, {})", "cannot change environment"),
+        ("setfenv('0', {})", "cannot change environment"),
+        ("setfenv(redis.call, {})", "cannot change environment"),
+        (&format!("{proxy} meta.__gc = type"), "finalizer"),
+        (&format!("{proxy} meta.__metatable = nil getmetatable(p).__gc = type"), "finalizer"),
+        (&format!("{proxy} setmetatable(meta, nil)"), "protected metatable"),
+    ]);
 }

@@ -56,6 +56,7 @@ struct Fixture {
     vm: Vm,
     host: Mock,
     protocol: Protocol,
+    has_deprecated_api: bool,
 }
 
 impl Fixture {
@@ -63,8 +64,9 @@ impl Fixture {
     fn run(&mut self, action: impl FnOnce(&mut Vm, Call) -> Result<(), String>) -> String {
         let mut reply = Reply::new(self.protocol);
         let (keys, args): (&[&[u8]], &[&[u8]]) = (&[b"key1", b"key2"], &[b"arg1"]);
+        let (has_deprecated_api, host) = (self.has_deprecated_api, &mut self.host);
         let result =
-            action(&mut self.vm, Call { keys, args, host: &mut self.host, reply: &mut reply });
+            action(&mut self.vm, Call { keys, args, has_deprecated_api, host, reply: &mut reply });
         let written = String::from_utf8_lossy(reply.contiguous().unwrap()).replace("\r\n", " ");
         match result {
             Ok(()) => written.trim_end().to_owned(),

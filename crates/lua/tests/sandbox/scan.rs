@@ -27,6 +27,8 @@ const HARMFUL: &[&str] = &[
     "pcall(redis.call, 'get', 'other')",
     "_G.redis.call('get', 'other')",
     "loadstring('redis.call(\"get\", 1)')()",
+    "getfenv().redis.call('get', 'other')",
+    "setfenv(1, setmetatable({['KE' .. 'YS'] = {'other'}}, {__index = getfenv()}))",
     "KEYS[1] = 'other'",
     "KEYS[1], t.a = 'other', 1",
     "t.a, KEYS[1], (t).b, id't'.c, t[1] = 1, 'other'",
@@ -113,7 +115,8 @@ fn generate(random: &mut Rng) -> String {
 
 #[test]
 fn a_script_that_passes_never_names_another_key() {
-    let (mut random, mut fixture) = (Rng::with_seed(5), Fixture::default());
+    let (mut random, mut fixture) =
+        (Rng::with_seed(5), Fixture { has_deprecated_api: true, ..Fixture::default() });
     let (mut proven, mut caught) = (0, 0);
     for _ in 0..30_000 {
         let body = generate(&mut random);

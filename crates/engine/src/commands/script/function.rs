@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rdb::{Decoder, Encoder};
 use resp::Reply;
+use store::STRIPES;
 
 use super::{ALL_SUCCEED, ONE_SUCCEEDS, family, is_flush_mode, key_range, runner};
 use crate::command::Handler;
@@ -70,13 +71,23 @@ const SUBCOMMANDS: &[Command] = &[
     Command::help("function|help", "7.0.0"),
 ];
 
+/// Finds a function, with the locks that it needs to start. A change to the libraries takes the
+/// token and every stripe, so either one keeps the function from being replaced.
+fn find(ctx: &mut Context, args: Args) -> Result<(Arc<Library>, usize)> {
+    if args.declared_keys().next().is_none() && !ctx.db.locks.has_token() {
+        ctx.db.try_lock(ctx.client.peer.origin.worker % STRIPES)?;
+    }
+    let found = ctx.engine.scripting.functions.libraries.read().function(args[1]);
+    let (library, index) = found.ok_or(Error::message("Function not found"))?;
+    if !library.runs_in_parallel(index, ctx.config.lua_enable_deprecated_api) {
+        ctx.db.try_take_token()?;
+    }
+    Ok((library, index))
+}
+
 fn fcall(ctx: &mut Context, args: Args, read_only_call: bool) -> Result {
-    // With the token held, no library is replaced before the call.
-    ctx.db.try_take_token()?;
-    let engine = Arc::clone(&ctx.engine);
-    let functions = &engine.scripting.functions;
-    let (library, index) =
-        functions.libraries.read().function(args[1]).ok_or(Error::message("Function not found"))?;
+    let (library, index) = find(ctx, args)?;
+    let (engine, worker) = (Arc::clone(&ctx.engine), ctx.client.peer.origin.worker);
     let keys = key_range(
         args,
         args.integer(2).map_err(|_| Error::message("Bad number of keys provided"))?,
@@ -89,7 +100,7 @@ fn fcall(ctx: &mut Context, args: Args, read_only_call: bool) -> Result {
         keys,
     };
     ctx.run_script(&plan, args, |call| {
-        Ok(functions.machine.lock().with(&library)?.call_function(library.id, index, call))
+        engine.scripting.functions.call((&library, index), worker, call)
     })
 }
 
