@@ -16,14 +16,18 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
-/// Opens a copy of a folder, which holds a key of every type and what `extra` checks.
-fn opens(folder: &str, args: &str, extra: &str) {
+fn start_on_copy(folder: &str, args: &str) -> TestServer {
     let dir = TempDir::new().unwrap();
     copy_folder(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/formats").join(folder),
         dir.path(),
     );
-    let server = TestServer::within(dir, args);
+    TestServer::within(dir, args)
+}
+
+/// Opens a folder, which holds a key of every basic type and what `extra` checks.
+fn opens(folder: &str, args: &str, extra: &str) {
+    let server = start_on_copy(folder, args);
     let mut client = server.client();
     client.check(
         r#"
@@ -60,5 +64,38 @@ fn an_append_only_file_opens() {
         "aof",
         "--appendonly yes",
         &format!("{FIELD_DEADLINE}\n{RELEASED}\nGET counter -> \"2.5\""),
+    );
+}
+
+const MODULES: &str = r#"
+    JSON.GET document -> "{\"z\":[1,2.0,-0.5,18446744073709551615,null,true],\"a\":{\"text\":\"caf\xc3\xa9\\n\"}}"
+    PEXPIRETIME document -> 9000000000123
+    JSON.GET scalar -> "7"
+    BF.MEXISTS scaling a b c d e f g -> [1, 1, 1, 1, 1, 0, 0]
+    BF.INFO scaling -> [Capacity, 8, Size, ..., Number of filters, 2, Number of items inserted, 5, Expansion rate, 3]
+    BF.MEXISTS fixed a b -> [1, 0]
+    BF.MADD fixed b c -> [1, -ERR non scaling filter is full]
+    FCALL_RO peek 1 scalar -> "7"
+"#;
+
+#[test]
+fn documents_filters_and_libraries_open_from_a_snapshot() {
+    start_on_copy("modules-rdb", "").client().check(MODULES);
+}
+
+#[test]
+fn documents_filters_and_libraries_open_from_an_append_only_file() {
+    let server = start_on_copy("modules-aof", "--appendonly yes");
+    server.client().check(MODULES);
+    server.client().check(
+        r#"
+        JSON.GET logged -> "{\"n\":7.5,\"s\":\"ab\",\"t\":false,\"l\":[0,1],\"e\":[],\"m\":{\"k\":1}}"
+        JSON.GET rounded -> "[0.099975586]"
+        JSON.GET scripted -> "[1]"
+        BF.MEXISTS added a b c d -> [1, 1, 1, 0]
+        BF.MEXISTS chunked a b c d e f g -> [1, 1, 1, 1, 1, 0, 0]
+        FCALL later 0 -> 2
+        FCALL deleted 0 -> -ERR Function not found
+        "#,
     );
 }
