@@ -1,7 +1,8 @@
 //! Reading CBOR (RFC 8949) with little-endian typed arrays (RFC 8746).
 
 use crate::number::{power_of_two, widen};
-use crate::{Error, MAX_BYTES, MAX_DEPTH, Object, Result, Value};
+use crate::value::shared_bytes;
+use crate::{Array, Error, MAX_BYTES, MAX_DEPTH, Object, Result, Text, Value};
 
 const UNSIGNED: u8 = 0;
 const NEGATIVE: u8 = 1;
@@ -17,7 +18,7 @@ const BFLOAT16_ARRAY: u64 = 0x10000;
 
 impl Value {
     pub fn from_cbor(bytes: &[u8]) -> Result<Self> {
-        let mut reader = Reader { rest: bytes, room: MAX_BYTES / size_of::<Self>() };
+        let mut reader = Reader { rest: bytes, room: MAX_BYTES + size_of::<Self>() };
         let value = reader.value(0)?;
         value.check_growth(0, 0)?;
         if reader.rest.is_empty() { Ok(value) } else { Err(Error::Cbor) }
@@ -26,7 +27,7 @@ impl Value {
 
 struct Reader<'a> {
     rest: &'a [u8],
-    /// How many more values a document could hold.
+    /// How many more bytes a document could hold. Each value is paid for before it is made.
     room: usize,
 }
 
@@ -53,8 +54,8 @@ impl<'a> Reader<'a> {
         self.rest.split_off(..len as usize).ok_or(Error::Cbor)
     }
 
-    fn count_values(&mut self, count: usize) -> Result<()> {
-        self.room = self.room.checked_sub(count).ok_or(Error::TooLarge)?;
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.room = self.room.checked_sub(bytes).ok_or(Error::TooLarge)?;
         Ok(())
     }
 
@@ -78,7 +79,7 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Result<Value> {
-        self.count_values(1)?;
+        self.spend(size_of::<Value>())?;
         let (major, info, argument) = self.head()?;
         match (major, info) {
             (ARRAY | MAP | TAG, _) if depth == MAX_DEPTH => Err(Error::TooDeep),
@@ -87,9 +88,11 @@ impl<'a> Reader<'a> {
                 .map_or(Value::Float(-1.0 - argument as f64), |it| Value::Integer(-1 - it))),
             (TEXT, _) => {
                 let text = str::from_utf8(self.take(argument)?).map_err(|_| Error::Cbor)?;
+                self.spend(Text::heap_bytes_for(text.len()))?;
                 Ok(Value::String(text.into()))
             }
             (ARRAY, _) => {
+                self.spend(shared_bytes::<Array>())?;
                 let mut items = Vec::new();
                 while (items.len() as u64) < argument && !self.meets_break(info) {
                     items.push(self.value(depth + 1)?);
@@ -97,6 +100,7 @@ impl<'a> Reader<'a> {
                 Ok(items.into())
             }
             (MAP, _) => {
+                self.spend(shared_bytes::<Object>())?;
                 let mut object = Object::default();
                 for _ in 0..argument {
                     if self.meets_break(info) {
@@ -138,7 +142,7 @@ impl<'a> Reader<'a> {
         if !lanes.remainder().is_empty() {
             return Err(Error::Cbor);
         }
-        self.count_values(lanes.len())?;
+        self.spend(shared_bytes::<Array>() + lanes.len() * size_of::<Value>())?;
         let items = lanes.map(|lane| convert(big_endian(lane.iter().rev())));
         Ok(items.collect::<Result<Vec<_>>>()?.into())
     }

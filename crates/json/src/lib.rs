@@ -41,6 +41,8 @@ pub enum Error {
     Path { problem: &'static str, position: usize },
     #[error("ERR the path matches too many values or takes too many steps")]
     TooMuchWork,
+    #[error("ERR the regular expression is larger than 4 KB, or than 10 MB when compiled")]
+    PatternTooLarge,
     #[error("ERR recursion limit exceeded")]
     TooDeep,
     #[error("ERR the document would be larger than 256 MB")]

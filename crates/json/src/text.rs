@@ -56,9 +56,10 @@ impl Text {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        match &self.0 {
-            Form::Short(..) => 0,
-            Form::Long(bytes) => shared_bytes::<Vec<u8>>() + bytes.len(),
-        }
+        Self::heap_bytes_for(self.bytes().len())
+    }
+
+    pub(crate) fn heap_bytes_for(len: usize) -> usize {
+        if len > INLINE { shared_bytes::<Vec<u8>>() + len } else { 0 }
     }
 }

@@ -5,13 +5,14 @@ use std::cmp::Ordering;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Step;
-use super::select::Search;
-use crate::{Result, Value};
+use super::select::{Budget, Search};
+use crate::{Error, Result, Value};
 
 const MAX_PATTERN_LEN: usize = 4096;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
 const MAX_KEPT_PATTERNS: usize = 16;
-const WORK_PER_COMPILATION: usize = 20_000;
+/// The compiled sizes that are tried in turn, each with the work that a try costs.
+const COMPILATIONS: [(usize, usize); 3] =
+    [(64 << 10, 20_000), (1 << 20, 200_000), (10 << 20, 2_000_000)];
 
 pub(super) enum Filter {
     Any(Vec<Filter>),
@@ -55,10 +56,20 @@ fn order(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
-fn compile(pattern: &[u8]) -> Option<Regex> {
-    let pattern = str::from_utf8(pattern).ok().filter(|it| it.len() <= MAX_PATTERN_LEN)?;
-    let mut builder = RegexBuilder::new(pattern);
-    builder.size_limit(MAX_COMPILED_BYTES).nest_limit(32).build().ok()
+/// Gives nothing for a pattern that is invalid.
+fn compile(pattern: &[u8], budget: &mut Budget) -> Result<Option<Regex>> {
+    if pattern.len() > MAX_PATTERN_LEN {
+        return Err(Error::PatternTooLarge);
+    }
+    let mut builder = RegexBuilder::new(&String::from_utf8_lossy(pattern));
+    for (size, work) in COMPILATIONS {
+        budget.spend(work)?;
+        match builder.size_limit(size).nest_limit(32).build() {
+            Err(regex::Error::CompiledTooBig(_)) => {}
+            result => return Ok(result.ok()),
+        }
+    }
+    Err(Error::PatternTooLarge)
 }
 
 impl<'v> Search<'_, 'v> {
@@ -123,11 +134,10 @@ impl<'v> Search<'_, 'v> {
     fn is_match(&mut self, text: &[u8], pattern: &[u8]) -> Result<bool> {
         self.budget.spend((1 + text.len()).saturating_mul(1 + pattern.len() / 16))?;
         if !self.patterns.contains_key(pattern) {
-            self.budget.spend(WORK_PER_COMPILATION)?;
             if self.patterns.len() == MAX_KEPT_PATTERNS {
                 self.patterns.pop_last();
             }
-            self.patterns.insert(pattern.to_vec(), compile(pattern));
+            self.patterns.insert(pattern.to_vec(), compile(pattern, self.budget)?);
         }
         Ok(self.patterns[pattern].as_ref().is_some_and(|regex| regex.is_match(text)))
     }

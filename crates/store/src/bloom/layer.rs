@@ -34,6 +34,12 @@ impl Shape {
         self.bits.div_ceil(8) as usize
     }
 
+    /// Whether its size suits its capacity and error rate. RedisBloom may round up to a power of two.
+    pub fn is_in_proportion(&self) -> bool {
+        let needed = Self::new(self.capacity, self.error_rate).bits;
+        (needed / 4..=needed.saturating_mul(4)).contains(&self.bits)
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         (1..=MAX_HASHES).contains(&self.hashes)
             && (1..1 << 48).contains(&self.capacity)

@@ -2,7 +2,7 @@
 
 use store::{Bloom, BloomError};
 
-use super::{family, not_found};
+use super::{MAX_EXPANSION, family, not_found};
 use crate::commands::prelude::*;
 use crate::number::parse_double;
 
@@ -50,7 +50,7 @@ fn capacity(word: &[u8]) -> Result<u64> {
 
 fn expansion(word: &[u8]) -> Result<u32> {
     match integer(word).map_err(|_| Error::message("bad expansion"))? {
-        expansion @ 0..=32768 => Ok(expansion as u32),
+        expansion @ 0..=MAX_EXPANSION => Ok(expansion as u32),
         _ => Err(Error::message("expansion must be in the range [0, 32768]")),
     }
 }

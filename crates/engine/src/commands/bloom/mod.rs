@@ -9,6 +9,8 @@ use store::Bloom;
 use super::prelude::*;
 use crate::db::Db;
 
+const MAX_EXPANSION: i64 = 32768;
+
 const fn family(commands: &'static [Command]) -> Family {
     Family { group: "bf", category: acl::BLOOM, commands }
 }

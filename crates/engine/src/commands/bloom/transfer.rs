@@ -3,7 +3,7 @@
 
 use store::{Bloom, Shape};
 
-use super::{existing, family, not_found};
+use super::{MAX_EXPANSION, existing, family, not_found};
 use crate::commands::prelude::*;
 
 /// Makes a chunk of up to 8 MB.
@@ -36,7 +36,13 @@ fn from_header(header: &[u8]) -> Option<Bloom> {
         let [capacity, rate, hashes, bits, items] = words.map(u64::from_le_bytes);
         Shape { capacity, error_rate: f64::from_bits(rate), hashes, bits, items }
     });
-    Bloom::with_shapes(shapes, u64::from_le_bytes(*expansion).try_into().ok()?).ok()
+    // A header brings no bits, so nothing else would show that a size in it is damaged.
+    let expansion = i64::from_le_bytes(*expansion);
+    if !(0..=MAX_EXPANSION).contains(&expansion) || !shapes.clone().all(|it| it.is_in_proportion())
+    {
+        return None;
+    }
+    Bloom::with_shapes(shapes, expansion as u32).ok()
 }
 
 fn scan(ctx: &mut Context, args: Args) -> Result {

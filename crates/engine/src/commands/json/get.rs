@@ -6,8 +6,11 @@ use json::{Budget, Layout, Path, Printer, Value};
 use resp::Reply;
 use store::Document;
 
-use super::{check_room, family, missing_path, path_at, read, reply_scalar};
+use super::{check_room, family, missing_path, path_at, read, read_whole, reply_scalar};
 use crate::commands::prelude::*;
+
+/// Parsed paths take many times their length.
+const MAX_PATHS_LEN: usize = 4 << 20;
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("json.get", -2, READONLY, get).key(RO | ACCESS).doc("8.0.0", "key [INDENT indent] [NEWLINE newline] [SPACE space] [FORMAT <STRING|EXPAND1|EXPAND>] [path...]", "Gives the values at paths, as JSON text."),
@@ -16,7 +19,7 @@ pub(crate) static FAMILY: Family = family(&[
 
 fn get(ctx: &mut Context, args: Args) -> Result {
     let (mut layout, mut levels, mut options) = (Layout::default(), 0, args.options(2));
-    let (mut paths, mut seen) = (Vec::new(), HashSet::new());
+    let (mut paths, mut paths_len, mut seen) = (Vec::new(), 0, HashSet::new());
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
             b"INDENT" => layout.indent = options.value()?,
@@ -32,7 +35,13 @@ fn get(ctx: &mut Context, args: Args) -> Result {
                     _ => return Err(Error::message("wrong reply format")),
                 };
             }
-            _ => paths.push(Path::parse(options.last())?),
+            _ => {
+                paths_len += options.last().len();
+                if paths_len > MAX_PATHS_LEN {
+                    return Err(Error::message("the paths are longer than 4 MB in all"));
+                }
+                paths.push(Path::parse(options.last())?);
+            }
         }
     }
     if levels > 0 && !ctx.reply.is_resp3() {
@@ -50,6 +59,7 @@ fn get(ctx: &mut Context, args: Args) -> Result {
         reply.array(paths.len());
         return paths.iter().try_for_each(|path| {
             let matches = path.select(root, budget)?;
+            read_whole(&matches, budget)?;
             reply.array(matches.len());
             matches.iter().try_for_each(|it| expand(reply, it.value, levels))
         });

@@ -4,7 +4,9 @@ use json::{Budget, Path, Value};
 use resp::Reply;
 
 use super::array::from_start;
-use super::{at_most, check_room, family, missing_key, missing_path, path_at, read, reply_scalar};
+use super::{
+    at_most, check_room, family, missing_key, missing_path, path_at, read, read_whole, reply_scalar,
+};
 use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
@@ -70,13 +72,15 @@ struct Question {
     about: Option<&'static str>,
     /// Whether a legacy path without a match gives null, or an error.
     may_be_missing: bool,
+    /// Whether the answer holds all of the value.
+    is_whole: bool,
 }
 
 impl Question {
-    const OF_ANY: Self = Self { about: None, may_be_missing: false };
+    const OF_ANY: Self = Self { about: None, may_be_missing: false, is_whole: false };
 
     fn about(type_name: &'static str) -> Self {
-        Self { about: Some(type_name), may_be_missing: type_name == "object" }
+        Self { about: Some(type_name), may_be_missing: type_name == "object", is_whole: false }
     }
 
     /// Answers for each match of JSONPath, or for the first of a legacy path.
@@ -87,12 +91,16 @@ impl Question {
         path: &Path,
         mut answer: impl FnMut(&mut Reply, &Value) -> Result,
     ) -> Result {
-        let mut matches = path.select(root, &mut Budget::default())?;
+        let budget = &mut Budget::default();
+        let mut matches = path.select(root, budget)?;
         match (path.is_legacy(), matches.len()) {
             (false, len) => reply.array(len),
             (true, 0) if self.may_be_missing => reply.null(),
             (true, 0) => return Err(missing_path(path)),
             (true, _) => matches.truncate(1),
+        }
+        if self.is_whole {
+            read_whole(&matches, budget)?;
         }
         for value in matches.iter().map(|it| it.value) {
             match self.about.filter(|&about| about != value.type_name()) {
@@ -127,7 +135,7 @@ fn type_of(ctx: &mut Context, args: Args) -> Result {
     if ctx.reply.is_resp3() {
         ctx.reply.array(1);
     }
-    let question = Question { about: None, may_be_missing: true };
+    let question = Question { may_be_missing: true, ..Question::OF_ANY };
     question.ask_key(ctx, args, |reply, value| reply.bulk(value.type_name()))
 }
 
@@ -173,7 +181,7 @@ fn arrindex(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn resp(ctx: &mut Context, args: Args) -> Result {
-    Question::OF_ANY.ask_key(ctx, args, reply_nested)
+    Question { is_whole: true, ..Question::OF_ANY }.ask_key(ctx, args, reply_nested)
 }
 
 fn reply_nested(reply: &mut Reply, value: &Value) {

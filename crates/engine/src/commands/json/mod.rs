@@ -7,7 +7,7 @@ pub(super) mod inspect;
 pub(super) mod scalar;
 pub(super) mod set;
 
-use json::{Path, Value};
+use json::{Budget, Match, Path, Value};
 use resp::Reply;
 use store::Document;
 
@@ -61,6 +61,12 @@ fn missing_path(path: &Path) -> Error {
 /// For a loop whose every turn may add a whole document to the reply.
 fn check_room(reply: &Reply) -> Result {
     if reply.overflowed() { Err(Error::ReplyTooLarge) } else { Ok(()) }
+}
+
+/// Pays for a reply that holds all of each match. Numbers and empty containers never fill a reply
+/// as strings do, so [`check_room`] would not end it.
+fn read_whole(matches: &[Match], budget: &mut Budget) -> Result {
+    Ok(matches.iter().try_for_each(|it| budget.read(it.value))?)
 }
 
 /// A container goes as its text.

@@ -2,6 +2,7 @@
 
 use resp::Reply;
 
+use super::modules;
 use crate::command::keys::{Begin, Find};
 use crate::command::syntax::{self, Argument};
 use crate::command::{Registered, Table};
@@ -228,7 +229,9 @@ fn list(ctx: &mut Context, args: Args) -> Result {
         [] => {}
         [by, filter, value] if by.eq_ignore_ascii_case(b"filterby") => {
             match Keyword::new(filter).bytes() {
-                b"MODULE" => commands.clear(),
+                b"MODULE" => {
+                    commands.retain(|&it| modules::group_of(value) == Some(table.group(it)))
+                }
                 b"PATTERN" => commands
                     .retain(|it| glob::matches_ignoring_case(value, it.command.name.as_bytes())),
                 b"ACLCAT" => commands.retain(|&it| {

@@ -5,7 +5,8 @@ use resp::Reply;
 use crate::commands::prelude::*;
 use crate::info::Fields;
 
-const NAMES: &[&str] = &["ReJSON", "bf"];
+/// Each one's name, and the group of its commands.
+const MODULES: [(&str, &str); 2] = [("ReJSON", "json"), ("bf", "bf")];
 const VERSION: usize = 80800;
 
 pub(crate) static FAMILY: Family = Family {
@@ -30,9 +31,14 @@ fn list(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
+/// The group of a module's commands.
+pub(super) fn group_of(module: &[u8]) -> Option<&'static str> {
+    MODULES.iter().find(|(name, _)| module.eq_ignore_ascii_case(name.as_bytes())).map(|it| it.1)
+}
+
 pub(crate) fn describe(reply: &mut Reply) {
-    reply.array(NAMES.len());
-    for name in NAMES {
+    reply.array(MODULES.len());
+    for (name, _) in MODULES {
         reply.map(4);
         ["name", name, "ver"].iter().for_each(|word| reply.bulk(word));
         reply.count(VERSION);
@@ -42,7 +48,7 @@ pub(crate) fn describe(reply: &mut Reply) {
 }
 
 pub(crate) fn info(_: &Context, fields: &mut Fields) {
-    for name in NAMES {
+    for (name, _) in MODULES {
         let rest = "api=1,filters=0,usedby=[],using=[],options=[]";
         fields.add("module", format_args!("name={name},ver={VERSION},{rest}"));
     }
