@@ -88,6 +88,7 @@ impl Host for Process {
             &persistence::commands::WAITING,
             &migrate::FAMILY,
             &config::rewrite::FAMILY,
+            &config::acl_file::FAMILY,
             &lolwut::FAMILY,
         ];
         FAMILIES

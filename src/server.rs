@@ -84,6 +84,7 @@ impl Server {
         let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;
         let engine = Engine::new(config, Arc::new(Process::new(file, listeners, tls)))?;
+        config::acl_file::load_at_start(&engine).map_err(StartError)?;
         engine.restrict(|restrictions| restrictions.loading = true);
         Persistence::of(&engine).configure(&engine, &engine.config());
         let network = Network::new(&engine)?;

@@ -1,5 +1,6 @@
 //! Reads the command line and configuration files as redis-server does.
 
+pub mod acl_file;
 mod arguments;
 mod directive;
 mod loader;

@@ -40,7 +40,11 @@ fn config_rewrite(ctx: &mut Context, _: Args) -> Result {
     };
     let rewritten = step_aside(|| {
         let _turn = ONE_AT_A_TIME.lock();
-        rewrite(path, &ctx.engine.config())
+        let mut config = Config::clone(&ctx.engine.config());
+        if config.aclfile.is_none() {
+            config.user = ctx.engine.users_as_directives(&config);
+        }
+        rewrite(path, &config)
     });
     if let Err(error) = rewritten {
         tracing::warn!("CONFIG REWRITE failed: {error}");

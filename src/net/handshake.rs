@@ -46,7 +46,7 @@ pub async fn serve(
         Ok(stream) => stream,
         Err(error) => return log_failure(&origin, &error),
     };
-    if super::is_kept_out(&engine.config(), origin.is_local) {
+    if super::is_kept_out(&engine, origin.is_local) {
         engine.stats.of(None).add(Stat::RejectedConnections, 1);
         _ = stream.write_all(super::PROTECTED_MODE).await;
     } else {

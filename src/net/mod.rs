@@ -15,7 +15,6 @@ use std::time::Duration;
 
 #[allow(unused_imports, reason = "MIGRATE needs only the blocking half")]
 pub use dial::{BlockingStream, Stream, dial, dial_blocking};
-use engine::config::Config;
 use engine::{Engine, Origin, Stat};
 pub use listeners::Listeners;
 use socket2::{SockRef, Socket, TcpKeepalive};
@@ -104,14 +103,14 @@ async fn accept_tcp(listener: Socket, is_tls: bool, workers: Arc<Workers>) -> io
 }
 
 /// Whether protected mode turns a client away.
-fn is_kept_out(config: &Config, is_local: bool) -> bool {
-    config.protected_mode && config.requirepass.is_empty() && !is_local
+fn is_kept_out(engine: &Engine, is_local: bool) -> bool {
+    !is_local && engine.config().protected_mode && !engine.default_user_needs_password()
 }
 
 async fn welcome_tcp(mut stream: TcpStream, is_tls: bool, workers: &Workers) -> io::Result<()> {
     let (config, address) = (workers.engine.config(), stream.peer_addr()?);
     let is_local = address.ip().to_canonical().is_loopback();
-    if !is_tls && is_kept_out(&config, is_local) {
+    if !is_tls && is_kept_out(&workers.engine, is_local) {
         workers.engine.stats.of(None).add(Stat::RejectedConnections, 1);
         return stream.write_all(PROTECTED_MODE).await;
     }
@@ -160,4 +159,23 @@ async fn accept_unix(
 async fn pause_after(error: &io::Error) {
     tracing::warn!("Cannot accept a connection: {error}");
     sleep(ACCEPT_PAUSE).await;
+}
+
+#[test]
+fn protected_mode_goes_by_the_default_user() {
+    let dir = tempfile::tempdir().unwrap();
+    for (settings, keeps_out) in [
+        ("", true),
+        ("--protected-mode no", false),
+        ("--requirepass secret", false),
+        ("--user default on >secret", false),
+        ("--user other on >secret", true),
+        ("--requirepass secret --user default on nopass", true),
+    ] {
+        let usual = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--io-threads", "1"];
+        let args = usual.into_iter().chain(settings.split_whitespace());
+        let server = crate::Server::start_on_free_port(args).unwrap();
+        assert_eq!(is_kept_out(server.engine(), false), keeps_out, "{settings}");
+        assert!(!is_kept_out(server.engine(), true));
+    }
 }

@@ -1,5 +1,9 @@
 //! Black-box tests over real sockets: a file for each family of commands.
 
+mod acl;
+mod acl_files;
+mod acl_renaming;
+mod acl_walk;
 mod admin;
 mod append_only;
 mod bitmaps;

@@ -113,6 +113,28 @@ fn clients_are_checked_as_the_setting_says() {
 }
 
 #[test]
+fn a_certificate_logs_in_the_user_that_it_names() {
+    let ours = Authority::new();
+    let (server, address) = ours.server("--tls-auth-clients optional");
+    let whoami = |issuer| {
+        let mut link = Link::open(address, &ours.client(issuer)).unwrap();
+        link.send(&["ACL", "WHOAMI"]).unwrap();
+        link.read().text()
+    };
+    let mut admin = server.client();
+    admin.check("ACL SETUSER russet.test on >secret +@all");
+    assert_eq!(whoami(Some(&ours)), "default");
+    admin.check("CONFIG SET tls-auth-clients-user CN");
+    assert_eq!([Some(&ours), None].map(whoami), ["russet.test", "default"]);
+    for change in ["ACL SETUSER russet.test off", "ACL DELUSER russet.test"] {
+        admin.check(change);
+        assert_eq!(whoami(Some(&ours)), "default");
+    }
+    admin.check(r#"ACL LOG -> [["count", 2, "reason", "tls-cert", ..."username", "russet.test"...]]"#);
+    assert_eq!(admin.info("acl_access_denied_tls_cert"), "2");
+}
+
+#[test]
 fn large_replies_arrive_whole_also_before_a_close() {
     let ours = Authority::new();
     let (server, address) = ours.server("");

@@ -5,15 +5,16 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use resp::{Protocol, Reply};
 use store::{Conflict, Key, Type};
 
+use crate::acl::{Account, Denial};
 use crate::args::{Args, Stored};
 use crate::client::Replies;
 use crate::clock::{NANOS_PER_MILLI, Now};
@@ -105,6 +106,12 @@ pub(crate) struct Waiter {
     /// It was sent under CLIENT REPLY OFF or SKIP.
     silent: bool,
     peer: Arc<Peer>,
+    account: Arc<Account>,
+    /// Why its user could no longer run it when its turn came.
+    denial: OnceLock<Denial>,
+    /// When the call that blocked began, and how long it took.
+    began: u64,
+    nanos: OnceLock<u64>,
     /// What it reads when it is served is tracked too.
     tracker: Option<Arc<Tracker>>,
     engine: Arc<Engine>,
@@ -160,6 +167,12 @@ impl Waiter {
         self.claim(|_| true);
     }
 
+    /// Checks its user's latest rights. Its own client reports a denial.
+    fn is_denied(&self) -> bool {
+        let checked = self.words.with(|args| self.account.user().check(self.called, &args));
+        checked.map_err(|denial| self.denial.set(denial)).is_err()
+    }
+
     fn each_key<E>(
         &self,
         visit: impl FnMut(Key) -> std::result::Result<(), E>,
@@ -200,6 +213,10 @@ impl Context {
             protocol: self.reply.protocol,
             silent: self.client.replies != Replies::On,
             peer: Arc::clone(&self.client.peer),
+            account: Arc::clone(&self.client.login.account),
+            denial: OnceLock::new(),
+            began: self.nanos,
+            nanos: OnceLock::new(),
             tracker: self.reading_tracker().filter(|_| called.command.has(READONLY)).cloned(),
             engine: Arc::clone(&self.engine),
             state: Mutex::new(State::Waiting),
@@ -248,6 +265,9 @@ impl Context {
 
     /// Runs a waiter's command into `reply`, and says whether it was served.
     fn run_woken(&mut self, waiter: &Waiter, reply: &mut Reply) -> bool {
+        if waiter.is_denied() {
+            return true;
+        }
         mem::swap(&mut self.reply, reply);
         self.woken = Some(Woken::Served);
         let began = self.clock.read();
@@ -273,7 +293,14 @@ impl Context {
     /// Moves a blocked client on if it was answered or its time is up.
     pub(crate) fn check_waiter(&mut self) -> Option<Step> {
         let waiter = self.client.waiter.clone()?;
-        let nanos = self.nanos;
+        let (nanos, id) = (self.nanos, usize::from(waiter.called.id));
+        // Whether it counts as a call or as a refusal is known only when it ends.
+        let spent = *waiter.nanos.get_or_init(|| {
+            let (own, spent) = (&self.counters().commands[id], nanos.saturating_sub(waiter.began));
+            own.calls.set(own.calls.get().saturating_sub(1));
+            own.nanos.set(own.nanos.get().saturating_sub(spent));
+            spent
+        });
         let left = |millis: u64| {
             Duration::from_nanos(millis.saturating_mul(NANOS_PER_MILLI).saturating_sub(nanos))
         };
@@ -295,6 +322,17 @@ impl Context {
         }
         self.begin();
         self.commit();
+        let own = &self.counters().commands[id];
+        if let Some(&denial) = waiter.denial.get() {
+            own.rejected.add(1);
+            let error = waiter.words.with(|args| self.refuse(denial, waiter.called, &args));
+            if !waiter.silent {
+                self.reply_error(&error);
+            }
+        } else {
+            own.calls.add(1);
+            own.nanos.add(spent);
+        }
         if let State::Answered(mut reply) = mem::replace(&mut *waiter.state.lock(), State::Over)
             && !waiter.silent
         {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use resp::Reply;
 
+use crate::acl::Login;
 use crate::blocking::Waiter;
 use crate::commands::transaction::{Transaction, Watched};
 use crate::peer::Peer;
@@ -25,7 +26,7 @@ pub struct Client {
     pub peer: Arc<Peer>,
     /// The connection closes once its replies are sent.
     pub closing: bool,
-    pub(crate) authenticated: bool,
+    pub(crate) login: Login,
     pub(crate) replies: Replies,
     pub(crate) subscribed: bool,
     /// The command is part of a transaction or a script, and so cannot block or be run again.
@@ -48,11 +49,11 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) fn new(peer: Arc<Peer>, authenticated: bool) -> Self {
+    pub(crate) fn new(peer: Arc<Peer>, login: Login) -> Self {
         Self {
             peer,
             closing: false,
-            authenticated,
+            login,
             replies: Replies::On,
             subscribed: false,
             nested: false,

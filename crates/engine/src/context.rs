@@ -5,6 +5,7 @@ use std::sync::Arc;
 use resp::Reply;
 use store::Conflict;
 
+use crate::acl::Login;
 use crate::args::Args;
 use crate::client::Client;
 use crate::clock::{Clock, NANOS_PER_MILLI, Now};
@@ -59,14 +60,14 @@ pub(crate) enum Woken {
 }
 
 impl Context {
-    /// `worker` is `None` on any other thread.
+    /// `worker` is `None` on any other thread, whose context has every right.
     pub(crate) fn new(engine: &Arc<Engine>, peer: Arc<Peer>, worker: Option<usize>) -> Self {
         let (config_version, config) = (engine.config_version(), engine.config());
         let mut ctx = Self {
             db: Db::new(engine, Arc::clone(engine.stats.of(worker)), &config, peer.id),
             reply: Reply::default(),
             log: Rewrite::default(),
-            client: Client::new(peer, config.requirepass.is_empty()),
+            client: Client::new(peer, Login::of_server(&engine.acl)),
             config,
             engine: Arc::clone(engine),
             running: None,
@@ -85,6 +86,9 @@ impl Context {
             keeps_histograms: false,
             config_version,
         };
+        if worker.is_some() {
+            ctx.greet();
+        }
         ctx.apply_config();
         ctx
     }
@@ -131,6 +135,9 @@ impl Context {
 
     #[cold]
     fn apply_config(&mut self) {
+        if !self.renew_login() && !self.client.closing {
+            self.client.peer.kill();
+        }
         self.db.scope.configure(&self.config);
         self.restrictions = self.engine.restrictions();
         self.restricted = *self.restrictions != Restrictions::default();

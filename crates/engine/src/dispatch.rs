@@ -19,8 +19,7 @@ impl Context {
     #[inline(always)]
     pub(crate) fn dispatch(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
         let client = &self.client;
-        let ordinary = client.authenticated
-            && !self.restricted
+        let ordinary = !self.restricted
             && !client.subscribed
             && client.transaction.is_none()
             && client.tracker.is_none()
@@ -30,7 +29,8 @@ impl Context {
             Some(called)
                 if ordinary
                     && called.command.accepts(args.len())
-                    && !called.command.has(SILENCES) =>
+                    && !called.command.has(SILENCES)
+                    && (client.login.needs_no_check || self.is_permitted(called, &args)) =>
             {
                 self.execute(called, args)
             }
@@ -64,6 +64,7 @@ impl Context {
 
     #[inline(never)]
     fn dispatch_with_checks(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
+        let called = called.filter(|&called| self.knows(called));
         let mut admitted = self.admit(called, args);
         if let Ok(Registered { command, .. }) = admitted {
             if !self.find_room(command, args)? {
@@ -139,6 +140,7 @@ impl Context {
         if self.client.transaction.is_some() && command.has(NO_MULTI) {
             return Err(Error::message("Command not allowed inside a transaction"));
         }
+        self.check_rights(called, &args)?;
         if self.restricted {
             self.check_restrictions(command, args)?;
         }
@@ -154,7 +156,7 @@ impl Context {
 
     #[inline(always)]
     pub(crate) fn is_authenticated(&self) -> bool {
-        self.client.authenticated || self.config.requirepass.is_empty()
+        self.client.login.is_authenticated()
     }
 
     /// A web page can make a browser send commands in the body of a request to a local port.

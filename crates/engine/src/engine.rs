@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use parking_lot::{Mutex, RwLock};
 use store::Stripes;
 
+use crate::acl::{Acl, rename_commands};
 use crate::args::Args;
 use crate::command::{Family, Table};
 use crate::commands::FAMILIES;
@@ -72,6 +73,7 @@ pub struct Engine {
     pub commands: Table,
     pub stats: Stats,
     pub log: Log,
+    pub(crate) acl: Acl,
     pub(crate) saved: Saved,
     pub(crate) scripting: Scripting,
     mode: AtomicU8,
@@ -99,11 +101,14 @@ pub struct Engine {
 impl Engine {
     /// An empty engine. Keys expire on time once a thread runs [`crate::Timer::run`].
     pub fn new(config: Config, host: Arc<dyn Host>) -> std::io::Result<Arc<Self>> {
-        let commands = Table::new(FAMILIES.iter().chain(host.families()).copied());
+        let mut commands = Table::new(FAMILIES.iter().chain(host.families()).copied());
+        rename_commands(&mut commands, &config.rename_command).map_err(std::io::Error::other)?;
+        let acl = Acl::new(&config, &commands).map_err(std::io::Error::other)?;
         let stats = Stats::new(config.io_threads, commands.all().len());
         Ok(Arc::new(Self {
             stats,
             commands,
+            acl,
             log: Log::new(config.io_threads),
             saved: Saved::default(),
             scripting: Scripting::new(config.io_threads),
@@ -169,7 +174,7 @@ impl Engine {
         }
     }
 
-    /// Has every context look at the settings, the restrictions and the monitors again.
+    /// Has every context look at the settings, the restrictions, the monitors and its user again.
     pub(crate) fn announce_change(&self) {
         self.config_version.fetch_add(1, Release);
         self.alarm.ring();
@@ -200,6 +205,9 @@ impl Engine {
         let old = self.config();
         let mut new = change(&old)?;
         self.host.reconfigure(self, &old, &mut new)?;
+        if new.requirepass != old.requirepass {
+            self.acl.require_password(&new.requirepass);
+        }
         *self.config.write() = Arc::new(new);
         self.review_memory();
         self.memory.is_barren.store(false, Relaxed);

@@ -1,5 +1,6 @@
 //! Commands and client state, without sockets or files.
 
+mod acl;
 mod args;
 mod background;
 mod blocking;

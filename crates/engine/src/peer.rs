@@ -9,6 +9,7 @@ use std::task::Waker;
 use parking_lot::Mutex;
 use resp::{Protocol, Reply};
 
+use crate::acl::Account;
 use crate::blocking::Waiter;
 use crate::clock::unix_time;
 use crate::config::OutputBufferLimit;
@@ -31,6 +32,7 @@ pub struct Origin {
 /// What a client has said of itself, and other things that seldom change.
 #[derive(Default)]
 pub(crate) struct Profile {
+    pub(crate) account: Option<Arc<Account>>,
     pub(crate) name: String,
     pub(crate) library_name: String,
     pub(crate) library_version: String,

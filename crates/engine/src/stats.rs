@@ -54,6 +54,10 @@ pub enum Stat {
     RejectedConnections,
     InputLimitDisconnections,
     OutputLimitDisconnections,
+    DeniedCommands,
+    DeniedKeys,
+    DeniedChannels,
+    DeniedCertificates,
     FailedLogins,
 }
 

@@ -1,7 +1,8 @@
 //! Finds a command by its name, in any letter case.
 
-use super::flags::acl;
+use super::flags::{SILENCES, acl};
 use super::{Command, Family};
+use crate::acl::run_renamed;
 use crate::error::{Error, quoted};
 
 const SLOTS: usize = 2048;
@@ -14,12 +15,18 @@ pub struct Registered {
     pub id: u16,
     /// Its first key holds a value that lies outside the entry.
     pub(crate) on_collection: bool,
+    /// It was found by a name that `rename-command` has taken from clients. Only a log may use that.
+    pub(crate) is_hidden: bool,
 }
 
 pub struct Table {
     all: Vec<(Registered, &'static Family)>,
     /// Open addressing, by the packed name.
     slots: Box<[Option<(u64, Registered)>; SLOTS]>,
+    /// By id, as they were before any renaming.
+    declarations: Vec<&'static Command>,
+    /// What `rename-command` has given, which is empty for a command that it has removed.
+    new_names: Vec<(Box<[u8]>, Registered)>,
 }
 
 /// The length and the last seven letters, which for a short name is all of it.
@@ -51,7 +58,12 @@ fn with_lent_subcommands(container: &'static Command, families: &[&Family]) -> &
 
 impl Table {
     pub(crate) fn new(families: impl IntoIterator<Item = &'static Family>) -> Self {
-        let mut table = Self { all: Vec::new(), slots: Box::new([None; SLOTS]) };
+        let mut table = Self {
+            all: Vec::new(),
+            slots: Box::new([None; SLOTS]),
+            declarations: Vec::new(),
+            new_names: Vec::new(),
+        };
         let families: Vec<_> = families.into_iter().collect();
         for &family in &families {
             for command in family.commands.iter().filter(|command| !command.name.contains('|')) {
@@ -75,9 +87,42 @@ impl Table {
         let collections =
             acl::HASH | acl::LIST | acl::SET | acl::SORTED_SET | acl::GEO | acl::STREAM;
         let on_collection = family.category & collections != 0;
-        let registered = Registered { command, id: self.all.len() as u16, on_collection };
+        let registered =
+            Registered { command, id: self.all.len() as u16, on_collection, is_hidden: false };
+        self.declarations.push(command);
         self.all.push((registered, family));
         registered
+    }
+
+    /// Has clients call a top-level command by another name, or with an empty one not at all.
+    pub(crate) fn rename(&mut self, command: Registered, name: &[u8]) {
+        let id = usize::from(command.id);
+        for (member, _) in &mut self.all[id..=id + command.command.subcommands.len()] {
+            // The flag keeps it off the hot path, which then need not know of hidden names.
+            let flags = member.command.flags | SILENCES;
+            let stand_in = Command { handler: run_renamed, flags, ..*member.command };
+            member.command = Box::leak(Box::new(stand_in));
+        }
+        let renamed = self.all[id].0;
+        for (_, old) in self.slots.iter_mut().flatten().filter(|(_, it)| it.id == command.id) {
+            *old = Registered { is_hidden: true, ..renamed };
+        }
+        self.new_names.push((name.into(), renamed));
+    }
+
+    pub(crate) fn declaration(&self, registered: Registered) -> &'static Command {
+        self.declarations[usize::from(registered.id)]
+    }
+
+    /// The command or `container|subcommand` that was declared with this name, in lower case.
+    pub(crate) fn declared_as(&self, name: &[u8]) -> Option<Registered> {
+        self.all().find(|registered| registered.command.name.as_bytes() == name)
+    }
+
+    /// Whether `rename-command` has left it, or its container, without a name.
+    fn is_removed(&self, registered: Registered) -> bool {
+        let container = registered.command.name.split('|').next();
+        self.new_names.iter().any(|(new, it)| new.is_empty() && Some(it.command.name) == container)
     }
 
     /// Every command and subcommand.
@@ -85,8 +130,13 @@ impl Table {
         self.all.iter().map(|(registered, _)| *registered)
     }
 
+    /// All but those that `rename-command` has removed.
+    pub(crate) fn offered(&self) -> impl Iterator<Item = Registered> + Clone {
+        self.all().filter(|&registered| !self.is_removed(registered))
+    }
+
     pub fn top_level(&self) -> impl Iterator<Item = Registered> + Clone {
-        self.all().filter(|registered| !registered.command.name.contains('|'))
+        self.offered().filter(|registered| !registered.command.name.contains('|'))
     }
 
     pub fn subcommands(&self, container: Registered) -> impl ExactSizeIterator<Item = Registered> {
@@ -108,7 +158,7 @@ impl Table {
         let packed = pack(name);
         let mut slot = first_slot(packed);
         loop {
-            let (key, registered) = self.slots[slot]?;
+            let Some((key, registered)) = self.slots[slot] else { return self.renamed_to(name) };
             if key == packed
                 && (name.len() < 8 || name.eq_ignore_ascii_case(registered.command.name.as_bytes()))
             {
@@ -116,6 +166,12 @@ impl Table {
             }
             slot = (slot + 1) % SLOTS;
         }
+    }
+
+    #[cold]
+    fn renamed_to(&self, name: &[u8]) -> Option<Registered> {
+        let found = self.new_names.iter().find(|(new, _)| new.eq_ignore_ascii_case(name));
+        found.filter(|_| !name.is_empty()).map(|(_, registered)| *registered)
     }
 
     /// The command or subcommand that these words call.
@@ -132,12 +188,15 @@ impl Table {
         let prefix = container.command.name.len() + 1;
         self.subcommands(container)
             .find(|sub| word.eq_ignore_ascii_case(&sub.command.name.as_bytes()[prefix..]))
+            .map(|sub| Registered { is_hidden: container.is_hidden, ..sub })
     }
 
     /// The error for words that call no command.
     pub(crate) fn unknown(&self, words: &[&[u8]]) -> Error {
-        if let (Some(container), Some(word)) = (self.named(words[0]), words.get(1)) {
-            let name = container.command.name.to_uppercase();
+        if let (Some(Registered { is_hidden: false, .. }), Some(word)) =
+            (self.named(words[0]), words.get(1))
+        {
+            let name = quoted(words[0]).to_uppercase();
             return Error::message(format!(
                 "unknown subcommand '{}'. Try {name} HELP.",
                 quoted(word)

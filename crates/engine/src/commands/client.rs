@@ -150,7 +150,7 @@ fn setinfo(ctx: &mut Context, args: Args) -> Result {
 }
 
 /// One line of CLIENT LIST.
-fn describe(ctx: &Context, peer: &Peer) -> String {
+pub(crate) fn describe(ctx: &Context, peer: &Peer) -> String {
     let (activity, origin, now) = (&peer.activity, &peer.origin, ctx.db.now().0);
     let (protocol, mail, memory) =
         (peer.protocol() as u8, peer.mail_bytes() as u64, peer.buffer_bytes());
@@ -160,6 +160,7 @@ fn describe(ctx: &Context, peer: &Peer) -> String {
     let tracking = tracker.as_ref().map(|tracker| tracker.options.read().clone());
     let redirection = tracking::redirection(tracking.as_ref());
     let profile = peer.profile.lock();
+    let user = String::from_utf8_lossy(profile.account.as_ref().map_or(&[], |it| &it.name));
     let flags = [
         (profile.is_monitor, 'O'),
         (peer.is_subscribed(), 'P'),
@@ -183,7 +184,7 @@ fn describe(ctx: &Context, peer: &Peer) -> String {
     format!(
         "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={channels} \
          psub={patterns} ssub={shards} multi={} watch={} qbuf={} qbuf-free=0 argv-mem=0 multi-mem={} \
-         rbs=0 rbp=0 obl=0 oll={} omem={output} tot-mem={} events={} cmd={} user=default redir={redirection} \
+         rbs=0 rbp=0 obl=0 oll={} omem={output} tot-mem={} events={} cmd={} user={user} redir={redirection} \
          resp={protocol} lib-name={} lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
         peer.id,
         origin.address,
@@ -256,8 +257,11 @@ fn filter(ctx: &Context, peers: &mut Vec<Arc<Peer>>, mut options: Options) -> Re
             b"TYPE" => keep_type(peers, value)?,
             b"ADDR" => peers.retain(|peer| peer.origin.address.as_bytes() == value),
             b"LADDR" => peers.retain(|peer| peer.origin.local_address.as_bytes() == value),
-            b"USER" if value == b"default" => {}
-            b"USER" => return Err(Error::message(format!("No such user '{}'", quoted(value)))),
+            b"USER" => {
+                let missing = || Error::message(format!("No such user '{}'", quoted(value)));
+                let account = ctx.engine.acl.account(value).ok_or_else(missing)?;
+                peers.retain(|peer| peer.account().is_some_and(|it| Arc::ptr_eq(&it, &account)));
+            }
             b"SKIPME" => skip_me = choice(value, b"YES", b"NO")?,
             b"MAXAGE" => {
                 integer(value)

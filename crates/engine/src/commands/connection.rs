@@ -1,15 +1,14 @@
 //! Greeting, logging in, and choosing a database.
 
 use resp::Protocol;
-use subtle::ConstantTimeEq;
 
 use super::client::printable;
 use super::prelude::*;
 use super::server::modules;
 use super::transaction::lock_watched;
 use crate::REDIS_VERSION;
+use crate::acl::DEFAULT_USER;
 use crate::client::Replies;
-use crate::stats::Stat;
 
 const ALWAYS: u32 = ANY_STATE | FAST | NO_AUTH | ALLOW_BUSY;
 
@@ -72,26 +71,16 @@ fn echo(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
-fn log_in(ctx: &mut Context, user: &[u8], password: &[u8]) -> Result {
-    let wanted = &ctx.config.requirepass;
-    if user == b"default" && (wanted.is_empty() || wanted.ct_eq(password).into()) {
-        ctx.client.authenticated = true;
-        return Ok(());
-    }
-    ctx.counters().add(Stat::FailedLogins, 1);
-    Err(Error::coded("WRONGPASS invalid username-password pair or user is disabled."))
-}
-
 fn auth(ctx: &mut Context, args: Args) -> Result {
     match args[1..] {
-        [_] if ctx.config.requirepass.is_empty() => {
+        [_] if !ctx.engine.default_user_needs_password() => {
             return Err(Error::message(
                 "AUTH <password> called without any password configured for the default user. \
                  Are you sure your configuration is correct?",
             ));
         }
-        [password] => log_in(ctx, b"default", password)?,
-        [user, password] => log_in(ctx, user, password)?,
+        [password] => ctx.log_in(args[0], DEFAULT_USER, password)?,
+        [user, password] => ctx.log_in(args[0], user, password)?,
         _ => return Err(Error::Syntax),
     }
     ctx.reply.ok();
@@ -125,7 +114,7 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
         }
     }
     if let Some((user, password)) = login {
-        log_in(ctx, user, password)?;
+        ctx.log_in(args[0], user, password)?;
     }
     if !ctx.is_authenticated() {
         return Err(Error::coded(
@@ -180,7 +169,7 @@ fn reset(ctx: &mut Context, _: Args) -> Result {
     ctx.flush_mail();
     choose_database(ctx, 0);
     set_protocol(ctx, Protocol::Resp2);
-    ctx.client.authenticated = ctx.config.requirepass.is_empty();
+    ctx.log_out();
     ctx.client.replies = Replies::On;
     ctx.db.scope.no_touch = false;
     let mut profile = ctx.client.peer.profile.lock();

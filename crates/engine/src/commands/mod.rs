@@ -1,8 +1,9 @@
 //! The commands, a family to a file, each declared beside its handler.
 
+mod acl;
 mod bitmap;
 mod bloom;
-mod client;
+pub(crate) mod client;
 mod collection;
 mod connection;
 pub(crate) mod deadline;
@@ -83,6 +84,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &script::function::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
+    &acl::FAMILY,
     &server::databases::FAMILY,
     &server::admin::FAMILY,
     &server::catalogue::FAMILY,

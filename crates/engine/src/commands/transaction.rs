@@ -168,7 +168,10 @@ fn exec(ctx: &mut Context, _: Args) -> Result {
     ctx.client.nested = true;
     let ran = transaction.queued.iter().try_for_each(|(called, words)| {
         ctx.refresh_config();
-        words.with(|args| ctx.call(*called, args))
+        words.with(|args| match ctx.recheck_rights(*called, &args) {
+            true => ctx.call(*called, args),
+            false => Ok(()),
+        })
     });
     ctx.client.nested = false;
     Ok(ran?)

@@ -115,7 +115,7 @@ settings! {
 "Security" {
     /// Whether to serve only local clients while there is no password.
     protected_mode: bool = true, YesNo, Works;
-    /// The password that clients must give with AUTH; empty for none.
+    /// The default user's password; empty for none.
     requirepass: Vec<u8> = vec![], Text, Works;
     /// Who may run DEBUG.
     enable_debug_command: Access = Access::No, Keyword, Works, fixed;
@@ -124,16 +124,16 @@ settings! {
     /// Who may load modules at run time.
     enable_module_command: Access = Access::No, Keyword, NoEffect, fixed;
     /// An ACL user and its rules.
-    user: Lines = vec![], Repeated, Refused, file_only;
+    user: Lines = vec![], Repeated, Works, file_only;
     /// A file of ACL users.
-    aclfile: Option<PathBuf> = None, Path, Refused, fixed;
+    aclfile: Option<PathBuf> = None, Path, Works, fixed;
     /// Gives a command another name, or with `""` none.
-    rename_command: Lines = vec![], Repeated, Refused, file_only;
+    rename_command: Lines = vec![], Repeated, Works, file_only;
     /// The channels that a new user may use.
     acl_pubsub_default: &'static str = "resetchannels",
-        OneOf(&["allchannels", "resetchannels"]), Pending;
+        OneOf(&["allchannels", "resetchannels"]), Works;
     /// How many entries ACL LOG keeps.
-    acllog_max_len: usize = 128, Integer(0..=LONG), Pending;
+    acllog_max_len: usize = 128, Integer(0..=LONG), Works;
 }
 
 "TLS" {
@@ -158,7 +158,7 @@ settings! {
     /// Whether clients must show a certificate.
     tls_auth_clients: &'static str = "yes", OneOf(&["no", "yes", "optional"]), Works;
     /// The field of a client's certificate that names its ACL user.
-    tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Pending;
+    tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Works;
     /// Whether a replica reaches its primary over TLS.
     tls_replication: bool = false, YesNo, Pending;
     /// Whether MIGRATE uses TLS.

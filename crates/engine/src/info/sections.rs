@@ -88,6 +88,10 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         ("client_query_buffer_limit_disconnections", Stat::InputLimitDisconnections),
         ("client_output_buffer_limit_disconnections", Stat::OutputLimitDisconnections),
         ("acl_access_denied_auth", Stat::FailedLogins),
+        ("acl_access_denied_cmd", Stat::DeniedCommands),
+        ("acl_access_denied_key", Stat::DeniedKeys),
+        ("acl_access_denied_channel", Stat::DeniedChannels),
+        ("acl_access_denied_tls_cert", Stat::DeniedCertificates),
     ] {
         fields.add(name, stats.total(stat));
     }

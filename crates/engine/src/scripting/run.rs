@@ -131,6 +131,7 @@ impl Run<'_> {
         if command.has(NO_SCRIPT) && !is_allowed() {
             return Err(Error::message("This Redis command is not allowed from script"));
         }
+        self.ctx.check_script_rights(called, words)?;
         if self.read_only && has_effects(command) {
             return Err(Error::message("Write commands are not allowed from read-only scripts."));
         }
@@ -233,7 +234,7 @@ impl lua::Host for Run<'_> {
     fn call(&mut self, words: &[&[u8]], protocol: Protocol) -> &[u8] {
         self.ctx.reply.clear();
         self.ctx.reply.protocol = protocol;
-        let called = self.ctx.engine.commands.called_by(words);
+        let called = self.ctx.engine.commands.called_by(words).filter(|&it| self.ctx.knows(it));
         match self.admit(called, words).map(|called| self.run(called, words)) {
             Ok(Ok(())) => {}
             Ok(Err(conflict)) => {
@@ -278,9 +279,9 @@ impl lua::Host for Run<'_> {
         super::log(level, message);
     }
 
-    /// The one user may run everything.
     fn may_run(&mut self, words: &[&[u8]]) -> Option<bool> {
-        self.ctx.engine.commands.called_by(words).map(|_| true)
+        let called = self.ctx.engine.commands.called_by(words).filter(|&it| self.ctx.knows(it))?;
+        called.command.accepts(words.len()).then(|| self.ctx.denial(called, words).is_none())
     }
 }
 

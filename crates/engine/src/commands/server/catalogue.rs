@@ -57,8 +57,9 @@ pub(crate) static FAMILY: Family =
 
 /// The commands that the words name, or with no words all.
 fn chosen(table: &Table, args: Args) -> Vec<Option<Registered>> {
-    let by_name =
-        |name: &&[u8]| table.all().find(|it| name.eq_ignore_ascii_case(it.command.name.as_bytes()));
+    let by_name = |name: &&[u8]| {
+        table.offered().find(|it| name.eq_ignore_ascii_case(it.command.name.as_bytes()))
+    };
     match args.get(2..) {
         Some(names @ [_, ..]) => names.iter().map(by_name).collect(),
         _ => table.top_level().map(Some).collect(),
@@ -224,7 +225,7 @@ fn write_arguments(reply: &mut Reply, arguments: &[Argument], specs: &mut std::o
 
 fn list(ctx: &mut Context, args: Args) -> Result {
     let table = &ctx.engine.commands;
-    let mut commands: Vec<_> = table.all().collect();
+    let mut commands: Vec<_> = table.offered().collect();
     match args[2..] {
         [] => {}
         [by, filter, value] if by.eq_ignore_ascii_case(b"filterby") => {
@@ -249,7 +250,7 @@ fn list(ctx: &mut Context, args: Args) -> Result {
 
 fn getkeys(ctx: &mut Context, args: Args, with_flags: bool) -> Result {
     let words = &args[2..];
-    let called = ctx.engine.commands.called_by(words);
+    let called = ctx.engine.commands.called_by(words).filter(|called| !called.is_hidden);
     let command = called.ok_or(Error::message("Invalid command specified"))?.command;
     if command.key_specs().all(|spec| spec.flags & NOT_KEY != 0) {
         return Err(Error::message("The command has no key arguments"));

@@ -76,6 +76,11 @@ fn lock_for_patterns(ctx: &mut Context, args: Args) -> std::result::Result<(), C
 
 fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
     let mut request = Request::parse(args.options(2), may_store)?;
+    if let Some(option) = request.privileged.filter(|_| !ctx.may_read_every_key(&args)) {
+        return Err(Error::message(format!(
+            "{option} option of SORT denied due to insufficient ACL permissions."
+        )));
+    }
     let elements = match ctx.db.find(args.key(1))? {
         Some(entry) => {
             // A set's own order differs between servers, so it must not decide what is stored.

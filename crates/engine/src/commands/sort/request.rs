@@ -63,6 +63,8 @@ pub(super) struct Request<'a> {
     pub(super) alphabetic: bool,
     /// The index of the key to store in.
     pub(super) destination: Option<usize>,
+    /// The first option that needs the right to read any key.
+    pub(super) privileged: Option<&'static str>,
     limit: Option<(i64, i64)>,
 }
 
@@ -84,8 +86,12 @@ impl<'a> Request<'a> {
                 b"BY" => {
                     request.by = Some(Pattern::new(options.value()?)).filter(Pattern::names_keys);
                     request.unsorted |= request.by.is_none();
+                    request.privileged = request.privileged.or(request.by.map(|_| "BY"));
                 }
-                b"GET" => request.gets.push(Pattern::new(options.value()?)),
+                b"GET" => {
+                    request.gets.push(Pattern::new(options.value()?));
+                    request.privileged.get_or_insert("GET");
+                }
                 _ => return Err(Error::Syntax),
             }
         }

@@ -1,0 +1,191 @@
+//! Access control: who the users are, and what each may do.
+//!
+//! A [`User`] never changes. An [`Account`] holds its latest one, and each client keeps a copy that
+//! it renews with its settings.
+
+mod absent;
+mod check;
+mod file;
+mod log;
+mod login;
+mod rename;
+mod rule;
+mod selector;
+mod user;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::RwLock;
+
+pub(crate) use self::absent::ABSENT_CATEGORIES;
+pub(crate) use self::check::{Denial, Reason};
+pub(crate) use self::log::Log;
+pub(crate) use self::login::Login;
+pub(crate) use self::rename::{rename_commands, run_renamed};
+use self::rule::{Fault, Vocabulary};
+pub(crate) use self::selector::Selector;
+pub(crate) use self::user::User;
+use crate::command::Table;
+use crate::config::Config;
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+
+pub(crate) const DEFAULT_USER: &[u8] = b"default";
+const MAX_USERS: usize = 100_000;
+const MAX_NAME_BYTES: usize = 1024;
+
+/// A user through all its changes. One that is deleted and made again is another account.
+pub(crate) struct Account {
+    pub(crate) name: Box<[u8]>,
+    user: RwLock<Arc<User>>,
+    is_deleted: AtomicBool,
+}
+
+impl Account {
+    fn new(name: &[u8], user: User) -> Arc<Self> {
+        let user = RwLock::new(Arc::new(user));
+        Arc::new(Self { name: name.into(), user, is_deleted: AtomicBool::new(false) })
+    }
+
+    pub(crate) fn user(&self) -> Arc<User> {
+        Arc::clone(&self.user.read())
+    }
+
+    fn set(&self, user: User) {
+        *self.user.write() = Arc::new(user);
+    }
+
+    fn delete(&self) {
+        self.set(User::default());
+        self.is_deleted.store(true, Release);
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.is_deleted.load(Acquire)
+    }
+}
+
+type Users = BTreeMap<Box<[u8]>, User>;
+
+pub(crate) struct Acl {
+    accounts: RwLock<BTreeMap<Box<[u8]>, Arc<Account>>>,
+    default: Arc<Account>,
+    /// For work that is no client's. It is not listed, so nothing takes its rights away.
+    server: Arc<Account>,
+    pub(crate) log: Log,
+}
+
+impl Acl {
+    /// The users that `requirepass` and the `user` directives describe.
+    pub(crate) fn new(config: &Config, commands: &Table) -> std::result::Result<Self, String> {
+        let users = file::read_directives(config, commands)?;
+        let accounts: BTreeMap<_, _> = users
+            .into_iter()
+            .map(|(name, user)| (name.clone(), Account::new(&name, user)))
+            .collect();
+        Ok(Self {
+            default: Arc::clone(&accounts[DEFAULT_USER]),
+            accounts: RwLock::new(accounts),
+            server: Account::new(b"(superuser)", User::unlimited(commands, b"")),
+            log: Log::default(),
+        })
+    }
+
+    pub(crate) fn account(&self, name: &[u8]) -> Option<Arc<Account>> {
+        self.accounts.read().get(name).cloned()
+    }
+
+    /// Each user with its name, in the order of the names.
+    pub(crate) fn users(&self) -> Vec<(Box<[u8]>, Arc<User>)> {
+        self.accounts.read().iter().map(|(name, it)| (name.clone(), it.user())).collect()
+    }
+
+    /// Makes `requirepass` the default user's only password, or if it is empty asks for none.
+    pub(crate) fn require_password(&self, password: &[u8]) {
+        let _alone = self.accounts.write();
+        let mut user = User::clone(&self.default.user());
+        user.require_password(password);
+        self.default.set(user);
+    }
+}
+
+fn check_name(name: &[u8]) -> std::result::Result<(), Fault> {
+    match name.len() {
+        1..=MAX_NAME_BYTES if rule::is_one_word(name) => Ok(()),
+        1..=MAX_NAME_BYTES => Err(Fault::SpaceInName),
+        _ => Err(Fault::NameLength),
+    }
+}
+
+impl Engine {
+    /// Whether a client must give a password to be the default user.
+    pub fn default_user_needs_password(&self) -> bool {
+        !self.acl.default.user().takes_any_password
+    }
+}
+
+impl Context {
+    /// Makes or changes a user, by all of the rules or none.
+    pub(crate) fn set_user(&mut self, name: &[u8], rules: &[&[u8]]) -> Result {
+        let refuse = |fault: Fault| Error::message(fault.to_string());
+        check_name(name).map_err(refuse)?;
+        let vocabulary = Vocabulary::new(&self.config, &self.engine.commands);
+        let mut accounts = self.engine.acl.accounts.write();
+        let account = accounts.get(name).cloned();
+        let mut user = account.as_ref().map_or(User::new(vocabulary), |it| User::clone(&it.user()));
+        user.apply(rules, vocabulary).map_err(|error| Error::message(error.for_client()))?;
+        match account {
+            Some(account) => account.set(user),
+            None if accounts.len() == MAX_USERS => return Err(refuse(Fault::TooManyUsers)),
+            None => _ = accounts.insert(name.into(), Account::new(name, user)),
+        }
+        drop(accounts);
+        self.review_clients();
+        Ok(())
+    }
+
+    /// Deletes the users that exist among these, and counts them.
+    pub(crate) fn delete_users(&mut self, names: &[&[u8]]) -> Result<usize> {
+        if names.contains(&DEFAULT_USER) {
+            return Err(Error::message("The 'default' user cannot be removed"));
+        }
+        let mut accounts = self.engine.acl.accounts.write();
+        let deleted: Vec<_> = names.iter().filter_map(|&name| accounts.remove(name)).collect();
+        deleted.iter().for_each(|account| account.delete());
+        drop(accounts);
+        self.review_clients();
+        Ok(deleted.len())
+    }
+
+    fn replace_users(&mut self, users: Users) {
+        let mut accounts = self.engine.acl.accounts.write();
+        let gone = accounts.extract_if(.., |name, _| !users.contains_key(name));
+        gone.for_each(|(_, account)| account.delete());
+        for (name, user) in users {
+            match accounts.get(&name) {
+                Some(account) => account.set(user),
+                None => _ = accounts.insert(name.clone(), Account::new(&name, user)),
+            }
+        }
+        drop(accounts);
+        self.review_clients();
+    }
+
+    /// Closes the clients of deleted users, and has subscribers look at their channels again.
+    fn review_clients(&mut self) {
+        self.engine.announce_change();
+        // This client is to get its reply before it is closed.
+        self.client.closing |= !self.renew_login();
+        for peer in self.engine.peers.all().iter().filter(|it| it.id != self.client.peer.id) {
+            if peer.account().is_some_and(|account| account.is_deleted()) {
+                peer.kill();
+            } else if peer.is_subscribed() {
+                peer.signal();
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The `aclfile`: reading it at the start and for ACL LOAD, and writing it for ACL SAVE.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use engine::Engine;
+use engine::config::Config;
+use engine::prelude::*;
+use parking_lot::Mutex;
+
+use super::rewrite::replace_file;
+use crate::net::step_aside;
+
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+pub static FAMILY: Family = Family {
+    group: "server",
+    category: 0,
+    commands: &[
+        Command::new("acl|load", 2, ADMIN | ANY_STATE, acl_load).locks_everything().doc(
+            "6.0.0",
+            "",
+            "Replaces the users with those of the ACL file.",
+        ),
+        Command::new("acl|save", 2, ADMIN | ANY_STATE, acl_save)
+            .tips("request_policy:all_nodes response_policy:all_succeeded")
+            .doc("6.0.0", "", "Writes the users into the ACL file."),
+    ],
+};
+
+fn path_in(config: &Config) -> Option<PathBuf> {
+    config.aclfile.as_ref().map(|path| config.dir.join(path))
+}
+
+fn no_file() -> Error {
+    Error::message(
+        "This Redis instance is not configured to use an ACL file. You may want to specify users \
+         via the ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis \
+         configuration file set) in order to store users in the Redis configuration.",
+    )
+}
+
+fn check_size(text: &[u8]) -> io::Result<()> {
+    let too_large = || io::Error::other(format!("it is over {} MB", MAX_FILE_BYTES >> 20));
+    if text.len() > MAX_FILE_BYTES { Err(too_large()) } else { Ok(()) }
+}
+
+fn read(path: &Path) -> std::result::Result<Vec<u8>, String> {
+    let mut text = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut text))
+        .and_then(|_| check_size(&text))
+        .map_err(|error| {
+            format!("Error loading ACLs, opening file '{}': {error}", path.display())
+        })?;
+    Ok(text)
+}
+
+/// Loads the file, if there is one. No client may have been served yet.
+pub fn load_at_start(engine: &Arc<Engine>) -> std::result::Result<(), String> {
+    let Some(path) = path_in(&engine.config()) else { return Ok(()) };
+    Context::background(engine).load_users(&path.to_string_lossy(), &read(&path)?)
+}
+
+fn acl_load(ctx: &mut Context, _: Args) -> Result {
+    let path = path_in(&ctx.config).ok_or_else(no_file)?;
+    let text = step_aside(|| read(&path)).map_err(Error::message)?;
+    ctx.load_users(&path.to_string_lossy(), &text).map_err(|faults| {
+        Error::message(format!(
+            "{faults} WARNING: ACL errors detected, no change to the previously active ACL rules \
+             was performed"
+        ))
+    })?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn acl_save(ctx: &mut Context, _: Args) -> Result {
+    /// Older users must not be written last.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let path = path_in(&ctx.config).ok_or_else(no_file)?;
+    let saved = step_aside(|| {
+        let _turn = ONE_AT_A_TIME.lock();
+        let text = ctx.engine.users_as_file();
+        check_size(&text).and_then(|()| replace_file(&path, &text))
+    });
+    if let Err(error) = saved {
+        tracing::warn!("Cannot save the users in {}: {error}", path.display());
+        return Err(Error::message(
+            "There was an error trying to save the ACLs. Please check the server logs for more \
+             information",
+        ));
+    }
+    ctx.reply.ok();
+    Ok(())
+}
