@@ -99,6 +99,13 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Gives the key the record of use that it had elsewhere.
+    pub(crate) fn restore_usage(&mut self, usage: Option<rdb::Usage>) {
+        if let Some(place) = self.place {
+            self.shard.set_access_clock(place, self.scope.access.restored(usage, self.scope.now));
+        }
+    }
+
     /// Sends a keyspace event about this key.
     #[inline(always)]
     pub fn notify(&self, event: Event) {

@@ -54,7 +54,7 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
         return Err(Error::message("DUMP payload version or checksum are wrong"));
     }
-    let mut entry =
+    let entry =
         Decoder::new(ctx.config.limits()).restore(key, args[3]).map_err(|fault| match fault {
             Fault::Lacking(_) | Fault::Module(_) => {
                 Error::message(format!("Bad data format: {fault}"))
@@ -67,9 +67,10 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
         return Ok(());
     }
-    entry.set_access_clock(ctx.db.scope.access.restored(usage, now));
     let value_type = entry.value_type();
-    let old = ctx.db.quiet_slot(key)?.put(entry, deadline);
+    let mut slot = ctx.db.quiet_slot(key)?;
+    let old = slot.put(entry, deadline);
+    slot.restore_usage(usage);
     ctx.db.notify(key, Event::generic("restore"));
     ctx.db.notify_replaced(key, old, value_type);
     ctx.log.instead(|log| {
