@@ -92,7 +92,10 @@ fn passwords_log_in_and_stay_out_of_the_slow_log() {
     );
     server.client().check("PING -> -NOAUTH Authentication required.");
     let logs = format!("{} {}", client.call("SLOWLOG GET -1"), client.call("ACL LOG"));
-    assert!(logs.contains("SETUSER") && logs.contains("auth") && !logs.contains("hunter"), "{logs}");
+    assert!(
+        logs.contains("SETUSER") && logs.contains("auth") && !logs.contains("hunter"),
+        "{logs}"
+    );
     assert_eq!(client.info("acl_access_denied_auth"), "3");
 }
 
@@ -145,7 +148,7 @@ fn transactions_and_scripts_are_checked_command_by_command() {
     client.check("MULTI\nSET c 1 -> -NOPERM ...\nEXEC -> -EXECABORT ...\nMULTI\nSET a 1\nSET b 1");
     admin.check("ACL SETUSER u resetkeys ~a -incr");
     client.check(
-        r#"
+        r##"
         EXEC -> [OK, -NOPERM ACLs rules changed ...: no permission to touch the specified keys]
         EVAL "return redis.call('GET', 'a')" 0 -> "1"
         EVAL "return redis.call('SET', 'b', 1)" 0 -> -ERR ACL failure in script: No permissions to access a key script: ...
@@ -156,10 +159,12 @@ fn transactions_and_scripts_are_checked_command_by_command() {
         EVAL "return redis.acl_check_cmd('SET')" 0 -> -ERR ...
         FUNCTION LOAD "#!lua name=l\nredis.register_function('f', function() return redis.call('GET', 'b') end)"
         FCALL f 0 -> -ERR ACL failure in script: No permissions to access a key ...
-        "#,
+        "##,
     );
-    admin.check(r#"EXISTS b -> 0
-        ACL LOG -> [[..."context", "lua", ...], [..."context", "multi", "object", "b", ...]]"#);
+    admin.check(
+        r#"EXISTS b -> 0
+        ACL LOG -> [[..."context", "lua", ...], [..."context", "multi", "object", "b", ...]]"#,
+    );
 }
 
 #[test]

@@ -4,7 +4,8 @@ use tempfile::TempDir;
 
 use crate::support::{Process, TestServer};
 
-const USERS: &str = "user a on >hunter2 ~a* +@all (+get %R~b*)\nuser default on nopass ~* &* +@all\n";
+const USERS: &str =
+    "user a on >hunter2 ~a* +@all (+get %R~b*)\nuser default on nopass ~* &* +@all\n";
 
 fn server_with(text: &str, args: &str) -> TestServer {
     let dir = TempDir::new().unwrap();
@@ -79,7 +80,8 @@ fn any_user_is_saved_and_loaded_with_the_same_rights() {
         (+set ~b) (&a) ( ) clearselectors"
         .split(' ')
         .collect();
-    let probes = ["GET a", "GET b", "SET b 1", "SELECT 0", "SELECT 2", "CONFIG GET a", "PUBLISH b m"];
+    let probes =
+        ["GET a", "GET b", "SET b 1", "SELECT 0", "SELECT 2", "CONFIG GET a", "PUBLISH b m"];
     let server = server_with("", "");
     let (mut client, mut rng) = (server.client(), fastrand::Rng::with_seed(1));
     for name in (0..60).map(|number| format!("u{number}")) {

@@ -85,7 +85,8 @@ fn the_append_only_file_replays_under_any_names() {
 #[test]
 fn a_file_from_redis_may_hold_the_new_names() {
     let dir = TempDir::new().unwrap();
-    fs::write(dir.path().join("appendonly.aof"), "*3\r\n$4\r\npush\r\n$1\r\na\r\n$1\r\nx\r\n").unwrap();
+    fs::write(dir.path().join("appendonly.aof"), "*3\r\n$4\r\npush\r\n$1\r\na\r\n$1\r\nx\r\n")
+        .unwrap();
     start(&dir, RENAMES).unwrap().client().check("LLEN a -> 1");
 }
 

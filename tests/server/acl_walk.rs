@@ -136,9 +136,12 @@ fn every_key_needs_its_rights() {
                 let needs_read = has(flags, "access");
                 let needs_write = ["insert", "update", "delete"].iter().any(|it| has(flags, it));
                 let mut words = words.clone();
-                for (prefix, is_allowed) in
-                    [("none", false), ("read", !needs_write), ("write", !needs_read), ("both", true)]
-                {
+                for (prefix, is_allowed) in [
+                    ("none", false),
+                    ("read", !needs_write),
+                    ("write", !needs_read),
+                    ("both", true),
+                ] {
                     words[at] = format!("{prefix}:{at}");
                     let reply = queued(&mut client, &words);
                     assert_eq!(reply != NO_RIGHT_TO_KEY, is_allowed, "{words:?}: {reply}");

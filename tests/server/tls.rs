@@ -130,7 +130,9 @@ fn a_certificate_logs_in_the_user_that_it_names() {
         admin.check(change);
         assert_eq!(whoami(Some(&ours)), "default");
     }
-    admin.check(r#"ACL LOG -> [["count", 2, "reason", "tls-cert", ..."username", "russet.test"...]]"#);
+    admin.check(
+        r#"ACL LOG -> [["count", 2, "reason", "tls-cert", ..."username", "russet.test"...]]"#,
+    );
     assert_eq!(admin.info("acl_access_denied_tls_cert"), "2");
 }
 

@@ -48,7 +48,8 @@ impl PeerServer {
     fn is_listening(&self) -> bool {
         TcpStream::connect(self.address).is_ok() && {
             let info = self.client().call("INFO server").text();
-            info.starts_with("NOAUTH") || info.contains(&format!("process_id:{}\r", self.child.id()))
+            info.starts_with("NOAUTH")
+                || info.contains(&format!("process_id:{}\r", self.child.id()))
         }
     }
 
