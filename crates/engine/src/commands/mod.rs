@@ -4,6 +4,7 @@ mod acl;
 mod bitmap;
 mod bloom;
 pub(crate) mod client;
+mod cluster;
 mod collection;
 mod connection;
 pub(crate) mod deadline;
@@ -85,6 +86,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &connection::FAMILY,
     &client::FAMILY,
     &acl::FAMILY,
+    &cluster::FAMILY,
     &server::databases::FAMILY,
     &server::admin::FAMILY,
     &server::catalogue::FAMILY,
