@@ -52,7 +52,8 @@ fn clients_are_listed_and_killed() {
     assert_eq!(admin.call("CLIENT LIST TYPE pubsub").text().lines().count(), 1);
     admin.check(&format!("CLIENT KILL 1.2.3.4:5 -> -ERR No such client\nCLIENT KILL ID {id} -> 1"));
     victim.expect_closed();
-    admin.check("CLIENT KILL USER default -> 1\nCLIENT KILL TYPE normal SKIPME no -> 1");
+    admin
+        .check("CLIENT KILL USER default -> 1\nCLIENT KILL TYPE pubsub TYPE normal SKIPME no -> 1");
     subscriber.expect_closed();
     admin.expect_closed();
 }
@@ -84,4 +85,62 @@ fn stopping_closes_even_blocked_connections() {
     drop(server);
     client.expect_closed();
     blocked.expect_closed();
+}
+
+#[test]
+fn a_client_that_has_quit_is_no_subscriber() {
+    let server = TestServer::start();
+    let mut publisher = server.client();
+    for _ in 0..20 {
+        server.client().check("SUBSCRIBE c\nQUIT -> OK");
+        publisher.check("PUBLISH c m -> 0");
+    }
+}
+
+#[test]
+fn a_clients_commands_count_when_they_end_and_within_scripts() {
+    let server = TestServer::start();
+    let (mut client, mut blocked) = (server.client(), server.blocked("BLPOP l 0"));
+    client.check(
+        "EVAL \"return redis.call('RPUSH', 'l', 'a')\" 0\nCLIENT INFO -> \"... tot-cmds=2\\n\"",
+    );
+    blocked.expect(r#"["l", "a"]"#);
+    blocked.check(r#"CLIENT INFO -> "... tot-cmds=2\n""#);
+}
+
+#[test]
+fn a_reply_over_the_hard_limit_is_not_sent() {
+    let server = TestServer::start();
+    let mut admin = server.client();
+    admin.check("SETRANGE shared 30000 x\nSETRANGE copied 9000 x");
+    admin.check("CONFIG SET client-output-buffer-limit \"normal 20000 0 0\"\nGET copied");
+    for command in ["GET shared", "MGET copied copied copied"] {
+        let mut client = server.client();
+        client.send(command);
+        assert!(client.try_read().is_err(), "{command}");
+    }
+    assert_eq!(admin.info("client_output_buffer_limit_disconnections"), "2");
+}
+
+#[test]
+fn a_subscriber_that_never_reads_is_dropped_while_others_are_served() {
+    let server = TestServer::with("--client-output-buffer-limit pubsub 1mb 0 0");
+    let (mut publisher, mut reader, mut deaf) = (server.client(), server.client(), server.client());
+    reader.call("SUBSCRIBE c");
+    deaf.call("SUBSCRIBE c");
+    let message = "m".repeat(100_000);
+    wait_until(|| {
+        let receivers = publisher.call_words(&["PUBLISH", "c", &message]).integer();
+        assert_eq!(reader.read().items()[2].text(), message);
+        receivers == 1
+    });
+    assert_eq!(publisher.info("client_output_buffer_limit_disconnections"), "1");
+}
+
+#[test]
+fn cluster_commands_say_that_this_is_none() {
+    for command in ["READONLY", "READWRITE", "ASKING", "CLUSTER INFO", "CLUSTER KEYSLOT a"] {
+        check(&format!("{command} -> -ERR This instance has cluster support disabled"));
+    }
+    check("ACL SETUSER u +cluster|info -cluster|reset +readonly -> OK");
 }

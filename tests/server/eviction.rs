@@ -178,3 +178,27 @@ fn key_sizes_follow_the_data() {
     );
     client.check("MEMORY STATS -> [...\"keys.count\", 6, ...]\nMEMORY PURGE -> OK\nMEMORY DOCTOR");
 }
+
+#[test]
+fn a_script_is_refused_for_memory_only_before_it_has_written() {
+    TestServer::start().client().check(
+        r##"
+        SET a 1
+        FUNCTION LOAD "#!lua name=l\nlocal function put() return redis.call('SET', 'f', 1) end\nredis.register_function('plain', put)\nredis.register_function{function_name = 'allowed', callback = put, flags = {'allow-oom'}}"
+        CONFIG SET maxmemory 1
+        EVAL "return redis.call('GET', 'a')" 0 -> "1"
+        EVAL "return redis.call('SET', 'b', 1)" 0 -> -OOM command not allowed...
+        EVAL "redis.call('DEL', 'a') return redis.call('SET', 'a', 2)" 0 -> OK
+        EVAL "#!lua\nreturn 1" 0 -> -OOM command not allowed when used memory > 'maxmemory'.
+        EVAL "#!lua flags=no-writes\nreturn redis.call('GET', 'a')" 0 -> "2"
+        EVAL "#!lua flags=allow-oom\nreturn redis.call('SET', 'b', 1)" 0 -> OK
+        FCALL plain 0 -> -OOM ...
+        FCALL allowed 0 -> OK
+        MULTI
+        EVAL "return redis.call('SET', 'c', 1)" 0 -> QUEUED
+        EXEC -> [-OOM ...]
+        CONFIG SET maxmemory 0
+        EVAL "return redis.call('SET', 'c', 1)" 0 -> OK
+        "##,
+    );
+}

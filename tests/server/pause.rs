@@ -62,3 +62,16 @@ fn what_expires_during_a_pause_is_hidden_but_kept() {
     client.check("CLIENT UNPAUSE");
     wait_until(|| client.call("DBSIZE").integer() == 1);
 }
+
+#[test]
+fn the_postponed_come_before_the_next_command_of_whoever_unpauses() {
+    let server = TestServer::start();
+    let mut admin = server.client();
+    admin.check("CLIENT PAUSE 600000 WRITE");
+    let _waiting = ["INCR n", "INCR n", "BLPOP l 0"].map(|command| server.blocked(command));
+    let replies = admin.pipeline(["CLIENT UNPAUSE", "GET n", "RPUSH l a", "LLEN l"]);
+    assert_eq!(
+        replies.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["OK", "\"2\"", "1", "0"]
+    );
+}

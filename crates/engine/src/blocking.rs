@@ -299,6 +299,8 @@ impl Context {
             let (own, spent) = (&self.counters().commands[id], nanos.saturating_sub(waiter.began));
             own.calls.set(own.calls.get().saturating_sub(1));
             own.nanos.set(own.nanos.get().saturating_sub(spent));
+            let commands = &self.client.peer.activity.commands;
+            commands.set(commands.get().saturating_sub(1));
             spent
         });
         let left = |millis: u64| {
@@ -322,6 +324,7 @@ impl Context {
         }
         self.begin();
         self.commit();
+        self.client.peer.activity.commands.add(1);
         let own = &self.counters().commands[id];
         if let Some(&denial) = waiter.denial.get() {
             own.rejected.add(1);

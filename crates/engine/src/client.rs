@@ -9,6 +9,7 @@ use crate::acl::Login;
 use crate::blocking::Waiter;
 use crate::commands::transaction::{Transaction, Watched};
 use crate::peer::Peer;
+use crate::postponement::Resumption;
 use crate::promise::Answer;
 use crate::tracking::Tracker;
 
@@ -35,6 +36,7 @@ pub struct Client {
     pub(crate) scripted: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
     pub(crate) promised: Option<Arc<Answer>>,
+    pub(crate) resumption: Option<Box<Resumption>>,
     pub(crate) transaction: Option<Box<Transaction>>,
     pub(crate) watched: Watched,
     /// By [`crate::pubsub::Kind`].
@@ -60,6 +62,7 @@ impl Client {
             scripted: false,
             waiter: None,
             promised: None,
+            resumption: None,
             transaction: None,
             watched: Watched::default(),
             subscriptions: Default::default(),

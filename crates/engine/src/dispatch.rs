@@ -12,6 +12,7 @@ use crate::command::flags::{
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::Error;
+use crate::scripting::header::Flags;
 use crate::session::Step;
 
 impl Context {
@@ -32,6 +33,7 @@ impl Context {
                     && !called.command.has(SILENCES)
                     && (client.login.needs_no_check || self.is_permitted(called, &args)) =>
             {
+                self.found_no_room = false;
                 self.execute(called, args)
             }
             _ => self.dispatch_with_checks(called, args),
@@ -70,7 +72,7 @@ impl Context {
             if !self.find_room(command, args)? {
                 admitted = Err(Error::OutOfMemory);
             } else if self.must_wait(command, args) {
-                self.client.peer.activity.postponed.set(1);
+                self.client.peer.postpone();
                 let left = self.engine.review_pause();
                 return Err(if self.has_current_config() { Step::Wait(left) } else { Step::Yield });
             }
@@ -103,15 +105,21 @@ impl Context {
     /// run. With the token, an earlier try has done that, and stripes may be held.
     fn find_room(&mut self, command: &Command, args: Args) -> Result<bool, Conflict> {
         let is_over = self.is_over_memory_limit();
-        let needs_room = is_over && self.any_to_run(command, args, |it, _| it.has(DENY_OOM));
+        let needs_room = is_over
+            && self.any_to_run(command, args, |it, args| {
+                it.has(DENY_OOM) || self.script_flags(it, args).is_some_and(Flags::needs_room)
+            });
+        let wants_room = needs_room
+            || is_over
+                && self.any_to_run(command, args, |it, args| self.script_may_write(it, args));
         if !self.db.locks.has_token() {
-            if is_over && !needs_room && self.engine.memory.is_barren.load(Relaxed) {
-                self.found_no_room = true;
-            } else if is_over {
+            if !is_over || !wants_room && self.engine.memory.is_barren.load(Relaxed) {
+                self.found_no_room = is_over;
+            } else {
                 // Freeing more than it brings keeps a large writer from outrunning eviction.
                 let brought: usize = args.iter().map(|word| word.len()).sum();
                 self.found_no_room = match self.make_room(brought * 2) {
-                    Err(conflict) if needs_room => return Err(conflict),
+                    Err(conflict) if wants_room => return Err(conflict),
                     outcome => outcome == Ok(false),
                 };
             }

@@ -61,7 +61,7 @@ fn check_clients(ctx: &Context) {
         let is_waiting = || {
             let profile = peer.profile.lock();
             peer.is_subscribed()
-                || peer.activity.postponed.get() > 0
+                || peer.is_postponed()
                 || profile.waiter.is_some()
                 || profile.is_monitor
         };

@@ -28,6 +28,7 @@ mod memory;
 mod number;
 mod observe;
 mod peer;
+mod postponement;
 mod promise;
 mod pubsub;
 mod restrictions;

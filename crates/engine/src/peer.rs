@@ -60,8 +60,8 @@ pub struct Activity {
     pub(crate) queued: Counter,
     pub(crate) queued_bytes: Counter,
     pub(crate) watched: Counter,
-    /// 1 while a pause keeps its next command waiting.
-    pub(crate) postponed: Counter,
+    /// Not 0 from when a pause keeps its next command waiting until that has run.
+    pub(crate) postponement: Counter,
     /// By [`crate::pubsub::Kind`].
     pub(crate) subscriptions: [Counter; 3],
 }
@@ -78,6 +78,8 @@ pub struct Peer {
     /// When its output passed the soft limit, or 0.
     over_soft_limit_since: AtomicU64,
     killed: AtomicBool,
+    /// It closes once its replies are sent.
+    leaving: AtomicBool,
     signalled: AtomicBool,
     waker: OnceLock<Waker>,
 }
@@ -121,6 +123,15 @@ impl Peer {
         self.killed.load(Acquire)
     }
 
+    pub(crate) fn leave(&self) {
+        self.leaving.store(true, Release);
+    }
+
+    /// Whether a push could still reach it.
+    pub(crate) fn takes_mail(&self) -> bool {
+        !self.is_killed() && !self.leaving.load(Acquire)
+    }
+
     pub fn is_subscribed(&self) -> bool {
         self.activity.subscriptions.iter().any(|count| count.get() > 0)
     }
@@ -133,7 +144,7 @@ impl Peer {
         write: impl FnOnce(&mut Reply),
     ) {
         let mut mailbox = self.mailbox.lock();
-        if self.is_killed() {
+        if !self.takes_mail() {
             return;
         }
         write(&mut mailbox);
@@ -225,6 +236,7 @@ impl Peers {
             mailbox: Mutex::default(),
             over_soft_limit_since: AtomicU64::new(0),
             killed: AtomicBool::new(false),
+            leaving: AtomicBool::new(false),
             signalled: AtomicBool::new(false),
             waker: OnceLock::new(),
         };

@@ -34,6 +34,9 @@ const WINDOW_WORDS: usize = 224;
 const BATCH_BYTES: usize = 128 * 1024;
 const BATCH_NANOS: u64 = NANOS_PER_MILLI;
 
+/// As in Redis, replies of up to this much break no limit if the socket takes them.
+const FREE_OUTPUT: usize = 16 * 1024;
+
 /// A client whose buffers are smaller is left to the periodic check of `maxmemory-clients`.
 const LARGE_BUFFER: usize = 64 * 1024;
 
@@ -184,7 +187,7 @@ impl Session {
     /// Runs commands from the start of `input`, and returns how many bytes they took.
     pub fn run(&mut self, input: &[u8]) -> (usize, Step) {
         self.ctx.sync_clock();
-        self.peer().activity.postponed.set(0);
+        self.peer().begin_turn();
         let (mut used, started) = (0, self.ctx.nanos);
         let step = loop {
             if let Some(step) = self.ctx.attend() {
@@ -203,11 +206,25 @@ impl Session {
         if !matches!(step, Step::Resolve(_)) {
             self.ctx.db.release();
         }
+        if used > 0 || !matches!(step, Step::Resolve(_) | Step::Yield) {
+            self.peer().end_turn();
+        }
+        if self.ctx.reply.len() > FREE_OUTPUT {
+            self.check_output();
+        }
         if used > 0 {
             self.peer().activity.last_active.set(self.ctx.db.now().0);
             self.ctx.free_log_buffers();
         }
         (used, step)
+    }
+
+    /// Replies that reach the hard limit are not sent, even if the socket could take them.
+    #[inline(never)]
+    fn check_output(&self) {
+        if (1..=self.ctx.reply.len()).contains(&self.output_limit().hard) {
+            self.peer().kill_for_output(self.counters());
+        }
     }
 
     /// What the replies so far have seen of the log, and may not be sent before it is durable.
@@ -237,9 +254,7 @@ impl Session {
     pub async fn close(mut self) {
         self.peer().kill();
         self.engine.peers.remove(self.peer().id);
-        self.ctx.unsubscribe_from_everything();
-        self.ctx.set_tracking(None);
-        self.ctx.set_monitoring(false);
+        self.ctx.stop_listening();
         while let Err(conflict) = self.try_leave_keys() {
             self.ctx.db.resolve(conflict).await;
         }
@@ -332,6 +347,13 @@ impl Session {
 }
 
 impl Context {
+    /// Leaves all that sends the client pushes.
+    pub(crate) fn stop_listening(&mut self) {
+        self.unsubscribe_from_everything();
+        self.set_tracking(None);
+        self.set_monitoring(false);
+    }
+
     /// Deals with all that comes between two commands. A step means that no command may run now.
     #[inline(always)]
     fn attend(&mut self) -> Option<Step> {
@@ -341,6 +363,7 @@ impl Context {
             | client.closing
             | client.waiter.is_some()
             | client.promised.is_some()
+            | client.resumption.is_some()
             | self.db.scope.throttled
             | (self.reply.len() >= BATCH_BYTES);
         if unusual { self.attend_to_the_unusual() } else { None }
@@ -356,6 +379,9 @@ impl Context {
             self.refresh_config();
         }
         if self.client.closing || self.client.peer.is_killed() {
+            // Whoever has read its last reply counts on it being gone.
+            self.client.peer.leave();
+            self.stop_listening();
             return Some(Step::Close);
         }
         self.db.scope.throttled = self.db.scope.throttled && self.engine.saved.is_full();
@@ -366,6 +392,7 @@ impl Context {
             self.reply.append(&mut mail);
         }
         step.or_else(|| self.check_promise())
+            .or_else(|| self.check_resumption())
             .or(self.db.scope.throttled.then_some(Step::Wait(Some(THROTTLE))))
             .or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
     }

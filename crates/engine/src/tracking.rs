@@ -53,7 +53,7 @@ impl Tracker {
         let redirect = options.redirect.as_ref().map(|(id, peer)| (*id, peer.upgrade()));
         let target = match &redirect {
             None => &self.peer,
-            Some((_, Some(peer))) if !peer.is_killed() => peer,
+            Some((_, Some(peer))) if peer.takes_mail() => peer,
             Some((id, _)) => {
                 self.redirect_is_broken.store(true, Relaxed);
                 return self.peer.post(limits.normal, &scope.counters, |mail| {

@@ -155,7 +155,7 @@ pub(crate) fn describe(ctx: &Context, peer: &Peer) -> String {
     let (protocol, mail, memory) =
         (peer.protocol() as u8, peer.mail_bytes() as u64, peer.buffer_bytes());
     let waiter = peer.profile.lock().waiter.clone();
-    let is_blocked = waiter.is_some_and(|it| it.is_waiting()) || activity.postponed.get() > 0;
+    let is_blocked = waiter.is_some_and(|it| it.is_waiting()) || peer.is_postponed();
     let tracker = ctx.engine.tracking.of(peer.id);
     let tracking = tracker.as_ref().map(|tracker| tracker.options.read().clone());
     let redirection = tracking::redirection(tracking.as_ref());
@@ -245,35 +245,40 @@ fn list(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
+/// Keeps the clients that match all the options. Of one that comes twice, the last counts.
 fn filter(ctx: &Context, peers: &mut Vec<Arc<Peer>>, mut options: Options) -> Result {
-    let mut skip_me = true;
+    let (mut id, mut kind, mut address, mut local_address) = (None, None, None, None);
+    let (mut account, mut age, mut skip_me) = (None, 0, true);
     while let Some(keyword) = options.keyword() {
         let value = options.value()?;
         match keyword.bytes() {
-            b"ID" => {
-                let id = at_least(value, 1, "client-id should be greater than 0")?;
-                peers.retain(|peer| peer.id == id as u64);
-            }
-            b"TYPE" => keep_type(peers, value)?,
-            b"ADDR" => peers.retain(|peer| peer.origin.address.as_bytes() == value),
-            b"LADDR" => peers.retain(|peer| peer.origin.local_address.as_bytes() == value),
+            b"ID" => id = Some(at_least(value, 1, "client-id should be greater than 0")? as u64),
+            b"TYPE" => kind = keep_type(&mut Vec::new(), value).map(|()| Some(value))?,
+            b"ADDR" => address = Some(value),
+            b"LADDR" => local_address = Some(value),
             b"USER" => {
                 let missing = || Error::message(format!("No such user '{}'", quoted(value)));
-                let account = ctx.engine.acl.account(value).ok_or_else(missing)?;
-                peers.retain(|peer| peer.account().is_some_and(|it| Arc::ptr_eq(&it, &account)));
+                account = Some(ctx.engine.acl.account(value).ok_or_else(missing)?);
             }
             b"SKIPME" => skip_me = choice(value, b"YES", b"NO")?,
             b"MAXAGE" => {
                 integer(value)
                     .map_err(|_| Error::message("maxage is not an integer or out of range"))?;
-                let age = at_least(value, 1, "maxage should be greater than 0")? as u64;
-                peers.retain(|peer| ctx.db.now().0.saturating_sub(peer.created) / 1000 >= age);
+                age = at_least(value, 1, "maxage should be greater than 0")? as u64;
             }
             _ => return Err(Error::Syntax),
         }
     }
-    peers.retain(|peer| !skip_me || peer.id != ctx.client.peer.id);
-    Ok(())
+    peers.retain(|peer| {
+        let is_of = |account| peer.account().is_some_and(|own| Arc::ptr_eq(&own, account));
+        id.is_none_or(|id| peer.id == id)
+            && address.is_none_or(|it| it == peer.origin.address.as_bytes())
+            && local_address.is_none_or(|it| it == peer.origin.local_address.as_bytes())
+            && account.as_ref().is_none_or(is_of)
+            && ctx.db.now().0.saturating_sub(peer.created) / 1000 >= age
+            && !(skip_me && peer.id == ctx.client.peer.id)
+    });
+    kind.map_or(Ok(()), |kind| keep_type(peers, kind))
 }
 
 fn kill(ctx: &mut Context, args: Args) -> Result {
@@ -341,6 +346,7 @@ fn pause(ctx: &mut Context, args: Args) -> Result {
 
 fn unpause(ctx: &mut Context, _: Args) -> Result {
     ctx.engine.restrict(|restrictions| restrictions.client_pause = None);
+    ctx.yield_to_the_postponed();
     ctx.reply.ok();
     Ok(())
 }

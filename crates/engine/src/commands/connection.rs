@@ -163,9 +163,7 @@ fn quit(ctx: &mut Context, _: Args) -> Result {
 
 fn reset(ctx: &mut Context, _: Args) -> Result {
     ctx.abandon_transaction();
-    ctx.unsubscribe_from_everything();
-    ctx.set_tracking(None);
-    ctx.set_monitoring(false);
+    ctx.stop_listening();
     ctx.flush_mail();
     choose_database(ctx, 0);
     set_protocol(ctx, Protocol::Resp2);

@@ -41,7 +41,7 @@ fn server(ctx: &Context, fields: &mut Fields) {
 fn clients(ctx: &Context, fields: &mut Fields) {
     let peers = ctx.engine.peers.all();
     let waiters = peers.iter().filter_map(|peer| peer.profile.lock().waiter.clone());
-    let postponed = peers.iter().filter(|peer| peer.activity.postponed.get() > 0).count();
+    let postponed = peers.iter().filter(|peer| peer.is_postponed()).count();
     let largest = |pick: fn(&Activity) -> &Counter| {
         peers.iter().map(|peer| pick(&peer.activity).get()).max().unwrap_or(0)
     };

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use lua::Vm;
 use parking_lot::{Mutex, RwLock};
 
-use super::header::{self, Writes};
+use super::header::{self, Flags};
 use crate::command::Table;
 use crate::command::keys::Find;
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ pub(crate) type Sha = [u8; 40];
 
 pub(crate) struct Script {
     pub(crate) sha: Sha,
-    pub(crate) writes: Writes,
+    pub(crate) flags: Flags,
     /// It provably names no key but those in KEYS.
     pub(crate) keeps_to_keys: bool,
     body: Box<[u8]>,
@@ -116,11 +116,11 @@ impl Cache {
         let script = match self.get(&sha) {
             Some(script) => script,
             None => {
-                let (body, writes) = header::of_script(source)?;
+                let (body, flags) = header::of_script(source)?;
                 let (pinned, used) =
                     (AtomicBool::new(pins), AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1));
                 let mut script =
-                    Script { sha, writes, keeps_to_keys: false, body: body.into(), pinned, used };
+                    Script { sha, flags, keeps_to_keys: false, body: body.into(), pinned, used };
                 self.with_machine(worker, |machine| machine.prepare(&script))?;
                 script.keeps_to_keys =
                     lua::names_only_keys(body, &mut |name, from_keys, open_ended| {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use lua::{Function, Vm};
 use parking_lot::{Mutex, RwLock};
 
-use super::header::{self, Writes};
+use super::header::{self, Flags, Writes};
 use crate::error::{Error, Result};
 
 pub(crate) struct Library {
@@ -21,14 +21,14 @@ pub(crate) struct Library {
 }
 
 impl Library {
-    pub(crate) fn writes(&self, index: usize) -> Writes {
-        if self.functions[index].flags.contains(&"no-writes") { Writes::No } else { Writes::Yes }
+    pub(crate) fn flags(&self, index: usize) -> Flags {
+        Flags::named(&self.functions[index].flags)
     }
 
     /// Whether a function runs without the token. With `setfenv`, any may keep something.
     pub(crate) fn runs_in_parallel(&self, index: usize, has_deprecated_api: bool) -> bool {
         self.functions[index].is_stateless
-            && self.writes(index) == Writes::No
+            && self.flags(index).writes == Writes::No
             && !has_deprecated_api
     }
 }

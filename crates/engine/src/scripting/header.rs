@@ -16,6 +16,30 @@ pub(crate) enum Writes {
     No,
 }
 
+/// What a script's header, or a function's registration, has declared.
+#[derive(Clone, Copy)]
+pub(crate) struct Flags {
+    pub(crate) writes: Writes,
+    /// It may add data while memory is over its limit.
+    pub(crate) allows_oom: bool,
+}
+
+impl Flags {
+    const UNSAID: Self = Self { writes: Writes::Unsaid, allows_oom: false };
+
+    pub(crate) fn named(names: &[&str]) -> Self {
+        Self {
+            writes: if names.contains(&"no-writes") { Writes::No } else { Writes::Yes },
+            allows_oom: names.contains(&"allow-oom"),
+        }
+    }
+
+    /// Whether it does not even start while memory is over its limit.
+    pub(crate) fn needs_room(self) -> bool {
+        self.writes == Writes::Yes && !self.allows_oom
+    }
+}
+
 /// The words of the first line, and the source from that line's end on, which keeps line numbers.
 fn split<'a>(source: &'a [u8], invalid: &'static str) -> Result<(Vec<Vec<u8>>, &'a [u8])> {
     let end = memchr::memchr(b'\n', source).ok_or(Error::message(invalid))?;
@@ -31,32 +55,28 @@ fn check_size(source: &[u8]) -> Result {
     }
 }
 
-/// A script's body, and whether it may write.
-pub(crate) fn of_script(source: &[u8]) -> Result<(&[u8], Writes)> {
+/// A script's body and its flags.
+pub(crate) fn of_script(source: &[u8]) -> Result<(&[u8], Flags)> {
     check_size(source)?;
     if !source.starts_with(b"#!") {
-        return Ok((source, Writes::Unsaid));
+        return Ok((source, Flags::UNSAID));
     }
     let (words, body) = split(source, "Invalid script shebang")?;
     let unexpected = |what: &str, word: &[u8]| Error::message(format!("{what}: {}", quoted(word)));
     if words[0] != b"#!lua" {
         return Err(unexpected("Unexpected engine in script shebang", &words[0]));
     }
-    let mut writes = Writes::Yes;
+    let mut names = Vec::new();
     for word in &words[1..] {
         let flags = word
             .strip_prefix(b"flags=")
             .ok_or_else(|| unexpected("Unknown lua shebang option", word))?;
         for flag in flags.split(|&byte| byte == b',').filter(|_| !flags.is_empty()) {
-            if !FLAGS.iter().any(|known| known.as_bytes() == flag) {
-                return Err(unexpected("Unexpected flag in script shebang", flag));
-            }
-            if flag == b"no-writes" {
-                writes = Writes::No;
-            }
+            let known = FLAGS.into_iter().find(|known| known.as_bytes() == flag);
+            names.push(known.ok_or_else(|| unexpected("Unexpected flag in script shebang", flag))?);
         }
     }
-    Ok((body, writes))
+    Ok((body, Flags::named(&names)))
 }
 
 /// A library's body and its name.

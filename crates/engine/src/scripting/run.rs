@@ -10,11 +10,11 @@ use resp::{Protocol, Reply};
 use smallvec::SmallVec;
 use store::Conflict;
 
-use super::header::Writes;
+use super::header::{Flags, Writes};
 use super::{ABORTED, CLEAN, KILLED, Kind, Running, WROTE};
 use crate::args::Args;
 use crate::clock::NANOS_PER_MILLI;
-use crate::command::flags::{NO_SCRIPT, WRITE};
+use crate::command::flags::{DENY_OOM, NO_SCRIPT, WRITE};
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::engine::Mode;
@@ -26,7 +26,7 @@ const SHOWN_WORDS: usize = 32;
 /// What is known of a script before it runs.
 pub(crate) struct Plan {
     pub(crate) kind: Kind,
-    pub(crate) writes: Writes,
+    pub(crate) flags: Flags,
     /// It was called by one of the `_RO` commands.
     pub(crate) read_only_call: bool,
     pub(crate) keeps_to_keys: bool,
@@ -56,14 +56,17 @@ impl Context {
         args: Args,
         execute: impl FnOnce(lua::Call) -> Result<std::result::Result<(), String>>,
     ) -> Result {
-        let read_only = plan.read_only_call || plan.writes == Writes::No;
-        if plan.writes == Writes::Yes {
+        let read_only = plan.read_only_call || plan.flags.writes == Writes::No;
+        if plan.flags.writes == Writes::Yes {
             if plan.read_only_call {
                 return Err(Error::message(
                     "Can not execute a script with write flag using *_ro command.",
                 ));
             }
             self.check_writable()?;
+        }
+        if self.found_no_room && plan.flags.needs_room() {
+            return Err(Error::OutOfMemory);
         }
         if !(read_only || plan.keeps_to_keys) {
             self.db.try_take_token()?;
@@ -137,6 +140,10 @@ impl Run<'_> {
         }
         if command.has(WRITE) && !self.wrote {
             self.ctx.check_writable()?;
+            // Once it has written, stopping it would leave its work half done.
+            if command.has(DENY_OOM) && self.ctx.found_no_room && !self.plan.flags.allows_oom {
+                return Err(Error::OutOfMemory);
+            }
             let note_write = |running: &Arc<Running>| {
                 running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst).is_ok()
             };
@@ -177,6 +184,7 @@ impl Run<'_> {
         self.ctx.log.enabled &= self.logs;
         let ran = self.ctx.call(called, args);
         self.ctx.log.enabled = logging;
+        self.ctx.client.peer.activity.commands.add(1);
         ran
     }
 

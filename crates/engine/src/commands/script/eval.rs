@@ -72,7 +72,7 @@ fn eval(ctx: &mut Context, args: Args, by_sha: bool, read_only_call: bool) -> Re
     }?;
     let plan = Plan {
         kind: Kind::Script,
-        writes: script.writes,
+        flags: script.flags,
         read_only_call,
         keeps_to_keys: script.keeps_to_keys,
         keys,

@@ -94,7 +94,7 @@ fn fcall(ctx: &mut Context, args: Args, read_only_call: bool) -> Result {
     )?;
     let plan = Plan {
         kind: Kind::Function,
-        writes: library.writes(index),
+        flags: library.flags(index),
         read_only_call,
         keeps_to_keys: false,
         keys,

@@ -64,6 +64,8 @@ fn config_set(ctx: &mut Context, args: Args) -> Result {
     let pairs: Vec<_> = pairs.iter().map(|&[name, value]| (name, value)).collect();
     let may_change_protected = allows(ctx.config.enable_protected_configs, ctx);
     ctx.engine.reconfigure(|config| Ok(config.with_changes(&pairs, may_change_protected)?))?;
+    // The new settings decide whether this very command is slow.
+    ctx.refresh_config();
     ctx.reply.ok();
     Ok(())
 }
