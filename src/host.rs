@@ -27,6 +27,7 @@ pub struct Process {
     pub links: migrate::Links,
     pub listeners: net::Listeners,
     pub tls: Tls,
+    pub sentinel: crate::sentinel::Handle,
     phase: watch::Sender<Phase>,
     pub started: Instant,
     pub run_id: String,
@@ -40,6 +41,7 @@ impl Process {
             links: migrate::Links::default(),
             listeners,
             tls,
+            sentinel: Default::default(),
             phase: watch::Sender::new(Phase::Loading),
             started: Instant::now(),
             run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
@@ -82,7 +84,7 @@ impl Process {
 }
 
 impl Host for Process {
-    fn families(&self) -> &'static [&'static Family] {
+    fn families(&self, config: &Config) -> &'static [&'static Family] {
         static FAMILIES: &[&Family] = &[
             &persistence::commands::FAMILY,
             &persistence::commands::WAITING,
@@ -91,7 +93,7 @@ impl Host for Process {
             &config::acl_file::FAMILY,
             &lolwut::FAMILY,
         ];
-        FAMILIES
+        if config.is_sentinel() { crate::sentinel::FAMILIES } else { FAMILIES }
     }
 
     fn sections(&self) -> &'static [Section] {
@@ -103,6 +105,7 @@ impl Host for Process {
             Section { title: "Replication", write: replication },
             Section { title: "CPU", write: info::cpu },
             Section { title: "Cluster", write: |_, fields| _ = fields.add("cluster_enabled", 0) },
+            Section { title: "Sentinel", write: crate::sentinel::section },
         ]
     }
 

@@ -37,7 +37,7 @@ pub fn start(config: &Config) -> io::Result<()> {
     }
     let wanted =
         dynamic_filter_fn(|event, _| rank(event.level()).0 as u8 >= THRESHOLD.load(Relaxed));
-    let log = Log { path, has_syslog: config.syslog_enabled };
+    let log = Log { path, has_syslog: config.syslog_enabled, is_sentinel: config.is_sentinel() };
     tracing_subscriber::registry().with(log.with_filter(wanted)).init();
     // A daemon has no standard error.
     let print = std::panic::take_hook();
@@ -71,6 +71,7 @@ pub fn screened(message: &str) -> String {
 struct Log {
     path: Option<PathBuf>,
     has_syslog: bool,
+    is_sentinel: bool,
 }
 
 impl<S: Subscriber> Layer<S> for Log {
@@ -80,7 +81,8 @@ impl<S: Subscriber> Layer<S> for Log {
         let message = screened(&message).replace(char::is_control, " ");
         let (_, mark, severity) = rank(event.metadata().level());
         let time = chrono::Local::now().format("%d %b %Y %H:%M:%S%.3f");
-        let line = format!("{}:M {time} {mark} {message}\n", process::id());
+        let role = if self.is_sentinel { 'X' } else { 'M' };
+        let line = format!("{}:{role} {time} {mark} {message}\n", process::id());
         // The file is opened for each line, so that it can be rotated without a signal.
         _ = match self.path.as_deref().map(open) {
             Some(Ok(mut file)) => file.write_all(line.as_bytes()),

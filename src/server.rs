@@ -91,6 +91,10 @@ impl Server {
         let mut server = Self { engine, threads: Vec::new() };
         server.spawn("timer", Timer::run)?;
         server.spawn("accept", move |_| network.serve())?;
+        if server.engine.config().is_sentinel() {
+            server.spawn("sentinel", crate::sentinel::start(&server.engine)?)?;
+            return Ok(server);
+        }
         server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
         server.spawn("snapshots", load_and_run_jobs)?;
         Ok(server)

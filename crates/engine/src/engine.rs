@@ -11,7 +11,6 @@ use store::Stripes;
 use crate::acl::{Acl, rename_commands};
 use crate::args::Args;
 use crate::command::{Family, Table};
-use crate::commands::FAMILIES;
 use crate::config::Config;
 use crate::context::Context;
 use crate::db::Stripe;
@@ -36,7 +35,7 @@ use crate::tracking::Tracking;
 /// The program around the engine, which owns the sockets and the files.
 pub trait Host: Any + Send + Sync {
     /// The commands that it adds.
-    fn families(&self) -> &'static [&'static Family];
+    fn families(&self, config: &Config) -> &'static [&'static Family];
     /// The sections and fields that it adds to INFO.
     fn sections(&self) -> &'static [Section];
     /// Puts a change of settings into effect, or refuses it.
@@ -101,7 +100,8 @@ pub struct Engine {
 impl Engine {
     /// An empty engine. Keys expire on time once a thread runs [`crate::Timer::run`].
     pub fn new(config: Config, host: Arc<dyn Host>) -> std::io::Result<Arc<Self>> {
-        let mut commands = Table::new(FAMILIES.iter().chain(host.families()).copied());
+        let mut commands =
+            Table::new(config.families().iter().chain(host.families(&config)).copied());
         rename_commands(&mut commands, &config.rename_command).map_err(std::io::Error::other)?;
         let acl = Acl::new(&config, &commands).map_err(std::io::Error::other)?;
         let stats = Stats::new(config.io_threads, commands.all().len());

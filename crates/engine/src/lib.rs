@@ -33,6 +33,7 @@ mod promise;
 mod pubsub;
 mod restrictions;
 mod scripting;
+mod sentinel;
 mod session;
 mod snapshot;
 mod stats;

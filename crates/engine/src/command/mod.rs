@@ -34,6 +34,7 @@ pub struct Family {
     pub commands: &'static [Command],
 }
 
+#[derive(Clone)]
 #[repr(C)]
 pub struct Command {
     pub(crate) handler: Handler,

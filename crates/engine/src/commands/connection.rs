@@ -128,11 +128,16 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
     }
     set_protocol(ctx, protocol);
     let reply = &mut ctx.reply;
-    reply.map(7);
+    reply.map(if ctx.config.is_sentinel() { 6 } else { 7 });
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
     reply.count(protocol as usize);
     reply.bulk("id");
     reply.count(ctx.client.peer.id as usize);
+    if ctx.config.is_sentinel() {
+        ["mode", "sentinel", "modules"].iter().for_each(|word| reply.bulk(word));
+        reply.array(0);
+        return Ok(());
+    }
     ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
     modules::describe(reply);
     Ok(())

@@ -23,6 +23,7 @@ const TITLES: &[(&str, bool)] = &[
     ("Cluster", true),
     ("Keyspace", true),
     ("Keysizes", true),
+    ("Sentinel", true),
 ];
 
 /// Fields to go under a title. Several may share one.
@@ -56,7 +57,7 @@ pub(crate) fn report(ctx: &Context, wanted: &[&[u8]]) -> String {
     let (everything, defaults) =
         (asked("all") || asked("everything"), wanted.is_empty() || asked("default"));
     let mut fields = Fields(String::new());
-    for &(title, is_default) in TITLES {
+    for &(title, is_default) in TITLES.iter().filter(|(title, _)| ctx.config.reports(title)) {
         if everything || defaults && is_default || asked(title) {
             let gap = if fields.0.is_empty() { "" } else { "\r\n" };
             _ = write!(fields.0, "{gap}# {title}\r\n");
