@@ -319,7 +319,7 @@ settings! {
     /// Milliseconds that a script may run before other clients are told BUSY.
     busy_reply_threshold: u64 = 5000, Integer(0..=LONG), Works, alias("lua-time-limit");
     /// Whether scripts get `getfenv`, `setfenv` and `newproxy`.
-    lua_enable_deprecated_api: bool = false, YesNo, Pending, fixed, hidden;
+    lua_enable_deprecated_api: bool = false, YesNo, Works, fixed, hidden;
     /// How many times a second Redis does its housekeeping.
     hz: u32 = 10, Checked(Integer(0..=INT), checks::hz), NoEffect;
     /// Whether that rate rises with the number of clients.
