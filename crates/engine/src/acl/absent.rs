@@ -6,7 +6,8 @@ pub(crate) const ABSENT_CATEGORIES: &[&str] =
 
 const ABSENT_COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset \
-    arnext arop arring arscan arseek arset cluster failover hotkeys module|load module|loadex \
+    arnext arop arring arscan arseek arset cluster|migration cluster|slot-stats cluster|syncslots \
+    failover hotkeys module|load module|loadex \
     module|unload psync replconf replicaof restore-asking role script|debug \
     slaveof sync trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
     vrem vsetattr vsim wait";
