@@ -55,7 +55,9 @@ fn spell(argument: &Frame, port: u16) -> Vec<Words> {
         true => [&token[..], &value, &value].concat(),
         false => [token.clone(), value].concat(),
     });
-    has(flags, "optional").then(Vec::new).into_iter().chain(ways).collect()
+    // A script's keys have been counted.
+    let is_counted = text("type").unwrap() == "key" && token.is_empty();
+    (has(flags, "optional") && !is_counted).then(Vec::new).into_iter().chain(ways).collect()
 }
 
 struct Command {
@@ -164,13 +166,16 @@ fn every_key_needs_its_rights() {
 #[test]
 fn no_command_however_garbled_changes_a_key_that_may_only_be_read() {
     let server = TestServer::start();
-    let (mut admin, mut reader) = (server.client(), user(&server, "u", "+@all %R~* ~new ~other"));
+    // As in Redis, a group's reader needs no right to write.
+    let rights = "+@all -xreadgroup %R~* ~new ~other";
+    let (mut admin, mut reader) = (server.client(), user(&server, "u", rights));
     let mut generator = Generator::new(&mut admin, 1);
     generator.populate(&mut admin);
     // It may store its count.
     admin.check("PFCOUNT hyperloglog");
     let state = |admin: &mut Client| {
-        admin.check("DEL new other");
+        // MOVE and COPY reach the other databases.
+        (0..16).rev().for_each(|db| admin.check(&format!("SELECT {db}\nDEL new other")));
         admin.call("DEBUG DIGEST")
     };
     let before = state(&mut admin);

@@ -5,6 +5,10 @@ use fastrand::Rng;
 use super::{Compaction, Due, Entry, Shard, Text};
 use crate::key::Key;
 
+/// Compaction goes by its pages.
+#[global_allocator]
+static ALLOCATOR: crate::Allocator = crate::Allocator;
+
 type Model = HashMap<Vec<u8>, (Vec<u8>, Option<u64>)>;
 
 fn contents(entry: &Entry) -> (Vec<u8>, Option<u64>) {

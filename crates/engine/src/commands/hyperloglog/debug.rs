@@ -7,7 +7,7 @@ use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("pfdebug", 3, WRITE | DENY_OOM | ADMIN, pfdebug)
-        .keys(Keys::at(2, RW | ACCESS))
+        .keys(Keys::at(2, RW | ACCESS | UPDATE))
         .doc("2.8.9", "subcommand key", "Shows or changes how a HyperLogLog is encoded."),
     Command::new("pfselftest", 1, ADMIN, pfselftest).doc(
         "2.8.9",

@@ -260,7 +260,10 @@ fn getkeys(ctx: &mut Context, args: Args, with_flags: bool) -> Result {
     }
     let mut keys = Vec::new();
     let fits = command.each_key(words, |index, flags| keys.push((words[index], flags)));
-    if !fits || keys.is_empty() && !command.has(NO_MANDATORY_KEYS) {
+    if !fits {
+        keys.clear();
+    }
+    if keys.is_empty() && !command.has(NO_MANDATORY_KEYS) {
         return Err(Error::message("Invalid arguments specified for command"));
     }
     ctx.reply.array(keys.len());
