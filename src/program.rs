@@ -1,6 +1,9 @@
 //! The `russet` program: the server with the process around it.
 
 use std::error::Error;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::{self, ExitCode};
 use std::{env, fs};
 
@@ -33,7 +36,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     if env::args_os().nth(1).is_some_and(|first| first == "check") {
         return Ok(check::run(env::args_os().skip(2))?);
     }
-    let mut loaded = match config::load(env::args_os().skip(1))? {
+    let mut loaded = match config::load(arguments())? {
         Invocation::Serve(loaded) => loaded,
         Invocation::Print(text) => {
             println!("{text}");
@@ -56,6 +59,19 @@ fn run() -> Result<(), Box<dyn Error>> {
         parent.release(error.clone());
     }
     error.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// Under a name such as `redis-sentinel`, the program acts as with `--sentinel`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments = env::args_os();
+    let program = PathBuf::from(arguments.next().unwrap_or_default());
+    let mut arguments: Vec<_> = arguments.collect();
+    if program.file_name().is_some_and(|name| name.as_bytes().ends_with(b"-sentinel")) {
+        // A last `-` must stay the last.
+        let reads_input = arguments.last().is_some_and(|last| last == "-");
+        arguments.insert(arguments.len() - usize::from(reads_input), "--sentinel".into());
+    }
+    arguments
 }
 
 /// Releases a daemon's parent once the server listens and has its pid file.

@@ -22,7 +22,9 @@ impl Arguments {
         let mut parsed = Self::default();
         for (index, argument) in args.iter().enumerate() {
             let bytes = argument.as_bytes();
-            if index == 0 && !bytes.starts_with(b"-") {
+            // `russet --sentinel FILE` is common too.
+            let follows_mode = index == 1 && args[0] == "--sentinel" && is_last_value(&args, 1);
+            if (index == 0 || follows_mode) && !bytes.starts_with(b"-") {
                 parsed.file = Some(argument.into());
             } else if bytes == b"-" && (index == 0 || index == args.len() - 1) {
                 parsed.reads_input = true;
@@ -42,6 +44,10 @@ impl Arguments {
         }
         Ok(parsed)
     }
+}
+
+fn is_last_value(args: &[OsString], index: usize) -> bool {
+    args.get(index + 1).is_none_or(|next| next.as_bytes().starts_with(b"-"))
 }
 
 fn needs_value(directive: &Directive) -> bool {

@@ -26,7 +26,7 @@ impl Source {
 
 #[derive(Clone, Debug)]
 pub(super) struct Place {
-    source: Source,
+    pub(super) source: Source,
     number: Option<usize>,
 }
 

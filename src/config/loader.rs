@@ -19,7 +19,9 @@ const BUILT_IN_MODULES: &[&str] = &["rejson", "redisbloom"];
 pub(super) struct Loader {
     pub(super) config: Config,
     /// Where each setting was last given.
-    places: HashMap<&'static str, Place>,
+    pub(super) places: HashMap<&'static str, Place>,
+    /// Where each `sentinel` line was.
+    pub(super) sentinel_places: Vec<Place>,
     notices: Vec<String>,
     include_depth: usize,
 }
@@ -43,6 +45,9 @@ impl Loader {
         if let ("loadmodule", [file, ..]) = (setting.name.as_str(), &values[..]) {
             let module = built_in_module(file).map_err(|problem| place.error(problem))?;
             self.notices.push(format!("{place}: '{module}' is built in, so no file is loaded"));
+        }
+        if setting.name == "sentinel" {
+            self.sentinel_places.push(place.clone());
         }
         self.places.insert(&setting.name, place);
         Ok(())

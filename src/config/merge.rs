@@ -10,6 +10,8 @@ type Words = Vec<Vec<u8>>;
 pub struct Wanted<'a> {
     /// The name to write, and then its aliases.
     pub names: Vec<&'a str>,
+    /// If given, only lines with this word after the name are meant.
+    pub subject: Option<&'a str>,
     /// The words after the name, for each line. With no lines, the directive is removed.
     pub lines: Vec<Words>,
     /// Its lines move to the end, where no `include` overrides them.
@@ -74,7 +76,10 @@ impl<'a> Line<'a> {
         let is_named = |word: &Vec<u8>| {
             directive.names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()))
         };
-        self.words.first().is_some_and(is_named)
+        let is_about = |subject: &str| {
+            self.words.get(1).is_some_and(|word| word.eq_ignore_ascii_case(subject.as_bytes()))
+        };
+        self.words.first().is_some_and(is_named) && directive.subject.is_none_or(is_about)
     }
 }
 

@@ -10,6 +10,7 @@ pub mod merge;
 pub mod rewrite;
 #[cfg(test)]
 mod rewrite_tests;
+mod sentinel;
 #[cfg(test)]
 mod tests;
 
@@ -25,11 +26,13 @@ use loader::Loader;
 
 const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]
+       russet FILE --sentinel [--directive value ...]
        russet check [--fix] FILE
        russet -h | --help
        russet -v | --version
 
 FILE is a redis.conf. Any of its directives may be given as an option, which overrides the file.
+With --sentinel it is a sentinel.conf, and is rewritten as the state changes.
 A `-` as the first or last argument reads more directives from standard input.
 
 Examples:
@@ -90,6 +93,12 @@ enum Problem {
     Include { path: PathBuf, error: io::Error },
     #[error("include: files are nested too deeply; does one include itself?")]
     IncludeDepth,
+    #[error("'sentinel' lines need the option --sentinel")]
+    NotSentinel,
+    #[error("a sentinel needs a configuration file, to keep its state in")]
+    NoSentinelFile,
+    #[error("{0}")]
+    Sentinel(#[from] ::sentinel::StoredError),
 }
 
 /// Interprets the arguments that follow the program's name.
@@ -109,11 +118,11 @@ fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocati
     let mut loader = Loader::default();
 
     let mut file = None;
-    if let Some(path) = arguments.file {
+    if let Some(path) = &arguments.file {
         let source = Source::File(path.clone());
         let unreadable = |error| source.whole().error(error);
-        loader.read(&std::fs::read(&path).map_err(unreadable)?, &source)?;
-        file = Some(path::absolute(&path).map_err(unreadable)?);
+        loader.read(&std::fs::read(path).map_err(unreadable)?, &source)?;
+        file = Some(path::absolute(path).map_err(unreadable)?);
     }
     if arguments.reads_input {
         let mut text = Vec::new();
@@ -123,6 +132,7 @@ fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocati
     for directive in arguments.directives {
         loader.apply(directive)?;
     }
+    loader.settle_mode(arguments.file.as_deref())?;
 
     Ok(Invocation::Serve(Box::new(loader.finish(file)?)))
 }

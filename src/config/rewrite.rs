@@ -68,7 +68,7 @@ fn rewrite(path: &Path, config: &Config) -> Rewritten<()> {
 }
 
 /// The text, changed so that it loads as `config`.
-pub(super) fn updated(old: &[u8], path: &Path, config: &Config) -> Rewritten<Vec<u8>> {
+pub fn updated(old: &[u8], path: &Path, config: &Config) -> Rewritten<Vec<u8>> {
     // A file that no longer loads, say for a `dir` that is gone, may yet be mended by the changes.
     let mut text = match load(old, path) {
         Ok(_) => old.to_vec(),
@@ -99,7 +99,7 @@ pub(super) fn updated(old: &[u8], path: &Path, config: &Config) -> Rewritten<Vec
     }
 }
 
-fn load(text: &[u8], path: &Path) -> std::result::Result<Config, LoadError> {
+pub fn load(text: &[u8], path: &Path) -> std::result::Result<Config, LoadError> {
     let mut loader = Loader::default();
     loader.read(text, &Source::File(path.into()))?;
     Ok(loader.config)
@@ -127,7 +127,7 @@ fn wanted(setting: &'static Setting, config: &Config, goes_last: bool) -> Wanted
         "replicaof" if goes_last && lines.is_empty() => lines.push(vec!["no".into(), "one".into()]),
         _ => {}
     }
-    Wanted { names: setting.names().collect(), lines, goes_last }
+    Wanted { names: setting.names().collect(), subject: None, lines, goes_last }
 }
 
 /// Replaces a file, or the target of a link, atomically and with the same mode. A new file is for

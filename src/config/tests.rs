@@ -171,7 +171,7 @@ fn features_that_safety_depends_on_stop_the_start() {
     for line in lines {
         assert!(from_text(line).unwrap_err().contains("line 1: Russet does not support"), "{line}");
     }
-    assert!(run(&["--sentinel", "--port", "1"], b"").unwrap_err().contains("'sentinel'"));
+    assert!(run(&["--sentinel", "--port", "1"], b"").unwrap_err().contains("needs a config"));
     let built_in = from_text("loadmodule /usr/lib/rejson.so").unwrap();
     assert_eq!((built_in.notices.len(), built_in.warnings.len()), (1, 0));
     assert!(from_text("cluster-enabled yes\ncluster-enabled no\nreplicaof no one").is_ok());

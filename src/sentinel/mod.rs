@@ -1,23 +1,70 @@
-//! The server as a sentinel.
+//! The server as a sentinel: the sockets, the file and the scripts around the state machine.
 
-use std::sync::Arc;
+mod commands;
+mod driver;
+mod file;
+mod link;
+mod script;
+
+use std::sync::{Arc, OnceLock};
 
 use engine::Engine;
 use engine::info::Fields;
 use engine::prelude::{Context, Family};
+use parking_lot::Mutex;
+pub use script::Surroundings;
+use sentinel::{Identity, Sentinel, Stored};
+use tokio::sync::mpsc;
 
+use self::commands::Request;
+use self::file::StateFile;
+use crate::host::{Phase, Process};
 use crate::{StartError, config};
 
 /// What takes the place of the program's usual commands.
-pub static FAMILIES: &[&Family] = &[&config::acl_file::FAMILY];
+pub static FAMILIES: &[&Family] =
+    &[&commands::FAMILY, &commands::SERVER, &commands::PUBLISHING, &config::acl_file::FAMILY];
 
+/// Empty unless the server is a sentinel.
 #[derive(Default)]
-pub struct Handle {}
+pub struct Handle(OnceLock<Running>);
 
-/// Gives the work of the sentinel's thread.
-pub fn start(engine: &Engine) -> Result<fn(&Arc<Engine>), StartError> {
-    let Handle {} = engine.host::<crate::host::Process>().sentinel;
-    Err(StartError::new("Russet cannot run as a sentinel yet"))
+struct Running {
+    /// No one holds it across I/O.
+    machine: Arc<Mutex<Sentinel>>,
+    /// Each client has at most one in it.
+    requests: mpsc::UnboundedSender<Request>,
 }
 
-pub fn section(_: &Context, _: &mut Fields) {}
+impl Running {
+    fn of(engine: &Engine) -> Option<&Self> {
+        engine.host::<Process>().sentinel.0.get()
+    }
+}
+
+/// Makes sure that the state can be saved, and gives the work of the sentinel's thread.
+pub fn start(engine: &Engine) -> Result<impl FnOnce(&Arc<Engine>) + use<>, StartError> {
+    let (process, config) = (engine.host::<Process>(), engine.config());
+    let stored = Stored::parse(&config.sentinel, &Surroundings(&config.dir));
+    let speaks_tls = config.tls_port != 0 && (config.tls_replication || config.port == 0);
+    let identity = Identity {
+        port: if speaks_tls { config.tls_port } else { config.port },
+        password: config.requirepass.clone(),
+        log_level: config.loglevel.as_str(),
+    };
+    let machine = Sentinel::new(stored.map_err(StartError::new)?, identity, fastrand::u64(..), 0);
+    let file = StateFile::open(engine, machine.lines()).map_err(StartError::new)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+
+    let (machine, (requests, inbox)) = (Arc::new(Mutex::new(machine)), mpsc::unbounded_channel());
+    process.sentinel.0.get_or_init(|| Running { machine: Arc::clone(&machine), requests });
+    engine.restrict(|restrictions| restrictions.loading = false);
+    process.enter(Phase::Serving);
+    Ok(move |engine: &Arc<Engine>| driver::run(engine, runtime, &machine, inbox, file))
+}
+
+pub fn section(ctx: &Context, fields: &mut Fields) {
+    for (name, value) in Running::of(&ctx.engine).iter().flat_map(|it| it.machine.lock().info()) {
+        fields.add(name, value);
+    }
+}

@@ -96,8 +96,8 @@ settings! {
     locale_collate: Vec<u8> = vec![], Text, NoEffect;
     /// A module to load. One that is built in is passed over, and any other stops the start.
     loadmodule: Lines = vec![], Repeated, NoEffect, file_only;
-    /// Runs the server as a Sentinel, and configures it.
-    sentinel: Lines = vec![], Repeated, Refused, file_only;
+    /// As an option, runs the server as a sentinel. In a file, see [high-availability.md](high-availability.md).
+    sentinel: Lines = vec![], Repeated, Works, file_only;
     /// Whether Redis rewrites its process title.
     set_proc_title: bool = true, YesNo, NoEffect, fixed;
     /// The form of that title.

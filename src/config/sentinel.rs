@@ -1,0 +1,68 @@
+//! What is read differently for a sentinel.
+
+use std::path::Path;
+
+use engine::config::Config;
+use sentinel::Stored;
+
+use super::directive::{Place, Source};
+use super::loader::Loader;
+use super::{LoadError, Problem};
+use crate::sentinel::Surroundings;
+
+const DEFAULT_PORT: u16 = 26379;
+
+impl Loader {
+    /// Checks the `sentinel` lines, and takes up a sentinel's defaults if `--sentinel` was given.
+    pub(super) fn settle_mode(&mut self, file: Option<&Path>) -> Result<(), LoadError> {
+        let lines = std::mem::take(&mut self.config.sentinel);
+        let all: Vec<_> = lines.into_iter().zip(self.sentinel_places.drain(..)).collect();
+        let Some((_, first)) = all.first() else { return Ok(()) };
+        if !all.iter().any(|(_, place)| matches!(place.source, Source::CommandLine)) {
+            return Err(first.error(Problem::NotSentinel));
+        }
+        let file =
+            file.ok_or_else(|| Source::CommandLine.whole().error(Problem::NoSentinelFile))?;
+
+        // The file has today's primary. Any other source has only the one that it began with.
+        let is_in_file = |place: &Place| matches!(&place.source, Source::File(it) if it == file);
+        let in_file = all.iter().filter(|(_, place)| is_in_file(place));
+        let in_file: Vec<_> = in_file.filter_map(|(words, _)| monitored(words)).collect();
+        let counts = all.iter().filter(|(words, place)| {
+            is_in_file(place) || monitored(words).is_none_or(|name| !in_file.contains(&name))
+        });
+        let (lines, places): (Vec<_>, Vec<_>) = counts.cloned().unzip();
+        if let Err(error) = Stored::parse(&lines, &Surroundings(&self.config.dir)) {
+            return Err(places[error.line].error(error));
+        }
+        self.config.sentinel = lines;
+        // It stays a sentinel even if that was the only line from the command line.
+        self.config.sentinel.push(Vec::new());
+        self.take_sentinel_defaults();
+        Ok(())
+    }
+
+    fn take_sentinel_defaults(&mut self) {
+        let (config, is_unset) = (&mut self.config, |name| !self.places.contains_key(name));
+        if is_unset("port") {
+            config.port = DEFAULT_PORT;
+        }
+        if is_unset("protected-mode") {
+            config.protected_mode = false;
+        }
+        if is_unset("io-threads") {
+            config.io_threads = 1;
+        }
+        // It has no data, and must not touch the files of a server that shares its folder.
+        let defaults = Config::default();
+        (config.save, config.appendonly, config.replicaof) =
+            (Vec::new(), false, defaults.replicaof);
+        config.shutdown_on_sigint = defaults.shutdown_on_sigint;
+        config.shutdown_on_sigterm = defaults.shutdown_on_sigterm;
+    }
+}
+
+/// The name in a `sentinel monitor` line.
+fn monitored(words: &[Vec<u8>]) -> Option<&Vec<u8>> {
+    words.get(1).filter(|_| words[0].eq_ignore_ascii_case(b"monitor"))
+}
