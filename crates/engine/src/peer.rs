@@ -212,7 +212,7 @@ impl Peer {
     pub(crate) fn buffer_bytes(&self) -> usize {
         let Activity { input_bytes, output_bytes, queued_bytes, .. } = &self.activity;
         let buffers = (input_bytes.get() + output_bytes.get() + queued_bytes.get()) as usize;
-        size_of::<(Self, crate::Session)>() + buffers + self.mail_bytes()
+        size_of::<(Self, crate::Session, crate::context::Context)>() + buffers + self.mail_bytes()
     }
 }
 

@@ -69,7 +69,8 @@ pub struct Session {
     /// Apart from the context's, so that the table can be borrowed beside it.
     engine: Arc<Engine>,
     parser: Parser,
-    ctx: Context,
+    /// Boxed, because a connection's task has room for its session several times over.
+    ctx: Box<Context>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,7 +120,7 @@ impl Session {
     /// A session for a new connection, unless there are `maxclients` already.
     pub fn open(engine: &Arc<Engine>, origin: Origin) -> Option<Self> {
         let worker = origin.worker;
-        let ctx = Context::new(engine, engine.peers.create(origin), Some(worker));
+        let ctx = Box::new(Context::new(engine, engine.peers.create(origin), Some(worker)));
         let admitted = engine.peers.admit(&ctx.client.peer, ctx.config.maxclients);
         let stat = if admitted { Stat::Connections } else { Stat::RejectedConnections };
         engine.stats.of(None).add(stat, 1);
@@ -320,7 +321,7 @@ impl Session {
     }
 
     fn run_calls(&mut self, window: &Window, used: &mut usize) -> Option<Step> {
-        let (ctx, words, hashes) = (&mut self.ctx, &window.words[..], &window.hashes[..]);
+        let (ctx, words, hashes) = (&mut *self.ctx, &window.words[..], &window.hashes[..]);
         ctx.db.prefetch(hashes);
         if window.collections.len() > 1 {
             ctx.db.prefetch_values(&window.collections);
