@@ -43,15 +43,18 @@ pub fn hit_rate(client: &mut Client) -> io::Result<()> {
     reset(client, 0, "noeviction")
 }
 
-/// Writes ten times the limit, in values whose size changes halfway.
+/// Writes ten times the server's `maxmemory`, in values whose size changes halfway.
 pub fn resident(client: &mut Client) -> io::Result<()> {
-    const LIMIT: usize = 100 << 20;
+    let limit = client.figure("memory", "maxmemory")?;
+    if limit == 0 {
+        return Err(io::Error::other("start the server with a maxmemory, such as 256mb"));
+    }
     for sizes in [[100, 1000], [1000, 100], [200, 20_000], [50_000, 300]] {
-        reset(client, LIMIT, "allkeys-lru")?;
+        reset(client, limit, "allkeys-lru")?;
         let (began, mut written, mut peak, mut last) = (Instant::now(), 0, 0, 0);
         for size in sizes {
             let (value, per_look) = ("v".repeat(size), (1 << 20) / size);
-            for _ in 0..LIMIT * 5 / size / per_look {
+            for _ in 0..limit * 5 / size / per_look {
                 let keys = written..written + per_look;
                 client
                     .pipeline(&keys.map(|n| format!("SET key:{n} {value}")).collect::<Vec<_>>())?;
@@ -59,11 +62,11 @@ pub fn resident(client: &mut Client) -> io::Result<()> {
                 (written, peak) = (written + per_look, peak.max(last));
             }
         }
-        let [peak, last] = [peak, last].map(|bytes| bytes as f64 / LIMIT as f64);
+        let [peak, last] = [peak, last].map(|bytes| bytes as f64 / limit as f64);
         let time = began.elapsed();
         println!(
             "{sizes:?} bytes: {peak:.2} times the limit at most, {last:.2} at the end, {time:.1?}"
         );
     }
-    reset(client, 0, "noeviction")
+    Ok(())
 }

@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::scripting::header::Flags;
 use crate::session::Step;
+use crate::tidier::BRIEF_WAIT;
 
 impl Context {
     /// Runs one command of a client. After a step, it has not run and is to come again.
@@ -103,7 +104,7 @@ impl Context {
 
     /// Brings memory and the tracking table within their limits, and says whether the command may
     /// run. With the token, an earlier try has done that, and stripes may be held.
-    fn find_room(&mut self, command: &Command, args: Args) -> Result<bool, Conflict> {
+    fn find_room(&mut self, command: &Command, args: Args) -> Result<bool, Step> {
         let is_over = self.is_over_memory_limit();
         let needs_room = is_over
             && self.any_to_run(command, args, |it, args| {
@@ -113,13 +114,16 @@ impl Context {
             || is_over
                 && self.any_to_run(command, args, |it, args| self.script_may_write(it, args));
         if !self.db.locks.has_token() {
+            if wants_room && self.engine.tidying.is_outrun() {
+                return Err(Step::Wait(Some(BRIEF_WAIT)));
+            }
             if !is_over || !wants_room && self.engine.memory.is_barren.load(Relaxed) {
                 self.found_no_room = is_over;
             } else {
                 // Freeing more than it brings keeps a large writer from outrunning eviction.
                 let brought: usize = args.iter().map(|word| word.len()).sum();
                 self.found_no_room = match self.make_room(brought * 2) {
-                    Err(conflict) if wants_room => return Err(conflict),
+                    Err(conflict) if wants_room => return Err(conflict.into()),
                     outcome => outcome == Ok(false),
                 };
             }

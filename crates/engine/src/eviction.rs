@@ -52,6 +52,7 @@ impl Context {
             self.nanos = self.clock.read();
         }
         self.db.scope.db = selected;
+        self.engine.tidying.note_eviction(freed);
         if self.engine.memory.is_barren.load(Relaxed) != (outcome == Ok(false)) {
             self.engine.memory.is_barren.store(outcome == Ok(false), Relaxed);
         }

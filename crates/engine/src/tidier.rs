@@ -3,8 +3,8 @@
 //! This runs on the workers, because the allocator lets only a page's own thread give it up.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,6 +19,8 @@ const SLICE: Duration = Duration::from_micros(500);
 const REST: Duration = Duration::from_millis(100);
 /// Under eviction, all the data can be replaced within a second.
 const SHORT_REST: Duration = Duration::from_millis(5);
+/// How long a writer that is ahead of compaction waits, and a tidier that has met a held stripe.
+pub(crate) const BRIEF_WAIT: Duration = Duration::from_millis(1);
 /// Waste is worth a pass once it has grown by this, or by a thirty-second of what is in use.
 const LEAST_WASTE: usize = 2 << 20;
 
@@ -36,6 +38,29 @@ struct Progress {
 pub(crate) struct Tidying {
     progress: Mutex<Progress>,
     passes: AtomicU64,
+    /// The process is well over `maxmemory`, and a pass is under way.
+    is_urgent: AtomicBool,
+    /// How many more bytes may be evicted before that pass must get further.
+    allowance: AtomicIsize,
+}
+
+impl Tidying {
+    /// Whether eviction leaves holes faster than compaction closes them.
+    pub(crate) fn is_outrun(&self) -> bool {
+        self.is_urgent.load(Relaxed) && self.allowance.load(Relaxed) < 0
+    }
+
+    pub(crate) fn note_eviction(&self, bytes: usize) {
+        if self.is_urgent.load(Relaxed) {
+            self.allowance.fetch_sub(bytes as isize, Relaxed);
+        }
+    }
+
+    fn set_urgent(&self, is_urgent: bool) {
+        if self.is_urgent.swap(is_urgent, Relaxed) != is_urgent {
+            self.allowance.store(0, Relaxed);
+        }
+    }
 }
 
 pub struct Tidier {
@@ -43,26 +68,35 @@ pub struct Tidier {
     locks: Locks<Stripe>,
     passes_seen: u64,
     evictions_seen: u64,
+    limit: usize,
 }
 
 impl Tidier {
     /// A worker's tidier, unless the program has another allocator than the store's.
     pub fn new(engine: &Arc<Engine>) -> Option<Self> {
         let (locks, engine) = (engine.keyspace.locks(), Arc::clone(engine));
-        store::Allocator::is_in_use().then_some(Self {
-            engine,
-            locks,
-            passes_seen: 0,
-            evictions_seen: 0,
+        let limit = engine.config().maxmemory as usize;
+        store::Allocator::is_in_use().then(|| {
+            store::suit_allocator_to(limit);
+            Self { engine, locks, passes_seen: 0, evictions_seen: 0, limit }
         })
+    }
+
+    fn follow_limit(&mut self) {
+        let limit = self.engine.config().maxmemory as usize;
+        if std::mem::replace(&mut self.limit, limit) != limit {
+            store::suit_allocator_to(limit);
+        }
     }
 
     /// Does a little, and returns how long to rest.
     pub fn turn(&mut self) -> Duration {
+        self.follow_limit();
         let engine = Arc::clone(&self.engine);
         let passes = engine.tidying.passes.load(Relaxed);
         if std::mem::replace(&mut self.passes_seen, passes) != passes {
             store::release_own_free_pages();
+            engine.disposal.return_free_memory();
         }
         let Some(mut progress) = engine.tidying.progress.try_lock() else { return SHORT_REST };
         if progress.position.is_none() && !self.start_pass(&mut progress) {
@@ -71,13 +105,17 @@ impl Tidier {
             return if is_evicting { SHORT_REST } else { REST };
         }
         let began = Instant::now();
+        engine.tidying.set_urgent(self.limit > 0 && self.waste() > self.limit / 8);
+        let allowance_per_stripe = (self.notable_waste() / 2 / STRIPES) as isize;
         while let Some((stripe, db, cursor)) = progress.position {
             if stripe == STRIPES {
                 self.finish_pass(&mut progress);
                 break;
             }
             if self.locks.try_lock(stripe).is_err() {
-                return SHORT_REST;
+                // A long script may hold it, and writers are not to wait for that.
+                engine.tidying.set_urgent(false);
+                return BRIEF_WAIT;
             }
             let next = self.locks.get_mut(stripe).and_then(|held| {
                 let (db, _) = held.databases.iter().find(|&(found, _)| found >= db)?;
@@ -85,6 +123,9 @@ impl Tidier {
                 Some((stripe, db + u32::from(cursor.is_done()), cursor))
             });
             self.locks.release();
+            if next.is_none() {
+                engine.tidying.allowance.fetch_add(allowance_per_stripe, Relaxed);
+            }
             progress.position = next.or(Some((stripe + 1, 0, Cursor::default())));
             if began.elapsed() > SLICE {
                 break;
@@ -115,8 +156,8 @@ impl Tidier {
         progress.position = goes_on.then(Default::default);
         self.engine.tidying.passes.fetch_add(1, Relaxed);
         if !goes_on {
+            self.engine.tidying.set_urgent(false);
             progress.accepted = Some(self.waste());
-            self.engine.disposal.return_free_memory();
         }
     }
 }

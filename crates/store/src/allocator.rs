@@ -2,11 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::sync::LazyLock;
 
 use libmimalloc_sys::{
-    mi_collect, mi_free, mi_is_in_heap_region, mi_malloc, mi_malloc_aligned, mi_realloc,
-    mi_realloc_aligned, mi_zalloc_aligned,
+    mi_collect, mi_free, mi_is_in_heap_region, mi_malloc, mi_malloc_aligned, mi_option_set,
+    mi_option_t, mi_realloc, mi_realloc_aligned, mi_zalloc_aligned,
 };
+use nix::sys::prctl;
 
 /// mimalloc, asked for an alignment only where a plain block lacks it. Its aligned calls pad any
 /// size that is not a power of two, which would turn a 48-byte entry into 64.
@@ -61,6 +63,26 @@ unsafe impl GlobalAlloc for Allocator {
             }
         }
     }
+}
+
+/// Trades a little speed for staying near a limit on memory, or with 0 stops doing so.
+pub fn suit_allocator_to(limit: usize) {
+    /// mimalloc's `page_max_reclaim`, for which its bindings have no name.
+    const MOST_PAGES_TAKEN_BACK: mi_option_t = 41;
+    /// Huge pages that are partly used waste some tens of megabytes, whatever the data's size.
+    const SMALL_LIMIT: usize = 1 << 30;
+
+    // A thread takes back the pages in which it evicts, and keeps their holes from all others.
+    // SAFETY: it stores one word, and other threads may go by either value.
+    unsafe { mi_option_set(MOST_PAGES_TAKEN_BACK, if limit > 0 { 32 } else { -1 }) }
+    allow_huge_pages(!(1..SMALL_LIMIT).contains(&limit));
+}
+
+/// Whether memory that is touched from now on may be in huge pages, unless the process was started
+/// without them.
+pub fn allow_huge_pages(allowed: bool) {
+    static NEVER: LazyLock<bool> = LazyLock::new(|| prctl::get_thp_disable() == Ok(true));
+    _ = prctl::set_thp_disable(*NEVER || !allowed);
 }
 
 /// Gives the system the pages that are free, but for those that other threads keep for themselves.

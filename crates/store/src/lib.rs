@@ -25,7 +25,9 @@ mod table;
 mod tagged;
 mod thin_bytes;
 
-pub use allocator::{Allocator, release_own_free_pages, return_free_memory};
+pub use allocator::{
+    Allocator, allow_huge_pages, release_own_free_pages, return_free_memory, suit_allocator_to,
+};
 pub use bloom::{Bloom, BloomError, Layer, Shape};
 pub use document::Document;
 pub use footprint::allocated;
