@@ -6,11 +6,12 @@ use std::time::Instant;
 use engine::config::{Config, ConfigError};
 use engine::info::{Fields, Section};
 use engine::prelude::*;
-use engine::{Engine, Host};
+use engine::{Aux, Engine, Host};
 use tokio::sync::watch;
 
 use crate::persistence::{self, Persistence};
 use crate::process::{info, oom_score};
+use crate::replication::{self, Replication};
 use crate::tls::{Contexts, Tls};
 use crate::{config, logging, lolwut, migrate, net};
 
@@ -24,6 +25,7 @@ pub enum Phase {
 
 pub struct Process {
     pub persistence: Persistence,
+    pub replication: Replication,
     pub links: migrate::Links,
     pub listeners: net::Listeners,
     pub tls: Tls,
@@ -38,13 +40,14 @@ impl Process {
     pub fn new(config_file: Option<PathBuf>, listeners: net::Listeners, tls: Tls) -> Self {
         Self {
             persistence: Persistence::default(),
+            replication: Replication::default(),
             links: migrate::Links::default(),
             listeners,
             tls,
             sentinel: Default::default(),
             phase: watch::Sender::new(Phase::Loading),
             started: Instant::now(),
-            run_id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            run_id: replication::random_id(),
             config_file,
         }
     }
@@ -60,6 +63,10 @@ impl Process {
 
     pub fn stop(&self) {
         self.enter(Phase::Stopping(None));
+    }
+
+    pub fn is_loading(&self) -> bool {
+        *self.phase.borrow() == Phase::Loading
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -88,6 +95,8 @@ impl Host for Process {
         static FAMILIES: &[&Family] = &[
             &persistence::commands::FAMILY,
             &persistence::commands::WAITING,
+            &replication::commands::FAMILY,
+            &replication::commands::WAITING,
             &migrate::FAMILY,
             &config::rewrite::FAMILY,
             &config::acl_file::FAMILY,
@@ -100,9 +109,10 @@ impl Host for Process {
         &[
             Section { title: "Server", write: info::server },
             Section { title: "Memory", write: info::system_memory },
+            Section { title: "Memory", write: replication::info::memory },
             Section { title: "Persistence", write: persistence::info::section },
             Section { title: "Stats", write: stats },
-            Section { title: "Replication", write: replication },
+            Section { title: "Replication", write: replication::info::section },
             Section { title: "CPU", write: info::cpu },
             Section { title: "Cluster", write: |_, fields| _ = fields.add("cluster_enabled", 0) },
             Section { title: "Sentinel", write: crate::sentinel::section },
@@ -141,6 +151,7 @@ impl Host for Process {
         }
         logging::configure(new);
         self.persistence.configure(engine, new);
+        self.replication.update_restrictions(engine, new);
         Ok(())
     }
 
@@ -156,8 +167,16 @@ impl Host for Process {
         net::leave_worker();
     }
 
+    fn feed_grew(&self) {
+        self.replication.wake_senders();
+    }
+
+    fn describe_position(&self, engine: &Engine) -> Vec<Aux> {
+        self.replication.describe_position(engine)
+    }
+
     fn log_bytes(&self) -> usize {
-        0
+        self.persistence.aof.unwritten_bytes() + self.replication.memory_bytes()
     }
 
     fn resident_bytes(&self) -> Option<usize> {
@@ -176,8 +195,4 @@ impl Host for Process {
 fn stats(ctx: &Context, fields: &mut Fields) {
     let links = ctx.engine.host::<Process>().links.sweep();
     fields.add("migrate_cached_sockets", links).add("total_forks", 0).add("latest_fork_usec", 0);
-}
-
-fn replication(_: &Context, fields: &mut Fields) {
-    fields.add("role", "master").add("connected_slaves", 0).add("master_repl_offset", 0);
 }

@@ -18,6 +18,7 @@ mod net;
 mod persistence;
 mod process;
 mod program;
+mod replication;
 mod sentinel;
 mod server;
 mod tls;

@@ -19,6 +19,12 @@ use tracing_subscriber::prelude::*;
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(LogLevel::Notice as u8);
 static HIDES_USER_DATA: AtomicBool = AtomicBool::new(false);
+static ROLE: AtomicU8 = AtomicU8::new(b'M');
+
+/// Has lines marked as a replica's, or as a primary's.
+pub fn set_replica(is_replica: bool) {
+    ROLE.store(if is_replica { b'S' } else { b'M' }, Relaxed);
+}
 
 /// Takes up the settings that may change at run time.
 pub fn configure(config: &Config) {
@@ -81,7 +87,7 @@ impl<S: Subscriber> Layer<S> for Log {
         let message = screened(&message).replace(char::is_control, " ");
         let (_, mark, severity) = rank(event.metadata().level());
         let time = chrono::Local::now().format("%d %b %Y %H:%M:%S%.3f");
-        let role = if self.is_sentinel { 'X' } else { 'M' };
+        let role = if self.is_sentinel { 'X' } else { ROLE.load(Relaxed).into() };
         let line = format!("{}:{role} {time} {mark} {message}\n", process::id());
         // The file is opened for each line, so that it can be rotated without a signal.
         _ = match self.path.as_deref().map(open) {

@@ -14,6 +14,7 @@ use crate::config::{self, Invocation, Loaded};
 use crate::host::{Phase, Process};
 use crate::net::{Listeners, Network};
 use crate::persistence::Persistence;
+use crate::replication::Replication;
 use crate::tls::Tls;
 
 /// Why a server did not start, in one line.
@@ -96,6 +97,8 @@ impl Server {
             return Ok(server);
         }
         server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
+        Replication::of(&server.engine).start(&server.engine)?;
+        server.spawn("replication", |engine| Replication::of(engine).run_keeper(engine))?;
         server.spawn("snapshots", load_and_run_jobs)?;
         Ok(server)
     }
@@ -115,7 +118,7 @@ impl Server {
     }
 
     /// Does as SHUTDOWN does, and says whether the server is then stopping.
-    pub(crate) fn shut_down(&self, save: Option<bool>, force: bool) -> bool {
+    pub(crate) fn shut_down(&self, save: Option<bool>, force: bool, now: bool) -> bool {
         if self.engine.check_not_busy().is_err() {
             let aborts = force || !save.unwrap_or(!self.engine.config().save.is_empty());
             if aborts {
@@ -123,14 +126,20 @@ impl Server {
             }
             return aborts;
         }
-        self.process().persistence.shut_down(&mut Context::background(&self.engine), save, force)
+        let (process, ctx) = (self.process(), &mut Context::background(&self.engine));
+        let stop = |ctx: &mut Context| process.persistence.shut_down(ctx, save, force);
+        if now { stop(ctx) } else { process.replication.before_stopping(ctx, stop) }
     }
 
     /// As [`Self::shut_down`], with the options that a setting names.
     pub(crate) fn shut_down_as(&self, options: fn(&Config) -> &[&'static str]) -> bool {
         let config = self.engine.config();
         let has = |option| options(&config).contains(&option);
-        self.shut_down(has("save").then_some(true).or(has("nosave").then_some(false)), has("force"))
+        self.shut_down(
+            has("save").then_some(true).or(has("nosave").then_some(false)),
+            has("force"),
+            has("now"),
+        )
     }
 
     fn spawn(
@@ -154,8 +163,9 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if !self.process().is_stopping() {
-            self.shut_down(None, true);
+            self.shut_down(None, true, false);
         }
+        self.process().replication.stop();
         self.process().persistence.stop();
         while let Some(thread) = self.threads.pop() {
             // The timer is first in and last out, as those who wait for stripes rely on it.

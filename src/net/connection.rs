@@ -12,6 +12,7 @@ use tokio::time::{Sleep, sleep};
 use super::backlog::Backlog;
 use super::worker::Spares;
 use crate::persistence::Persistence;
+use crate::replication;
 
 const READ_SIZE: usize = 32 * 1024;
 /// With this much output unsent, a client's commands wait until it reads. Its input is still
@@ -80,6 +81,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             if done { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
+        if self.session.peer().link().is_some() {
+            let (engine, peer) = (self.session.engine(), self.session.peer());
+            let input = self.input.split_off(self.consumed);
+            // Boxed, or every connection would have room for it.
+            Box::pin(replication::serve(&mut self.socket, engine, peer, input)).await;
+        }
         self.session.close().await;
     }
 

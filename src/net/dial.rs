@@ -74,11 +74,15 @@ pub fn dial_blocking(
     timeout: Duration,
 ) -> io::Result<Box<dyn BlockingStream>> {
     let config = engine.config();
-    let socket = (host, port).to_socket_addrs()?.find_map(|address| {
-        let socket = socket_for(address, &config).ok()?;
-        socket.connect_timeout(&address.into(), timeout).ok().map(|()| socket)
-    });
-    let socket = std::net::TcpStream::from(socket.ok_or(ErrorKind::NotConnected)?);
+    let mut connected = Err(ErrorKind::AddrNotAvailable.into());
+    for address in (host, port).to_socket_addrs()? {
+        connected = socket_for(address, &config)
+            .and_then(|socket| socket.connect_timeout(&address.into(), timeout).map(|()| socket));
+        if connected.is_ok() {
+            break;
+        }
+    }
+    let socket = std::net::TcpStream::from(connected?);
     if !use_tls {
         return Ok(Box::new(socket));
     }

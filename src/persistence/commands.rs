@@ -1,12 +1,13 @@
 //! The commands that save, rewrite, reload and stop.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::thread;
 
 use engine::prelude::*;
 
 use super::load::{LoadError, Loader};
 use super::{Job, Persistence, aof};
+use crate::replication::{self, Replication};
 
 const FLAGS: u32 = ADMIN | NO_SCRIPT | NO_ASYNC_LOADING;
 
@@ -76,7 +77,7 @@ fn save(ctx: &mut Context, _: Args) -> Result {
     match start_saving(ctx, true) {
         None => return Ok(()),
         Some(Job::Save) => return Err(already_saving()),
-        Some(Job::Rewrite) => save_now(ctx)?,
+        Some(Job::Rewrite | Job::Sync) => save_now(ctx)?,
     }
     ctx.reply.ok();
     Ok(())
@@ -152,18 +153,25 @@ fn lastsave(ctx: &mut Context, _: Args) -> Result {
 }
 
 fn shutdown(ctx: &mut Context, args: Args) -> Result {
-    let (mut options, mut save, mut force) = (args.options(1), None, false);
+    const FAILED: &str = "Errors trying to SHUTDOWN. Check logs.";
+    let (mut options, mut save, mut force, mut now) = (args.options(1), None, false, false);
+    let engine = Arc::clone(&ctx.engine);
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
             b"SAVE" if save != Some(false) => save = Some(true),
             b"NOSAVE" if save != Some(true) => save = Some(false),
             b"FORCE" => force = true,
-            b"NOW" => {}
-            b"ABORT" if args.len() == 2 => return Err(Error::message("No shutdown in progress.")),
+            b"NOW" => now = true,
+            b"ABORT" if args.len() == 2 => {
+                if !Replication::of(&engine).abort_shutdown(&engine) {
+                    return Err(Error::message("No shutdown in progress."));
+                }
+                ctx.reply.ok();
+                return Ok(());
+            }
             _ => return Err(Error::Syntax),
         }
     }
-    let engine = Arc::clone(&ctx.engine);
     match engine.check_not_busy() {
         Err(_) if save == Some(false) => {
             Persistence::of(&engine).abort(&engine);
@@ -174,17 +182,35 @@ fn shutdown(ctx: &mut Context, args: Args) -> Result {
     ctx.db.try_lock_all()?;
     tracing::warn!("User requested shutdown...");
     // The connection closes with all others, once the server has stopped listening.
-    let stops = Persistence::of(&engine).shut_down(ctx, save, force);
-    if stops { Ok(()) } else { Err(Error::message("Errors trying to SHUTDOWN. Check logs.")) }
+    let waits = !now && Replication::of(&engine).has_online_replicas();
+    let Some(promise) = waits.then(|| ctx.promise()).flatten() else {
+        let stops = Persistence::of(&engine).shut_down(ctx, save, force);
+        return if stops { Ok(()) } else { Err(Error::message(FAILED)) };
+    };
+    // If the thread cannot start, the promise gives an error.
+    _ = thread::Builder::new().name("shutdown".into()).spawn(move || {
+        let stop = |ctx: &mut Context| Persistence::of(&engine).shut_down(ctx, save, force);
+        let stops =
+            Replication::of(&engine).before_stopping(&mut Context::background(&engine), stop);
+        promise.answer(|reply| {
+            if !stops {
+                reply.error(&format!("ERR {FAILED}"))
+            }
+        });
+    });
+    Ok(())
 }
 
 fn waitaof(ctx: &mut Context, args: Args) -> Result {
     let (local, replicas) = (integer_within(args[1], 0..=1)? == 1, args.integer(2)?);
-    let timeout = integer(args[3])
-        .map_err(|_| Error::message("timeout is not an integer or out of range"))?;
-    let timeout = u64::try_from(timeout).map_err(|_| Error::message("timeout is negative"))?;
+    let deadline = replication::deadline(args[3])?;
     if replicas < 0 {
         return Err(Error::NotPositive);
+    }
+    if ctx.engine.restrictions().replica.is_some() {
+        return Err(Error::message(
+            "WAITAOF cannot be used with replica instances. Writes to a replica stay on that replica.",
+        ));
     }
     if local && !ctx.config.appendonly {
         return Err(Error::message(
@@ -193,12 +219,12 @@ fn waitaof(ctx: &mut Context, args: Args) -> Result {
     }
     let (engine, sequence) = (Arc::clone(&ctx.engine), ctx.last_written());
     let aof = &Persistence::of(&engine).aof;
-    let deadline =
-        Instant::now().checked_add(Duration::from_millis(timeout)).filter(|_| timeout > 0);
-    let request = aof::SyncRequest { sequence, local, replicas: replicas > 0, deadline };
-    match (!aof.satisfies(&request)).then(|| ctx.promise()).flatten() {
+    let offset = Replication::of(&engine).offset_of_writes(ctx, replicas > 0);
+    let request =
+        aof::SyncRequest { sequence, local, replicas: replicas as usize, offset, deadline };
+    match (!aof.satisfies(&engine, &request)).then(|| ctx.promise_while_blocked()).flatten() {
         Some(promise) => aof.answer_later(request, promise),
-        None => aof.answer(&request, &mut ctx.reply),
+        None => aof.answer(&engine, &request, &mut ctx.reply),
     }
     Ok(())
 }

@@ -25,6 +25,8 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
     // The thread is about to start it.
     let is_starting = state.rewrites.scheduled && state.running.is_none() && !loading;
     let is_rewriting = is_starting || state.job() == Some(Job::Rewrite);
+    let is_saving = state.job() == Some(Job::Save)
+        || state.saves.scheduled && state.job() != Some(Job::Rewrite) && !loading;
     fields
         .add("loading", u8::from(loading))
         .add("async_loading", 0)
@@ -35,7 +37,7 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
             "rdb_changes_since_last_save",
             ctx.engine.stats.total(Stat::Changes).saturating_sub(state.saved_changes),
         )
-        .add("rdb_bgsave_in_progress", u8::from(state.job() == Some(Job::Save)))
+        .add("rdb_bgsave_in_progress", u8::from(is_saving))
         .add("rdb_last_save_time", state.last_save)
         .add("rdb_last_bgsave_status", status(state.saves.failures == 0))
         .add("rdb_last_bgsave_time_sec", last_seconds(&state.saves))

@@ -1,10 +1,10 @@
 //! Loading the snapshot or the append-only file.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::mpsc::sync_channel;
@@ -12,11 +12,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use engine::prelude::Context;
-use engine::{Loaded, Policy, unix_time};
+use engine::{Loaded, Policy, RULES_FIELD, unix_time};
 use parking_lot::Mutex;
 use rdb::{Chunk, Fault, FileError, Splitter};
 
 use super::{Persistence, aof};
+use crate::replication::Replication;
 
 /// A smaller file is loaded sooner than threads are started.
 const PARALLEL_FROM: u64 = 1 << 20;
@@ -48,12 +49,14 @@ pub struct Loader<'a> {
     /// With more than one, the caller must hold no stripe.
     threads: usize,
     logged: Instant,
+    /// The aux fields of the last snapshot.
+    pub aux: HashMap<Vec<u8>, Vec<u8>>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(persistence: &'a Persistence, ctx: &'a mut Context, threads: usize) -> Self {
         *persistence.loading.began.lock() = Some((Instant::now(), unix_time().as_secs()));
-        Self { ctx, persistence, threads, logged: Instant::now() }
+        Self { ctx, persistence, threads, logged: Instant::now(), aux: HashMap::new() }
     }
 
     pub fn expect_bytes(&self, total: u64) {
@@ -67,10 +70,10 @@ impl<'a> Loader<'a> {
         let loaded = progress.loaded_bytes.fetch_add(bytes, Relaxed) + bytes;
         if self.logged.elapsed() >= LOG_EVERY {
             self.logged = Instant::now();
-            tracing::info!(
-                "Loading: {}%",
-                loaded * 100 / progress.total_bytes.load(Relaxed).max(1)
-            );
+            match (loaded * 100).checked_div(progress.total_bytes.load(Relaxed)) {
+                Some(percent) => tracing::info!("Loading: {percent}%"),
+                None => tracing::info!("Loading: {} MB", loaded >> 20),
+            }
         }
         if self.persistence.state.lock().stopping {
             Err(Fault::Io(ErrorKind::Interrupted.into()))
@@ -94,13 +97,29 @@ impl<'a> Loader<'a> {
         Ok(true)
     }
 
-    /// Loads the RDB data at the start of a file, and returns where it ends.
-    pub fn rdb(&mut self, file: &File, size: u64, policy: Policy) -> Result<u64, FileError> {
+    /// Loads the RDB data at the start of `source`, and returns where it ends.
+    pub fn rdb(
+        &mut self,
+        source: impl Read,
+        size: u64,
+        mut policy: Policy,
+    ) -> Result<u64, FileError> {
         let verify = self.ctx.config.rdbchecksum && self.ctx.engine.checks_checksums();
-        let mut splitter = Splitter::new(file, size, verify)?;
+        let mut splitter = Splitter::new(source, size, verify)?;
         let mut loaded = Loaded::default();
+        self.aux.clear();
+        while let Some(chunk) = self.next_chunk(&mut splitter)? {
+            if !chunk.leading_aux(&mut self.aux) {
+                // Such keys go when a primary says so, and replicas and rules must hear of it.
+                let has = |field: &str| self.aux.contains_key(field.as_bytes());
+                policy.keep_expired |=
+                    self.ctx.config.replicaof.is_some() || has("repl-id") || has(RULES_FIELD);
+                loaded = load_chunk(self.ctx, &chunk, policy)?;
+                break;
+            }
+        }
         if self.threads > 1 && size >= PARALLEL_FROM {
-            loaded = self.in_parallel(&mut splitter, policy)?;
+            loaded += self.in_parallel(&mut splitter, policy)?;
         } else {
             while let Some(chunk) = self.next_chunk(&mut splitter)? {
                 loaded += load_chunk(self.ctx, &chunk, policy)?;
@@ -120,7 +139,10 @@ impl<'a> Loader<'a> {
         Ok(splitter.offset())
     }
 
-    fn next_chunk(&mut self, splitter: &mut Splitter<&File>) -> Result<Option<Chunk>, FileError> {
+    fn next_chunk(
+        &mut self,
+        splitter: &mut Splitter<impl Read>,
+    ) -> Result<Option<Chunk>, FileError> {
         let (offset, chunk) = (splitter.offset(), splitter.next_chunk()?);
         self.advance(splitter.offset() - offset).map_err(|fault| FileError {
             offset,
@@ -133,14 +155,12 @@ impl<'a> Loader<'a> {
     /// Cuts chunks here and builds them on other threads. Of several faults, the first is named.
     fn in_parallel(
         &mut self,
-        splitter: &mut Splitter<&File>,
+        splitter: &mut Splitter<impl Read>,
         policy: Policy,
     ) -> Result<Loaded, FileError> {
         let (chunks, queue) = sync_channel::<Chunk>(self.threads);
         let (queue, outcome) = (Mutex::new(queue), Mutex::new((Loaded::default(), Vec::new())));
-        let engine = Arc::clone(&self.ctx.engine);
-        let build = || {
-            let mut ctx = Context::background(&engine);
+        let build = |mut ctx: Context| {
             while let Ok(chunk) = { queue.lock().recv() } {
                 match (load_chunk(&mut ctx, &chunk, policy), &mut *outcome.lock()) {
                     (Ok(loaded), (all, _)) => *all += loaded,
@@ -149,7 +169,9 @@ impl<'a> Loader<'a> {
             }
         };
         thread::scope(|scope| {
-            (0..self.threads).for_each(|_| _ = scope.spawn(build));
+            for ctx in (0..self.threads).map(|_| self.ctx.fellow_loader()) {
+                scope.spawn(move || build(ctx));
+            }
             while outcome.lock().1.is_empty() {
                 match self.next_chunk(splitter) {
                     Ok(Some(chunk)) => _ = chunks.send(chunk),
@@ -180,6 +202,10 @@ impl Persistence {
         if has_aof || loader.snapshot(false)? {
             let source = if has_aof { "append only file" } else { "disk" };
             tracing::info!("DB loaded from {source}: {:.3} seconds", began.elapsed().as_secs_f64());
+        }
+        if !has_aof {
+            let (aux, engine) = (loader.aux, std::sync::Arc::clone(&ctx.engine));
+            Replication::of(&engine).resume(ctx, &aux);
         }
         if config.appendonly {
             let opened = if has_aof {

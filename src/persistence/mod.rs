@@ -5,7 +5,7 @@ pub mod commands;
 mod durable;
 pub mod info;
 pub mod load;
-mod rdb_file;
+pub mod rdb_file;
 mod scheduler;
 
 use std::io;
@@ -31,6 +31,8 @@ const SNAPSHOT_ERROR: &str = "MISCONF Redis is configured to save RDB snapshots,
 enum Job {
     Save,
     Rewrite,
+    /// A snapshot for replicas.
+    Sync,
 }
 
 /// How one kind of job has gone.
@@ -63,6 +65,9 @@ struct State {
     handed_over: Option<(Snapshot, Option<Promise>)>,
     saves: History,
     rewrites: History,
+    syncs: History,
+    /// The data has been dropped for a full sync, and the files must keep what they have.
+    has_no_data: bool,
     /// In Unix seconds.
     last_save: u64,
     /// The count of changes that the last save included.
@@ -75,7 +80,11 @@ struct State {
 
 impl State {
     fn history(&mut self, job: Job) -> &mut History {
-        if job == Job::Save { &mut self.saves } else { &mut self.rewrites }
+        match job {
+            Job::Save => &mut self.saves,
+            Job::Rewrite => &mut self.rewrites,
+            Job::Sync => &mut self.syncs,
+        }
     }
 
     fn job(&self) -> Option<Job> {
@@ -119,6 +128,30 @@ impl Persistence {
         }
         drop(state);
         self.update_restrictions(engine);
+    }
+
+    pub fn look_for_work(&self) {
+        let _asleep_or_yet_to_look = self.state.lock();
+        self.bell.notify_one();
+    }
+
+    /// Has clients told LOADING, and no file written, until [`Self::note_new_data`].
+    pub fn note_no_data(&self, engine: &Engine) {
+        engine.restrict(|restrictions| restrictions.loading = true);
+        self.state.lock().has_no_data = true;
+    }
+
+    /// All the data has been replaced, and the files are to follow. Every stripe must be held.
+    pub fn note_new_data(&self, ctx: &mut Context) {
+        self.aof.note_outdated(ctx);
+        let mut state = self.state.lock();
+        state.has_no_data = false;
+        state.rewrites.scheduled |= state.aof_wanted;
+        state.saves.scheduled |= !ctx.config.save.is_empty();
+        self.cancel(&state, Job::Rewrite);
+        self.bell.notify_one();
+        drop(state);
+        ctx.engine.restrict(|restrictions| restrictions.loading = false);
     }
 
     /// Has both threads end.

@@ -31,6 +31,16 @@ impl Progress {
         self.keys_done.store(0, Relaxed);
         self.cancelled.store(false, Relaxed);
     }
+
+    /// Counts this many more keys, and says whether the rest is still wanted.
+    pub fn advance(&self, keys: usize, config: &Config) -> bool {
+        self.keys_done.fetch_add(keys, Relaxed);
+        let delay = Duration::from_micros(config.rdb_key_save_delay.max(0) as u64);
+        for _ in (0..keys).take_while(|_| !delay.is_zero() && !self.cancelled.load(Relaxed)) {
+            thread::sleep(delay);
+        }
+        !self.cancelled.load(Relaxed)
+    }
 }
 
 pub enum Source<'a> {
@@ -45,7 +55,7 @@ struct FileSink<'a> {
     checksum: Checksum,
     unsynced: usize,
     sync_every: usize,
-    delay_per_key: Duration,
+    config: &'a Config,
     progress: &'a Progress,
 }
 
@@ -77,21 +87,26 @@ impl Sink for FileSink<'_> {
     }
 
     fn proceed(&mut self, keys: usize) -> bool {
-        self.progress.keys_done.fetch_add(keys, Relaxed);
-        for _ in (0..keys)
-            .take_while(|_| !self.delay_per_key.is_zero() && !self.progress.cancelled.load(Relaxed))
-        {
-            thread::sleep(self.delay_per_key);
-        }
-        if self.progress.cancelled.load(Relaxed) {
+        if !self.progress.advance(keys, self.config) {
             self.draft = Err(ErrorKind::Interrupted.into());
         }
         self.draft.is_ok()
     }
 }
 
+/// An encoder with the aux fields that every snapshot has.
+pub fn encoder(config: &Config, is_aof_base: bool) -> Encoder {
+    let mut encoder = Encoder::new(config.rdbcompression);
+    encoder.aux("redis-ver", REDIS_VERSION);
+    encoder.aux("russet-ver", env!("CARGO_PKG_VERSION"));
+    encoder.aux("redis-bits", usize::BITS.to_string());
+    encoder.aux("ctime", unix_time().as_secs().to_string());
+    encoder.aux("aof-base", if is_aof_base { "1" } else { "0" });
+    encoder
+}
+
 /// Writes and syncs a file that is to replace `target`.
-pub fn write(
+pub(super) fn write(
     source: Source,
     target: &Path,
     config: &Config,
@@ -108,17 +123,12 @@ pub fn write(
         checksum: Checksum::default(),
         unsynced: 0,
         sync_every: if incremental { SYNC_EVERY } else { usize::MAX },
-        delay_per_key: Duration::from_micros(config.rdb_key_save_delay.max(0) as u64),
+        config,
         progress,
     };
     // The header comes last, once the data has decided the version.
     sink.write(&[0; Version::HEADER_LEN]);
-    let mut encoder = Encoder::new(config.rdbcompression);
-    encoder.aux("redis-ver", REDIS_VERSION);
-    encoder.aux("russet-ver", env!("CARGO_PKG_VERSION"));
-    encoder.aux("redis-bits", usize::BITS.to_string());
-    encoder.aux("ctime", unix_time().as_secs().to_string());
-    encoder.aux("aof-base", if is_aof_base { "1" } else { "0" });
+    let mut encoder = encoder(config, is_aof_base);
     match source {
         Source::Cut(snapshot) => {
             progress.keys.store(snapshot.keys, Relaxed);

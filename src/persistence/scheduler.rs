@@ -1,6 +1,7 @@
 //! The thread that saves and rewrites, when it is asked to and when the settings say so.
 
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use engine::{Engine, Snapshot, Stat, unix_time};
 
 use super::rdb_file::{self, Source};
 use super::{Job, Persistence, State, aof};
+use crate::replication::Replication;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -63,7 +65,11 @@ impl Persistence {
         let needs_save =
             config.save.iter().any(|point| is_reached(point) || state.saves.failures > 0);
 
-        if state.rewrites.scheduled
+        if state.has_no_data {
+            None
+        } else if state.syncs.has_rested() && Replication::of(engine).wants_snapshot(&config) {
+            Some(Job::Sync)
+        } else if state.rewrites.scheduled
             || needs_rewrite && state.rewrites.has_rested() && !state.saves.scheduled
         {
             Some(Job::Rewrite)
@@ -73,8 +79,11 @@ impl Persistence {
     }
 
     fn run(&self, ctx: &mut Context, job: Job, aof_wanted: bool) -> io::Result<()> {
+        if job == Job::Sync {
+            return Replication::of(&Arc::clone(&ctx.engine)).make_snapshot(ctx, &self.progress);
+        }
         if job == Job::Save {
-            let snapshot = ctx.with_everything(Context::cut).ok_or(ErrorKind::ResourceBusy)?;
+            let snapshot = ctx.with_everything(cut_whole_data)?;
             return self.save(snapshot, &ctx.engine.config());
         }
         tracing::info!("Background append only file rewriting started");
@@ -100,7 +109,11 @@ impl Persistence {
 
     /// Records how a job went. One that was cancelled has neither succeeded nor failed.
     fn finish(&self, engine: &Engine, job: Job, outcome: io::Result<()>) -> io::Result<()> {
-        let name = if job == Job::Save { "saving" } else { "AOF rewrite" };
+        let name = match job {
+            Job::Save => "saving",
+            Job::Rewrite => "AOF rewrite",
+            Job::Sync => "snapshot for replicas",
+        };
         let cancelled = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted);
         match &outcome {
             Err(_) if cancelled => tracing::info!("Background {name} cancelled"),
@@ -116,4 +129,12 @@ impl Persistence {
         state.history(job).last_took = state.running.take().map(|(_, began)| began.elapsed());
         outcome
     }
+}
+
+/// Cuts a snapshot for a file, unless a full sync has just dropped the data.
+pub fn cut_whole_data(ctx: &mut Context) -> io::Result<Snapshot> {
+    if Persistence::of(&ctx.engine).state.lock().has_no_data {
+        return Err(ErrorKind::Interrupted.into());
+    }
+    Ok(ctx.cut().ok_or(ErrorKind::ResourceBusy)?)
 }

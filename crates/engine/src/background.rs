@@ -26,6 +26,15 @@ impl Context {
         self.holding(Db::try_lock_all, work)
     }
 
+    /// As [`Self::with_everything`], between scripts too. The caller holds nothing.
+    pub fn alone<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.holding(Db::try_be_alone, |ctx| {
+            ctx.refresh_config();
+            ctx.sync_clock();
+            work(ctx)
+        })
+    }
+
     #[inline]
     pub(crate) fn with_stripe<T>(&mut self, stripe: usize, work: impl FnOnce(&mut Self) -> T) -> T {
         self.holding(|db| db.try_lock(stripe), work)
@@ -53,6 +62,15 @@ impl Context {
     pub fn set_logging(&mut self, on: bool) {
         assert!(self.db.locks.holds_all());
         self.engine.set_mode(Mode::LOGGING, on);
+    }
+
+    /// Starts or stops the feed, likewise. If it starts, it has the rest of this step.
+    pub fn set_feeding(&mut self, on: bool) {
+        assert!(self.db.locks.holds_all());
+        self.engine.set_mode(Mode::FEEDING, on);
+        if on {
+            self.refresh_mode();
+        }
     }
 
     /// Lets no command run after this step, which must hold every stripe.

@@ -255,6 +255,10 @@ impl Context {
             let next = interest.and_then(|interest| interest.waiter(self.db.index(), ticket));
             let Some(waiter) = next.cloned() else { return };
             ticket = waiter.ticket + 1;
+            // Each client's command is a step of its own in the log.
+            if self.log.enabled {
+                self.append_to_log();
+            }
             if (waiter.needs_key || held == Some(waiter.value_type))
                 && waiter.claim(|reply| !waiter.peer.is_killed() && self.run_woken(&waiter, reply))
             {
@@ -323,6 +327,7 @@ impl Context {
             return Some(Step::Resolve(conflict));
         }
         self.begin();
+        self.claim_logged_steps();
         self.commit();
         self.client.peer.activity.commands.add(1);
         let own = &self.counters().commands[id];

@@ -1,5 +1,6 @@
 //! The state of a connection that only its own commands touch.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -27,6 +28,10 @@ pub struct Client {
     pub peer: Arc<Peer>,
     /// The connection closes once its replies are sent.
     pub closing: bool,
+    /// What the program keeps for it.
+    pub attachment: Option<Box<dyn Any + Send + Sync>>,
+    /// It is a connection's, and not one of the server's own threads'.
+    pub(crate) is_connected: bool,
     pub(crate) login: Login,
     pub(crate) replies: Replies,
     pub(crate) subscribed: bool,
@@ -55,6 +60,8 @@ impl Client {
         Self {
             peer,
             closing: false,
+            attachment: None,
+            is_connected: false,
             login,
             replies: Replies::On,
             subscribed: false,

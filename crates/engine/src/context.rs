@@ -9,7 +9,7 @@ use crate::acl::Login;
 use crate::args::Args;
 use crate::client::Client;
 use crate::clock::{Clock, NANOS_PER_MILLI, Now};
-use crate::command::flags::WRITE;
+use crate::command::flags::{SILENCES, WRITE};
 use crate::command::{Command, Registered};
 use crate::config::Config;
 use crate::db::Db;
@@ -18,6 +18,7 @@ use crate::engine::{Engine, Mode};
 use crate::error::{Error, Result};
 use crate::peer::Peer;
 use crate::restrictions::Restrictions;
+use crate::staging::Staging;
 use crate::stats::{Counters, Stat};
 
 /// Its parts are separate fields, so that a handler can reply while it holds a value.
@@ -32,13 +33,17 @@ pub struct Context {
     pub(crate) running: Option<Registered>,
     /// A blocked command is being run again, by the client that made its key ready.
     pub(crate) woken: Option<Woken>,
+    /// Its stripes are those of this keyspace.
+    pub(crate) staging: Option<Arc<Staging>>,
     pub(crate) clock: Clock,
     /// The clock's last reading, which is when the running command started.
     pub(crate) nanos: u64,
     /// When the command, or the transaction around it, started.
     pub(crate) frozen_nanos: u64,
-    /// The engine has restrictions.
+    /// The engine has restrictions that any command may meet.
     pub(crate) restricted: bool,
+    /// A command with one of these flags needs checks all the same.
+    pub(crate) checked_flags: u32,
     pub(crate) restrictions: Arc<Restrictions>,
     pub(crate) worker: usize,
     /// 0 for none.
@@ -72,10 +77,12 @@ impl Context {
             engine: Arc::clone(engine),
             running: None,
             woken: None,
+            staging: None,
             clock: Clock::new(),
             nanos: 0,
             frozen_nanos: 0,
             restricted: false,
+            checked_flags: 0,
             restrictions: engine.restrictions(),
             worker: worker.unwrap_or(0),
             memory_limit: 0,
@@ -87,6 +94,7 @@ impl Context {
             config_version,
         };
         if worker.is_some() {
+            ctx.client.is_connected = true;
             ctx.greet();
         }
         ctx.apply_config();
@@ -138,11 +146,16 @@ impl Context {
         if !self.renew_login() && !self.client.closing {
             self.client.peer.kill();
         }
-        self.db.scope.configure(&self.config);
         self.restrictions = self.engine.restrictions();
-        self.restricted = *self.restrictions != Restrictions::default();
-        self.db.scope.keeps_expired = self.restrictions.is_paused();
-        self.memory_limit = self.config.maxmemory as usize;
+        let is_replica = self.restrictions.replica.is_some();
+        self.db.scope.configure(&self.config, is_replica);
+        self.restricted = self.restrictions.are_general(&self.config);
+        self.checked_flags = SILENCES | if is_replica { WRITE } else { 0 };
+        self.db.scope.keeps_expired = is_replica || self.restrictions.is_paused();
+        self.db.scope.owns_deadlines =
+            is_replica && !self.config.replica_read_only && self.client.is_connected;
+        let evicts = !(is_replica && self.config.replica_ignore_maxmemory);
+        self.memory_limit = if evicts { self.config.maxmemory as usize } else { 0 };
         self.memory_batch = self.engine.memory.batch(self.memory_limit);
         self.is_monitored = self.engine.monitors.is_watched();
         self.observed_nanos = self.least_observed_nanos();
@@ -175,8 +188,10 @@ impl Context {
     #[inline(always)]
     pub(crate) fn refresh_mode(&mut self) -> bool {
         let mut mode = self.engine.mode();
-        mode.set(Mode::LOGGING, mode.contains(Mode::LOGGING) && !self.db.now().is_replaying());
-        (self.db.scope.mode, self.log.enabled) = (mode, mode.contains(Mode::LOGGING));
+        if self.db.scope.is_loading() {
+            mode -= Mode::RECORDING;
+        }
+        (self.db.scope.mode, self.log.enabled) = (mode, mode.intersects(Mode::RECORDING));
         !mode.contains(Mode::STOPPED)
     }
 
@@ -272,7 +287,8 @@ impl Context {
     /// All of [`Self::commit`] but the unlocking.
     #[inline(always)]
     pub(crate) fn settle(&mut self) {
-        if !self.db.scope.ready.is_empty() {
+        while !(self.db.scope.ready.is_empty() & self.db.scope.notes.is_empty()) {
+            self.db.append_entries();
             self.serve_waiters();
         }
         if self.db.scope.is_dirty {

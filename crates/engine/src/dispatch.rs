@@ -6,9 +6,7 @@ use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
-use crate::command::flags::{
-    DENY_OOM, NO_AUTH, NO_MULTI, PUSHES, SILENCES, UNQUEUED, WHILE_SUBSCRIBED,
-};
+use crate::command::flags::{DENY_OOM, NO_AUTH, NO_MULTI, PUSHES, UNQUEUED, WHILE_SUBSCRIBED};
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::Error;
@@ -31,7 +29,7 @@ impl Context {
             Some(called)
                 if ordinary
                     && called.command.accepts(args.len())
-                    && !called.command.has(SILENCES)
+                    && !called.command.has(self.checked_flags)
                     && (client.login.needs_no_check || self.is_permitted(called, &args)) =>
             {
                 self.found_no_room = false;
@@ -153,9 +151,7 @@ impl Context {
             return Err(Error::message("Command not allowed inside a transaction"));
         }
         self.check_rights(called, &args)?;
-        if self.restricted {
-            self.check_restrictions(command, args)?;
-        }
+        self.check_restrictions(command, args)?;
         if self.client.subscribed && !self.reply.is_resp3() && !command.has(WHILE_SUBSCRIBED) {
             return Err(Error::message(format!(
                 "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \

@@ -9,18 +9,22 @@ use resp::Reply;
 
 use crate::args::Args;
 use crate::context::Context;
+use crate::engine::Mode;
+use crate::log::Log;
 use crate::stats::Stat;
 
 /// The commands that a handler logs in place of its own.
 pub struct Rewrite {
     pub(crate) enabled: bool,
+    /// The logs that `redis.set_repl` has turned off.
+    pub(crate) skipped: Mode,
     commands: Reply,
     count: usize,
 }
 
 impl Default for Rewrite {
     fn default() -> Self {
-        Self { enabled: false, commands: Reply::unlimited(), count: 0 }
+        Self { enabled: false, skipped: Mode::empty(), commands: Reply::unlimited(), count: 0 }
     }
 }
 
@@ -62,6 +66,11 @@ impl Record<'_> {
         words.into_iter().fold(self, Self::word)
     }
 
+    /// A Redis replica frees the value in the background only if it is told to.
+    pub fn deletion(&mut self, key: &[u8], lazily: bool) -> &mut Self {
+        self.word(if lazily { "UNLINK" } else { "DEL" }).word(key)
+    }
+
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.word(itoa::Buffer::new().format(number))
     }
@@ -75,48 +84,128 @@ pub struct Seen {
     pub wrote: bool,
 }
 
-/// The records of one atomic step, until it ends.
-pub(crate) struct Journal {
+/// What one atomic step has for one log.
+struct Track {
     records: Reply,
     count: usize,
     first_db: u32,
     last_db: u32,
-    pub(crate) seen: Seen,
     /// The number of the client's last step in the log.
     last_written: u64,
 }
 
-impl Default for Journal {
+impl Default for Track {
     fn default() -> Self {
-        let records = Reply::unlimited();
-        Self { records, count: 0, first_db: 0, last_db: 0, seen: Seen::default(), last_written: 0 }
+        Self { records: Reply::unlimited(), count: 0, first_db: 0, last_db: 0, last_written: 0 }
     }
 }
 
-impl Journal {
-    /// Drops the records of a step that was cut short.
-    pub(crate) fn forget_step(&mut self) {
-        self.records.clear();
-        self.count = 0;
-    }
-
-    /// Adds the `count` commands that `write` encodes.
+impl Track {
+    /// Where the next `count` commands go.
     #[inline]
-    pub(crate) fn add(&mut self, db: u32, count: usize, write: impl FnOnce(&mut Reply)) {
+    fn open(&mut self, db: u32, count: usize) -> &mut Reply {
         if self.count == 0 {
             self.first_db = db;
         } else if db != self.last_db {
             Record::write(&mut self.records, |log| _ = log.word("SELECT").number(db));
         }
         (self.last_db, self.count) = (db, self.count + count);
-        write(&mut self.records);
+        &mut self.records
+    }
+
+    #[inline]
+    fn append_to(&mut self, log: &Log, lane: usize) {
+        let databases = [self.first_db, self.last_db];
+        self.last_written = log.append(lane, self.records.buffer(), self.count > 1, databases);
+        self.clear();
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        self.records.clear();
+        self.count = 0;
+    }
+}
+
+/// The records of one atomic step, until it ends.
+#[derive(Default)]
+pub(crate) struct Journal {
+    logged: Track,
+    fed: Track,
+    pub(crate) seen: Seen,
+}
+
+impl Journal {
+    /// Drops the records of a step that was cut short.
+    pub(crate) fn forget_step(&mut self) {
+        self.logged.clear();
+        self.fed.clear();
+    }
+
+    /// Whether replicas have yet to hear of something that the step has done.
+    pub(crate) fn has_unfed(&self) -> bool {
+        self.fed.count > 0
+    }
+
+    /// Adds the `count` commands that `write` encodes, for the logs that `targets` names.
+    #[inline]
+    pub(crate) fn add(
+        &mut self,
+        targets: Mode,
+        db: u32,
+        count: usize,
+        write: impl FnOnce(&mut Reply),
+    ) {
+        if targets.contains(Mode::LOGGING) {
+            let out = self.logged.open(db, count);
+            let start = out.buffer().len();
+            write(out);
+            if targets.contains(Mode::FEEDING) {
+                self.fed.open(db, count).raw(&out.buffer()[start..]);
+            }
+        } else if targets.contains(Mode::FEEDING) {
+            write(self.fed.open(db, count));
+        }
     }
 }
 
 impl Context {
     /// The number in the log of this client's last write.
     pub fn last_written(&self) -> u64 {
-        self.db.scope.journal.last_written
+        self.db.scope.journal.logged.last_written
+    }
+
+    /// The number in the feed of this client's last write.
+    pub fn last_fed(&self) -> u64 {
+        self.db.scope.journal.fed.last_written
+    }
+
+    /// Another client has run this one's blocked command, so WAIT is to cover all steps so far.
+    pub(crate) fn claim_logged_steps(&mut self) {
+        let journal = &mut self.db.scope.journal;
+        journal.logged.last_written = self.engine.log.last();
+        journal.fed.last_written = self.engine.feed.last();
+    }
+
+    /// Logs a command of Russet's own as a step by itself, even within a transaction, since a Redis
+    /// replica would drop all of that. Its effect must not depend on the data.
+    pub(crate) fn log_apart(&mut self, args: Args) {
+        let scope = &mut self.db.scope;
+        scope.counters.add(Stat::Changes, 1);
+        let mut outer = mem::take(&mut scope.journal);
+        scope.journal.add(scope.mode, scope.db, 1, |out| out.bulks(args.iter()));
+        self.append_to_log();
+        outer.seen.sequence = outer.seen.sequence.max(self.db.scope.journal.seen.sequence);
+        outer.seen.wrote |= self.db.scope.journal.seen.wrote;
+        self.db.scope.journal = outer;
+        self.claim_logged_steps();
+    }
+
+    /// Has replicas run a command that changes no data.
+    pub(crate) fn feed_only(&mut self, args: Args) {
+        let scope = &mut self.db.scope;
+        let targets = (scope.mode & Mode::FEEDING) - self.log.skipped;
+        scope.journal.add(targets, scope.db, 1, |out| out.bulks(args.iter()));
     }
 
     /// Counts and logs what a handler has changed.
@@ -127,15 +216,19 @@ impl Context {
         if self.log.enabled {
             self.journal(args, changes > 0);
         }
+        if !self.db.scope.notes.is_empty() {
+            self.db.append_entries();
+        }
     }
 
     #[inline(never)]
     fn journal(&mut self, args: Args, changed: bool) {
         let (scope, rewrite) = (&mut self.db.scope, &mut self.log);
+        let (targets, db) = (scope.mode - rewrite.skipped, scope.db);
         match mem::take(&mut rewrite.count) {
             _ if !changed => {}
-            0 => scope.journal.add(scope.db, 1, |out| out.bulks(args.iter())),
-            count => scope.journal.add(scope.db, count, |out| out.raw(rewrite.commands.buffer())),
+            0 => scope.journal.add(targets, db, 1, |out| out.bulks(args.iter())),
+            count => scope.journal.add(targets, db, count, |it| it.raw(rewrite.commands.buffer())),
         }
         rewrite.commands.clear();
     }
@@ -143,27 +236,32 @@ impl Context {
     /// Gives the step's records their number, and notes what it has seen. Its stripes are held.
     #[inline(never)]
     pub(crate) fn append_to_log(&mut self) {
-        let journal = &mut self.db.scope.journal;
-        let Journal { count, first_db, last_db, .. } = *journal;
-        if count == 0 {
+        let (journal, lane) = (&mut self.db.scope.journal, self.client.peer.origin.worker);
+        if journal.fed.count > 0 {
+            journal.fed.append_to(&self.engine.feed, lane);
+            if self.engine.feed.disarm() {
+                self.engine.host.feed_grew();
+            }
+        }
+        if journal.logged.count > 0 {
+            journal.logged.append_to(&self.engine.log, lane);
+            let sequence = journal.logged.last_written;
+            self.db.locks.for_each_mut(|stripe| stripe.sequence = sequence);
+            journal.seen = Seen { sequence, wrote: true };
+        } else if self.db.scope.mode.contains(Mode::LOGGING) {
             let latest = self.db.locks.iter().map(|stripe| stripe.sequence);
             journal.seen.sequence = latest.fold(journal.seen.sequence, u64::max);
-            return;
         }
-        let (lane, records) = (self.client.peer.origin.worker, journal.records.buffer());
-        let sequence = self.engine.log.append(lane, records, count > 1, [first_db, last_db]);
-        self.db.locks.for_each_mut(|stripe| stripe.sequence = sequence);
-        journal.records.clear();
-        (journal.count, journal.last_written) = (0, sequence);
-        journal.seen = Seen { sequence, wrote: true };
     }
 
     /// An idle connection holds no buffers.
     #[inline]
     pub(crate) fn free_log_buffers(&mut self) {
         if self.log.enabled {
-            *self.log.commands.buffer() = Vec::new();
-            *self.db.scope.journal.records.buffer() = Vec::new();
+            let Journal { logged, fed, .. } = &mut self.db.scope.journal;
+            for records in [&mut self.log.commands, &mut logged.records, &mut fed.records] {
+                *records.buffer() = Vec::new();
+            }
         }
     }
 }

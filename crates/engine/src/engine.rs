@@ -25,9 +25,11 @@ use crate::observe::monitor::Monitors;
 use crate::observe::slow_log::SlowLog;
 use crate::peer::Peers;
 use crate::pubsub::Channels;
+use crate::replica::OwnDeadlines;
 use crate::restrictions::Restrictions;
+use crate::rules::CurrentRules;
 use crate::scripting::Scripting;
-use crate::snapshot::Saved;
+use crate::snapshot::{Aux, Saved};
 use crate::stats::Stats;
 use crate::tidier::Tidying;
 use crate::tracking::Tracking;
@@ -48,6 +50,11 @@ pub trait Host: Any + Send + Sync {
     fn leave_worker(&self);
     /// FLUSHALL has run, and still holds every stripe.
     fn flushed_all(&self, ctx: &mut Context);
+    /// The feed has a new step, and [`Log::arm`] has asked to hear of that.
+    fn feed_grew(&self);
+    /// The aux fields that tell where in the replication stream the data stands. Every stripe is
+    /// held, and all that has changed is in the feed.
+    fn describe_position(&self, engine: &Engine) -> Vec<Aux>;
     /// The memory of the log on its way to the AOF and the replicas.
     fn log_bytes(&self) -> usize;
     /// The memory that the system has given the process, if it tells.
@@ -65,14 +72,21 @@ bitflags::bitflags! {
         const STOPPED = 8;
         /// Some client follows the changes to a prefix. This one needs no stripe to be set.
         const BROADCASTING = 16;
+        const FEEDING = 32;
+        const RECORDING = Self::LOGGING.bits() | Self::FEEDING.bits();
     }
 }
 
 pub struct Engine {
     pub commands: Table,
     pub stats: Stats,
+    /// The effects for the append-only file.
     pub log: Log,
+    /// The effects for replicas. It has numbers of its own, as some effects go to only one of them.
+    pub feed: Log,
+    pub(crate) own_deadlines: OwnDeadlines,
     pub(crate) acl: Acl,
+    pub(crate) rules: CurrentRules,
     pub(crate) saved: Saved,
     pub(crate) scripting: Scripting,
     mode: AtomicU8,
@@ -109,7 +123,10 @@ impl Engine {
             stats,
             commands,
             acl,
+            rules: CurrentRules::default(),
             log: Log::new(config.io_threads),
+            feed: Log::new(config.io_threads),
+            own_deadlines: OwnDeadlines::default(),
             saved: Saved::default(),
             scripting: Scripting::new(config.io_threads),
             mode: AtomicU8::new(0),
@@ -167,6 +184,9 @@ impl Engine {
         let has_changed = *restrictions != before;
         if has_changed {
             self.announce_change();
+        }
+        if before.replica.is_some() && restrictions.replica.is_none() {
+            self.own_deadlines.clear();
         }
         drop(restrictions);
         if has_changed && before.is_paused() {

@@ -74,9 +74,10 @@ impl Context {
         let Some(victim) = self.choose_victim()? else { return Ok(None) };
         let key = Key::new(&victim.name);
         self.db.try_lock(key.hash.stripe())?;
+        self.db.try_lock_streams(key.name).inspect_err(|_| self.db.release())?;
         let mut freed = None;
         if self.begin() && self.has_current_config() {
-            self.db.scope.db = victim.db;
+            (self.db.scope.db, self.db.scope.writes) = (victim.db, true);
             let only_volatile = self.config.maxmemory_policy.is_volatile();
             freed = Some(self.db.quiet_slot(key).map_or(0, |slot| slot.evict(only_volatile)));
         }

@@ -87,10 +87,17 @@ impl Timer {
             timer.ctx.refresh_config();
             chores.tick(&mut timer.ctx);
             // While a log is replayed, only the log removes keys.
-            let rests = timer.ctx.restrictions.loading
-                || timer.ctx.db.scope.keeps_expired
-                || alarm.paused.load(SeqCst);
-            let sleep = if rests { TICK } else { timer.round(alarm) };
+            let restrictions = &timer.ctx.restrictions;
+            let sleep =
+                if restrictions.loading || restrictions.is_paused() || alarm.paused.load(SeqCst) {
+                    TICK
+                } else if restrictions.replica.is_some() {
+                    // Nothing needs to ring, as a primary's keys are its own to expire.
+                    alarm.wakes_at.store(0, SeqCst);
+                    if timer.ctx.expire_own_keys() { Duration::ZERO } else { TICK }
+                } else {
+                    timer.round(alarm)
+                };
             if !sleep.is_zero() {
                 thread::park_timeout(sleep.min(engine.review_pause().unwrap_or(TICK)).min(TICK));
             }
@@ -146,11 +153,13 @@ impl Timer {
         let next = if ctx.begin() {
             ctx.db.expire_due(stripe, KEYS_PER_HOLD, &mut self.name)
         } else {
-            u64::MAX
+            Ok(u64::MAX)
         };
-        alarm.earliest[stripe].store(next, SeqCst);
+        if let Ok(next) = next {
+            alarm.earliest[stripe].store(next, SeqCst);
+        }
         ctx.commit();
         ctx.note_latency("expire-cycle", ctx.clock.read().saturating_sub(began));
-        true
+        next.is_ok()
     }
 }

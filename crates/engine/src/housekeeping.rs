@@ -51,7 +51,7 @@ impl Housekeeping {
 fn check_clients(ctx: &Context) {
     let now = unix_time().as_millis() as u64;
     let timeout = ctx.config.timeout.saturating_mul(1000);
-    for peer in ctx.engine.peers.all() {
+    for peer in ctx.engine.peers.all().into_iter().filter(|peer| peer.link().is_none()) {
         let backlog = peer.activity.output_bytes.get() as usize;
         if backlog > 0 {
             let limit = ctx.config.client_output_buffer_limit.of(peer.is_subscribed());
@@ -63,6 +63,7 @@ fn check_clients(ctx: &Context) {
             peer.is_subscribed()
                 || peer.is_postponed()
                 || profile.waiter.is_some()
+                || profile.awaits_promise
                 || profile.is_monitor
         };
         if timeout > 0 && idle > timeout && !is_waiting() {

@@ -11,6 +11,7 @@ use crate::config::EventClasses;
 use crate::context::Context;
 use crate::engine::Mode;
 use crate::error::Error;
+use crate::rules::{RULES_FIELD, Rules};
 
 /// This many keys are prefetched together.
 const BATCH: usize = 32;
@@ -47,6 +48,7 @@ impl Context {
         self.with_everything(|ctx| {
             ctx.db.flush(None);
             ctx.engine.scripting.functions.clear();
+            ctx.engine.set_rules(Rules::default());
             ctx.db.scope.changes = 0;
         });
     }
@@ -77,7 +79,19 @@ impl Context {
                     }
                 }
                 Item::EmptyKey => loaded.empty += 1,
+                Item::Aux(name, value) if *name == *RULES_FIELD.as_bytes() => {
+                    let rules = Rules::decode(&value, self.config.databases).map_err(|error| {
+                        Fault::Refused(format!("the rules of XNOTIFY cannot be used: {error}"))
+                    })?;
+                    match &self.staging {
+                        Some(staging) => *staging.rules.lock() = rules,
+                        None => self.engine.set_rules(rules),
+                    }
+                }
                 Item::Aux(..) => {}
+                Item::Function(source) if let Some(staging) = &self.staging => {
+                    staging.libraries.lock().push(source.into_owned());
+                }
                 Item::Function(source) => {
                     let functions = &self.engine.scripting.functions;
                     let added = functions.change(|libraries, machine| {
@@ -105,16 +119,23 @@ impl Context {
         for Record { db, mut entry, hash, deadline, usage, offset } in batch.drain(..) {
             entry.set_access_clock(self.db.scope.access.restored(usage, self.db.now()));
             entry.key().clone_into(name);
-            let added = self.with_stripe(hash.stripe(), |ctx| {
-                ctx.db.within(db, |db| {
-                    let slot = db.quiet_slot(Key { name, hash }).ok();
-                    slot.filter(|slot| policy.replace || !slot.exists()).map(|mut slot| {
-                        slot.remove_quietly();
-                        slot.add(entry, deadline)
+            let key = Key { name, hash };
+            let added = if self.staging.is_some() {
+                self.stage(db, key, entry, deadline)
+            } else {
+                self.with_stripe(hash.stripe(), |ctx| {
+                    ctx.db.within(db, |db| {
+                        let slot = db.quiet_slot(key).ok();
+                        let slot = slot.filter(|slot| policy.replace || !slot.exists());
+                        slot.map(|mut slot| {
+                            slot.remove_quietly();
+                            slot.add(entry, deadline)
+                        })
+                        .is_some()
                     })
                 })
-            });
-            if added.is_none() {
+            };
+            if !added {
                 return Err(FileError {
                     offset,
                     key: Some(name.clone()),
@@ -133,7 +154,7 @@ impl Context {
             let usual =
                 (scope.now, scope.mode, scope.events, scope.db, ctx.log.enabled, ctx.client.nested);
             (scope.now, scope.events) = (scope.now.without_expiry(), EventClasses::empty());
-            (scope.mode, scope.db) = (scope.mode - Mode::LOGGING, *db);
+            (scope.mode, scope.db) = (scope.mode - Mode::RECORDING, *db);
             (ctx.log.enabled, ctx.client.nested) = (false, true);
             let result = work(ctx);
             let scope = &mut ctx.db.scope;

@@ -1,11 +1,11 @@
-//! The one log of effects.
+//! A log of effects.
 //!
 //! A step takes its number while it holds its stripes, so the numbers give an order in which the
 //! steps could have run one by one. Its records wait in its worker's lane until they are drained.
 
 use std::mem;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
@@ -34,17 +34,30 @@ struct Lane {
 
 pub struct Log {
     last: OwnLine<AtomicU64>,
+    is_armed: AtomicBool,
     lanes: Box<[OwnLine<Mutex<Lane>>]>,
 }
 
 impl Log {
     pub(crate) fn new(lanes: usize) -> Self {
-        Self { last: OwnLine::default(), lanes: (0..lanes).map(|_| OwnLine::default()).collect() }
+        let lanes = (0..lanes).map(|_| OwnLine::default()).collect();
+        Self { last: OwnLine::default(), is_armed: AtomicBool::new(false), lanes }
     }
 
     /// The number of the latest step.
     pub fn last(&self) -> u64 {
-        self.last.0.load(Acquire)
+        self.last.0.load(SeqCst)
+    }
+
+    /// Asks to hear of the next step. One that [`Self::last`] does not count afterwards is that.
+    pub fn arm(&self) {
+        self.is_armed.store(true, SeqCst);
+    }
+
+    /// Whether anyone has asked to hear of the step that was just appended.
+    #[inline]
+    pub(crate) fn disarm(&self) -> bool {
+        self.is_armed.load(SeqCst) && self.is_armed.swap(false, SeqCst)
     }
 
     #[inline]
@@ -57,7 +70,7 @@ impl Log {
     ) -> u64 {
         let mut lane = self.lanes[lane].0.lock();
         // Taken under the lane's lock, so a drainer that has read a number finds all up to it.
-        let sequence = self.last.0.fetch_add(1, AcqRel) + 1;
+        let sequence = self.last.0.fetch_add(1, SeqCst) + 1;
         lane.bytes.extend_from_slice(records);
         lane.units.push(Unit { sequence, len: records.len(), several, databases });
         sequence

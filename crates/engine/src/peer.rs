@@ -29,6 +29,13 @@ pub struct Origin {
     pub certificate_user: Option<String>,
 }
 
+/// Who is at the other end of a replication link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    Primary,
+    Replica,
+}
+
 /// What a client has said of itself, and other things that seldom change.
 #[derive(Default)]
 pub(crate) struct Profile {
@@ -40,6 +47,8 @@ pub(crate) struct Profile {
     pub(crate) no_evict: bool,
     pub(crate) is_monitor: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
+    /// It is blocked on something other than keys.
+    pub(crate) awaits_promise: bool,
 }
 
 /// Figures that only the connection's own task writes.
@@ -82,6 +91,7 @@ pub struct Peer {
     leaving: AtomicBool,
     signalled: AtomicBool,
     waker: OnceLock<Waker>,
+    pub(crate) link: OnceLock<Link>,
 }
 
 impl Peer {
@@ -132,6 +142,16 @@ impl Peer {
         !self.is_killed() && !self.leaving.load(Acquire)
     }
 
+    /// Counts input that no session has read.
+    pub fn note_heard(&self, bytes: usize) {
+        self.activity.bytes_read.add(bytes as u64);
+        self.activity.last_active.set(unix_time().as_millis() as u64);
+    }
+
+    pub fn link(&self) -> Option<Link> {
+        self.link.get().copied()
+    }
+
     pub fn is_subscribed(&self) -> bool {
         self.activity.subscriptions.iter().any(|count| count.get() > 0)
     }
@@ -174,7 +194,7 @@ impl Peer {
     }
 
     /// Kills the connection if this much unsent output breaks its limit.
-    pub(crate) fn enforce(&self, limit: OutputBufferLimit, bytes: usize, by: &Counters) {
+    pub fn enforce(&self, limit: OutputBufferLimit, bytes: usize, by: &Counters) {
         let mut broken = limit.hard > 0 && bytes >= limit.hard;
         if limit.soft > 0 && bytes >= limit.soft {
             let now = unix_time().as_millis() as u64;
@@ -205,7 +225,7 @@ impl Peer {
     }
 
     pub(crate) fn may_be_evicted(&self) -> bool {
-        !self.profile.lock().no_evict
+        !self.profile.lock().no_evict && self.link().is_none()
     }
 
     /// The memory of the connection's state and buffers.
@@ -239,6 +259,7 @@ impl Peers {
             leaving: AtomicBool::new(false),
             signalled: AtomicBool::new(false),
             waker: OnceLock::new(),
+            link: OnceLock::new(),
         };
         peer.activity.last_active.set(peer.created);
         Arc::new(peer)

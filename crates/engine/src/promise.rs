@@ -1,12 +1,14 @@
 //! A reply that another thread gives later, while the client waits and holds nothing.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use resp::{Protocol, Reply};
 
 use crate::client::Replies;
 use crate::context::Context;
+use crate::engine::Engine;
 use crate::peer::Peer;
 use crate::session::Step;
 
@@ -18,6 +20,8 @@ pub struct Promise {
     peer: Arc<Peer>,
     protocol: Protocol,
     silent: bool,
+    /// Where it counts as a blocked client.
+    blocked_in: Option<Arc<Engine>>,
     answered: bool,
 }
 
@@ -35,6 +39,9 @@ impl Promise {
         let mut reply = Reply::new(self.protocol);
         if !self.silent {
             write(&mut reply);
+        }
+        if let Some(engine) = self.blocked_in.take() {
+            engine.stats.blocked_clients.fetch_sub(1, Relaxed);
         }
         *self.answer.lock() = Some(reply);
         self.answered = true;
@@ -58,14 +65,26 @@ impl Context {
             peer: Arc::clone(&self.client.peer),
             protocol: self.reply.protocol,
             silent: self.client.replies != Replies::On,
+            blocked_in: None,
             answered: false,
         })
     }
 
+    /// As [`Self::promise`], for a wait that may never end, and that a client gives up by leaving.
+    pub fn promise_while_blocked(&mut self) -> Option<Promise> {
+        let mut promise = self.promise()?;
+        promise.blocked_in = Some(Arc::clone(&self.engine));
+        self.engine.stats.blocked_clients.fetch_add(1, Relaxed);
+        self.client.peer.profile.lock().awaits_promise = true;
+        Some(promise)
+    }
+
     pub(crate) fn check_promise(&mut self) -> Option<Step> {
         let Some(mut reply) = self.client.promised.as_ref()?.lock().take() else {
-            return Some(Step::Wait(None));
+            let is_blocked = self.client.peer.profile.lock().awaits_promise;
+            return Some(if is_blocked { Step::Blocked(None) } else { Step::Wait(None) });
         };
+        self.client.peer.profile.lock().awaits_promise = false;
         self.reply.append(&mut reply);
         self.client.promised = None;
         self.client.peer.activity.last_active.set(self.db.now().0);

@@ -5,11 +5,13 @@ use std::time::Duration;
 use crate::args::Args;
 use crate::clock::unix_time;
 use crate::command::Command;
-use crate::command::flags::{ALLOW_BUSY, LOADING, WRITE};
+use crate::command::flags::{ALLOW_BUSY, LOADING, STALE, WRITE};
+use crate::config::Config;
 use crate::context::Context;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::scripting::Kind;
+use crate::scripting::header::Writes;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Restrictions {
@@ -21,6 +23,16 @@ pub struct Restrictions {
     pub client_pause: Option<Pause>,
     /// Writes wait while replicas catch up, for a failover or a shutdown.
     pub handing_over: bool,
+    /// Fewer replicas are in touch than `min-replicas-to-write` asks for.
+    pub lacks_replicas: bool,
+    /// On a replica, how it stands with its primary.
+    pub replica: Option<Freshness>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    Current,
+    Stale,
 }
 
 /// What CLIENT PAUSE has asked for.
@@ -35,6 +47,15 @@ impl Restrictions {
     /// Whether the data must stay as it is, without even expiry or eviction.
     pub fn is_paused(&self) -> bool {
         self.handing_over || self.client_pause.is_some()
+    }
+
+    /// Whether there is any but the refusal of writes by a replica, whose reads must stay quick.
+    pub(crate) fn are_general(&self, config: &Config) -> bool {
+        self.refuses_stale(config) || *self != Self { replica: self.replica, ..Self::default() }
+    }
+
+    pub(crate) fn refuses_stale(&self, config: &Config) -> bool {
+        self.replica == Some(Freshness::Stale) && !config.replica_serve_stale_data
     }
 }
 
@@ -68,19 +89,58 @@ impl Context {
 
     pub(crate) fn check_restrictions(&self, command: &Command, args: Args) -> Result {
         let restrictions = &self.restrictions;
+        if !self.restricted && restrictions.replica.is_none() {
+            return Ok(());
+        }
         if restrictions.loading && self.any_to_run(command, args, |it, _| !it.has(LOADING)) {
             return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
         }
         if let Some(kind) = restrictions.busy.filter(|_| !command.has(ALLOW_BUSY)) {
             return Err(kind.busy());
         }
-        // PING fails too, so that monitoring notices.
-        let is_refused = |it: &Command, _: Args| it.has(WRITE) || it.name == "ping";
+        // PING fails with the disk too, so that monitoring notices.
+        let is_refused = |it: &Command, args: Args| {
+            it.has(WRITE)
+                || it.name == "ping" && restrictions.write_error.is_some()
+                || matches!(it.name, "eval" | "evalsha" | "fcall")
+                    && self.script_flags(it, args).is_some_and(|it| it.writes == Writes::Yes)
+        };
+        // During a failover, a write waits to see how that ends.
+        if !restrictions.handing_over
+            && let Err(error) = self.check_writable()
+            && self.any_to_run(command, args, is_refused)
+        {
+            return Err(error);
+        }
+        let needs_fresh_data = |it: &Command, args: Args| match self.script_flags(it, args) {
+            Some(flags) => !flags.allows_stale,
+            None => !it.has(STALE),
+        };
+        if self.is_refusing_stale() && self.any_to_run(command, args, needs_fresh_data) {
+            return Err(Error::coded(
+                "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_refusing_stale(&self) -> bool {
+        self.restrictions.refuses_stale(&self.config) && !self.db.now().is_replaying()
+    }
+
+    /// Fails if no client may write now.
+    pub(crate) fn check_writable(&self) -> Result {
+        let restrictions = &self.restrictions;
         match &restrictions.write_error {
-            Some(error) if self.any_to_run(command, args, is_refused) => {
-                Err(Error::coded(error.clone()))
+            _ if self.db.now().is_replaying() => Ok(()),
+            Some(error) => Err(Error::coded(error.clone())),
+            None if restrictions.lacks_replicas => {
+                Err(Error::coded("NOREPLICAS Not enough good replicas to write."))
             }
-            _ => Ok(()),
+            None if restrictions.replica.is_some() && self.config.replica_read_only => {
+                Err(Error::coded("READONLY You can't write against a read only replica."))
+            }
+            None => Ok(()),
         }
     }
 

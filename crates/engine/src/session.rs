@@ -1,7 +1,4 @@
 //! One connection's side of the engine: bytes in, replies out. This is the hot path.
-//!
-//! Pipelined commands are taken a window at a time. Their keys are hashed, and the stripes,
-//! buckets and entries are prefetched in turn, so that the cache misses overlap.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -9,27 +6,22 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use resp::{Limits, Parsed, Parser, ProtocolError, Reply, Words};
-use smallvec::SmallVec;
-use store::{Conflict, KeyHash};
+use resp::{Limits, Parsed, Parser, ProtocolError, Reply};
+use store::Conflict;
 
 use crate::args::Args;
 use crate::clock::NANOS_PER_MILLI;
-use crate::command::Registered;
 use crate::config::{Config, OutputBufferLimit};
 use crate::context::Context;
-use crate::db::Target;
 use crate::effects::Seen;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::peer::{Origin, Peer};
 use crate::stats::{Counters, Stat};
+use crate::window::Window;
 
 /// The longest argument, however high `proto-max-bulk-len` is set.
 const MAX_BULK: usize = i32::MAX as usize;
-const WINDOW_COMMANDS: usize = 32;
-/// No command is added to a window that has this many words.
-const WINDOW_WORDS: usize = 224;
 /// After this much output or time, the replies are sent and other connections get a turn.
 const BATCH_BYTES: usize = 128 * 1024;
 const BATCH_NANOS: u64 = NANOS_PER_MILLI;
@@ -71,41 +63,6 @@ pub struct Session {
     parser: Parser,
     /// Boxed, because a connection's task has room for its session several times over.
     ctx: Box<Context>,
-}
-
-#[derive(Clone, Copy)]
-struct Call {
-    called: Option<Registered>,
-    words_end: usize,
-    input_end: usize,
-}
-
-#[derive(Default)]
-struct Window<'a> {
-    words: Words<'a>,
-    hashes: SmallVec<[Option<KeyHash>; 256]>,
-    calls: SmallVec<[Call; WINDOW_COMMANDS]>,
-    collections: SmallVec<[Target<'a>; WINDOW_COMMANDS]>,
-}
-
-impl Window<'_> {
-    /// Makes a call of the words added since the last one.
-    #[inline(always)]
-    fn finish_call(&mut self, engine: &Engine, input_end: usize) {
-        let start = self.hashes.len();
-        let words = &self.words[start..];
-        words.iter().for_each(|_| self.hashes.push(None));
-        let called = engine.commands.called_by(words);
-        if let Some(Registered { command, on_collection, .. }) = called
-            && command.accepts(words.len())
-        {
-            command.hash_keys(words, &mut self.hashes[start..]);
-            if on_collection && let Some(&Some(hash)) = self.hashes.get(start + 1) {
-                self.collections.push((hash, command.member_in(words)));
-            }
-        }
-        self.calls.push(Call { called, words_end: self.words.len(), input_end });
-    }
 }
 
 /// Why a window took no more commands.
@@ -304,7 +261,7 @@ impl Session {
     fn fill<'a>(&mut self, window: &mut Window<'a>, input: &'a [u8], mut at: usize) -> Stop {
         let max_bulk = self.ctx.config.proto_max_bulk_len.min(MAX_BULK);
         let limits = Limits { max_bulk, authenticated: self.ctx.is_authenticated() };
-        while window.calls.len() < WINDOW_COMMANDS && window.words.len() < WINDOW_WORDS {
+        while !window.is_full() {
             match self.parser.parse(&input[at..], limits, &mut window.words) {
                 Ok(Parsed::Borrowed(size)) => at += size,
                 Ok(Parsed::Unquoted(size, words)) => return Stop::Unquoted(size, words),
@@ -322,10 +279,7 @@ impl Session {
 
     fn run_calls(&mut self, window: &Window, used: &mut usize) -> Option<Step> {
         let (ctx, words, hashes) = (&mut *self.ctx, &window.words[..], &window.hashes[..]);
-        ctx.db.prefetch(hashes);
-        if window.collections.len() > 1 {
-            ctx.db.prefetch_values(&window.collections);
-        }
+        window.prefetch(&ctx.db);
         if window.calls.len() > 1 {
             ctx.nanos = ctx.clock.read();
         }

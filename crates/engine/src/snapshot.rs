@@ -15,6 +15,7 @@ use crate::clock::Now;
 use crate::context::Context;
 use crate::db::Access;
 use crate::engine::Mode;
+use crate::rules::RULES_FIELD;
 use crate::stats::Stat;
 
 /// With this much waiting for the walk, the clients that add to it are held back.
@@ -51,6 +52,9 @@ impl Saved {
         self.0.lock().bytes > MAX_SAVED_BYTES
     }
 }
+
+/// The name and the value of an aux field.
+pub type Aux = (&'static str, Vec<u8>);
 
 /// Where a snapshot goes. The walk calls it with no stripe held.
 pub trait Sink {
@@ -103,7 +107,9 @@ impl<'a> Output<'a> {
 pub struct Snapshot {
     ctx: Box<Context>,
     epoch: bool,
+    aux: Vec<Aux>,
     libraries: Vec<Arc<[u8]>>,
+    has_keys: bool,
     pub keys: usize,
     /// The last step of the log that it includes.
     pub sequence: u64,
@@ -127,16 +133,28 @@ impl Context {
         Some(Snapshot {
             ctx: Box::new(Self::background(&self.engine)),
             epoch,
+            aux: self.aux_fields(),
             libraries: self.engine.scripting.functions.sources(),
+            has_keys: true,
             keys: self.db.census().values().map(|db| db.keys).sum(),
             sequence: self.engine.log.last(),
             changes: self.engine.stats.total(Stat::Changes),
         })
     }
 
+    fn aux_fields(&self) -> Vec<Aux> {
+        // In the middle of a step, the data is at no offset of the stream.
+        let is_between_steps = !self.db.scope.journal.has_unfed() && !self.db.scope.follows;
+        let position = is_between_steps.then(|| self.engine.host.describe_position(&self.engine));
+        let (mut fields, rules) = (position.unwrap_or_default(), self.engine.rules());
+        fields.extend((!rules.is_empty()).then(|| (RULES_FIELD, rules.encode())));
+        fields
+    }
+
     /// Writes the data as it is, with every stripe held throughout. A snapshot may be running.
     pub fn write_everything(&mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.with_everything(|ctx| {
+            ctx.aux_fields().iter().for_each(|(name, value)| encoder.aux(name, value));
             ctx.engine
                 .scripting
                 .functions
@@ -157,13 +175,21 @@ impl Context {
 }
 
 impl Snapshot {
+    /// Leaves out the libraries, the keys, or both.
+    pub fn keep_only(&mut self, libraries: bool, keys: bool) {
+        self.libraries.retain(|_| libraries);
+        self.has_keys = keys;
+    }
+
     /// Walks to the end. It does so even once the sink wants no more, or the next snapshot would
     /// take the entries that are left for saved.
     pub fn write(mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
+        self.aux.iter().for_each(|(name, value)| encoder.aux(name, value));
         self.libraries.iter().for_each(|source| encoder.function(source));
         let (engine, epoch) = (Arc::clone(&self.ctx.engine), self.epoch);
         let (mut output, mut copies) = (Output::new(&self.ctx, encoder, sink), Vec::new());
         let (mut stripe, mut flushed) = (0, Vec::<Shard>::new());
+        output.wanted = self.has_keys;
         output.pass_on();
         loop {
             // Once the last stripe is done, no writer has anything left to hand over.

@@ -54,6 +54,13 @@ pub enum Stat {
     RejectedConnections,
     InputLimitDisconnections,
     OutputLimitDisconnections,
+    ReplicatedBytesRead,
+    ReplicatedBytesWritten,
+    RecordedEvents,
+    LostEvents,
+    FullSyncs,
+    PartialSyncs,
+    RefusedPartialSyncs,
     DeniedCommands,
     DeniedKeys,
     DeniedChannels,
@@ -94,7 +101,7 @@ struct Sample {
 }
 
 pub struct Stats {
-    /// One for each worker, and one for the other threads.
+    /// One for each worker, one for the link to a primary, and one for the other threads.
     threads: Box<[Arc<Counters>]>,
     errors: Mutex<BTreeMap<String, u64>>,
     samples: Mutex<VecDeque<Sample>>,
@@ -108,7 +115,7 @@ impl Stats {
             commands: (0..commands).map(|_| CommandCounters::default()).collect(),
         };
         Self {
-            threads: (0..=workers).map(|_| Arc::new(counters())).collect(),
+            threads: (0..workers + 2).map(|_| Arc::new(counters())).collect(),
             errors: Mutex::default(),
             samples: Mutex::default(),
             blocked_clients: AtomicUsize::new(0),
@@ -119,6 +126,10 @@ impl Stats {
     /// count different things.
     pub fn of(&self, worker: Option<usize>) -> &Arc<Counters> {
         &self.threads[worker.unwrap_or(self.threads.len() - 1)]
+    }
+
+    pub fn of_link(&self) -> &Arc<Counters> {
+        &self.threads[self.threads.len() - 2]
     }
 
     pub fn total(&self, stat: Stat) -> u64 {

@@ -22,9 +22,13 @@ pub struct Printer<'a> {
 impl Value {
     /// Compact text, of any length.
     pub fn to_text(&self) -> Vec<u8> {
-        let mut printer = Printer { limit: usize::MAX, ..Printer::new(Layout::default()) };
-        printer.value(self).expect("only the limit fails a printer");
-        printer.finish()
+        self.to_text_within(usize::MAX).expect("only the limit fails a printer")
+    }
+
+    /// Compact text, unless it is longer than `limit`.
+    pub fn to_text_within(&self, limit: usize) -> Option<Vec<u8>> {
+        let mut printer = Printer { limit, ..Printer::new(Layout::default()) };
+        printer.value(self).ok().map(|()| printer.finish())
     }
 }
 

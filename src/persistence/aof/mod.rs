@@ -11,7 +11,7 @@ mod syncer;
 mod writer;
 
 use std::io;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use engine::Engine;
@@ -48,6 +48,8 @@ pub struct Aof {
     on: AtomicBool,
     /// The manifest leads to all the data, and ends with the open file.
     whole: AtomicBool,
+    /// The data has been replaced since the last rewrite began.
+    outdated: AtomicBool,
     size: AtomicU64,
     unwritten: AtomicU64,
     writer: Mutex<Writer>,
@@ -75,6 +77,29 @@ impl Aof {
 
     pub(super) fn is_whole(&self) -> bool {
         self.whole.load(Acquire)
+    }
+
+    /// The last step that is on disk, if the files hold all the data.
+    pub fn synced_step(&self) -> Option<u64> {
+        self.is_whole().then(|| self.synced.load(Acquire))
+    }
+
+    /// Has steps that no reply waits for synced at once, if the settings promise that.
+    pub fn hurry(&self) {
+        if self.always.load(Acquire) {
+            self.ring(self.syncer.lock());
+        }
+    }
+
+    /// Leaves the files as they are until a rewrite. Every stripe must be held.
+    pub(super) fn note_outdated(&self, ctx: &mut Context) {
+        ctx.set_logging(false);
+        self.outdated.store(true, SeqCst);
+        self.whole.store(false, SeqCst);
+    }
+
+    pub fn unwritten_bytes(&self) -> usize {
+        self.unwritten.load(Relaxed) as usize
     }
 
     /// The size of all its files.

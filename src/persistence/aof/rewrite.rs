@@ -4,10 +4,10 @@
 //! is listed before it is written to, and the old files go only once the new base is listed.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use engine::Engine;
 use engine::prelude::Context;
@@ -17,6 +17,7 @@ use super::writer::Writer;
 use super::{Aof, Errors};
 use crate::persistence::durable::sync_folder_of;
 use crate::persistence::rdb_file::{self, Progress, Source};
+use crate::persistence::scheduler::cut_whole_data;
 
 fn create(manifest: &Manifest, part: &Part) -> io::Result<(PathBuf, File)> {
     let path = manifest.path_of(part);
@@ -50,12 +51,12 @@ pub fn rewrite(aof: &Aof, ctx: &mut Context, logs: bool, progress: &Progress) ->
     // The less is left to sync at the switch, the shorter replies wait.
     aof.sync(&engine);
     let (snapshot, mut writer) = ctx.with_everything(|ctx| {
-        let writer = aof.writer.lock();
+        let snapshot = cut_whole_data(ctx)?;
         ctx.set_logging(logs);
-        (ctx.cut(), writer)
-    });
+        aof.outdated.store(false, Release);
+        io::Result::Ok((snapshot, aof.writer.lock()))
+    })?;
     aof.on.store(logs, Release);
-    let snapshot = snapshot.ok_or(ErrorKind::ResourceBusy)?;
     let increment = logs.then(|| old.next_increment());
     let switched = increment
         .iter()
@@ -79,7 +80,10 @@ pub fn rewrite(aof: &Aof, ctx: &mut Context, logs: bool, progress: &Progress) ->
     new.remove_strays(&old);
     drop(files);
     aof.size.store(new.size()?, Relaxed);
-    aof.whole.store(logs, Release);
+    aof.whole.store(logs, SeqCst);
+    if aof.outdated.load(SeqCst) {
+        aof.whole.store(false, SeqCst);
+    }
     aof.note_errors(&engine, |errors| *errors = Errors { sync: None, write: errors.write.take() });
     aof.ring(aof.syncer.lock());
     Ok(())

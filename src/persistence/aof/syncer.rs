@@ -10,6 +10,7 @@ use resp::Reply;
 
 use super::Aof;
 use crate::persistence::Persistence;
+use crate::replication::Replication;
 
 /// How often the records that no reply waits for are written, and a failed write is tried again.
 const TICK: Duration = Duration::from_millis(100);
@@ -19,8 +20,9 @@ const SECOND: Duration = Duration::from_secs(1);
 pub struct SyncRequest {
     pub sequence: u64,
     pub local: bool,
-    /// There are no replicas, so such a request can only run out of time.
-    pub replicas: bool,
+    pub replicas: usize,
+    /// How much of the stream those must have.
+    pub offset: u64,
     pub deadline: Option<Instant>,
 }
 
@@ -76,7 +78,10 @@ impl Aof {
             let is_due = syncer.policy == "everysec"
                 && !syncer.resting
                 && last_sync.elapsed() >= SECOND - TICK;
-            let is_awaited = syncer.waiting.iter().any(|(request, _)| !self.has_synced(request));
+            let is_awaited = syncer
+                .waiting
+                .iter()
+                .any(|(request, _)| request.local && !self.has_synced(request));
             let syncs = syncer.always() || is_due || is_awaited;
             drop(syncer);
             if syncs {
@@ -85,19 +90,19 @@ impl Aof {
             } else {
                 self.write_all(engine, self.writer.lock());
             }
-            self.answer_who_can_be();
+            self.answer_who_can_be(engine);
         }
     }
 
-    fn answer_who_can_be(&self) {
+    fn answer_who_can_be(&self, engine: &Engine) {
         let now = Instant::now();
         let is_over = |(request, promise): &mut (SyncRequest, Promise)| {
-            self.satisfies(request)
+            self.satisfies(engine, request)
                 || promise.is_abandoned()
                 || request.deadline.is_some_and(|it| it <= now)
         };
         for (request, promise) in self.syncer.lock().waiting.extract_if(.., is_over) {
-            promise.answer(|reply| self.answer(&request, reply));
+            promise.answer(|reply| self.answer(engine, &request, reply));
         }
     }
 
@@ -105,14 +110,34 @@ impl Aof {
         self.is_whole() && self.synced.load(Acquire) >= request.sequence
     }
 
-    pub(in crate::persistence) fn satisfies(&self, request: &SyncRequest) -> bool {
-        !request.replicas && (!request.local || self.has_synced(request))
+    pub(in crate::persistence) fn satisfies(&self, engine: &Engine, request: &SyncRequest) -> bool {
+        (!request.local || self.has_synced(request))
+            && Replication::count_synced(engine, request.offset) >= request.replicas
     }
 
-    pub(in crate::persistence) fn answer(&self, request: &SyncRequest, reply: &mut Reply) {
+    pub(in crate::persistence) fn answer(
+        &self,
+        engine: &Engine,
+        request: &SyncRequest,
+        reply: &mut Reply,
+    ) {
         reply.array(2);
         reply.flag(self.has_synced(request));
-        reply.count(0);
+        reply.count(Replication::count_synced(engine, request.offset));
+    }
+
+    /// A replica has synced more.
+    pub fn review_requests(&self) {
+        let syncer = self.syncer.lock();
+        if !syncer.waiting.is_empty() {
+            self.ring(syncer);
+        }
+    }
+
+    pub fn interrupt_requests(&self, error: &str) {
+        for (_, promise) in std::mem::take(&mut self.syncer.lock().waiting) {
+            promise.answer(|reply| reply.error(error));
+        }
     }
 
     pub(in crate::persistence) fn answer_later(&self, request: SyncRequest, promise: Promise) {

@@ -56,6 +56,10 @@ fn field<'a>(map: &'a Frame, name: &str) -> Option<&'a Frame> {
     list(Some(map)).chunks(2).find(|pair| pair[0].text() == name).map(|pair| &pair[1])
 }
 
+fn is_of_module(command: &str) -> bool {
+    ["json.", "bf."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
+}
+
 fn list(frame: Option<&Frame>) -> &[Frame] {
     if let Some(Frame::Many(_, items)) = frame { items } else { &[] }
 }
@@ -68,6 +72,7 @@ pub struct Generator {
     rng: Rng,
     commands: Vec<(String, Frame)>,
     group: String,
+    has_modules: bool,
 }
 
 impl Generator {
@@ -85,12 +90,22 @@ impl Generator {
                 }
             }
         }
-        Self { rng: Rng::with_seed(seed), commands, group: String::new() }
+        Self { rng: Rng::with_seed(seed), commands, group: String::new(), has_modules: true }
+    }
+
+    /// Without what only one of Russet and a Redis without modules can run.
+    pub fn portable(mut self) -> Self {
+        let is_lacking = |name: &str| matches!(name, "xcfgset" | "xidmprecord");
+        self.commands.retain(|(name, _)| !is_of_module(name) && !is_lacking(name));
+        Self { has_modules: false, ..self }
     }
 
     /// Starts the selected database afresh with a key of each type, small or large.
     pub fn populate(&mut self, client: &mut Client) {
-        client.check(&format!("FLUSHDB\n{DATA}"));
+        let data = DATA.lines().filter(|line| self.has_modules || !is_of_module(line.trim()));
+        let commands = ["MULTI", "FLUSHDB"].into_iter().chain(data.filter(|line| !line.is_empty()));
+        let done = client.pipeline(commands.chain(["EXEC"])).pop().unwrap().items();
+        assert!(!done.iter().any(Frame::is_error));
         if self.rng.bool() {
             let members: String = (0..600).map(|n| format!(" {} m{n}", n % 7)).collect();
             let fields: String = (0..600).map(|n| format!(" m{n} {n}")).collect();
@@ -99,6 +114,12 @@ impl Generator {
                 ["SADD set", "RPUSH list"].map(|command| format!("{command}{members}{fields}")),
             );
         }
+    }
+
+    /// Adds a small key of each type, and leaves the database's other keys alone.
+    pub fn add_keys(&self, client: &mut Client) {
+        client.call("DEL string bitmap hash list set sorted-set geo hyperloglog json bf stream");
+        client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
     }
 
     /// Runs a command inside a transaction, where it cannot block.

@@ -3,7 +3,6 @@
 mod client;
 mod frame;
 mod generator;
-#[allow(dead_code, reason = "only ignored tests use it")]
 mod peers;
 mod process;
 
@@ -13,7 +12,6 @@ use std::time::{Duration, Instant};
 pub use client::Client;
 pub use frame::Frame;
 pub use generator::Generator;
-#[allow(unused_imports, reason = "only ignored tests use it")]
 pub use peers::{PeerServer, peer_program};
 pub use process::{Process, russet};
 use tempfile::TempDir;

@@ -156,7 +156,7 @@ impl Command {
 
     /// It needs every stripe, and that no script is running which has yet to take its first.
     pub const fn locks_all_writers(self) -> Self {
-        self.locks(|ctx, _| ctx.db.try_take_token().and_then(|()| ctx.db.try_lock_all()))
+        self.locks(|ctx, _| ctx.db.try_be_alone())
     }
 
     /// ACL categories that do not follow from its family and flags.
@@ -196,7 +196,14 @@ impl Command {
         self.has(flags::WRITE | flags::READONLY)
             || matches!(
                 self.name,
-                "select" | "ping" | "publish" | "eval" | "evalsha" | "script|load"
+                "select"
+                    | "ping"
+                    | "publish"
+                    | "spublish"
+                    | "eval"
+                    | "evalsha"
+                    | "script|load"
+                    | "script|flush"
             )
     }
 

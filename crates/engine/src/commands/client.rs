@@ -7,7 +7,7 @@ use super::prelude::*;
 use super::tracking;
 use crate::blocking::Timeout;
 use crate::client::Replies;
-use crate::peer::Peer;
+use crate::peer::{Link, Peer};
 use crate::restrictions::Pause;
 use crate::tracking::Choice;
 
@@ -163,9 +163,11 @@ pub(crate) fn describe(ctx: &Context, peer: &Peer) -> String {
     let user = String::from_utf8_lossy(profile.account.as_ref().map_or(&[], |it| &it.name));
     let flags = [
         (profile.is_monitor, 'O'),
+        (peer.link() == Some(Link::Replica), 'S'),
+        (peer.link() == Some(Link::Primary), 'M'),
         (peer.is_subscribed(), 'P'),
         (activity.queued.get() > 0, 'x'),
-        (is_blocked, 'b'),
+        (is_blocked || profile.awaits_promise, 'b'),
         (tracker.is_some(), 't'),
         (tracker.is_some_and(|it| it.redirect_is_broken.load(Relaxed)), 'R'),
         (tracking.is_some_and(|it| it.choice == Choice::Broadcast), 'B'),
@@ -219,9 +221,10 @@ fn info(ctx: &mut Context, _: Args) -> Result {
 
 fn keep_type(peers: &mut Vec<Arc<Peer>>, name: &[u8]) -> Result {
     match Keyword::new(name).bytes() {
-        b"NORMAL" => peers.retain(|peer| !peer.is_subscribed()),
+        b"NORMAL" => peers.retain(|peer| !peer.is_subscribed() && peer.link().is_none()),
         b"PUBSUB" => peers.retain(|peer| peer.is_subscribed()),
-        b"MASTER" | b"REPLICA" | b"SLAVE" => peers.clear(),
+        b"MASTER" => peers.retain(|peer| peer.link() == Some(Link::Primary)),
+        b"REPLICA" | b"SLAVE" => peers.retain(|peer| peer.link() == Some(Link::Replica)),
         _ => return Err(Error::message(format!("Unknown client type '{}'", quoted(name)))),
     }
     Ok(())

@@ -127,6 +127,7 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
         ctx.client.peer.profile.lock().name = name;
     }
     set_protocol(ctx, protocol);
+    let role = if ctx.restrictions.replica.is_some() { "replica" } else { "master" };
     let reply = &mut ctx.reply;
     reply.map(if ctx.config.is_sentinel() { 6 } else { 7 });
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
@@ -138,7 +139,7 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
         reply.array(0);
         return Ok(());
     }
-    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
+    ["mode", "standalone", "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
     modules::describe(reply);
     Ok(())
 }

@@ -106,7 +106,7 @@ pub(crate) fn log_deadline(ctx: &mut Context, key: Key, deadline: u64) {
     let passed = ctx.db.now().has_reached(deadline);
     ctx.log.instead(|record| {
         if passed {
-            record.word("DEL").word(key.name);
+            record.deletion(key.name, ctx.config.lazyfree_lazy_expire);
         } else {
             record.word("PEXPIREAT").word(key.name).number(deadline);
         }

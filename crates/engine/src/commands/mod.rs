@@ -25,6 +25,7 @@ mod stream;
 mod string;
 mod tracking;
 pub(crate) mod transaction;
+mod xnotify;
 
 use crate::command::Family;
 
@@ -94,6 +95,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &server::diagnosis::FAMILY,
     &server::memory::FAMILY,
     &server::modules::FAMILY,
+    &xnotify::FAMILY,
 ];
 
 /// What nearly every family needs.

@@ -148,6 +148,7 @@ impl Context {
 fn publish(ctx: &mut Context, args: Args, kind: Kind) -> Result {
     let sender = Sender::new(&ctx.config, ctx.counters());
     let delivered = ctx.engine.channels.publish(kind, args[1], args[2], sender);
+    ctx.feed_only(args);
     ctx.reply.count(delivered);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! MULTI, EXEC and WATCH.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry::Vacant;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,8 +55,8 @@ impl Transaction {
     }
 }
 
-/// Keys with their databases.
-pub(crate) type Watched = BTreeSet<(u32, Box<[u8]>)>;
+/// Keys with their databases, and whether each was due but not yet removed when it was watched.
+pub(crate) type Watched = BTreeMap<(u32, Box<[u8]>), bool>;
 
 impl Context {
     pub(crate) fn enqueue(&mut self, called: Registered, args: Args) {
@@ -96,14 +97,14 @@ impl Context {
     pub(crate) fn try_lock_watched(&mut self) -> std::result::Result<(), Conflict> {
         self.client
             .watched
-            .iter()
+            .keys()
             .try_for_each(|(_, name)| self.db.try_lock(Key::new(name).hash.stripe()))
     }
 
     /// Forgets the watched keys, whose stripes must be held.
     pub(crate) fn unwatch(&mut self) {
         let peer = &self.client.peer;
-        for (db, name) in mem::take(&mut self.client.watched) {
+        for (db, name) in mem::take(&mut self.client.watched).into_keys() {
             self.db.update_interest(Key::new(&name), |interest| {
                 _ = interest.watchers.remove(&(db, peer.id))
             });
@@ -152,10 +153,13 @@ fn exec(ctx: &mut Context, _: Args) -> Result {
         return Err(Error::message("EXEC without MULTI"));
     }
     // A watched key whose deadline has passed breaks the watch as it is looked up.
-    for (db, name) in &ctx.client.watched {
-        ctx.db.within(*db, |db| db.quiet_slot(Key::new(name)).map(drop))?;
+    let mut broken = false;
+    for ((db, name), was_overdue) in &ctx.client.watched {
+        let key = Key::new(name);
+        ctx.db.within(*db, |db| db.quiet_slot(key).map(drop))?;
+        broken |= !was_overdue && ctx.db.within(*db, |db| db.is_overdue(key));
     }
-    let broken = ctx.client.peer.watch_broken.load(Relaxed);
+    broken |= ctx.client.peer.watch_broken.load(Relaxed);
     let transaction = ctx.abandon_transaction().unwrap_or_default();
     if transaction.spoiled {
         return Err(Error::coded("EXECABORT Transaction discarded because of previous errors."));
@@ -194,7 +198,8 @@ fn watch(ctx: &mut Context, args: Args) -> Result {
     for key in args.keys(1..args.len()) {
         // A key that is due already goes now, or its going would count as a change.
         ctx.db.quiet_slot(key)?;
-        if ctx.client.watched.insert((db, key.name.into())) {
+        if let Vacant(place) = ctx.client.watched.entry((db, key.name.into())) {
+            place.insert(ctx.db.is_overdue(key));
             ctx.db.update_interest(key, |interest| {
                 _ = interest.watchers.insert((db, peer.id), Arc::clone(peer))
             });

@@ -86,7 +86,7 @@ settings! {
     /// The SHUTDOWN options that SIGTERM implies.
     shutdown_on_sigterm: Vec<&'static str> = vec!["default"], SHUTDOWN_OPTIONS, Works;
     /// Seconds that a shutdown waits for replicas to catch up.
-    shutdown_timeout: u64 = 10, Integer(0..=INT), Pending;
+    shutdown_timeout: u64 = 10, Integer(0..=INT), Works;
     /// Whether to set the process's score for the kernel's out-of-memory killer.
     oom_score_adj: &'static str = "no",
         Checked(OneOf(&["no", "yes", "relative", "absolute"]), checks::oom_score_adj), Works;
@@ -160,7 +160,7 @@ settings! {
     /// The field of a client's certificate that names its ACL user.
     tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Works;
     /// Whether a replica reaches its primary over TLS.
-    tls_replication: bool = false, YesNo, Pending;
+    tls_replication: bool = false, YesNo, Works;
     /// Whether MIGRATE uses TLS.
     tls_cluster: bool = false, YesNo, Works;
     /// The TLS versions on offer.
@@ -285,12 +285,12 @@ settings! {
     lfu_decay_time: u32 = 1, Integer(0..=INT), Works;
     /// How many keys are tracked for client-side caches; 0 for no limit.
     tracking_table_max_keys: usize = 1_000_000, Integer(0..=LONG), Works;
-    /// Whether Redis frees evicted values in the background.
-    lazyfree_lazy_eviction: bool = false, YesNo, NoEffect;
-    /// Whether Redis frees expired values in the background.
-    lazyfree_lazy_expire: bool = false, YesNo, NoEffect;
-    /// Whether Redis frees overwritten values in the background.
-    lazyfree_lazy_server_del: bool = false, YesNo, NoEffect;
+    /// Whether an eviction is logged as UNLINK, which a Redis replica frees in the background.
+    lazyfree_lazy_eviction: bool = false, YesNo, Works;
+    /// Whether an expiry is logged as UNLINK.
+    lazyfree_lazy_expire: bool = false, YesNo, Works;
+    /// Whether a key that SPOP empties, or RESTORE leaves expired, is logged as UNLINK.
+    lazyfree_lazy_server_del: bool = false, YesNo, Works;
     /// Whether Redis's DEL frees values in the background.
     lazyfree_lazy_user_del: bool = false, YesNo, NoEffect;
     /// Whether Redis's FLUSHDB and FLUSHALL free values in the background.
@@ -350,7 +350,7 @@ settings! {
     /// Whether a snapshot is synced to disk as it is written.
     rdb_save_incremental_fsync: bool = true, YesNo, Works;
     /// Whether snapshots made only for replication are deleted afterwards.
-    rdb_del_sync_files: bool = false, YesNo, Pending;
+    rdb_del_sync_files: bool = false, YesNo, NoEffect;
     /// Microseconds of pause after saving each key, for tests.
     rdb_key_save_delay: i32 = 0, ANY_INT, Works, hidden;
     /// Microseconds of pause after loading each key, for tests.
@@ -391,57 +391,59 @@ settings! {
 
 "Replication" {
     /// The primary to follow.
-    replicaof: Option<(String, u16)> = None, HostAndPort, Refused, fixed, alias("slaveof");
+    replicaof: Option<(String, u16)> = None, HostAndPort, Works, fixed, alias("slaveof");
     /// The user name to give the primary.
-    masteruser: Vec<u8> = vec![], Text, Pending;
+    masteruser: Vec<u8> = vec![], Text, Works;
     /// The password to give the primary.
-    masterauth: Vec<u8> = vec![], Text, Pending;
+    masterauth: Vec<u8> = vec![], Text, Works;
     /// How many replicas must be in touch for writes to be accepted.
-    min_replicas_to_write: usize = 0, Integer(0..=INT), Refused, alias("min-slaves-to-write");
+    min_replicas_to_write: usize = 0, Integer(0..=INT), Works, alias("min-slaves-to-write");
     /// Seconds of silence after which a replica is out of touch.
-    min_replicas_max_lag: u64 = 10, Integer(0..=INT), Pending, alias("min-slaves-max-lag");
+    min_replicas_max_lag: u64 = 10, Integer(0..=INT), Works, alias("min-slaves-max-lag");
     /// Whether a replica refuses its clients' writes.
-    replica_read_only: bool = true, YesNo, Pending, alias("slave-read-only");
+    replica_read_only: bool = true, YesNo, Works, alias("slave-read-only");
     /// Whether a replica answers while it is cut off from its primary.
-    replica_serve_stale_data: bool = true, YesNo, Pending, alias("slave-serve-stale-data");
+    replica_serve_stale_data: bool = true, YesNo, Works, alias("slave-serve-stale-data");
     /// Whether a replica leaves eviction to its primary.
-    replica_ignore_maxmemory: bool = true, YesNo, Pending, alias("slave-ignore-maxmemory");
+    replica_ignore_maxmemory: bool = true, YesNo, Works, alias("slave-ignore-maxmemory");
     /// Whether a replica carries on when it cannot write to disk.
-    replica_ignore_disk_write_errors: bool = false, YesNo, Pending;
+    replica_ignore_disk_write_errors: bool = false, YesNo, Works;
     /// Sentinel promotes the replica with the lowest number, but never one with 0.
-    replica_priority: u32 = 100, Integer(0..=INT), Pending, alias("slave-priority");
+    replica_priority: u32 = 100, Integer(0..=INT), Works, alias("slave-priority");
     /// Whether Sentinel tells clients of this replica.
-    replica_announced: bool = true, YesNo, Pending;
+    replica_announced: bool = true, YesNo, Works;
     /// The address that a replica reports to its primary.
-    replica_announce_ip: Vec<u8> = vec![], Text, Pending, alias("slave-announce-ip");
+    replica_announce_ip: Vec<u8> = vec![], Text, Works, alias("slave-announce-ip");
     /// The port that a replica reports to its primary.
-    replica_announce_port: u16 = 0, PORT, Pending, alias("slave-announce-port");
-    /// How much of the primary's stream a replica buffers during a full sync.
-    replica_full_sync_buffer_limit: usize = 0, Size(0..=LONG), Pending;
+    replica_announce_port: u16 = 0, PORT, Works, alias("slave-announce-port");
+    /// How much of the primary's stream a Redis replica buffers during a full sync.
+    replica_full_sync_buffer_limit: usize = 0, Size(0..=LONG), NoEffect;
     /// How much of the stream is kept for replicas that reconnect.
-    repl_backlog_size: usize = 1 << 20, Checked(Size(1..=LONG), checks::repl_backlog_size), Pending;
+    repl_backlog_size: usize = 1 << 20, Checked(Size(1..=LONG), checks::repl_backlog_size), Works;
+    /// Russet's own: how much of the stream, and of a snapshot, may wait on disk for a replica.
+    repl_spill_limit: u64 = 8 << 30, Size(0..=LONG), Works;
     /// Seconds without replicas after which that backlog is freed; 0 for never.
-    repl_backlog_ttl: u64 = 3600, Integer(0..=LONG), Pending;
+    repl_backlog_ttl: u64 = 3600, Integer(0..=LONG), Works;
     /// Seconds of silence after which a replication link is dropped.
-    repl_timeout: u64 = 60, Integer(1..=INT), Pending;
+    repl_timeout: u64 = 60, Integer(1..=INT), Works;
     /// Seconds between a primary's pings to its replicas.
-    repl_ping_replica_period: u64 = 10, Integer(1..=INT), Pending, alias("repl-ping-slave-period");
+    repl_ping_replica_period: u64 = 10, Integer(1..=INT), Works, alias("repl-ping-slave-period");
     /// Whether TCP may delay the stream to fill its packets.
-    repl_disable_tcp_nodelay: bool = false, YesNo, Pending;
-    /// Whether a full sync is sent without first being saved.
-    repl_diskless_sync: bool = true, YesNo, Pending;
+    repl_disable_tcp_nodelay: bool = false, YesNo, Works;
+    /// Whether a full sync is sent while it is made, and not only once it is whole.
+    repl_diskless_sync: bool = true, YesNo, Works;
     /// Seconds that such a sync waits for more replicas.
-    repl_diskless_sync_delay: u64 = 5, Integer(0..=INT), Pending;
+    repl_diskless_sync_delay: u64 = 5, Integer(0..=INT), Works;
     /// How many replicas end that wait early; 0 for no number.
-    repl_diskless_sync_max_replicas: usize = 0, Integer(0..=INT), Pending;
-    /// When a replica loads a full sync straight from the socket.
+    repl_diskless_sync_max_replicas: usize = 0, Integer(0..=INT), Works;
+    /// What a replica with much data does with it during a full sync; see replication.md.
     repl_diskless_load: &'static str = "disabled",
-        OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Pending;
+        OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), Works;
     /// Whether a full sync's snapshot travels on a connection of its own.
-    repl_rdb_channel: bool = true, YesNo, Pending, hidden;
-    /// What to do when a command from the primary or the AOF fails.
+    repl_rdb_channel: bool = true, YesNo, NoEffect, hidden;
+    /// What Redis does when a command from the primary or the AOF fails.
     propagation_error_behavior: &'static str = "ignore",
-        OneOf(&["ignore", "panic", "panic-on-replicas"]), Pending;
+        OneOf(&["ignore", "panic", "panic-on-replicas"]), NoEffect;
     /// Whether a Redis replica frees its old data in the background.
     replica_lazy_flush: bool = false, YesNo, NoEffect, alias("slave-lazy-flush");
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use store::{Class, Key, STRIPES, Shard};
+use store::{Class, Key, Locks, STRIPES, Shard};
 
-use super::Db;
+use super::{Db, Stripe};
 
 /// The totals of one database.
 #[derive(Default)]
@@ -66,6 +66,22 @@ impl Db {
             garbage.into_iter().partition(Shard::is_being_walked);
         self.scope.engine.saved.adopt(wanted);
         self.scope.engine.disposal.value(garbage.iter().map(Shard::entry_bytes).sum(), garbage);
+    }
+
+    /// Replaces every database with those of `staged`, whose stripes are held too.
+    pub(crate) fn replace_with(&mut self, staged: &mut Locks<Stripe>) {
+        self.flush(None);
+        for index in 0..STRIPES {
+            if let (Some(stripe), Some(new)) = (self.locks.get_mut(index), staged.get_mut(index)) {
+                stripe.databases = std::mem::take(&mut new.databases);
+                let earliest = stripe.databases.earliest_deadline();
+                earliest.inspect(|&(time, _)| self.scope.engine.alarm.set(index, time));
+            }
+        }
+        for (db, census) in self.census() {
+            self.tell_interested_in(db, db);
+            self.scope.changes += census.keys;
+        }
     }
 
     pub(crate) fn swap(&mut self, a: u32, b: u32) {

@@ -51,7 +51,7 @@ impl<'a, T: Typed> Edit<'a, T> {
     }
 
     /// Sends an event, and nothing else.
-    pub fn notify(&self, event: Event) {
+    pub fn notify(&mut self, event: Event) {
         self.slot.notify(event);
     }
 

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use store::{Due, Entry, Hash, Key, Measure, Place, Shard};
+use store::{Conflict, Due, Entry, Hash, Key, Measure, Place, Shard};
 
 use super::scope::{Event, Scope};
 use super::slot::Slot;
@@ -12,6 +12,8 @@ use crate::stats::Stat;
 /// The most fields that the timer removes from one hash at a time.
 const FIELDS_PER_STEP: usize = 64;
 
+type Field = (Vec<u8>, Vec<u8>);
+
 impl Db {
     #[cold]
     pub(crate) fn drop_shadows(&mut self) {
@@ -19,23 +21,31 @@ impl Db {
         self.locks.for_each_mut(|stripe| stripe.shadow = None);
     }
 
-    /// Expires up to `most` of a held stripe's keys, and returns when the next may be due.
-    /// `name` is room for a key's name.
-    pub(crate) fn expire_due(&mut self, stripe: usize, most: usize, name: &mut Vec<u8>) -> u64 {
-        let Some(stripe) = self.locks.get_mut(stripe) else { return 0 };
+    /// Expires up to `most` of a held stripe's keys, and returns when the next may be due. It stops
+    /// at one whose event is for a stream that is held. `name` is room for a key's name.
+    pub(crate) fn expire_due(
+        &mut self,
+        index: usize,
+        most: usize,
+        name: &mut Vec<u8>,
+    ) -> Result<u64, Conflict> {
         let mut left = most;
-        loop {
+        while let Some(stripe) = self.locks.get_mut(index) {
             let (time, db) = stripe.databases.earliest_deadline().unwrap_or((u64::MAX, 0));
             if left == 0 || !self.scope.now.has_reached(time) {
-                return time;
+                return Ok(time);
             }
             (left, self.scope.db) = (left - 1, db);
             let shard = stripe.databases.get_or_create(db);
             if let Due::Entry(place) = shard.next_due(self.scope.now.0) {
                 shard.table().at(place).key().clone_into(name);
-                Slot::expire_some(stripe, &mut self.scope, Key::new(name), place);
+                self.try_lock_streams(name)?;
+                if let Some(stripe) = self.locks.get_mut(index) {
+                    Slot::expire_some(stripe, &mut self.scope, Key::new(name), place);
+                }
             }
         }
+        Ok(0)
     }
 }
 
@@ -45,8 +55,10 @@ impl<'a> Slot<'a> {
         let (now, due) = (self.scope.now, self.entry().and_then(Entry::next_deadline));
         if due.is_some_and(|due| now.has_reached(due)) {
             let key_is_due = self.deadline().is_some_and(|deadline| now.has_reached(deadline));
+            // A reader does not hold the stream that is to have the event, so the timer does it.
+            let keeps = || self.scope.keeps_expired || self.scope.feeds_a_rule(self.key.name);
             match key_is_due {
-                _ if self.scope.keeps_expired && !self.scope.writes => {
+                _ if !self.scope.writes && keeps() => {
                     self.hide(key_is_due, shadow.get_or_insert_default());
                 }
                 true => self.expire(),
@@ -78,11 +90,12 @@ impl<'a> Slot<'a> {
         let (Some(place), now) = (self.place, self.scope.now.0) else { return };
         self.preserve(place);
         let (expired, emptied) = pop_due_fields(self.shard, place, now, most);
-        let (key, fields) = (self.key.name, expired.iter());
+        let (key, fields) = (self.key.name, expired.iter().map(|(name, _)| name));
         self.scope.log(|log| _ = log.word("HDEL").word(key).words(fields));
         self.scope.counters.add(Stat::ExpiredFields, expired.len());
         self.tell_interested(None);
-        self.notify(Event::hash("hexpired"));
+        self.scope.note_expired_fields(key, &expired);
+        self.scope.publish(Event::hash("hexpired"), key);
         if emptied {
             self.remove_quietly();
             self.notify(Event::DEL);
@@ -101,31 +114,31 @@ impl<'a> Slot<'a> {
 
     #[inline(never)]
     fn expire(&mut self) {
-        self.remove_as(Stat::ExpiredKeys, Event::EXPIRED);
+        self.remove_as(Stat::ExpiredKeys, Event::EXPIRED, self.scope.config.lazyfree_lazy_expire);
     }
 
     /// Evicts the key, if it still qualifies, and returns the bytes that it had.
     pub(crate) fn evict(mut self, only_volatile: bool) -> usize {
         let victim = self.entry().filter(|entry| !only_volatile || entry.deadline().is_some());
         let Some(bytes) = victim.map(Entry::bytes) else { return 0 };
-        self.remove_as(Stat::EvictedKeys, Event::EVICTED);
+        self.remove_as(Stat::EvictedKeys, Event::EVICTED, self.scope.config.lazyfree_lazy_eviction);
         bytes
     }
 
-    fn remove_as(&mut self, stat: Stat, event: Event) {
+    fn remove_as(&mut self, stat: Stat, event: Event, lazily: bool) {
         self.remove_quietly();
-        self.scope.log(|log| _ = log.word("DEL").word(self.key.name));
+        self.scope.log(|log| _ = log.deletion(self.key.name, lazily));
         self.scope.counters.add(stat, 1);
         self.tell_interested(None);
         self.notify(event);
     }
 }
 
-/// Takes up to `most` due fields out of a hash. Returns their names, and whether none is left.
-fn pop_due_fields(shard: &mut Shard, place: Place, now: u64, most: usize) -> (Vec<Vec<u8>>, bool) {
+/// Takes up to `most` due fields out of a hash. Returns their names and values, and whether none is left.
+fn pop_due_fields(shard: &mut Shard, place: Place, now: u64, most: usize) -> (Vec<Field>, bool) {
     let Some(hash) = shard.object_mut::<Hash>(place) else { return (Vec::new(), false) };
     let before = Measure::of(hash);
-    let due = iter::from_fn(|| hash.pop_due(now)).take(most).map(|(name, _)| name).collect();
+    let due = iter::from_fn(|| hash.pop_due(now)).take(most).collect();
     let emptied = hash.is_empty();
     shard.settle::<Hash>(place, before);
     (due, emptied)

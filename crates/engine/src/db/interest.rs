@@ -149,12 +149,13 @@ impl Db {
         }
     }
 
-    /// Tries for the stripes that clients woken by a write to `key` will write in turn.
+    /// Tries for the stripes that a write to `key` leads to: those that the clients whom it wakes
+    /// will write in turn, and those of the streams that record the events.
     #[inline(always)]
     pub(crate) fn try_lock_destinations(&mut self, key: Key) -> Result<(), Conflict> {
         match self.interest(key) {
             Some(interest) if !interest.destinations.is_empty() => self.try_lock_chain(key),
-            _ => Ok(()),
+            _ => self.try_lock_streams(key.name),
         }
     }
 
@@ -164,6 +165,7 @@ impl Db {
         while let Some(name) = unvisited.pop() {
             let key = Key::new(&name);
             self.try_lock(key.hash.stripe())?;
+            self.try_lock_streams(key.name)?;
             let next = self.interest(key).into_iter().flat_map(|next| next.destinations.keys());
             unvisited.extend(next.filter(|&name| seen.insert(Arc::clone(name))).cloned());
         }

@@ -81,7 +81,7 @@ impl Db {
     /// skips those, as whoever writes them serves it.
     #[inline]
     pub fn holds(&self, key: Key) -> bool {
-        self.locks.holds(key.hash.stripe())
+        self.locks.holds(key.hash.stripe()) && self.holds_streams(key.name)
     }
 
     /// The write guard for a key, whether it exists or not. It counts as a use of the key.
@@ -124,12 +124,12 @@ impl Db {
     }
 
     /// Sends a keyspace event, for a command whose events come after all its changes.
-    pub fn notify(&self, key: Key, event: Event) {
+    pub fn notify(&mut self, key: Key, event: Event) {
         self.scope.notify(event, key.name);
     }
 
     /// Sends the events for a key that held a value of type `old` before [`Slot::put`].
-    pub fn notify_replaced(&self, key: Key, old: Option<Type>, new: Type) {
+    pub fn notify_replaced(&mut self, key: Key, old: Option<Type>, new: Type) {
         if let Some(old) = old {
             self.scope.notify_overwritten(key.name, old, new);
         }
@@ -177,6 +177,12 @@ impl Db {
         self.slot(key)?.edit_or_create()
     }
 
+    /// Whether a key that has just been looked up is due, and was only hidden.
+    pub(crate) fn is_overdue(&self, key: Key) -> bool {
+        let entry = self.shard(key.hash.stripe()).and_then(|shard| shard.table().get(key));
+        entry.and_then(Entry::next_deadline).is_some_and(|due| self.now().has_reached(due))
+    }
+
     /// The selected database's keys in a held stripe, expired ones among them.
     #[inline(always)]
     pub(crate) fn shard(&self, stripe: usize) -> Option<&Shard> {
@@ -192,10 +198,15 @@ impl Db {
         self.locks.try_lock_all()
     }
 
+    /// As [`Self::try_lock_all`], and no script is running either, not even one without a stripe.
+    pub(crate) fn try_be_alone(&mut self) -> std::result::Result<(), Conflict> {
+        self.try_take_token().and_then(|()| self.try_lock_all())
+    }
+
     /// A replay holds every stripe, and so does without.
     #[inline]
     pub(crate) fn try_take_token(&mut self) -> std::result::Result<(), Conflict> {
-        if self.now().is_replaying() { Ok(()) } else { self.locks.try_take_token() }
+        if self.scope.is_loading() { Ok(()) } else { self.locks.try_take_token() }
     }
 
     pub(crate) async fn resolve(&mut self, conflict: Conflict) {

@@ -10,6 +10,8 @@ use crate::config::{Config, EventClasses};
 use crate::effects::{Journal, Record};
 use crate::engine::{Engine, Mode};
 use crate::pubsub::{Kind, Sender};
+use crate::rules::Rules;
+use crate::rules::notes::Notes;
 use crate::stats::Counters;
 
 /// A keyspace event: its class in `notify-keyspace-events`, and its name.
@@ -76,7 +78,11 @@ pub(crate) struct Scope {
     pub(crate) no_touch: bool,
     pub(crate) counters: Arc<Counters>,
     pub(crate) engine: Arc<Engine>,
+    /// The events that anyone may want to hear of.
     pub(crate) events: EventClasses,
+    /// Those that it is to apply, if there are any.
+    pub(crate) rules: Option<Arc<Rules>>,
+    pub(crate) notes: Notes,
     pub(crate) config: Arc<Config>,
     pub(super) client: u64,
     /// The step may have changed how much memory its stripes take.
@@ -88,6 +94,10 @@ pub(crate) struct Scope {
     /// The running command is one that writes.
     pub(crate) writes: bool,
     pub(crate) has_shadows: bool,
+    /// It runs what a primary sends.
+    pub(crate) follows: bool,
+    /// It is a client of a writable replica, whose deadlines no primary will act on.
+    pub(crate) owns_deadlines: bool,
 }
 
 impl Scope {
@@ -110,6 +120,8 @@ impl Scope {
             counters,
             engine: Arc::clone(engine),
             events: config.notify_keyspace_events,
+            rules: None,
+            notes: Notes::default(),
             config: Arc::clone(config),
             client,
             is_dirty: false,
@@ -117,12 +129,19 @@ impl Scope {
             keeps_expired: false,
             writes: false,
             has_shadows: false,
+            follows: false,
+            owns_deadlines: false,
         }
     }
 
-    pub(crate) fn configure(&mut self, config: &Arc<Config>) {
+    pub(crate) fn configure(&mut self, config: &Arc<Config>, is_replica: bool) {
         self.access = Access::of(config);
+        // A replica gets its entries from its primary.
+        self.rules = Some(self.engine.rules()).filter(|rules| !rules.is_empty() && !is_replica);
         self.events = config.notify_keyspace_events;
+        if self.rules.is_some() {
+            self.events |= EventClasses::all() - EventClasses::KEY_MISS;
+        }
         self.config = Arc::clone(config);
     }
 
@@ -131,23 +150,33 @@ impl Scope {
         self.mode.contains(Mode::EPOCH)
     }
 
+    /// Whether it replays a file, with every stripe held.
+    #[inline]
+    pub(crate) fn is_loading(&self) -> bool {
+        self.now.is_replaying() && !self.follows
+    }
+
     /// Logs a change that is not the running command's own.
     #[inline]
-    pub(super) fn log(&mut self, write: impl FnOnce(&mut Record)) {
-        if self.mode.contains(Mode::LOGGING) {
-            self.journal.add(self.db, 1, |out| Record::write(out, write));
-        }
+    pub(crate) fn log(&mut self, write: impl FnOnce(&mut Record)) {
+        self.journal.add(self.mode, self.db, 1, |out| Record::write(out, write));
     }
 
     #[inline(always)]
-    pub(super) fn notify(&self, event: Event, key: &[u8]) {
+    pub(super) fn notify(&mut self, event: Event, key: &[u8]) {
         if self.events.intersects(event.0) {
-            self.publish(event.1, key);
+            self.announce(event, key);
         }
     }
 
+    #[inline(never)]
+    fn announce(&mut self, event: Event, key: &[u8]) {
+        self.note_event(event.1, key);
+        self.publish(event, key);
+    }
+
     /// Sends the events for a value of type `old` that has been replaced as a whole.
-    pub(super) fn notify_overwritten(&self, key: &[u8], old: Type, new: Type) {
+    pub(super) fn notify_overwritten(&mut self, key: &[u8], old: Type, new: Type) {
         self.notify(Event::OVERWRITTEN, key);
         if old != new {
             self.notify(Event::TYPE_CHANGED, key);
@@ -155,9 +184,9 @@ impl Scope {
     }
 
     #[inline(never)]
-    fn publish(&self, event: &str, key: &[u8]) {
-        let channels = &self.engine.channels;
-        if !channels.has_listeners() {
+    pub(super) fn publish(&self, Event(class, event): Event, key: &[u8]) {
+        let (channels, wanted) = (&self.engine.channels, self.config.notify_keyspace_events);
+        if !(self.events & wanted).intersects(class) || !channels.has_listeners() {
             return;
         }
         let sender = Sender::new(&self.config, &self.counters);
@@ -167,7 +196,7 @@ impl Scope {
             (EventClasses::KEYSPACE, b"__keyspace@", key, event.as_bytes()),
             (EventClasses::KEYEVENT, b"__keyevent@", event.as_bytes(), key),
         ] {
-            if self.events.contains(class) {
+            if wanted.contains(class) {
                 let channel = [prefix, db, b"__:", subject].concat();
                 channels.publish(Kind::Channel, &channel, message, sender);
             }

@@ -10,6 +10,7 @@ use super::edit::Edit;
 use super::interest::Interest;
 use super::scope::{Event, Scope};
 use super::{Stripe, text};
+use crate::config::EventClasses;
 use crate::engine::Mode;
 use crate::error::{Error, Result};
 use crate::stats::Stat;
@@ -77,8 +78,8 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub fn count_read(&self) {
         self.scope.counters.add(if self.exists() { Stat::Hits } else { Stat::Misses }, 1);
-        if !self.exists() {
-            self.notify(Event::KEY_MISS);
+        if !self.exists() && self.scope.events.contains(EventClasses::KEY_MISS) {
+            self.scope.publish(Event::KEY_MISS, self.key.name);
         }
     }
 
@@ -108,7 +109,7 @@ impl<'a> Slot<'a> {
 
     /// Sends a keyspace event about this key.
     #[inline(always)]
-    pub fn notify(&self, event: Event) {
+    pub fn notify(&mut self, event: Event) {
         self.scope.notify(event, self.key.name);
     }
 
@@ -189,6 +190,7 @@ impl<'a> Slot<'a> {
     pub fn take(&mut self) -> Option<Entry> {
         let place = self.place.take()?;
         self.preserve(place);
+        self.note_removal(place);
         let entry = self.shard.remove(place);
         self.mark_changed();
         Some(entry)
@@ -292,6 +294,9 @@ impl<'a> Slot<'a> {
             let now = self.scope.now;
             let time = if now.has_reached(deadline) { now.0 + OVERDUE_MILLIS } else { deadline };
             self.scope.engine.alarm.set(self.key.hash.stripe(), time);
+            if self.scope.owns_deadlines {
+                self.scope.engine.own_deadlines.add(self.scope.db, self.key.name, deadline);
+            }
         }
     }
 
@@ -317,9 +322,17 @@ impl<'a> Slot<'a> {
     /// Removes the key without counting that as the running command's change.
     pub(crate) fn remove_quietly(&mut self) {
         let Some(place) = self.place.take() else { return };
+        self.note_removal(place);
         match (self.unsaved(place), self.shard.remove(place)) {
             (Some(db), entry) => self.hand_to_snapshot(db, entry),
             (None, entry) => self.scope.engine.disposal.entry(entry),
+        }
+    }
+
+    #[inline(always)]
+    fn note_removal(&mut self, place: Place) {
+        if self.scope.rules.is_some() {
+            self.scope.note_removal(self.shard.table().at(place));
         }
     }
 

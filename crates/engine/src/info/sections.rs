@@ -8,7 +8,7 @@ use super::{Fields, Section};
 use crate::REDIS_VERSION;
 use crate::commands::server::modules;
 use crate::context::Context;
-use crate::peer::Activity;
+use crate::peer::{Activity, Link};
 use crate::pubsub::Kind;
 use crate::stats::{Counter, Stat};
 
@@ -48,7 +48,10 @@ fn clients(ctx: &Context, fields: &mut Fields) {
     let interests =
         || ctx.db.locks.iter().flat_map(|stripe| stripe.interest.iter()).map(|(_, it)| it);
     fields
-        .add("connected_clients", peers.len())
+        .add(
+            "connected_clients",
+            peers.iter().filter(|it| it.link() != Some(Link::Replica)).count(),
+        )
         .add("maxclients", ctx.config.maxclients)
         .add("client_recent_max_input_buffer", largest(|it| &it.input_bytes))
         .add("client_recent_max_output_buffer", largest(|it| &it.output_bytes))
@@ -80,6 +83,13 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         ("expired_keys", Stat::ExpiredKeys),
         ("evicted_keys", Stat::EvictedKeys),
         ("evicted_clients", Stat::EvictedClients),
+        ("total_net_repl_input_bytes", Stat::ReplicatedBytesRead),
+        ("total_net_repl_output_bytes", Stat::ReplicatedBytesWritten),
+        ("sync_full", Stat::FullSyncs),
+        ("sync_partial_ok", Stat::PartialSyncs),
+        ("sync_partial_err", Stat::RefusedPartialSyncs),
+        ("xnotify_recorded_events", Stat::RecordedEvents),
+        ("xnotify_lost_events", Stat::LostEvents),
         ("keyspace_hits", Stat::Hits),
         ("keyspace_misses", Stat::Misses),
         ("total_error_replies", Stat::Errors),
@@ -104,6 +114,7 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         .add("tracking_total_items", ctx.engine.tracking.items.load(Relaxed))
         .add("tracking_total_prefixes", ctx.engine.tracking.prefix_count())
         .add("evicted_scripts", ctx.engine.scripting.cache.evicted.load(Relaxed))
+        .add("xnotify_rules", ctx.engine.rule_count())
         .add("pubsub_channels", channels.count(Kind::Channel))
         .add("pubsub_patterns", channels.count(Kind::Pattern))
         .add("pubsubshard_channels", channels.count(Kind::Shard));

@@ -22,15 +22,18 @@ pub(crate) struct Flags {
     pub(crate) writes: Writes,
     /// It may add data while memory is over its limit.
     pub(crate) allows_oom: bool,
+    /// It runs on a replica that serves no stale data.
+    pub(crate) allows_stale: bool,
 }
 
 impl Flags {
-    const UNSAID: Self = Self { writes: Writes::Unsaid, allows_oom: false };
+    const UNSAID: Self = Self { writes: Writes::Unsaid, allows_oom: false, allows_stale: false };
 
     pub(crate) fn named(names: &[&str]) -> Self {
         Self {
             writes: if names.contains(&"no-writes") { Writes::No } else { Writes::Yes },
             allows_oom: names.contains(&"allow-oom"),
+            allows_stale: names.contains(&"allow-stale"),
         }
     }
 

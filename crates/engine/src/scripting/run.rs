@@ -14,7 +14,7 @@ use super::header::{Flags, Writes};
 use super::{ABORTED, CLEAN, KILLED, Kind, Running, WROTE};
 use crate::args::Args;
 use crate::clock::NANOS_PER_MILLI;
-use crate::command::flags::{DENY_OOM, NO_SCRIPT, WRITE};
+use crate::command::flags::{DENY_OOM, NO_SCRIPT, STALE, WRITE};
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::engine::Mode;
@@ -40,7 +40,8 @@ struct Run<'a> {
     args: Args<'a>,
     read_only: bool,
     wrote: bool,
-    logs: bool,
+    /// The logs that it has turned off.
+    skipped: Mode,
     /// A read-only script has met a held stripe, and is to start over.
     conflict: Option<Conflict>,
     /// The last error that a command gave it, which has been counted.
@@ -70,6 +71,8 @@ impl Context {
         }
         if !(read_only || plan.keeps_to_keys) {
             self.db.try_take_token()?;
+            // The last holder may have made this server a replica.
+            self.refresh_config();
         } else if !read_only {
             args.keys(plan.keys.clone()).try_for_each(|key| self.db.try_lock_destinations(key))?;
         }
@@ -77,9 +80,10 @@ impl Context {
         let outer = (self.db.index(), self.running, self.client.nested, self.client.scripted);
         (self.client.nested, self.client.scripted) = (true, true);
         let mut reply = mem::take(&mut self.reply);
-        let (wrote, logs, conflict, last_error, running) = (false, true, None, None, None);
+        let (wrote, conflict, last_error, running) = (false, None, None, None);
+        let skipped = Mode::empty();
         let mut run =
-            Run { ctx: self, plan, args, read_only, wrote, logs, conflict, last_error, running };
+            Run { ctx: self, plan, args, read_only, wrote, skipped, conflict, last_error, running };
         let (keys, rest) = (&args[plan.keys.clone()], &args[plan.keys.end..]);
         let has_deprecated_api = run.ctx.config.lua_enable_deprecated_api;
         let outcome = execute(lua::Call {
@@ -101,16 +105,6 @@ impl Context {
             _ => Error::coded(text),
         })
     }
-
-    fn check_writable(&self) -> Result {
-        let error = self.restrictions.write_error.clone();
-        error.map_or(Ok(()), |error| Err(Error::coded(error)))
-    }
-}
-
-/// Whether a read-only script must not call it.
-fn has_effects(command: &Command) -> bool {
-    command.has(WRITE) || matches!(command.name, "publish" | "spublish" | "pfcount")
 }
 
 impl Run<'_> {
@@ -135,8 +129,11 @@ impl Run<'_> {
             return Err(Error::message("This Redis command is not allowed from script"));
         }
         self.ctx.check_script_rights(called, words)?;
-        if self.read_only && has_effects(command) {
+        if self.read_only && command.has_effects() {
             return Err(Error::message("Write commands are not allowed from read-only scripts."));
+        }
+        if !command.has(STALE) && self.ctx.is_refusing_stale() {
+            return Err(Error::message("Can not execute the command on a stale replica"));
         }
         if command.has(WRITE) && !self.wrote {
             self.ctx.check_writable()?;
@@ -180,10 +177,9 @@ impl Run<'_> {
         let args = Args::new(words, &hashes);
         self.conflict.map_or(Ok(()), Err)?;
         self.lock(called.command, args)?;
-        let logging = self.ctx.log.enabled;
-        self.ctx.log.enabled &= self.logs;
+        self.ctx.log.skipped = self.skipped;
         let ran = self.ctx.call(called, args);
-        self.ctx.log.enabled = logging;
+        self.ctx.log.skipped = Mode::empty();
         self.ctx.client.peer.activity.commands.add(1);
         ran
     }
@@ -234,6 +230,7 @@ impl Run<'_> {
         if own.state.load(SeqCst) == ABORTED {
             self.ctx.db.scope.journal.forget_step();
             self.ctx.db.scope.ready.clear();
+            self.ctx.db.scope.notes = Default::default();
         }
     }
 }
@@ -279,8 +276,9 @@ impl lua::Host for Run<'_> {
         None
     }
 
-    fn set_repl(&mut self, to_aof: bool, _to_replicas: bool) {
-        self.logs = to_aof;
+    fn set_repl(&mut self, to_aof: bool, to_replicas: bool) {
+        self.skipped.set(Mode::LOGGING, !to_aof);
+        self.skipped.set(Mode::FEEDING, !to_replicas);
     }
 
     fn log(&mut self, level: u8, message: &[u8]) {

@@ -1,5 +1,6 @@
 //! Cuts a file into chunks of whole records as it is read, and checks its checksum.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::mem;
 
@@ -12,6 +13,7 @@ use super::{Fault, FileError, skip};
 use crate::format::{Checksum, Version};
 
 const CHUNK: usize = 256 * 1024;
+const LARGEST_RESERVED: usize = 1 << 30;
 const FIRST_WITH_CHECKSUM: Version = Version(5);
 
 /// Whole records.
@@ -34,6 +36,7 @@ pub struct Splitter<R> {
     version: Version,
     checksum: Option<Checksum>,
     ended: bool,
+    is_finished: bool,
 }
 
 fn located(offset: u64, name: Option<Encoded>, fault: Fault) -> FileError {
@@ -64,6 +67,7 @@ impl<R: Read> Splitter<R> {
             version,
             checksum,
             ended: false,
+            is_finished: false,
         })
     }
 
@@ -101,13 +105,17 @@ impl<R: Read> Splitter<R> {
                 None => {}
             }
         }
-        self.finish().map(|()| None)
+        if !mem::replace(&mut self.is_finished, true) {
+            self.finish()?;
+        }
+        Ok(None)
     }
 
     /// Reads until the buffer holds `wanted` bytes or the file ends, and returns how much.
     fn fill(&mut self, wanted: usize) -> Result<usize, FileError> {
         let missing = wanted.max(self.buffer.len() + 1) - self.buffer.len();
-        self.buffer.reserve_exact(missing.min(self.size as usize));
+        // A damaged length in a stream of unknown size must not be believed before its bytes come.
+        self.buffer.reserve_exact(missing.min(self.size as usize).min(LARGEST_RESERVED));
         let read = self.source.by_ref().take(missing as u64).read_to_end(&mut self.buffer);
         read.map_err(|error| located(self.offset, None, error.into()))
     }
@@ -156,6 +164,18 @@ impl<R: Read> Splitter<R> {
 }
 
 impl Chunk {
+    /// Collects the aux fields at its start, and says whether it has nothing else.
+    pub fn leading_aux(&self, fields: &mut HashMap<Vec<u8>, Vec<u8>>) -> bool {
+        let mut input = Input::new(&self.bytes);
+        while !input.is_empty() {
+            let Ok(Head::Aux(name, value)) = head(&mut input) else { return false };
+            if let (Ok(name), Ok(value)) = (name.decode(), value.decode()) {
+                fields.insert(name.into_owned(), value.into_owned());
+            }
+        }
+        true
+    }
+
     /// Builds each item in turn.
     pub fn decode<'a>(
         &'a self,

@@ -16,7 +16,10 @@ pub(super) fn deadline(unit: Unit, word: &[u8], now: Now, command: &'static str)
         return Err(Error::message("invalid expire time, must be >= 0"));
     }
     let deadline = unit.deadline(amount, now).map(|deadline| deadline as u64);
-    deadline.filter(|&deadline| deadline <= MAX_DEADLINE).ok_or(Error::InvalidExpireTime(command))
+    // Valkey logs later ones, which the hash cuts to its own limit.
+    deadline
+        .filter(|&deadline| deadline <= MAX_DEADLINE || now.is_replaying())
+        .ok_or(Error::InvalidExpireTime(command))
 }
 
 /// The names in a block that is all that follows the key.

@@ -60,6 +60,8 @@ fn count_union(ctx: &mut Context, args: Args) -> Result<i64> {
 }
 
 fn count_one(ctx: &mut Context, key: Key) -> Result<i64> {
+    // A replica's data changes only as its primary says.
+    let may_cache = !ctx.db.scope.keeps_expired || ctx.db.now().is_replaying();
     let mut slot = ctx.db.slot(key)?;
     slot.count_read();
     let Some(sketch) = sketch_of(slot.text()?)? else { return Ok(0) };
@@ -68,7 +70,9 @@ fn count_one(ctx: &mut Context, key: Key) -> Result<i64> {
     }
     let count = sketch.count()?;
     // GET shows the cache, so this is a change like any other, and the command is logged.
-    sketch::cache_count(&mut slot, count)?;
+    if may_cache {
+        sketch::cache_count(&mut slot, count)?;
+    }
     Ok(count)
 }
 

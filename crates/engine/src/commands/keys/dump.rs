@@ -64,7 +64,7 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     ctx.reply.ok();
     if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
         ctx.db.quiet_slot(key)?.delete();
-        ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
+        ctx.log.instead(|log| _ = log.deletion(key.name, ctx.config.lazyfree_lazy_server_del));
         return Ok(());
     }
     let value_type = entry.value_type();

@@ -120,7 +120,7 @@ fn spop(ctx: &mut Context, args: Args) -> Result {
         if slot.exists() {
             slot.notify(SPOP);
             slot.delete();
-            ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
+            ctx.log.instead(|log| _ = log.deletion(args[1], ctx.config.lazyfree_lazy_server_del));
         }
         return Ok(());
     }

@@ -1,0 +1,347 @@
+//! The thread that keeps a replica connected to its primary, and runs what that sends.
+
+use std::collections::VecDeque;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use engine::prelude::Context;
+use engine::{Engine, Follower, Halt, Origin};
+
+use super::receive::receive;
+use super::role::Stage;
+use super::wire::{TICK, Tie, Wire};
+use super::{Replication, is_id};
+use crate::host::Process;
+use crate::persistence::Persistence;
+
+const ACKNOWLEDGE_EVERY: Duration = Duration::from_secs(1);
+/// How often it looks whether a pause has ended, or the append-only file has been synced.
+const SHORT_TICK: Duration = Duration::from_millis(5);
+const FIRST_REST: Duration = Duration::from_millis(50);
+/// The most that one command or transaction may take.
+const MAX_STEP: usize = 8 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Link(#[from] io::Error),
+    /// The primary has sent what cannot be used. Asking again soon would only burden it.
+    #[error("{0}")]
+    Data(String),
+}
+
+impl Failure {
+    pub fn answer(question: &str, line: &str) -> Self {
+        let line: String = line.chars().take(200).collect();
+        io::Error::other(format!("the primary answers {question} with: {line}")).into()
+    }
+
+    fn longest_rest(&self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Link(_)) { 1 } else { 30 })
+    }
+}
+
+pub fn spawn(engine: Arc<Engine>, ticket: u64) -> io::Result<()> {
+    let work = move || {
+        pollster::block_on(engine.host::<Process>().loaded());
+        let (ctx, tie) = (Context::background(&engine), Tie { engine: &engine, ticket });
+        _ = Link { ctx, tie, replication: Replication::of(&engine), stuck_at: None }.run();
+    };
+    thread::Builder::new().name("link".into()).spawn(work).map(drop)
+}
+
+struct Link<'a> {
+    ctx: Context,
+    tie: Tie<'a>,
+    replication: &'a Replication,
+    /// The offset of a command that could not be run. The link is down until it is past that.
+    stuck_at: Option<u64>,
+}
+
+impl Link<'_> {
+    /// Ends only when the link is no longer wanted.
+    fn run(&mut self) -> io::Result<()> {
+        // The transaction that has made this server a replica ends first.
+        self.ctx.with_everything(|_| ());
+        let mut rest = Duration::ZERO;
+        loop {
+            let began = Instant::now();
+            let Err(failure) = self.connect_and_follow();
+            let was_up = self.note_failure(&failure)?;
+            rest = match was_up && began.elapsed() > FIRST_REST {
+                true => Duration::ZERO,
+                false => (rest * 2).clamp(FIRST_REST, failure.longest_rest()),
+            };
+            let failed = Instant::now();
+            while let Some(left) = rest.checked_sub(failed.elapsed()) {
+                thread::sleep(left.min(TICK));
+                self.tie.with(|_| ())?;
+            }
+        }
+    }
+
+    /// Says whether the link had been up.
+    fn note_failure(&mut self, failure: &Failure) -> io::Result<bool> {
+        let (text, tie) = (failure.to_string(), self.tie);
+        let (was_up, is_news) = tie.with(|upstream| {
+            upstream.close();
+            let was_up = std::mem::replace(&mut upstream.stage, Stage::Connect) == Stage::Connected;
+            if was_up {
+                upstream.down_since = Some(Instant::now());
+            }
+            upstream.unapplied = 0;
+            (was_up, upstream.error.replace(text.clone()).as_ref() != Some(&text))
+        })?;
+        if is_news {
+            tracing::warn!("The link to the primary is down: {text}");
+        }
+        self.update_restrictions();
+        if self.is_asking_to_take_over() {
+            self.ctx.alone(|ctx| {
+                tie.with(|_| ()).map(|()| self.replication.abort_failover(ctx, &text))
+            })?;
+        }
+        Ok(was_up)
+    }
+
+    fn update_restrictions(&self) {
+        self.replication.update_restrictions(self.tie.engine, &self.tie.engine.config());
+    }
+
+    fn is_asking_to_take_over(&self) -> bool {
+        self.replication.state.lock().failover.as_ref().is_some_and(|it| it.is_asking)
+    }
+
+    fn enter(&self, stage: Stage) -> io::Result<()> {
+        self.tie.with(|upstream| upstream.stage = stage)
+    }
+
+    fn connect_and_follow(&mut self) -> Result<std::convert::Infallible, Failure> {
+        self.enter(Stage::Connecting)?;
+        let mut wire = Wire::open(self.tie)?;
+        self.enter(Stage::Handshake)?;
+        self.introduce(&mut wire)?;
+        self.synchronize(&mut wire)?;
+        self.follow(&mut wire)
+    }
+
+    fn introduce(&self, wire: &mut Wire) -> Result<(), Failure> {
+        let config = self.tie.engine.config();
+        // A TLS handshake is part of the first write, and may take longer than a tick.
+        wire.send(&[b"PING"])?;
+        wire.stream.socket().set_read_timeout(Some(TICK))?;
+        let pong = wire.line()?;
+        if !["+", "-NOAUTH", "-NOPERM"].iter().any(|start| pong.starts_with(start)) {
+            return Err(Failure::answer("PING", &pong));
+        }
+        if !config.masterauth.is_empty() {
+            let mut words = vec![&b"AUTH"[..], &config.masteruser, &config.masterauth];
+            words.retain(|word| !word.is_empty());
+            let answer = wire.call(&words)?;
+            if !answer.starts_with('+') {
+                return Err(Failure::answer("AUTH", &answer));
+            }
+        }
+        let port = match config.replica_announce_port {
+            0 if config.tls_replication && config.tls_port > 0 => config.tls_port,
+            0 => config.port,
+            announced => announced,
+        };
+        let port = port.to_string();
+        let mut options = vec![vec![&b"listening-port"[..], port.as_bytes()]];
+        if !config.replica_announce_ip.is_empty() {
+            options.push(vec![b"ip-address", &config.replica_announce_ip]);
+        }
+        options.push(vec![b"capa", b"eof", b"capa", b"psync2"]);
+        // Valkey sends fields' deadlines only to a replica that reads its own format.
+        options.push(vec![b"version", b"9.0.0"]);
+        // A primary that does not know an option works all the same.
+        options
+            .iter()
+            .try_for_each(|option| wire.send(&[&[&b"REPLCONF"[..]], &option[..]].concat()))?;
+        Ok(options.iter().try_for_each(|_| wire.line().map(drop))?)
+    }
+
+    /// Asks for the rest of the stream, and takes a snapshot if that is what it gets.
+    fn synchronize(&mut self, wire: &mut Wire) -> Result<(), Failure> {
+        let state = self.replication.current(self.tie.engine);
+        let (id, next) = match (&state.history.backlog, &state.history.now) {
+            (Some(_), now) => (now.id.clone(), (now.offset + 1).to_string()),
+            (None, _) => ("?".into(), "-1".into()),
+        };
+        drop(state);
+        let words: [&[u8]; _] = [b"PSYNC", id.as_bytes(), next.as_bytes(), b"FAILOVER"];
+        let answer = wire.call(&words[..3 + usize::from(self.is_asking_to_take_over())])?;
+        let words: Vec<_> = answer.split(' ').collect();
+        let snapshot = match words[..] {
+            ["+CONTINUE"] => None,
+            ["+CONTINUE", id] if is_id(id) => None,
+            ["+FULLRESYNC", id, offset]
+                if is_id(id)
+                    && let Ok(offset @ 0..) = offset.parse::<i64>() =>
+            {
+                Some((id.to_owned(), offset as u64))
+            }
+            _ => return Err(Failure::answer("PSYNC", &answer)),
+        };
+
+        let mut state = self.replication.state.lock();
+        if state.upstream.as_ref().is_some_and(|it| it.ticket == self.tie.ticket) {
+            state.failover = None;
+            if let ["+CONTINUE", new] = words[..]
+                && new != id
+            {
+                state.history.rename(new.to_owned());
+                state.drop_replicas();
+            }
+        }
+        drop(state);
+        self.update_restrictions();
+        if let Some((id, offset)) = snapshot {
+            tracing::info!("Full sync from the primary, at {id}:{offset}");
+            self.enter(Stage::Sync)?;
+            receive(&mut self.ctx, wire, id, offset)?;
+            self.stuck_at = None;
+            tracing::info!("The full sync has finished");
+        } else if self.stuck_at.is_none() {
+            tracing::info!("The primary has accepted a partial resync");
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, wire: &mut Wire) -> Result<std::convert::Infallible, Failure> {
+        let (engine, socket) = (Arc::clone(&self.ctx.engine), wire.stream.socket());
+        let origin = Origin {
+            address: socket.peer_addr()?.to_string(),
+            local_address: socket.local_addr()?.to_string(),
+            descriptor: socket.as_raw_fd(),
+            ..Origin::default()
+        };
+        let db = self.replication.state.lock().history.now.db;
+        let mut follower = Follower::new(&engine, origin, db);
+        self.tie.with(|upstream| upstream.peer = Some(Arc::clone(follower.peer())))?;
+        let (mut syncs, mut is_up, mut must_acknowledge) = (Syncs::default(), false, true);
+        wire.heard = Instant::now();
+        loop {
+            let (used, halt) =
+                follower.run(wire.buffered(), &mut |bytes, db| self.relay(bytes, db));
+            wire.consume(used);
+            let offset = self.after_run(wire.buffered().len())?;
+            match halt {
+                Halt::Refused(reason) => {
+                    self.stuck_at = Some(offset);
+                    return Err(Failure::Data(format!("the primary cannot be followed: {reason}")));
+                }
+                Halt::Diverged(reason) => {
+                    self.replication.state.lock().history.disown();
+                    return Err(Failure::Data(format!("a full sync is needed: {reason}")));
+                }
+                _ if follower.peer().is_killed() => {
+                    return Err(io::Error::other("it was killed").into());
+                }
+                _ if wire.buffered().len() > MAX_STEP => {
+                    return Err(Failure::Data("the primary sends a step of over 8 GB".into()));
+                }
+                _ => {}
+            }
+            if !is_up && self.stuck_at.is_none_or(|stuck_at| offset > stuck_at) {
+                is_up = true;
+                self.tie
+                    .with(|upstream| (upstream.stage, upstream.error) = (Stage::Connected, None))?;
+                self.update_restrictions();
+            }
+
+            must_acknowledge |= syncs.advance(&engine, offset) || matches!(halt, Halt::Asked);
+            if std::mem::take(&mut must_acknowledge) || wire.spoke.elapsed() >= ACKNOWLEDGE_EVERY {
+                let synced = syncs.offset.map_or("-1".into(), |offset| offset.to_string());
+                wire.send(&[
+                    b"REPLCONF",
+                    b"ACK",
+                    offset.to_string().as_bytes(),
+                    b"FACK",
+                    synced.as_bytes(),
+                ])?;
+            }
+            match halt {
+                Halt::Incomplete => {
+                    if let Some(timeout) = syncs.new_timeout() {
+                        wire.stream.socket().set_read_timeout(Some(timeout))?;
+                    }
+                    follower.peer().activity.bytes_read.add(wire.fill()? as u64);
+                }
+                Halt::Paused | Halt::Killed => {
+                    thread::sleep(SHORT_TICK);
+                    wire.heard = Instant::now();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds a step to the stream that this server's own replicas read.
+    #[inline]
+    fn relay(&self, bytes: &[u8], db: u32) {
+        let state = &mut *self.replication.state.lock();
+        if state.upstream.as_ref().is_some_and(|it| it.ticket == self.tie.ticket) {
+            state.history.append(bytes);
+            state.history.now.db = db;
+        }
+    }
+
+    /// Returns the offset.
+    fn after_run(&self, unapplied: usize) -> io::Result<u64> {
+        self.tie.with(|upstream| upstream.unapplied = unapplied as u64)?;
+        let backlog_size = self.tie.engine.config().repl_backlog_size;
+        let mut state = self.replication.state.lock();
+        state.trim(backlog_size);
+        if !state.replicas.is_empty() {
+            self.replication.wake_senders();
+        }
+        Ok(state.history.now.offset)
+    }
+}
+
+/// How much of the stream the append-only file has on disk, for the primary's WAITAOF.
+#[derive(Default)]
+struct Syncs {
+    offset: Option<u64>,
+    /// Numbers of the log that are not synced yet, and the offsets that they stand for.
+    pending: VecDeque<(u64, u64)>,
+    /// The socket has the short timeout.
+    is_watching: bool,
+}
+
+impl Syncs {
+    /// With more, the newest is replaced.
+    const MOST_PENDING: usize = 4096;
+
+    /// Notes that the stream has been run up to `offset`, and says whether more of it is on disk.
+    fn advance(&mut self, engine: &Engine, offset: u64) -> bool {
+        let (aof, last, before) = (&Persistence::of(engine).aof, engine.log.last(), self.offset);
+        let Some(synced) = aof.synced_step() else {
+            self.pending.clear();
+            self.offset = None;
+            return false;
+        };
+        let is_full = self.pending.len() == Self::MOST_PENDING;
+        if self.pending.pop_back_if(|(sequence, _)| *sequence == last || is_full).is_none()
+            && last > synced
+        {
+            aof.hurry();
+        }
+        self.pending.push_back((last, offset));
+        while let Some((_, offset)) = self.pending.pop_front_if(|(sequence, _)| *sequence <= synced)
+        {
+            self.offset = Some(offset);
+        }
+        self.offset > before
+    }
+
+    /// How long a read may wait, if that has changed.
+    fn new_timeout(&mut self) -> Option<Duration> {
+        let was_watching = std::mem::replace(&mut self.is_watching, !self.pending.is_empty());
+        (was_watching != self.is_watching).then_some(if was_watching { TICK } else { SHORT_TICK })
+    }
+}

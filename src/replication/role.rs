@@ -1,0 +1,147 @@
+//! Becoming a replica, and becoming a primary.
+
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::time::Instant;
+
+use engine::config::Config;
+use engine::prelude::*;
+use engine::{Engine, Freshness, Peer};
+
+use super::{Replication, State, link, random_id};
+use crate::logging;
+use crate::persistence::Persistence;
+
+const DEMOTED: &str =
+    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
+
+/// How far a link has come, by the names that ROLE gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Connect,
+    Connecting,
+    Handshake,
+    Sync,
+    Connected,
+}
+
+/// A replica's primary, and its link to it.
+pub struct Upstream {
+    pub host: String,
+    pub port: u16,
+    /// Tells its thread from those of earlier primaries.
+    pub ticket: u64,
+    pub stage: Stage,
+    pub socket: Option<TcpStream>,
+    pub peer: Option<Arc<Peer>>,
+    pub heard: Instant,
+    /// Since when it has been down, if it was ever up.
+    pub down_since: Option<Instant>,
+    /// Why it is down.
+    pub error: Option<String>,
+    /// How much of a snapshot has come, and its length if that is known.
+    pub received: (u64, Option<u64>),
+    /// The bytes that have been read and not yet run.
+    pub unapplied: u64,
+}
+
+impl Upstream {
+    pub fn freshness(&self) -> Freshness {
+        if self.stage == Stage::Connected { Freshness::Current } else { Freshness::Stale }
+    }
+
+    pub fn close(&mut self) {
+        self.peer.take().inspect(|peer| peer.kill());
+        self.socket.take().inspect(|socket| _ = socket.shutdown(Shutdown::Both));
+    }
+}
+
+impl Replication {
+    /// Starts as a replica, if the settings name a primary.
+    pub fn start(&self, engine: &Arc<Engine>) -> std::io::Result<()> {
+        let config = engine.config();
+        if let Some((host, port)) = config.replicaof.clone() {
+            connect(&mut self.state.lock(), engine, host, port)?;
+            logging::set_replica(true);
+        }
+        self.update_restrictions(engine, &config);
+        Ok(())
+    }
+
+    /// Becomes a replica of a server. The caller is alone with the keyspace.
+    pub fn follow(&self, ctx: &mut Context, host: String, port: u16) -> Result {
+        let engine = Arc::clone(&ctx.engine);
+        let mut state = self.current(&engine);
+        connect(&mut state, &engine, host.clone(), port)
+            .map_err(|error| Error::message(error.to_string()))?;
+        ctx.set_feeding(false);
+        for wait in std::mem::take(&mut state.waits) {
+            wait.promise.answer(|reply| reply.error(DEMOTED));
+        }
+        drop(state);
+        Persistence::of(&engine).aof.interrupt_requests(DEMOTED);
+        ctx.unblock_all(&Error::coded(DEMOTED));
+        tracing::info!("Following the primary {host}:{port}");
+        self.announce(&engine, Some((host, port)))
+    }
+
+    /// Becomes a primary, with the data that it has. The caller is alone with the keyspace.
+    pub fn lead(&self, ctx: &mut Context) -> Result {
+        let engine = Arc::clone(&ctx.engine);
+        let mut state = self.current(&engine);
+        let Some(mut upstream) = state.upstream.take() else { return Ok(()) };
+        upstream.close();
+        if state.history.backlog.is_some() {
+            state.history.rename(random_id());
+            state.history.forget_database();
+            ctx.set_feeding(true);
+        }
+        state.asked_at = 0;
+        state.drop_replicas();
+        drop(state);
+        self.changed.notify_all();
+        if engine.restrictions().loading {
+            tracing::warn!("The old data was dropped for a full sync, so this primary is empty");
+            Persistence::of(&engine).note_new_data(ctx);
+        }
+        tracing::info!("This server is now a primary");
+        self.announce(&engine, None)
+    }
+
+    fn announce(&self, engine: &Engine, replicaof: Option<(String, u16)>) -> Result {
+        logging::set_replica(replicaof.is_some());
+        self.update_restrictions(engine, &engine.config());
+        engine.reconfigure(|config| Ok(Config { replicaof, ..config.clone() }))
+    }
+}
+
+fn connect(
+    state: &mut State,
+    engine: &Arc<Engine>,
+    host: String,
+    port: u16,
+) -> std::io::Result<()> {
+    let ticket = state.ticket();
+    link::spawn(Arc::clone(engine), ticket)?;
+    let old = state.upstream.take().map(|mut old| {
+        old.close();
+        old
+    });
+    // Sentinel judges how old the data is by how long the link has been down.
+    let was_current = old.as_ref().is_some_and(|old| old.stage == Stage::Connected);
+    let down_since = was_current.then(Instant::now).or(old.and_then(|old| old.down_since));
+    state.upstream = Some(Upstream {
+        host,
+        port,
+        ticket,
+        stage: Stage::Connect,
+        socket: None,
+        peer: None,
+        heard: Instant::now(),
+        down_since,
+        error: None,
+        received: (0, None),
+        unapplied: 0,
+    });
+    Ok(())
+}
