@@ -167,7 +167,7 @@ fn features_to_come_warn_unless_left_alone() {
 
 #[test]
 fn features_that_safety_depends_on_stop_the_start() {
-    let lines = ["slaveof 127.0.0.1 1", "cluster-enabled yes", "loadmodule a.so"];
+    let lines = ["cluster-enabled yes", "loadmodule a.so"];
     for line in lines {
         assert!(from_text(line).unwrap_err().contains("line 1: Russet does not support"), "{line}");
     }

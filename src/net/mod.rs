@@ -2,7 +2,6 @@
 
 mod backlog;
 mod connection;
-#[cfg_attr(not(test), allow(dead_code, reason = "MIGRATE needs only the blocking half"))]
 mod dial;
 mod handshake;
 mod listeners;
@@ -13,7 +12,6 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[allow(unused_imports, reason = "MIGRATE needs only the blocking half")]
 pub use dial::{BlockingStream, Stream, dial, dial_blocking};
 use engine::{Engine, Origin, Stat};
 pub use listeners::Listeners;

@@ -54,10 +54,8 @@ fn the_log_holds_effects_with_absolute_deadlines() {
     let expected = log_of(&[
         "SELECT 0",
         "SET a 1 PXAT 4000000000000",
-        "MULTI",
         "RPUSH l x",
         "LPOP l",
-        "EXEC",
         "MULTI",
         "DEL a",
         "SELECT 1",

@@ -144,3 +144,17 @@ fn cluster_commands_say_that_this_is_none() {
     }
     check("ACL SETUSER u +cluster|info -cluster|reset +readonly -> OK");
 }
+
+#[test]
+fn a_blocked_command_is_counted_as_soon_as_it_is_ended() {
+    let server = TestServer::with("--io-threads 1");
+    let (mut admin, mut waiter) = (server.client(), server.client());
+    let id = waiter.call("CLIENT ID");
+    for (ending, calls) in [(format!("CLIENT UNBLOCK {id}"), 1), ("RPUSH l a".into(), 2)] {
+        waiter.send("BLPOP l 0");
+        wait_until(|| admin.info("blocked_clients") == "1");
+        let info = admin.pipeline([ending, "INFO commandstats".into()])[1].text();
+        assert!(info.contains(&format!("cmdstat_blpop:calls={calls},")), "{info}");
+        waiter.read();
+    }
+}

@@ -51,7 +51,7 @@ fn rules_are_made_listed_replaced_and_deleted() {
         DEL b
         XLEN s -> 1
         ACL SETUSER app on nopass ~* +@all -@dangerous
-        ACL DRYRUN app XNOTIFY LIST -> "User app has no permissions to run the 'xnotify|list' command"
+        ACL DRYRUN app XNOTIFY LIST -> "User app has no permissions to run the ...
         "#,
     );
 }

@@ -144,9 +144,10 @@ impl Waiter {
     }
 
     /// Ends the wait as if its time were up.
-    pub(crate) fn time_out(&self) -> bool {
+    pub(crate) fn time_out(&self, ctx: &Context) -> bool {
         self.claim(|reply| {
             reply.null_array();
+            self.count(ctx);
             true
         })
     }
@@ -158,8 +159,15 @@ impl Waiter {
             ctx.reply_error(error);
             mem::swap(&mut ctx.reply, reply);
             ctx.counters().commands[usize::from(self.called.id)].failed.add(1);
+            self.count(ctx);
             true
         })
+    }
+
+    /// Whoever ends the wait counts the command, as it may ask INFO before the waiter has woken.
+    fn count(&self, ctx: &Context) {
+        let own = &ctx.counters().commands[usize::from(self.called.id)];
+        if self.denial.get().is_some() { own.rejected.add(1) } else { own.calls.add(1) }
     }
 
     /// Ends the wait of a client that is gone.
@@ -262,6 +270,7 @@ impl Context {
             if (waiter.needs_key || held == Some(waiter.value_type))
                 && waiter.claim(|reply| !waiter.peer.is_killed() && self.run_woken(&waiter, reply))
             {
+                waiter.count(self);
                 self.db.update_interest(key, |interest| interest.dequeue(&waiter));
             }
         }
@@ -316,7 +325,7 @@ impl Context {
             return Some(Step::Resolve(conflict));
         }
         if waiter.timeout.0.is_some_and(|deadline| left(deadline).is_zero()) {
-            waiter.time_out();
+            waiter.time_out(self);
         }
         if waiter.is_waiting() {
             let next = waiter.retry_at.load(Relaxed).min(waiter.timeout.0.unwrap_or(u64::MAX));
@@ -330,16 +339,13 @@ impl Context {
         self.claim_logged_steps();
         self.commit();
         self.client.peer.activity.commands.add(1);
-        let own = &self.counters().commands[id];
         if let Some(&denial) = waiter.denial.get() {
-            own.rejected.add(1);
             let error = waiter.words.with(|args| self.refuse(denial, waiter.called, &args));
             if !waiter.silent {
                 self.reply_error(&error);
             }
         } else {
-            own.calls.add(1);
-            own.nanos.add(spent);
+            self.counters().commands[id].nanos.add(spent);
         }
         if let State::Answered(mut reply) = mem::replace(&mut *waiter.state.lock(), State::Over)
             && !waiter.silent

@@ -318,7 +318,7 @@ fn unblock(ctx: &mut Context, args: Args) -> Result {
         Some(waiter) if with_error => {
             waiter.interrupt(ctx, &Error::coded("UNBLOCKED client unblocked via CLIENT UNBLOCK"))
         }
-        Some(waiter) => waiter.time_out(),
+        Some(waiter) => waiter.time_out(ctx),
         None => false,
     };
     ctx.reply.flag(unblocked);

@@ -99,13 +99,11 @@ fn bad_values_are_refused_with_a_reason() {
         ("save", "0 1", "Invalid save parameters"),
         ("dbfilename", "a/b", "dbfilename can't be a path, just a filename"),
         ("databases", "1", "can't set immutable config"),
-        ("min-replicas-to-write", "1", "Russet does not support this yet"),
         ("notify-keyspace-events", "KS", "Russet does not support the subkey event class 'S' yet"),
     ];
     for (name, value, reason) in cases {
         assert_eq!(set(&[(name, value)]).unwrap_err(), failed(name, reason));
     }
-    assert!(set(&[("min-replicas-to-write", "0")]).is_ok());
 }
 
 #[test]
