@@ -58,6 +58,8 @@ pub(crate) struct Server {
     /// When the INFO of the report was sent, which is the earliest that it may describe.
     pub reported_at: Option<Millis>,
     pub role_since: Millis,
+    /// How long before that it was last known to have its earlier role.
+    pub role_gap: Millis,
     /// It has been seen as a replica since it was last started or taken for the primary.
     pub has_followed: bool,
     /// Since when a replica has been seen, without a break, not to follow the primary.

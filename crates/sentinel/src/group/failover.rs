@@ -113,12 +113,13 @@ impl Group {
 
     pub fn best_replica(&self, cx: &Shared) -> Option<usize> {
         let Member { pulse, server, .. } = &self.members[PRIMARY];
-        let demoted_at = (!server.report.is_primary).then_some(server.role_since);
         // Silence counts too, as in TILT it goes unjudged.
-        let failed_at =
-            [pulse.silent_since, pulse.down_since, demoted_at].into_iter().flatten().min();
-        let allowance =
-            UNLINKED_ALLOWANCE * self.options.down_after + failed_at.map_or(0, |at| cx.now - at);
+        let failed_at = pulse.silent_since.into_iter().chain(pulse.down_since).min();
+        let mut outage = failed_at.map_or(0, |at| cx.now - at);
+        if !server.report.is_primary {
+            outage = outage.max(server.role_gap.saturating_add(cx.now - server.role_since));
+        }
+        let allowance = outage.saturating_add(UNLINKED_ALLOWANCE * self.options.down_after);
         let lately = 5 * cx.periods.ping;
         let report_age = if pulse.down_since.is_some() { lately } else { 3 * cx.periods.info };
         let is_fit = |member: &Member| {

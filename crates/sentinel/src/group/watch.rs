@@ -172,6 +172,7 @@ impl Group {
         }
         if has_new_role {
             server.role_since = cx.now;
+            server.role_gap = server.reported_at.map_or(report.unlinked_for(), |at| cx.now - at);
         }
         if has_restarted || earlier.upstream != report.upstream {
             server.astray_since = None;

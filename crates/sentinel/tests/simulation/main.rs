@@ -16,17 +16,18 @@ const TILT_PERIOD: u64 = 30_000;
 fn sentinels_keep_their_promises_and_converge() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let mut totals = [0; 4];
+    let mut totals = [0; 5];
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let counts =
             catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("seed {seed} fails"));
         totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
     }
-    let [elections, leaders, promotions, tilts] = totals;
+    let [elections, leaders, promotions, tilts, refusals] = totals;
     println!("{elections} elections, {leaders} won, {promotions} promotions, {tilts} TILTs");
+    println!("{refusals} seeds were left without a fit replica");
 }
 
-fn simulate(seed: u64) -> [usize; 4] {
+fn simulate(seed: u64) -> [usize; 5] {
     let mut random = fastrand::Rng::with_seed(!seed);
     let sentinels = random.choice([2, 3, 3, 3, 4, 5]).unwrap();
     let plan = Plan {
@@ -52,7 +53,11 @@ fn simulate(seed: u64) -> [usize; 4] {
 
     calm(&mut world);
     let patience = TILT_PERIOD + 60_000 + 8 * plan.failover_timeout;
-    settle(&mut world, patience);
+    let is_stranded = !settles(&mut world, patience);
+    if is_stranded {
+        restore_primary(&mut world, plan);
+        assert!(settles(&mut world, patience), "no calm");
+    }
 
     // The largest minority of sentinels that leaves a majority dies with the primary.
     let primary = world.agreed_primary().unwrap();
@@ -64,7 +69,10 @@ fn simulate(seed: u64) -> [usize; 4] {
     world.kill(primary);
     assert!(world.run_until(patience, |it| it.agreed_primary().is_some()), "no failover comes");
     assert_eq!(Some(world.servers[world.agreed_primary().unwrap()].priority), best);
-    ["+try-failover", "+elected-leader", "+promoted-slave", "+tilt"].map(|it| world.times(it).len())
+    let [elections, leaders, promotions, tilts] =
+        ["+try-failover", "+elected-leader", "+promoted-slave", "+tilt"]
+            .map(|it| world.times(it).len());
+    [elections, leaders, promotions, tilts, is_stranded.into()]
 }
 
 fn disturb(world: &mut World) {
@@ -123,11 +131,22 @@ fn calm(world: &mut World) {
 }
 
 /// Waits until all agree, and have done so for a while without any event.
-fn settle(world: &mut World, patience: u64) {
+fn settles(world: &mut World, patience: u64) -> bool {
     let since = world.now;
     let is_quiet = |it: &World| it.now > it.events.last().unwrap().0.max(since) + 5000;
-    assert!(
-        world.run_until(patience, |it| is_quiet(it) && it.agreed_primary().is_some()),
-        "no calm"
-    );
+    world.run_until(patience, |it| is_quiet(it) && it.agreed_primary().is_some())
+}
+
+/// A primary that cannot rewrite its file may restart as a replica. If every other server had long
+/// been cut off by then, the sentinels must say so and leave the choice to an operator.
+fn restore_primary(world: &mut World, plan: Plan) {
+    let last = (0..plan.servers).max_by_key(|&node| world.servers[node].wrote_at).unwrap();
+    for (node, server) in world.servers.iter().enumerate() {
+        let cut_off_at = server.unlinked_at.unwrap_or(server.started_at);
+        let is_stale = cut_off_at + 10 * plan.down_after < world.servers[last].wrote_at;
+        assert!(server.upstream.is_some(), "no calm, though {node} is a primary");
+        assert!(node == last || server.priority == 0 || is_stale, "no calm, though {node} is fit");
+    }
+    assert!(!world.times("-failover-abort-no-good-slave").is_empty());
+    world.servers[last].run(world.now, &["SLAVEOF", "NO", "ONE"]);
 }

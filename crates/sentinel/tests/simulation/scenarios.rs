@@ -220,3 +220,16 @@ fn a_restarted_primary_may_load_only_as_long_as_is_set() {
         assert_eq!(world.times("+promoted-slave").len(), promotions);
     }
 }
+
+#[test]
+fn a_primary_that_comes_back_as_a_replica_of_its_replica_is_replaced() {
+    let mut world = World::new(13, Plan { sentinels: 1, quorum: 1, ..USUAL });
+    world.call(4, "SENTINEL SET m quorum 2");
+    world.kill(0);
+    world.run(30_000);
+    world.servers[0].stored_upstream = Some(1);
+    world.start(0);
+    world.run(2000);
+    world.call(4, "SENTINEL SET m quorum 1");
+    assert!(world.run_until(30_000, |it| it.agreed_primary().is_some()));
+}

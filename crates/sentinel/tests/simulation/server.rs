@@ -19,6 +19,8 @@ pub struct Server {
     pub synced_at: Option<Millis>,
     pub is_linked: bool,
     pub unlinked_at: Option<Millis>,
+    /// When it last took a write as a primary.
+    pub wrote_at: Millis,
 }
 
 pub fn text(text: impl Into<String>) -> Value {
@@ -35,7 +37,7 @@ impl Server {
     /// `upstream_offset` is `None` if there is no one to sync with.
     pub fn replicate(&mut self, now: Millis, upstream_offset: Option<u64>) {
         match (self.upstream, upstream_offset) {
-            (None, _) => self.offset += 100,
+            (None, _) => (self.offset, self.wrote_at) = (self.offset + 100, now),
             (_, None) => self.unlink(now),
             (_, Some(offset)) => {
                 if now >= *self.synced_at.get_or_insert(now + self.sync_time) {
