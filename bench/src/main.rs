@@ -1,7 +1,8 @@
-//! Benchmarks against a server on 127.0.0.1 whose data may be replaced.
+//! Benchmarks against a server on 127.0.0.1 whose data may be replaced. `failover` starts its own.
 
 mod client;
 mod eviction;
+mod failover;
 mod idle;
 mod json;
 mod snapshot;
@@ -13,12 +14,18 @@ use client::Client;
 fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let (run, port): (fn(&mut Client) -> _, _) = match &args[..] {
+        [name, programs @ ..] if name == "failover" && !programs.is_empty() => {
+            return Ok(failover::run(programs)?);
+        }
         [name, port] if name == "snapshot" => (snapshot::run, port),
         [name, port] if name == "json" => (json::run, port),
         [name, port] if name == "hit-rate" => (eviction::hit_rate, port),
         [name, port] if name == "resident" => (eviction::resident, port),
         [name, port] if name == "idle" => (idle::run, port),
-        _ => return Err("usage: russet-bench snapshot|json|hit-rate|resident|idle PORT".into()),
+        _ => return Err(
+            "usage: russet-bench snapshot|json|hit-rate|resident|idle PORT | failover PROGRAM..."
+                .into(),
+        ),
     };
     Ok(run(&mut Client::connect(port.parse()?)?)?)
 }

@@ -12,7 +12,7 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use dial::{BlockingStream, Stream, dial, dial_blocking};
+pub use dial::{BlockingStream, dial, dial_blocking};
 use engine::{Engine, Origin, Stat};
 pub use listeners::Listeners;
 use socket2::{SockRef, Socket, TcpKeepalive};

@@ -29,6 +29,7 @@ mod protocol;
 mod pubsub;
 mod replication;
 mod scripts;
+mod sentinel;
 mod service;
 mod sets;
 mod snapshots;

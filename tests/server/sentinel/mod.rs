@@ -1,0 +1,9 @@
+//! Sentinels as processes. Timing and rare orders of events are left to the simulation in
+//! `crates/sentinel`.
+
+mod commands;
+mod deployment;
+mod failover;
+mod files;
+mod links;
+mod scripts;
