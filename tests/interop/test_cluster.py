@@ -1,0 +1,107 @@
+"""Clients keep writing while `redis-cli --cluster` changes a cluster, and through failovers."""
+
+import pytest
+
+import programs
+from cluster import Cluster, run_tool, tool, view_of
+from servers import HOST, wait_until
+from writers import Writers, key_of
+
+CLIENTS = {"jedis", "lettuce", "redisson", "spring", "redis-py", "ioredis"}
+MOVED_SLOTS = 300
+
+
+@pytest.fixture
+def cluster(servers):
+    cluster = Cluster(servers)
+    cluster.check()
+    return cluster
+
+
+@pytest.fixture
+def writers(cluster, jvm):
+    with (
+        programs.python() as python,
+        programs.node() as node,
+        Writers([jvm, python, node], "cluster", cluster.nodes) as writers,
+    ):
+        assert set(writers.advance()) == CLIENTS
+        yield writers
+
+
+def test_growing_and_shrinking_loses_nothing(cluster, writers):
+    seed, added = cluster.nodes[0].address, cluster.start_node()
+    tool("add-node", added.address, seed)
+    cluster.nodes.append(added)
+    cluster.settle(primaries=4)
+
+    amount = ["--cluster-slots", MOVED_SLOTS]
+    tool("reshard", seed, "--cluster-from", "all", "--cluster-to", added.id, *amount)
+    cluster.settle(primaries=4)
+    cluster.check()
+    # The tool rounds each source's share.
+    assert abs(len(cluster.view()[added.id].slots) - MOVED_SLOTS) < 3
+    grown = writers.advance()
+    assert added.client.dbsize() > 0
+    writers.assert_kept(cluster.reader(), until=grown)
+
+    tool("rebalance", seed, "--cluster-weight", f"{added.id}=0")
+    cluster.settle()
+    assert not cluster.view()[added.id].slots
+    writers.advance()
+    tool("del-node", seed, added.id)
+    cluster.nodes.remove(added)
+    wait_until(lambda: all(added.id not in view_of(it) for it in cluster.nodes))
+    cluster.settle(primaries=3)
+    cluster.check()
+    writers.assert_kept(cluster.reader(), until=writers.advance())
+    assert writers.errors() == {}
+
+
+def test_a_half_moved_slot_is_served_and_then_fixed(cluster, writers):
+    seed = cluster.nodes[0]
+    slot = seed.call("CLUSTER", "KEYSLOT", key_of("any", 0))
+    source = cluster.owner_of(slot)
+    target = next(it for it in cluster.primaries() if it is not source)
+    target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+    source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+    keys = source.call("CLUSTER", "GETKEYSINSLOT", slot, 3)
+    assert source.call("MIGRATE", HOST, target.port, "", 0, 60_000, "KEYS", *keys) == "OK"
+
+    # Each client makes a new key in that slot, and is told to ask the target.
+    counts = writers.advance()
+    assert writers.errors() == {}
+    written = target.call("CLUSTER", "GETKEYSINSLOT", slot, 10_000)
+    assert {key.split(":")[1] for key in set(written) - set(keys)} == CLIENTS
+    assert source.call("CLUSTER", "COUNTKEYSINSLOT", slot) > 0
+    assert f"The following slots are open: {slot}" in run_tool("check", seed.address).stdout
+
+    # When both nodes have keys, the tool takes the slot out of service, so it needs quiet.
+    writers.stop()
+    tool("fix", seed.address)
+    cluster.settle(primaries=3)
+    cluster.check()
+    holders = [it for it in (source, target) if it.call("CLUSTER", "COUNTKEYSINSLOT", slot)]
+    assert holders == [cluster.owner_of(slot)]
+    writers.assert_kept(cluster.reader(), until=counts)
+
+
+def test_a_manual_failover_loses_nothing_and_a_crash_only_the_unreplicated(cluster, writers):
+    first = cluster.owner_of(0)
+    second = cluster.replica_of(first)
+    assert second.call("CLUSTER", "FAILOVER") == "OK"
+    wait_until(second.is_primary)
+    cluster.settle(primaries=3)
+    assert cluster.replica_of(second) is first
+    replicated = writers.advance()
+    writers.assert_kept(cluster.reader(), until=replicated)
+
+    first.catch_up_with(second)
+    second.kill()
+    crashed = writers.counts()
+    cluster.nodes.remove(second)
+    wait_until(first.is_primary)
+    cluster.settle(primaries=3)
+    resumed, reader = writers.advance(), cluster.reader()
+    writers.assert_kept(reader, until=replicated)
+    writers.assert_kept(reader, since=crashed, until=resumed)

@@ -1,0 +1,75 @@
+"""Every program in examples/ prints what it should, also a second time, and leaves no key."""
+
+import os
+import subprocess
+import sys
+from inspect import cleandoc
+
+import pytest
+
+from programs import HERE
+from servers import PATIENCE
+
+EXAMPLES = HERE.parent.parent / "examples"
+NEEDS = {"json_documents": "JSON.SET", "order_timeout_xnotify": "XNOTIFY"}
+OUTPUT = {
+    "autocomplete": """
+        北: 北京烤鸭 北海道 北京大学
+        北京: 北京烤鸭 北京大学 北京天气
+        iph: iPhone手机
+        北京: 北京天气 北京烤鸭 北京大学
+    """,
+    "cache": """
+        miss, 10 minutes left
+        hit, 10 minutes left
+        fields: login-code user
+        fields once the code has expired: user
+    """,
+    "json_documents": """
+        counts: [3, 1]
+        dearer than 10: ['teapot']
+        city: ['北京']
+    """,
+    "leaderboard": """
+        top three
+          1. bo 500
+          2. cy 480
+          3. ada 310
+        around di
+          4. fay 200
+          5. di 120
+          6. eli 90
+    """,
+    "lock": "50 buyers, 20 sold, 0 left",
+    "order_timeout_pubsub": """
+        order 1 is paid
+        order 2 is cancelled
+    """,
+    "order_timeout_xnotify": """
+        order 1 is paid
+        two orders have expired while nobody listened
+        instance-a cancels example:order:2 and restocks the teapot
+        instance-b cancels example:order:3 and restocks the cup
+    """,
+    "tag_search": """
+        tea and china: keemun longjing
+        black or japan: keemun sencha
+        china but not tea: teapot
+        green, cheapest first: sencha longjing
+    """,
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
+def test_example(name, server, require):
+    if name in NEEDS:
+        require(NEEDS[name])
+    for _ in range(2):
+        output = subprocess.check_output(
+            [sys.executable, EXAMPLES / f"{name}.py"],
+            env=os.environ | {"REDIS_URL": server.url, "PYTHONUTF8": "1"},
+            encoding="utf-8",
+            timeout=PATIENCE,
+        )
+        assert output.strip() == cleandoc(OUTPUT[name]).strip()
+        assert server.client.dbsize() == 0
