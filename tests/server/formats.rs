@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::support::TestServer;
+use crate::support::{TestServer, wait_until};
 
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
@@ -96,6 +96,46 @@ fn documents_filters_and_libraries_open_from_an_append_only_file() {
         BF.MEXISTS chunked a b c d e f g -> [1, 1, 1, 1, 1, 0, 0]
         FCALL later 0 -> 2
         FCALL deleted 0 -> -ERR Function not found
+        "#,
+    );
+}
+
+/// `order:1` had expired when the files were written, and `order:2` had not.
+fn rules_open(folder: &str, args: &str, extra: &str) {
+    let server = start_on_copy(folder, args);
+    let mut client = server.client();
+    client.check("PEXPIRETIME order:2 -> 9000000000123\nPEXPIRE order:2 1 -> 1");
+    wait_until(|| client.call("XLEN timeouts").integer() >= 2);
+    client.check(
+        r#"
+        XNOTIFY LIST -> [["stream", "timeouts", "match", "order:*", "events", ["expired", "hexpired"], "withvalue", 1, "maxlen", nil]]
+        XRANGE timeouts - + -> [[..., ["event", "expired", "key", "order:1", "value", "first"]], [..., ["event", "expired", "key", "order:2", "value", "second"]]]
+        XLEN timeouts -> 2
+        SELECT 3
+        XNOTIFY LIST -> [["stream", "a\x00\r\n\xff", "match", "k ?", "events", ["set", "del"], "withvalue", 0, "maxlen", 2]]
+        MSET "k 1" a "k 2" b "k 3" c
+        XLEN "a\x00\r\n\xff" -> 2
+        "#,
+    );
+    client.check(extra);
+}
+
+#[test]
+fn rules_open_from_a_snapshot() {
+    rules_open("rules-rdb", "", "");
+}
+
+#[test]
+fn rules_open_from_an_append_only_file() {
+    // The increment deletes one rule of the base, and replaces another within a transaction.
+    rules_open(
+        "rules-aof",
+        "--appendonly yes",
+        r#"
+        SELECT 5
+        XNOTIFY LIST -> [["stream", "replaced", "match", "new:*", "events", ["set"], "withvalue", 1, "maxlen", 9]]
+        XRANGE replaced - + -> [[..., ["event", "set", "key", "new:1", "value", "logged"]]]
+        XLEN replaced -> 1
         "#,
     );
 }
