@@ -324,3 +324,17 @@ fn migrate_checks_the_chain_and_shows_a_certificate() {
     ));
     target.client().check(r#"MGET a b -> ["1", "2"]"#);
 }
+
+#[test]
+fn a_replica_follows_over_tls() {
+    let authority = Authority::new();
+    let (primary, address) = authority.server("--repl-diskless-sync-delay 0 --shutdown-timeout 0");
+    let (replica, own_address) = authority.server("");
+    let (mut writer, mut reader) = (primary.client(), replica.client());
+    writer.check("SET before 1");
+    reader.check("CONFIG SET tls-replication yes -> OK");
+    crate::replication::follow(&mut reader, address);
+    writer.check("SET after 2\nWAIT 1 0 -> 1");
+    reader.check(r#"MGET before after -> ["1", "2"]"#);
+    assert!(writer.info("slave0").contains(&format!("port={},", own_address.port())));
+}
