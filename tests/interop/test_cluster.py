@@ -58,31 +58,49 @@ def test_growing_and_shrinking_loses_nothing(cluster, writers):
     assert writers.errors() == {}
 
 
-def test_a_half_moved_slot_is_served_and_then_fixed(cluster, writers):
-    seed = cluster.nodes[0]
-    slot = seed.call("CLUSTER", "KEYSLOT", key_of("any", 0))
+def open_slot_of(cluster, key):
+    """Begins to move the key's slot, as a reshard does."""
+    slot = cluster.nodes[0].call("CLUSTER", "KEYSLOT", key)
     source = cluster.owner_of(slot)
     target = next(it for it in cluster.primaries() if it is not source)
     target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
     source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
-    keys = source.call("CLUSTER", "GETKEYSINSLOT", slot, 3)
-    assert source.call("MIGRATE", HOST, target.port, "", 0, 60_000, "KEYS", *keys) == "OK"
+    assert f"The following slots are open: {slot}" in run_tool("check", source.address).stdout
+    return slot, source, target
+
+
+def fix(cluster):
+    tool("fix", cluster.nodes[0].address)
+    cluster.settle(primaries=3)
+    cluster.check()
+
+
+def test_a_half_moved_slot_is_served_and_then_fixed(cluster, writers):
+    # The tool gives a split slot to the node with more of its keys. If that is the target, even
+    # Redis loses the source's.
+    ballast = {f"{key_of('ballast', 0)}:{n}": n for n in range(5000)}
+    cluster.reader().mset(ballast)
+    slot, source, target = open_slot_of(cluster, key_of("any", 0))
+    moved = {key_of(client, 0) for client in CLIENTS}
+    assert source.call("MIGRATE", HOST, target.port, "", 0, 60_000, "KEYS", *moved) == "OK"
 
     # Each client makes a new key in that slot, and is told to ask the target.
     counts = writers.advance()
     assert writers.errors() == {}
-    written = target.call("CLUSTER", "GETKEYSINSLOT", slot, 10_000)
-    assert {key.split(":")[1] for key in set(written) - set(keys)} == CLIENTS
-    assert source.call("CLUSTER", "COUNTKEYSINSLOT", slot) > 0
-    assert f"The following slots are open: {slot}" in run_tool("check", seed.address).stdout
+    written = set(target.call("CLUSTER", "GETKEYSINSLOT", slot, 10_000)) - moved
+    assert {key.split(":")[1] for key in written} == CLIENTS
 
-    # When both nodes have keys, the tool takes the slot out of service, so it needs quiet.
+    # The tool takes a split slot out of service, and copies its keys unguarded.
     writers.stop()
-    tool("fix", seed.address)
-    cluster.settle(primaries=3)
-    cluster.check()
-    holders = [it for it in (source, target) if it.call("CLUSTER", "COUNTKEYSINSLOT", slot)]
-    assert holders == [cluster.owner_of(slot)]
+    fix(cluster)
+    assert cluster.owner_of(slot) is source
+    assert target.call("CLUSTER", "COUNTKEYSINSLOT", slot) == 0
+    assert cluster.reader().exists(*ballast) == len(ballast)
+
+    # A move of which no key has gone yet is completed instead.
+    slot, source, target = open_slot_of(cluster, key_of("any", 1))
+    fix(cluster)
+    assert cluster.owner_of(slot) is target
     writers.assert_kept(cluster.reader(), until=counts)
 
 

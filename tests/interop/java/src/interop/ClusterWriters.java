@@ -11,6 +11,7 @@ import org.redisson.config.Config;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisCluster;
 
@@ -18,6 +19,8 @@ import redis.clients.jedis.JedisCluster;
 final class ClusterWriters {
   private static final Duration REFRESH = Duration.ofSeconds(1);
   private static final int TIMEOUT_MS = (int) Writer.TIMEOUT.toMillis();
+  // It spreads them over the timeout, so with few it sleeps long past a failover.
+  private static final int JEDIS_ATTEMPTS = 20;
 
   private ClusterWriters() {}
 
@@ -30,7 +33,8 @@ final class ClusterWriters {
   private static Writer jedis(List<Address> seeds) {
     var nodes =
         seeds.stream().map(it -> new HostAndPort(it.host(), it.port())).collect(Collectors.toSet());
-    var client = new JedisCluster(nodes, TIMEOUT_MS);
+    var config = DefaultJedisClientConfig.builder().timeoutMillis(TIMEOUT_MS).build();
+    var client = new JedisCluster(nodes, config, JEDIS_ATTEMPTS, Writer.TIMEOUT);
     return new Writer("jedis", client::sadd, client);
   }
 
