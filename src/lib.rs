@@ -8,9 +8,11 @@
 //! # Ok::<(), russet::StartError>(())
 //! ```
 
+mod analyze;
 mod check;
 mod config;
 mod host;
+mod http;
 mod logging;
 mod lolwut;
 mod migrate;

@@ -16,7 +16,7 @@ use crate::host::Phase;
 use crate::process::daemon::{self, Parent};
 use crate::process::{oom_score, supervisor};
 use crate::server::{Ports, Server};
-use crate::{check, logging};
+use crate::{analyze, check, logging};
 
 /// Descriptors for listeners, files and the runtimes, beside the clients'.
 const RESERVED_DESCRIPTORS: u64 = 32;
@@ -35,6 +35,9 @@ pub fn main() -> ExitCode {
 fn run() -> Result<(), Box<dyn Error>> {
     if env::args_os().nth(1).is_some_and(|first| first == "check") {
         return Ok(check::run(env::args_os().skip(2))?);
+    }
+    if env::args_os().nth(1).is_some_and(|first| first == "analyze") {
+        return analyze::run(env::args_os().skip(1));
     }
     let mut loaded = match config::load(arguments())? {
         Invocation::Serve(loaded) => loaded,

@@ -1,5 +1,7 @@
-//! Benchmarks against a server on 127.0.0.1 whose data may be replaced. `failover` starts its own.
+//! Benchmarks against a server on 127.0.0.1 whose data may be replaced. `failover` starts its own,
+//! and `analyze` needs none.
 
+mod analysis;
 mod client;
 mod eviction;
 mod failover;
@@ -17,13 +19,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         [name, programs @ ..] if name == "failover" && !programs.is_empty() => {
             return Ok(failover::run(programs)?);
         }
+        [name, program] if name == "analyze" => return Ok(analysis::run(program)?),
         [name, port] if name == "snapshot" => (snapshot::run, port),
         [name, port] if name == "json" => (json::run, port),
         [name, port] if name == "hit-rate" => (eviction::hit_rate, port),
         [name, port] if name == "resident" => (eviction::resident, port),
         [name, port] if name == "idle" => (idle::run, port),
         _ => return Err(
-            "usage: russet-bench snapshot|json|hit-rate|resident|idle PORT | failover PROGRAM..."
+            "usage: russet-bench snapshot|json|hit-rate|resident|idle PORT | failover PROGRAM... | analyze PROGRAM"
                 .into(),
         ),
     };

@@ -28,6 +28,7 @@ const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]
        russet FILE --sentinel [--directive value ...]
        russet check [--fix] FILE
+       russet analyze [--help] [--format table|json|csv|html] FILE|URL
        russet -h | --help
        russet -v | --version
 

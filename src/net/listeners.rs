@@ -1,4 +1,4 @@
-//! The sockets that `bind`, `port`, `tls-port` and `unixsocket` ask for.
+//! The sockets that `bind`, `port`, `tls-port`, `http-port` and `unixsocket` ask for.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -15,19 +15,27 @@ use tokio::sync::Notify;
 
 use crate::server::{Ports, StartError};
 
+/// What is spoken on a socket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Service {
+    Plain,
+    Tls,
+    Http,
+}
+
 #[derive(Clone)]
 struct Tcp {
     socket: Arc<Socket>,
     address: SocketAddr,
-    is_tls: bool,
+    service: Service,
 }
 
 /// The TCP sockets for one state of the settings.
 #[derive(Default)]
 pub struct Bound {
     all: Vec<Tcp>,
-    /// A handle to each that nobody accepts from yet, and whether it is for TLS.
-    fresh: Vec<(Socket, bool)>,
+    /// A handle to each that nobody accepts from yet.
+    fresh: Vec<(Socket, Service)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +60,7 @@ impl Listeners {
     pub(crate) fn bind(config: &mut Config, ports: Ports) -> Result<Self, StartError> {
         let (listeners, mut bound) = (Self::default(), Bound::default());
         if let Ports::AnyFree = ports {
-            bound.listen(([127, 0, 0, 1], 0).into(), false, config, false)?;
+            bound.listen(([127, 0, 0, 1], 0).into(), Service::Plain, config, false)?;
             (config.bind, config.port) = (vec!["127.0.0.1".into()], bound.all[0].address.port());
         }
         let mut rest = Bound::following(&bound.all, config).map_err(StartError::new)?;
@@ -62,7 +70,7 @@ impl Listeners {
                 StartError::new(format_args!("cannot listen on {}: {error}", path.display()))
             })?;
             *listeners.unix.lock() = Some((listener, path));
-        } else if rest.all.is_empty() {
+        } else if rest.all.iter().all(|it| it.service == Service::Http) {
             return Err(StartError::new(
                 "there is nowhere to listen: set bind and port or tls-port, or unixsocket",
             ));
@@ -73,7 +81,8 @@ impl Listeners {
 
     /// Opens what a change of settings asks for, if anything, and leaves the present sockets be.
     pub fn prepare(&self, old: &Config, new: &Config) -> Result<Option<Bound>, ConfigError> {
-        if (old.port, old.tls_port, &old.bind) == (new.port, new.tls_port, &new.bind) {
+        let ports = |it: &Config| [it.port, it.tls_port, it.http_port];
+        if (ports(old), &old.bind) == (ports(new), &new.bind) {
             return Ok(None);
         }
         let present = self.tcp.lock().all.clone();
@@ -91,7 +100,7 @@ impl Listeners {
     /// Stops listening on the sockets that `next` has not taken over.
     pub fn replace(&self, mut next: Bound) {
         let describe =
-            |it: &Tcp| format!("{} {}", if it.is_tls { "tls" } else { "tcp" }, it.address);
+            |it: &Tcp| format!("{} {}", ["tcp", "tls", "http"][it.service as usize], it.address);
         let mut places: Vec<_> = next.all.iter().map(describe).collect();
         places.extend(self.unix.lock().iter().map(|(_, path)| format!("unix {}", path.display())));
         let mut tcp = self.tcp.lock();
@@ -106,11 +115,11 @@ impl Listeners {
 
     /// The first address for plain TCP.
     pub fn address(&self) -> Option<SocketAddr> {
-        self.tcp.lock().all.iter().find(|it| !it.is_tls).map(|it| it.address)
+        self.tcp.lock().all.iter().find(|it| it.service == Service::Plain).map(|it| it.address)
     }
 
     /// Waits for sockets to accept from. Accepting fails with `InvalidInput` once one is retired.
-    pub(super) async fn fresh(&self) -> Vec<(Socket, bool)> {
+    pub(super) async fn fresh(&self) -> Vec<(Socket, Service)> {
         self.changed.notified().await;
         std::mem::take(&mut self.tcp.lock().fresh)
     }
@@ -138,12 +147,16 @@ impl Bound {
     /// Takes over those of the present sockets that still fit, and opens the rest.
     fn following(present: &[Tcp], config: &Config) -> Result<Self, CannotListen> {
         let mut bound = Self::default();
-        let ports = [("port", config.port, false), ("tls-port", config.tls_port, true)];
-        for (setting, port, is_tls) in ports.into_iter().filter(|(_, port, _)| *port != 0) {
+        let ports = [
+            ("port", config.port, Service::Plain),
+            ("tls-port", config.tls_port, Service::Tls),
+            ("http-port", config.http_port, Service::Http),
+        ];
+        for (setting, port, service) in ports.into_iter().filter(|(_, port, _)| *port != 0) {
             for entry in &config.bind {
                 let host = entry.trim_start_matches('-');
                 let added = resolve(host, port)
-                    .and_then(|address| bound.add(address, is_tls, present, config));
+                    .and_then(|address| bound.add(address, service, present, config));
                 match added {
                     Ok(()) => {}
                     Err(error) if host != entry && error.kind() != ErrorKind::AddrInUse => {
@@ -165,14 +178,15 @@ impl Bound {
     fn add(
         &mut self,
         address: SocketAddr,
-        is_tls: bool,
+        service: Service,
         present: &[Tcp],
         config: &Config,
     ) -> io::Result<()> {
         if self.all.iter().any(|it| it.overlaps(address)) {
             return Err(io::Error::new(ErrorKind::AddrInUse, "the settings ask for it twice"));
         }
-        if let Some(same) = present.iter().find(|it| (it.address, it.is_tls) == (address, is_tls)) {
+        if let Some(same) = present.iter().find(|it| (it.address, it.service) == (address, service))
+        {
             self.all.push(same.clone());
             return Ok(());
         }
@@ -181,14 +195,14 @@ impl Bound {
         let in_the_way = || present.iter().filter(|it| it.overlaps(address));
         let share = |on| in_the_way().try_for_each(|it| it.socket.set_reuse_port(on));
         let opened = share(true)
-            .and_then(|()| self.listen(address, is_tls, config, in_the_way().count() > 0));
+            .and_then(|()| self.listen(address, service, config, in_the_way().count() > 0));
         share(false).and(opened)
     }
 
     fn listen(
         &mut self,
         address: SocketAddr,
-        is_tls: bool,
+        service: Service,
         config: &Config,
         shares_port: bool,
     ) -> io::Result<()> {
@@ -208,8 +222,8 @@ impl Bound {
         socket.set_reuse_port(false)?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?.as_socket().unwrap_or(address);
-        self.fresh.push((socket.try_clone()?, is_tls));
-        self.all.push(Tcp { socket: Arc::new(socket), address, is_tls });
+        self.fresh.push((socket.try_clone()?, service));
+        self.all.push(Tcp { socket: Arc::new(socket), address, service });
         Ok(())
     }
 

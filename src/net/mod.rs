@@ -15,16 +15,17 @@ use std::time::Duration;
 pub use dial::{BlockingStream, dial, dial_blocking};
 use engine::{Engine, Origin, Stat};
 pub use listeners::Listeners;
+use listeners::Service;
 use socket2::{SockRef, Socket, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use worker::Workers;
-pub use worker::{leave_worker, step_aside};
+pub use worker::{Workers, leave_worker, step_aside};
 
 use crate::host::{Phase, Process};
+use crate::http;
 
 const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
     serves only clients on its own machine. Set a password with 'requirepass', or, if the network is \
@@ -67,8 +68,8 @@ impl Network {
             let mut is_loading = true;
             loop {
                 tokio::select! {
-                    fresh = process.listeners.fresh() => for (listener, is_tls) in fresh {
-                        accepting.spawn(accept_tcp(listener, is_tls, Arc::clone(&self.workers)));
+                    fresh = process.listeners.fresh() => for (listener, service) in fresh {
+                        accepting.spawn(accept_tcp(listener, service, Arc::clone(&self.workers)));
                     },
                     Some(_) = accepting.join_next() => {}
                     phase = process.loaded(), if is_loading => {
@@ -88,10 +89,12 @@ impl Network {
     }
 }
 
-async fn accept_tcp(listener: Socket, is_tls: bool, workers: Arc<Workers>) -> io::Result<()> {
-    let listener = TcpListener::from_std(listener.into())?;
+async fn accept_tcp(listener: Socket, service: Service, workers: Arc<Workers>) -> io::Result<()> {
+    let (listener, is_tls) = (TcpListener::from_std(listener.into())?, service == Service::Tls);
+    let http = (service == Service::Http).then(|| http::Site::new(&workers));
     loop {
         match listener.accept().await {
+            Ok((stream, _)) if let Some(site) = &http => _ = site.welcome(stream),
             // A connection that fails this early has only itself to lose.
             Ok((stream, _)) => _ = welcome_tcp(stream, is_tls, &workers).await,
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(()),
@@ -101,7 +104,7 @@ async fn accept_tcp(listener: Socket, is_tls: bool, workers: Arc<Workers>) -> io
 }
 
 /// Whether protected mode turns a client away.
-fn is_kept_out(engine: &Engine, is_local: bool) -> bool {
+pub fn is_kept_out(engine: &Engine, is_local: bool) -> bool {
     !is_local && engine.config().protected_mode && !engine.default_user_needs_password()
 }
 

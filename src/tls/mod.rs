@@ -46,8 +46,9 @@ pub struct Contexts {
 impl Contexts {
     pub fn read(config: &Config) -> Result<Self, Unusable> {
         let dials = config.tls_replication || config.tls_cluster;
+        let listens = config.tls_port != 0 || config.http_tls;
         Ok(Self {
-            server: (config.tls_port != 0).then(|| server(config)).transpose()?.map(Arc::new),
+            server: listens.then(|| server(config)).transpose()?.map(Arc::new),
             client: dials.then(|| client(config)).transpose()?.map(Arc::new),
         })
     }

@@ -47,6 +47,7 @@ pub enum Stat {
     Writes,
     ExpiredKeys,
     ExpiredFields,
+    LatenessMicros,
     EvictedKeys,
     EvictedClients,
     Errors,
@@ -85,12 +86,19 @@ pub(crate) struct CommandCounters {
 pub struct Counters {
     stats: [Counter; STATS],
     pub(crate) commands: Box<[CommandCounters]>,
+    /// How long after their deadlines keys have been removed.
+    lateness: Box<Histogram>,
 }
 
 impl Counters {
     #[inline(always)]
     pub fn add(&self, stat: Stat, amount: usize) {
         self.stats[stat as usize].add(amount as u64);
+    }
+
+    pub(crate) fn note_lateness(&self, lateness: Duration) {
+        self.lateness.add(lateness.as_nanos() as u64);
+        self.add(Stat::LatenessMicros, lateness.as_micros() as usize);
     }
 }
 
@@ -113,6 +121,7 @@ impl Stats {
         let counters = || Counters {
             stats: Default::default(),
             commands: (0..commands).map(|_| CommandCounters::default()).collect(),
+            lateness: Box::default(),
         };
         Self {
             threads: (0..workers + 2).map(|_| Arc::new(counters())).collect(),
@@ -144,6 +153,10 @@ impl Stats {
     pub(crate) fn distribution(&self, id: u16) -> Option<Distribution> {
         let threads = self.threads.iter().map(|thread| &thread.commands[usize::from(id)]);
         Distribution::of(threads.filter_map(|own| own.histogram.get().map(Box::as_ref)))
+    }
+
+    pub(crate) fn lateness(&self) -> Option<Distribution> {
+        Distribution::of(self.threads.iter().map(|thread| &*thread.lateness))
     }
 
     /// Counts an error under the code that its text starts with.
@@ -187,6 +200,7 @@ impl Stats {
                 .chain(commands.flat_map(|c| [&c.calls, &c.nanos, &c.rejected, &c.failed]))
                 .for_each(|counter| counter.set(0));
             thread.commands.iter().filter_map(|own| own.histogram.get()).for_each(|it| it.reset());
+            thread.lateness.reset();
         }
         self.errors.lock().clear();
         self.samples.lock().clear();

@@ -61,7 +61,9 @@ pub(crate) mod module {
     pub const BLOOM_NON_SCALING: u64 = 8;
 
     pub const END: u64 = 0;
+    pub const SIGNED: u64 = 1;
     pub const UNSIGNED: u64 = 2;
+    pub const FLOAT: u64 = 3;
     pub const DOUBLE: u64 = 4;
     pub const STRING: u64 = 5;
 }

@@ -3,6 +3,7 @@
 use crate::command::{Command, Registered};
 use crate::config::Access;
 use crate::context::Context;
+use crate::engine::Engine;
 use crate::error::{Error, Result, quoted};
 
 /// The first three are in the order in which a command is checked.
@@ -40,6 +41,15 @@ impl Denial {
         };
         let (before, after) = (format!(" has no permissions to {verb} the '"), format!("' {noun}"));
         [b"User ", user, before.as_bytes(), self.object(command, words), after.as_bytes()].concat()
+    }
+}
+
+impl Engine {
+    /// Whether a client's user may ask what a key is. Nothing is logged.
+    pub fn lets_client_see(&self, id: u64, key: &[u8]) -> bool {
+        let account = self.peers.get(id).and_then(|peer| peer.account());
+        let asked = account.zip(self.commands.declared_as(b"type"));
+        asked.is_some_and(|(account, called)| account.user().check(called, &[b"type", key]).is_ok())
     }
 }
 

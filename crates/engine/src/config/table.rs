@@ -181,6 +181,15 @@ settings! {
     tls_dh_params_file: Option<PathBuf> = None, Path, NoEffect;
 }
 
+"HTTP" {
+    /// The port for metrics, health checks and the console, on the `bind` addresses; 0 for none.
+    http_port: u16 = 0, PORT, Works;
+    /// The host names by which that port may be asked for, beside `localhost`; `*` for any.
+    http_hosts: Vec<String> = vec![], Addresses, Works;
+    /// Whether that port speaks TLS, by the `tls-*` settings.
+    http_tls: bool = false, YesNo, Works, fixed;
+}
+
 "Logs, events and statistics" {
     /// The file to log to; empty for standard output.
     logfile: Option<PathBuf> = None, Path, Works, fixed;

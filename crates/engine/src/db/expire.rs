@@ -1,12 +1,14 @@
 //! Removing keys and fields that no command has asked to remove: by expiry and by eviction.
 
 use std::iter;
+use std::time::Duration;
 
 use store::{Conflict, Due, Entry, Hash, Key, Measure, Place, Shard};
 
 use super::scope::{Event, Scope};
 use super::slot::Slot;
 use super::{Db, Stripe};
+use crate::clock::unix_time;
 use crate::stats::Stat;
 
 /// The most fields that the timer removes from one hash at a time.
@@ -114,6 +116,8 @@ impl<'a> Slot<'a> {
 
     #[inline(never)]
     fn expire(&mut self) {
+        let deadline = Duration::from_millis(self.deadline().unwrap_or(u64::MAX));
+        self.scope.counters.note_lateness(unix_time().saturating_sub(deadline));
         self.remove_as(Stat::ExpiredKeys, Event::EXPIRED, self.scope.config.lazyfree_lazy_expire);
     }
 

@@ -105,6 +105,11 @@ fn stats(ctx: &Context, fields: &mut Fields) {
     ] {
         fields.add(name, stats.total(stat));
     }
+    if let Some(lateness) = stats.lateness() {
+        let steps = lateness.doublings().into_iter().map(|(most, n)| format!(",le_{most}={n}"));
+        let (sum, steps) = (stats.total(Stat::LatenessMicros), steps.collect::<String>());
+        fields.add("expiry_lateness_usec", format_args!("sum={sum}{steps}"));
+    }
     let [commands, read, written] = stats.rates();
     fields
         .add("instantaneous_ops_per_sec", commands as u64)

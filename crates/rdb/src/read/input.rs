@@ -12,6 +12,8 @@ const MAX_STRING: u64 = i32::MAX as u64;
 pub(super) struct Input<'a> {
     bytes: &'a [u8],
     pub(super) at: usize,
+    /// The data of unknown modules is passed over instead of refused.
+    pub(super) passes_modules: bool,
 }
 
 /// A string as it is in the file.
@@ -37,7 +39,7 @@ impl<'a> Encoded<'a> {
 
 impl<'a> Input<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0 }
+        Self { bytes, at: 0, passes_modules: false }
     }
 
     pub(super) fn is_empty(&self) -> bool {

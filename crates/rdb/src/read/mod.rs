@@ -8,12 +8,14 @@ mod record;
 mod skip;
 mod splitter;
 mod stream;
+mod survey;
 mod value;
 
 use std::{fmt, io};
 
 pub use record::{Item, Record};
 pub use splitter::{Chunk, Splitter};
+pub use survey::Surveyed;
 pub use value::{Decoder, Limits};
 
 type Result<T> = std::result::Result<T, Fault>;

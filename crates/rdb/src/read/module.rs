@@ -10,7 +10,7 @@ use super::{Fault, Result, ensure, skip};
 use crate::format::{kind, module};
 
 /// Reads the id of a module's type, if it is one that can be read.
-fn known_id(input: &mut Input) -> Result<u64> {
+pub(super) fn known_id(input: &mut Input) -> Result<u64> {
     let mut start = input.clone();
     match input.length()? {
         id @ (module::JSON_TEXT | module::JSON_CBOR | module::BLOOM) => Ok(id),
@@ -19,11 +19,12 @@ fn known_id(input: &mut Input) -> Result<u64> {
 }
 
 pub(super) fn skip(input: &mut Input) -> Result<()> {
-    known_id(input)?;
+    if input.passes_modules { input.length() } else { known_id(input) }?;
     loop {
         match input.length()? {
             module::END => return Ok(()),
-            module::UNSIGNED => input.length().map(drop),
+            module::SIGNED | module::UNSIGNED => input.length().map(drop),
+            module::FLOAT => input.take(4).map(drop),
             module::DOUBLE => input.take(8).map(drop),
             module::STRING => input.encoded().map(drop),
             _ => Err(Fault::Invalid(UNEXPECTED)),

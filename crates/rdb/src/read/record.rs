@@ -70,6 +70,9 @@ pub(super) fn head<'a>(input: &mut Input<'a>) -> Result<Head<'a>> {
                     .try_for_each(|_| input.length().map(drop))
                     .map(|()| Head::Hint);
             }
+            opcode::MODULE_AUX if input.passes_modules => {
+                return super::module::skip(input).map(|()| Head::Hint);
+            }
             opcode::MODULE_AUX => return Err(Fault::Module(input.module_name()?)),
             opcode::END => return Ok(Head::End),
             kind @ 0x80.. => return Err(Fault::UnknownType(kind)),

@@ -18,11 +18,11 @@ const FIRST_WITH_CHECKSUM: Version = Version(5);
 
 /// Whole records.
 pub struct Chunk {
-    bytes: Vec<u8>,
-    offset: u64,
+    pub(super) bytes: Vec<u8>,
+    pub(super) offset: u64,
     /// The database that is selected at its start.
-    db: u32,
-    version: Version,
+    pub(super) db: u32,
+    pub(super) version: Version,
 }
 
 pub struct Splitter<R> {
@@ -37,9 +37,10 @@ pub struct Splitter<R> {
     checksum: Option<Checksum>,
     ended: bool,
     is_finished: bool,
+    passes_modules: bool,
 }
 
-fn located(offset: u64, name: Option<Encoded>, fault: Fault) -> FileError {
+pub(super) fn located(offset: u64, name: Option<Encoded>, fault: Fault) -> FileError {
     FileError { offset, key: name.and_then(|name| Some(name.decode().ok()?.into_owned())), fault }
 }
 
@@ -68,7 +69,13 @@ impl<R: Read> Splitter<R> {
             checksum,
             ended: false,
             is_finished: false,
+            passes_modules: false,
         })
+    }
+
+    /// Lets the data of any module through, for [`Chunk::survey`].
+    pub fn passing_modules(self) -> Self {
+        Self { passes_modules: true, ..self }
     }
 
     pub fn version(&self) -> Version {
@@ -123,6 +130,7 @@ impl<R: Read> Splitter<R> {
     /// The size of the whole records in the buffer, and what ends them unless it is the file's end.
     fn pass_records(&mut self) -> (usize, Option<FileError>) {
         let mut input = Input::new(&self.buffer);
+        input.passes_modules = self.passes_modules;
         loop {
             let start = input.at;
             let (name, passed) = match head(&mut input) {

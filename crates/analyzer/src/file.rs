@@ -1,0 +1,60 @@
+//! The keys in an RDB file.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::time::UNIX_EPOCH;
+
+use rdb::{Decoder, FileError, Limits, Splitter, Surveyed};
+use store::{Entry, Stream, Type};
+
+use crate::analysis::{Analysis, Key};
+
+/// Builds each value as a server would, and drops it again.
+pub fn read(
+    source: impl Read,
+    size: u64,
+    limits: Limits,
+    analysis: &mut Analysis,
+) -> Result<(), FileError> {
+    let mut splitter = Splitter::new(source, size, true)?.passing_modules();
+    let (mut decoder, mut saved_at, mut has_foreign) = (Decoder::new(limits), None, false);
+    while let Some(chunk) = splitter.next_chunk()? {
+        let now = *saved_at.get_or_insert_with(|| {
+            let mut fields = HashMap::new();
+            chunk.leading_aux(&mut fields);
+            let stored = fields.get(&b"ctime"[..]).and_then(|it| store::parse_integer(it));
+            let present = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+            stored.unwrap_or(present).saturating_mul(1000)
+        });
+        chunk.survey(&mut decoder, |db, name, deadline, value| {
+            let (kind, bytes, length) = match &value {
+                Surveyed::Entry(entry) => {
+                    (entry.value_type().name(), size_of::<Entry>() + entry.bytes(), length(entry))
+                }
+                Surveyed::Foreign { module, bytes } => {
+                    has_foreign = true;
+                    (module.as_str(), name.len() + bytes, None)
+                }
+            };
+            let ttl_ms = deadline.map(|deadline| (deadline as i64).saturating_sub(now));
+            let (bytes, length) = (bytes as u64, length.map(|it| it as u64));
+            analysis.add(&Key { db, name, kind, bytes, length, ttl_ms });
+        })?;
+    }
+    let note =
+        "Bytes are what a key takes in Russet's memory. TTLs count from when the file was saved.";
+    analysis.notes.push(note.into());
+    if has_foreign {
+        analysis.notes.push("Types that Russet lacks count with their size in the file.".into());
+    }
+    Ok(())
+}
+
+fn length(entry: &Entry) -> Option<usize> {
+    match entry.value_type() {
+        Type::String => entry.text().map(|text| text.len()),
+        Type::Stream => entry.get::<Stream>().map(Stream::len),
+        Type::Json | Type::Bloom => None,
+        _ => entry.object().map(|collection| collection.length()),
+    }
+}

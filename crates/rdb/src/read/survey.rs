@@ -1,0 +1,61 @@
+//! Looking at every key of a file, also those that could not be loaded.
+
+use store::{Entry, Key};
+
+use super::input::Input;
+use super::record::{Head, head};
+use super::splitter::{Chunk, located};
+use super::{Decoder, FileError, Result, module};
+use crate::format::{Version, kind};
+
+pub enum Surveyed {
+    Entry(Entry),
+    /// A value of a module that Russet lacks, with its size in the file.
+    Foreign {
+        module: String,
+        bytes: usize,
+    },
+}
+
+fn value(
+    decoder: &mut Decoder,
+    kind: u8,
+    version: Version,
+    name: &[u8],
+    input: &mut Input,
+) -> Result<Option<Surveyed>> {
+    if kind != kind::MODULE || module::known_id(&mut input.clone()).is_ok() {
+        return Ok(decoder.value(kind, version, Key::new(name), input)?.map(Surveyed::Entry));
+    }
+    let (start, module) = (input.at, input.clone().module_name()?);
+    module::skip(input)?;
+    Ok(Some(Surveyed::Foreign { module, bytes: input.at - start }))
+}
+
+impl Chunk {
+    /// Visits each key's database, name, deadline and value.
+    pub fn survey(
+        &self,
+        decoder: &mut Decoder,
+        mut visit: impl FnMut(u32, &[u8], Option<u64>, Surveyed),
+    ) -> std::result::Result<(), FileError> {
+        let (mut input, mut db) = (Input::new(&self.bytes), self.db);
+        input.passes_modules = true;
+        while !input.is_empty() {
+            let offset = self.offset + input.at as u64;
+            match head(&mut input).map_err(|fault| located(offset, None, fault))? {
+                Head::Key { kind, name: encoded, deadline, .. } => {
+                    let here = |fault| located(offset, Some(encoded), fault);
+                    let name = encoded.decode().map_err(here)?;
+                    let found = value(decoder, kind, self.version, &name, &mut input);
+                    if let Some(value) = found.map_err(here)? {
+                        visit(db, &name, deadline, value);
+                    }
+                }
+                Head::SelectDb(selected) => db = selected,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! A request's own connection to the server, logged in as the request's user.
+
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use analyzer::live::{self, Error, Link, command, parsed};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use base64ct::{Base64, Encoding};
+use engine::{Engine, Origin};
+use redis::{Parser, Value};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Visitor;
+use super::failure::{Failure, Result};
+
+const MAX_REPLY_BYTES: u64 = 32 << 20;
+const REPLY_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Powers of two of microseconds, each with how many took no longer.
+pub type Steps = Vec<(u64, u64)>;
+
+pub struct Client {
+    pub engine: Arc<Engine>,
+    pub user: Vec<u8>,
+    id: u64,
+    socket: Arc<UnixStream>,
+    parser: Parser,
+    _place: OwnedSemaphorePermit,
+}
+
+/// Ends a client's connection when it is dropped, and with that any wait for a reply.
+pub struct Leash(Arc<UnixStream>);
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        _ = self.0.shutdown(Shutdown::Both);
+    }
+}
+
+impl Link for Client {
+    fn send(&mut self, requests: &[u8]) -> live::Result<()> {
+        // If the server has hung up, reading tells why.
+        _ = (&*self.socket).write_all(requests);
+        Ok(())
+    }
+
+    fn receive(&mut self) -> live::Result<Value> {
+        let mut input = (&*self.socket).take(MAX_REPLY_BYTES);
+        self.parser.parse_value(&mut input).map_err(|error| match input.limit() {
+            0 => Error::Other("The reply is too large to show.".into()),
+            _ if error.is_timeout() => Error::Other("The server is paused or busy.".into()),
+            _ => Error::Other("The server has closed the connection.".into()),
+        })
+    }
+
+    fn may_see(&self, key: &[u8]) -> bool {
+        self.engine.lets_client_see(self.id, key)
+    }
+}
+
+/// The user and the password.
+fn credentials(header: &HeaderValue) -> Option<(Vec<u8>, Vec<u8>)> {
+    let (scheme, encoded) = header.to_str().ok()?.split_once(' ')?;
+    let decoded = Base64::decode_vec(encoded.trim()).ok()?;
+    let colon = decoded.iter().position(|&byte| byte == b':')?;
+    let user = if colon == 0 { b"default" } else { &decoded[..colon] };
+    scheme.eq_ignore_ascii_case("basic").then(|| (user.into(), decoded[colon + 1..].into()))
+}
+
+impl<S: Sync> FromRequestParts<S> for Client {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let malformed = || Failure(StatusCode::UNAUTHORIZED, String::new());
+        let login = parts.headers.get(header::AUTHORIZATION);
+        let login = login.map(|header| credentials(header).ok_or_else(malformed)).transpose()?;
+        let visitor = parts.extensions.get::<Visitor>().ok_or_else(malformed)?;
+        let client = Self::connect(visitor).await.map_err(Failure::unavailable)?;
+        client.run(|client| client.log_in(login)).await
+    }
+}
+
+impl Client {
+    async fn connect(Visitor { site, origin }: &Visitor) -> std::io::Result<Self> {
+        let place = Arc::clone(&site.clients).acquire_owned().await;
+        let (socket, served) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(REPLY_PATIENCE))?;
+        served.set_nonblocking(true)?;
+        let user = origin.certificate_user.as_deref().unwrap_or("default").into();
+        let origin = Origin { descriptor: served.as_raw_fd(), ..origin.clone() };
+        site.workers.deal(origin, served, tokio::net::UnixStream::from_std);
+        Ok(Self {
+            engine: Arc::clone(&site.workers.engine),
+            user,
+            id: 0,
+            socket: Arc::new(socket),
+            parser: Parser::new(),
+            _place: place.map_err(std::io::Error::other)?,
+        })
+    }
+
+    /// Without a login, it is whoever a new connection is. HELLO needs no right.
+    fn log_in(mut self, login: Option<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
+        let mut hello = command(&[b"HELLO", b"2", b"SETNAME", b"russet-http"]);
+        if let Some((user, password)) = login {
+            hello.arg("AUTH").arg(&user[..]).arg(&password[..]);
+            self.user = user;
+        }
+        let fields: Vec<(String, Value)> = parsed(self.call(&hello)?)?;
+        let (_, id) = fields.into_iter().find(|it| it.0 == "id").ok_or_else(Error::unexpected)?;
+        self.id = parsed(id)?;
+        Ok(self)
+    }
+
+    /// Does work on a thread that may park.
+    pub async fn run<T: Send + 'static>(
+        self,
+        work: impl FnOnce(Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        tokio::task::spawn_blocking(|| work(self)).await.map_err(Failure::unavailable)?
+    }
+
+    pub fn ask<T: redis::FromRedisValue>(&mut self, words: &[&[u8]]) -> live::Result<T> {
+        parsed(self.call(&command(words))?)
+    }
+
+    /// As [`Self::ask`], for what can be done without if it is refused.
+    pub fn try_ask<T: redis::FromRedisValue>(&mut self, words: &[&[u8]]) -> Result<Option<T>> {
+        match self.ask(words) {
+            Err(Error::Refused { .. }) => Ok(None),
+            reply => Ok(Some(reply?)),
+        }
+    }
+
+    pub fn select(&mut self, db: u32) -> live::Result<()> {
+        if db == 0 { Ok(()) } else { self.ask(&[b"SELECT", db.to_string().as_bytes()]) }
+    }
+
+    pub fn leash(&self) -> Leash {
+        Leash(Arc::clone(&self.socket))
+    }
+
+    pub fn wait_for_ever(&self) -> Result<()> {
+        self.socket.set_read_timeout(None).map_err(Failure::unavailable)
+    }
+
+    /// By command.
+    pub fn latencies(&mut self) -> Result<Option<Vec<(String, Steps)>>> {
+        type Row = (String, u64, String, Steps);
+        let Some(all) = self.try_ask::<Vec<(String, Value)>>(&[b"LATENCY", b"HISTOGRAM"])? else {
+            return Ok(None);
+        };
+        let steps = all.into_iter().map(|(name, row)| Ok((name, parsed::<Row>(row)?.3)));
+        steps.collect::<Result<_>>().map(Some)
+    }
+}

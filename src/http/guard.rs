@@ -1,0 +1,83 @@
+//! What every request must pass, and the headers of every response.
+
+use std::net::IpAddr;
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::Visitor;
+use super::failure::{Failure, Result};
+use crate::net::is_kept_out;
+
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
+
+pub(super) async fn guard(
+    Extension(visitor): Extension<Visitor>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match check(&visitor, request.uri().path(), request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(failure) => failure.into_response(),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn check(visitor: &Visitor, path: &str, headers: &HeaderMap) -> Result<()> {
+    let engine = &visitor.site.workers.engine;
+    let is_ours = |host| is_own_host(host, &engine.config().http_hosts);
+    let is_foreign = |site: &HeaderValue| site == "cross-site" || site == "same-site";
+    let reason = if is_kept_out(engine, visitor.origin.is_local) {
+        "Russet is in protected mode: it has no password, so it serves only its own machine. Set \
+         'requirepass', or, if the network is trusted, 'protected-mode no'."
+    // Load balancers' checks often name no host, which a browser always does.
+    } else if !headers.get_all(header::HOST).iter().all(is_ours) {
+        "This host name is not in the setting 'http-hosts'."
+    } else if path.starts_with("/api/") && headers.get("sec-fetch-site").is_some_and(is_foreign) {
+        "Other sites' pages may not ask for this."
+    } else {
+        return Ok(());
+    };
+    Err(Failure(StatusCode::FORBIDDEN, reason.into()))
+}
+
+/// A page whose name has been pointed at this server would be of the same origin as the console.
+/// That cannot be done with an address.
+fn is_own_host(header: &HeaderValue, names: &[String]) -> bool {
+    let Ok(authority) = Authority::try_from(header.as_bytes()) else { return false };
+    let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.');
+    let mut names = names.iter().map(String::as_str).chain(["localhost"]);
+    host.parse::<IpAddr>().is_ok() || names.any(|it| it == "*" || it.eq_ignore_ascii_case(host))
+}
+
+#[test]
+fn protected_mode_keeps_other_machines_out() {
+    use std::sync::Arc;
+
+    for (password, is_served) in [("", false), ("secret", true)] {
+        let dir = tempfile::tempdir().unwrap();
+        let args = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--requirepass", password];
+        let server = crate::Server::start_on_free_port(args).unwrap();
+        let (workers, _runtimes) = crate::net::Workers::start(server.engine()).unwrap();
+        let site = super::Site::new(&Arc::new(workers));
+        let stranger = Visitor { site, origin: engine::Origin::default() };
+        assert_eq!(check(&stranger, "/", &HeaderMap::new()).is_ok(), is_served);
+    }
+}

@@ -1,0 +1,119 @@
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Browser, start};
+
+/// Every page of an answer, by the cursor that `cursor` points to.
+fn pages(browser: &Browser, path: &str, cursor: &str) -> Vec<Value> {
+    let next = |page: &Value| {
+        Some(browser.json(&format!("{path}&cursor={}", page.pointer(cursor)?.as_str()?)))
+    };
+    std::iter::successors(Some(browser.json(path)), next).collect()
+}
+
+#[test]
+fn every_type_is_shown() {
+    let (_server, mut client, browser) = start("");
+    client.check(
+        r#"
+        SET "\xff\\ 键" "\x00\xfe"
+        SET text "two\nlines \\ 文"
+        RPUSH list a "\x01"
+        SADD set a
+        ZADD zset 1.5 a
+        HSET hash f v
+        HEXPIRE hash 1000 FIELDS 1 f
+        XADD stream 1-1 f v g w
+        JSON.SET json $ '{"a":[18446744073709551615,"\u202e"]}'
+        BF.RESERVE bloom 0.01 50 NONSCALING
+        SAVE
+        "#,
+    );
+    let page = |name| browser.json(&format!("/api/key?name={name}"))["page"].take();
+    assert_eq!(browser.json("/api/keys?pattern=%5Cxff*")["keys"][0]["name"], r"\xff\\ 键");
+    assert_eq!(page("%5Cxff%5C%5C+%E9%94%AE")["text"], r"\x00\xfe");
+    assert_eq!(page("text")["text"], "two\nlines \\ 文");
+    assert_eq!(page("list")["rows"], json!([["0", "a"], ["1", r"\x01"]]));
+    assert_eq!(page("set")["rows"], json!([["a"]]));
+    assert_eq!(page("zset")["rows"], json!([["0", "a", "1.5"]]));
+    assert_eq!(page("hash")["columns"], json!(["Field", "Value", "TTL"]));
+    assert_eq!(page("stream")["rows"], json!([["1-1", "f: v\ng: w"]]));
+    assert_eq!(
+        page("json")["text"],
+        "{\n  \"a\": [\n    18446744073709551615,\n    \"\\u202e\"\n  ]\n}"
+    );
+    assert_eq!(page("bloom")["rows"][0], json!(["Capacity", "50"]));
+    assert_eq!(browser.json("/api/keys?type=zset")["keys"].as_array().unwrap().len(), 1);
+    assert_eq!(browser.status("/api/key?name=missing"), 404);
+    assert_eq!(browser.status("/api/key?name=list&cursor=-1"), 400);
+    assert_eq!(client.info("rdb_changes_since_last_save"), "0");
+}
+
+#[test]
+fn large_things_come_in_pages() {
+    let (_server, mut client, browser) = start("");
+    let long = "文".repeat(50_000);
+    client.check(&format!("SELECT 1\nSET text {long}"));
+    for form in [
+        "SET k# 1",
+        "RPUSH list #",
+        "SADD set m#",
+        "ZADD zset # #",
+        "HSET hash # v",
+        "XADD stream * f #",
+    ] {
+        client.pipeline((0..600).map(|index| form.replace('#', &index.to_string())));
+    }
+    let items = |pages: Vec<Value>, list| {
+        assert!(pages.len() > 1);
+        let items = pages.iter().flat_map(|page| page.pointer(list).unwrap().as_array().unwrap());
+        items.map(Value::to_string).collect::<BTreeSet<_>>().len()
+    };
+    assert_eq!(items(pages(&browser, "/api/keys?db=1&pattern=k*", "/cursor"), "/keys"), 600);
+    let of = |name| pages(&browser, &format!("/api/key?db=1&name={name}"), "/page/cursor");
+    assert_eq!(
+        ["list", "set", "zset", "hash", "stream"].map(|it| items(of(it), "/page/rows")),
+        [600; 5]
+    );
+    let parts = of("text");
+    assert_eq!(
+        parts.iter().map(|it| it["page"]["text"].as_str().unwrap()).collect::<String>(),
+        long
+    );
+
+    client.call_words(&[
+        "JSON.SET",
+        "json",
+        "$",
+        &format!(r#"{{"a":"{}","b":1}}"#, "x".repeat(2 << 20)),
+    ]);
+    assert!(of("json")[0]["page"]["note"].is_string());
+    assert!(of("json&path=$.a")[0]["page"]["note"].is_string());
+    assert_eq!(of("json&path=$.b")[0]["page"]["text"], "[\n  1\n]");
+}
+
+#[test]
+fn the_feed_takes_either_kind_of_channel_and_counts_what_it_skips() {
+    for classes in ["KA", "EA", "KEA"] {
+        let (_server, mut client, browser) = start(&format!("--notify-keyspace-events {classes}"));
+        let mut feed = browser.events("/api/events?pattern=a*");
+        assert_eq!(feed.next().unwrap()["listening"], true);
+        client.check("SET b 1\nSET a 1\nDEL a");
+        for event in ["set", "del"] {
+            let message = feed.next().unwrap();
+            assert_eq!([&message["key"], &message["event"]], ["a", event]);
+        }
+    }
+    let (_server, mut client, browser) = start("--notify-keyspace-events KA");
+    let feed = &mut browser.events("/api/events");
+    feed.next();
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| feed.any(|message| message["skipped"] != 0));
+        crate::support::wait_until(|| {
+            client.pipeline(["INCR a"; 5]);
+            reader.is_finished()
+        });
+        assert!(reader.join().unwrap());
+    });
+}
