@@ -1,5 +1,6 @@
 //! A request's own connection to the server, logged in as the request's user.
 
+use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
@@ -29,6 +30,7 @@ pub struct Client {
     pub engine: Arc<Engine>,
     pub user: Vec<u8>,
     id: u64,
+    is_in_cluster: bool,
     socket: Arc<UnixStream>,
     parser: Parser,
     _place: OwnedSemaphorePermit,
@@ -99,6 +101,7 @@ impl Client {
             engine: Arc::clone(&site.workers.engine),
             user,
             id: 0,
+            is_in_cluster: false,
             socket: Arc::new(socket),
             parser: Parser::new(),
             _place: place.map_err(std::io::Error::other)?,
@@ -112,9 +115,10 @@ impl Client {
             hello.arg("AUTH").arg(&user[..]).arg(&password[..]);
             self.user = user;
         }
-        let fields: Vec<(String, Value)> = parsed(self.call(&hello)?)?;
-        let (_, id) = fields.into_iter().find(|it| it.0 == "id").ok_or_else(Error::unexpected)?;
-        self.id = parsed(id)?;
+        let mut fields: HashMap<String, Value> = parsed(self.call(&hello)?)?;
+        let mut field = |name| fields.remove(name).unwrap_or_default();
+        self.id = parsed(field("id"))?;
+        self.is_in_cluster = parsed::<String>(field("mode"))? == "cluster";
         Ok(self)
     }
 
@@ -136,6 +140,11 @@ impl Client {
             Err(Error::Refused { .. }) => Ok(None),
             reply => Ok(Some(reply?)),
         }
+    }
+
+    /// Keeps a cluster's replica from sending the client on to its primary.
+    pub fn read_locally(&mut self) -> Result<()> {
+        if self.is_in_cluster { self.try_ask::<()>(&[b"READONLY"]).map(drop) } else { Ok(()) }
     }
 
     pub fn select(&mut self, db: u32) -> live::Result<()> {

@@ -86,7 +86,7 @@ export function treemap(report) {
       const tile = h(inherited ? "button.tile.inner" : "button.tile", attributes, label);
       tile.style.setProperty("--color", color);
       const inner = [x + GAP, y + TITLE_HEIGHT, width - GAP, height - TITLE_HEIGHT];
-      const hasRoom = part.children.length && width > 70 && height > 60;
+      const hasRoom = part.children.length && width > 110 && height > 60;
       return hasRoom ? [tile, ...tiles(part, inner, color)] : [tile];
     });
   }

@@ -2,7 +2,7 @@
 
 use crate::analysis::{Key, Options};
 use crate::report::{Finding, Totals};
-use crate::text::shown;
+use crate::text::{count, shown};
 use crate::top::Top;
 
 const EXAMPLES: usize = 5;
@@ -20,7 +20,7 @@ struct Habit {
 const HABITS: [Habit; 6] = [
     Habit {
         id: "big-string",
-        title: |options| format!("Strings over {} bytes", options.max_string_bytes),
+        title: |options| format!("Strings over {} bytes", count(options.max_string_bytes)),
         advice: "Each read sends all of it. Compress it, or split it into a hash.",
         measure: |key, options| {
             key.length.filter(|&len| len > options.max_string_bytes && key.kind == "string")
@@ -28,7 +28,7 @@ const HABITS: [Habit; 6] = [
     },
     Habit {
         id: "big-collection",
-        title: |options| format!("Collections of over {} elements", options.max_elements),
+        title: |options| format!("Collections of over {} elements", count(options.max_elements)),
         advice: "Reading all of it keeps others waiting. Trim it, or spread it over several keys.",
         measure: |key, options| {
             key.length.filter(|&len| len > options.max_elements && key.kind != "string")
@@ -36,7 +36,7 @@ const HABITS: [Habit; 6] = [
     },
     Habit {
         id: "long-name",
-        title: |options| format!("Names over {} bytes", options.max_name_bytes),
+        title: |options| format!("Names over {} bytes", count(options.max_name_bytes)),
         advice: "A name takes memory in every key, and bandwidth in every command.",
         measure: |key, options| {
             Some(key.name.len() as u64).filter(|&len| len > options.max_name_bytes)

@@ -31,7 +31,8 @@ pub(crate) struct Prefixes {
     nodes: usize,
     max_nodes: usize,
     max_depth: usize,
-    is_separator: [bool; 256],
+    /// For each byte that is a separator, what an id that ends with it is folded to.
+    folded: [Option<[u8; 2]>; 256],
 }
 
 /// Whether a part of a name is a number, a UUID or a hash.
@@ -53,8 +54,7 @@ impl Node {
     /// Returns the number of nodes that it has made.
     fn add<'a>(&mut self, mut parts: impl Iterator<Item = &'a [u8]>, totals: Totals) -> usize {
         self.totals.add(totals);
-        let Some(part @ [body @ .., separator]) = parts.next() else { return 0 };
-        let part = if is_id(body) { &[b'*', *separator] } else { part };
+        let Some(part) = parts.next() else { return 0 };
         if let Some(child) = self.children.get_mut(part) {
             return child.add(parts, totals);
         }
@@ -91,14 +91,23 @@ impl Node {
 
 impl Prefixes {
     pub fn new(separators: &[u8], max_depth: usize) -> Self {
-        let is_separator = std::array::from_fn(|byte| separators.contains(&(byte as u8)));
-        Self { root: Node::default(), nodes: 0, max_nodes: MAX_NODES, max_depth, is_separator }
+        let fold = |byte: u8| separators.contains(&byte).then_some([b'*', byte]);
+        let folded = std::array::from_fn(|byte| fold(byte as u8));
+        Self { root: Node::default(), nodes: 0, max_nodes: MAX_NODES, max_depth, folded }
     }
 
     pub fn add(&mut self, name: &[u8], totals: Totals) {
-        let is_separator = |byte: &u8| self.is_separator[usize::from(*byte)];
-        let parts = name.split_inclusive(is_separator);
-        let parts = parts.filter(|part| part.last().is_some_and(is_separator));
+        let folded = |byte: &u8| self.folded[usize::from(*byte)].as_ref();
+        let parts = name.split_inclusive(|byte| folded(byte).is_some());
+        let parts = parts.scan(false, |follows_id, part| {
+            let (last, body) = part.split_last()?;
+            // The last part tells a kind of key only after an id, as in `user:7:cart`.
+            let Some(star) = folded(last) else {
+                return (*follows_id && !is_id(part)).then_some(part);
+            };
+            *follows_id = is_id(body);
+            Some(if *follows_id { &star[..] } else { part })
+        });
         self.nodes += self.root.add(parts.take(self.max_depth), totals);
         if self.nodes > self.max_nodes {
             let mut weights = Vec::with_capacity(self.nodes);
@@ -136,14 +145,14 @@ mod tests {
     }
 
     #[test]
-    fn ids_are_folded_and_the_last_part_is_no_prefix() {
+    fn ids_are_folded_and_a_last_part_counts_only_after_one() {
         let mut tree = Prefixes::new(b":/", 3);
         let uuid = "u:123e4567-e89b-12d3-a456-426614174000:feed:a:b";
-        for name in ["u:1:feed:x", "u:{22}:cart", uuid, "u:db2/x", "plain", "", "u:"] {
+        for name in ["u:1:feed:x", "u:{22}:cart", uuid, "u:db2/x", "plain", "", "u:x"] {
             tree.add(name.as_bytes(), one(10));
         }
         let listed = |most| tree.finish(most).into_iter().map(|it| (it.name, it.totals.keys));
-        let expected = [("u:", 5), ("u:*:", 3), ("u:*:feed:", 2), ("u:db2/", 1)];
+        let expected = [("u:", 5), ("u:*:", 3), ("u:*:feed:", 2), ("u:*:cart", 1), ("u:db2/", 1)];
         let expected = expected.map(|(name, keys)| (name.to_owned(), keys));
         assert_eq!(listed(9).collect::<Vec<_>>(), expected);
         assert_eq!(listed(2).collect::<Vec<_>>(), expected[..2]);

@@ -62,6 +62,12 @@ pub fn start_of(bytes: &[u8], most: usize) -> &[u8] {
     &bytes[..end.min(bytes.len())]
 }
 
+/// With commas between the thousands.
+pub(crate) fn count(number: u64) -> String {
+    let digits: Vec<_> = number.to_string().chars().collect();
+    digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
+}
+
 #[test]
 fn text_stays_and_the_rest_is_escaped() {
     assert_eq!(shown("用户:café 1".as_bytes()), "用户:café 1");

@@ -23,6 +23,7 @@ fn facts(key: &Described) -> Value {
 /// Looking at a key is not to save it from eviction.
 fn enter(client: &mut Client, db: u32) -> Result<()> {
     client.try_ask::<()>(&[b"CLIENT", b"NO-TOUCH", b"ON"])?;
+    client.read_locally()?;
     Ok(client.select(db)?)
 }
 

@@ -27,6 +27,8 @@ struct Parameters {
     path: String,
     /// Where the page before has ended.
     cursor: String,
+    /// They have been refused before.
+    without_latencies: bool,
 }
 
 type Answer = fn(&mut Client, &Parameters) -> Result<Value>;

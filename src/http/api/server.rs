@@ -10,6 +10,8 @@ use super::Parameters;
 use crate::http::client::Client;
 use crate::http::failure::Result;
 
+/// INFO holds every stripe, so it is asked for no more than the page shows.
+const FIGURES: &str = "server clients memory stats replication commandstats keyspace";
 const MAX_SLOW_COMMANDS: &[u8] = b"200";
 const MAX_CLIENTS: usize = 1000;
 
@@ -19,10 +21,9 @@ pub(super) fn session(client: &mut Client, _: &Parameters) -> Result<Value> {
     Ok(json!({ "user": shown(&user) }))
 }
 
-pub(super) fn figures(client: &mut Client, _: &Parameters) -> Result<Value> {
-    let info = BTreeMap::from_iter(client.info("everything")?);
-    let has_latencies = info.keys().any(|field| field.starts_with("latency_percentiles"));
-    let latencies = if has_latencies { client.latencies()? } else { None };
+pub(super) fn figures(client: &mut Client, asked: &Parameters) -> Result<Value> {
+    let info = BTreeMap::from_iter(client.info(FIGURES)?);
+    let latencies = if asked.without_latencies { None } else { client.latencies()? };
     Ok(json!({ "info": info, "latencies": latencies }))
 }
 
@@ -50,6 +51,6 @@ pub(super) fn clients(client: &mut Client, asked: &Parameters) -> Result<Value> 
 }
 
 pub(super) fn topology(client: &mut Client, _: &Parameters) -> Result<Value> {
-    let info = BTreeMap::from_iter(client.info("default")?);
+    let info = BTreeMap::from_iter(client.info("server replication sentinel")?);
     Ok(json!({ "info": info, "cluster": live::nodes(client)? }))
 }

@@ -62,6 +62,7 @@ pub(super) async fn analysis(
     Query(Parameters { db, .. }): Query<Parameters>,
 ) -> Result<Response> {
     Ok(stream(client, admit(&visitor.site.analyses, "analyses")?, move |client, sender| {
+        client.read_locally()?;
         let databases = live::databases(client).unwrap_or_default();
         let expected = databases.iter().find(|it| it.0 == db).map(|it| it.1);
         let mut analysis =

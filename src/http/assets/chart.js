@@ -1,4 +1,4 @@
-// Lines over the last two minutes.
+// Lines over time. They show half a minute at first, and grow to two minutes.
 
 import { clock } from "./api.js";
 import { h, hue, show, svg } from "./dom.js";
@@ -10,7 +10,7 @@ const STEPS = 4;
 /** A round step of which four reach `most`. Sizes are round in powers of 1,024. */
 function stepFor(most, base) {
   const unit = base ** Math.floor(Math.log(Math.max(most / STEPS, 1)) / Math.log(base));
-  const rounds = [1, 2, 5, 10, 15, 20, 25, 50, 100, 150, 200, 250, 500, base];
+  const rounds = [1, 2, 3, 5, 10, 15, 20, 25, 50, 100, 150, 200, 300, 500, base];
   return unit * (rounds.find((round) => round * unit * STEPS >= most) ?? base);
 }
 
@@ -28,7 +28,9 @@ export function chart(title, { series, format, base = 1000, lacking }) {
     const values = points.flatMap((point) => lines.map(([, field]) => point[field] ?? []));
     const known = values.flat();
     const step = stepFor(Math.max(0, ...known), base);
-    const x = (time) => width - 3 - ((now - time) / SPAN_MILLIS) * (width - 3 - LEFT);
+    const age = now - (points[0]?.time ?? now);
+    const span = [SPAN_MILLIS / 4, SPAN_MILLIS / 2].find((span) => age <= span) ?? SPAN_MILLIS;
+    const x = (time) => width - 3 - ((now - time) / span) * (width - 3 - LEFT);
     const y = (value) => floor - (value / (step * STEPS)) * (floor - TOP);
     const distance = (point) => Math.abs(x(point.time) - (pointer ?? width));
     const chosen = points.toSorted((a, b) => distance(a) - distance(b))[0] ?? {};
@@ -43,8 +45,8 @@ export function chart(title, { series, format, base = 1000, lacking }) {
         ),
     ]);
     const times = [
-      [LEFT, "start", "2 min ago"],
-      [(LEFT + width) / 2, "middle", "1 min ago"],
+      [LEFT, "start", `${span / 1000} s ago`],
+      [(LEFT + width) / 2, "middle", `${span / 2000} s ago`],
       [width, "end", "now"],
     ].map(([x, anchor, text]) => svg("text", { x, y: HEIGHT - 4, "text-anchor": anchor }, text));
     const curves = lines.map(([, field], index) => {

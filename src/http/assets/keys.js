@@ -44,7 +44,7 @@ export function keys({ db = "0", pattern = "", type = "", name }, signal) {
         list.append(row(key));
       }
       const total = h("span.muted", {}, counted(listed.size, "key"), page.cursor && " so far");
-      const button = h("button", { onclick: () => more(page.cursor) }, "Search on");
+      const button = h("button", { onclick: () => more(page.cursor) }, "Load more");
       const hint =
         pattern || type
           ? "None matches. Try a pattern such as user:*."

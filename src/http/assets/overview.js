@@ -79,7 +79,7 @@ export async function watchFigures(tell) {
   do {
     if (!document.hidden) {
       try {
-        const figures = await get("figures");
+        const figures = await get("figures", { without_latencies: latest?.latencies === null });
         const point = pointOf(figures, lastError ? null : latest);
         points = [...points.filter(({ time }) => point.time - time <= SPAN_MILLIS), point];
         [latest, lastError] = [figures, null];

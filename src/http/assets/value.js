@@ -42,7 +42,7 @@ function content({ type }, { text, is_escaped, columns, rows, note }) {
 }
 
 function facts({ type, length, bytes, ttl_ms }) {
-  const noun = { string: "byte", hash: "field", set: "member", zset: "member" }[type] ?? "element";
+  const noun = { string: "byte", hash: "field", set: "member", zset: "member" }[type] ?? "item";
   const all = [
     length != null && counted(length, noun),
     bytes != null && `${size(bytes)} in memory`,
@@ -55,7 +55,7 @@ export function valuePanel(db, name, signal) {
   const body = h("div.stack", {}, spinner());
 
   function pathForm(path) {
-    const field = searchField("path", path, "JSONPath, such as $.items[0]");
+    const field = searchField("path", path, "Path, such as $.items");
     const onsubmit = (event) => {
       event.preventDefault();
       open([""], field.value);

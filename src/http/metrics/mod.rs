@@ -14,6 +14,9 @@ use redis::Value;
 use super::client::{Client, Steps};
 use super::failure::Result;
 
+const SECTIONS: &str = "server clients memory persistence stats replication cpu commandstats \
+                        errorstats latencystats cluster keyspace sentinel";
+
 type Info = BTreeMap<String, String>;
 
 pub(super) async fn serve(client: Client) -> Result<impl IntoResponse> {
@@ -22,7 +25,7 @@ pub(super) async fn serve(client: Client) -> Result<impl IntoResponse> {
 }
 
 fn collect(mut client: Client) -> Result<String> {
-    let (info, mut out) = (Info::from_iter(client.info("everything")?), Exposition::default());
+    let (info, mut out) = (Info::from_iter(client.info(SECTIONS)?), Exposition::default());
     fields(&mut out, &info, "gauge", names::GAUGES, &[]);
     fields(&mut out, &info, "counter", names::COUNTERS, &[]);
     identity(&mut out, &info);

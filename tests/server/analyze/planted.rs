@@ -73,6 +73,7 @@ fn finds_what_was_planted(report: &Value) {
             "user: 1000 700",
             "user:*: 1000 700",
             "user:*:cart: 300 0",
+            "user:*:profile 700 700",
             "用户: 1 0"
         ]
     );

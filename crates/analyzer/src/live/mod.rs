@@ -87,9 +87,10 @@ pub trait Link {
         accepted(self.receive()?)
     }
 
-    /// The names and values in a section of INFO.
-    fn info(&mut self, section: &str) -> Result<Vec<(String, String)>> {
-        let text: Vec<u8> = parsed(self.call(redis::cmd("INFO").arg(section))?)?;
+    /// The names and values in sections of INFO, which are separated by spaces.
+    fn info(&mut self, sections: &str) -> Result<Vec<(String, String)>> {
+        let text: Vec<u8> =
+            parsed(self.call(redis::cmd("INFO").arg(Vec::from_iter(sections.split(' '))))?)?;
         let text = String::from_utf8_lossy(&text);
         let fields = text.lines().filter_map(|line| line.split_once(':'));
         Ok(fields.map(|(name, value)| (name.into(), value.into())).collect())

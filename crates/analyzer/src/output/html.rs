@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use regex::Regex;
+
 use crate::Report;
 
 pub const STYLE: &str = include_str!("../../assets/report.css");
@@ -17,9 +19,9 @@ pub const SCRIPTS: [(&str, &str); 4] = [
 pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     // Without this character, nothing in the data can end its element.
     let data = serde_json::to_string(report)?.replace('<', "\\u003c");
-    let lines = SCRIPTS.iter().flat_map(|(_, script)| script.lines());
-    let script: Vec<_> = lines.filter(|line| !line.starts_with("import ")).collect();
-    let script = script.join("\n");
+    // As one module, they have nothing left to import.
+    let imports = Regex::new("(?m)^import [^;]*;").map_err(io::Error::other)?;
+    let script = SCRIPTS.map(|(_, script)| imports.replace_all(script, "")).concat();
     write!(
         out,
         r#"<!doctype html>

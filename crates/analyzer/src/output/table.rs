@@ -4,14 +4,10 @@ use std::io::{self, Write};
 
 use crate::Report;
 use crate::report::{Group, ListedKey, Totals};
+use crate::text::count;
 
 const BAR_WIDTH: u128 = 30;
 const MAX_NAME_LETTERS: usize = 120;
-
-fn count(number: u64) -> String {
-    let digits: Vec<_> = number.to_string().chars().collect();
-    digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
-}
 
 fn size(bytes: u64) -> String {
     let unit = (bytes.checked_ilog2().unwrap_or(0) / 10).min(4) as usize;
