@@ -1,0 +1,198 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { analyze, connect, htmlReport, openPage, redisCluster, russet, until } from "./support.js";
+
+const TAG = "<script>alert(1)</script>";
+const IMAGE = '"><img src=x onerror=alert(2)>';
+
+async function plant(client) {
+  await client.set(TAG, IMAGE);
+  await client.set(`${TAG}:${IMAGE}:1`, "x".repeat(50_000));
+  await client.set("app:订单", "已支付");
+  await client.set(Buffer.from("app:\xff", "latin1"), Buffer.from([0, 254]));
+  await client.hset("app:hash", TAG, IMAGE);
+  await client.rpush("app:list", ...Array.from({ length: 150 }, (_, index) => `item ${index}`));
+  await client.sadd("app:set", "a member");
+  await client.zadd("app:zset", 2.5, "a player");
+  await client.xadd("app:stream", "7-1", "kind", "paid");
+  await client.call("JSON.SET", "app:json", "$", JSON.stringify({ title: TAG, count: 4711 }));
+  await client.call("BF.ADD", "app:bloom", "x");
+}
+
+function helpers(page) {
+  return {
+    go: (name) =>
+      page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click(),
+    sees: (text, within = "main") => page.locator(within).getByText(text).first().waitFor(),
+    hasNoMarkup: async () => assert.equal(await page.locator("main :is(script, img)").count(), 0),
+  };
+}
+
+test("every view shows the data, and shows it as text", async (t) => {
+  const { client, site, port } = await russet(
+    t,
+    "notify-keyspace-events KA\nslowlog-log-slower-than 0\nslowlog-max-len 10000",
+  );
+  const replica = await russet(t, `replicaof 127.0.0.1 ${port}`);
+  await plant(client);
+  await connect(t, port, { connectionName: TAG }).ping();
+  const { page, faults } = await openPage(t);
+  const { go, sees, hasNoMarkup } = helpers(page);
+
+  await page.goto(site);
+  await sees("11", ".stat");
+  await until(async () => {
+    await client.get(TAG);
+    return (await page.locator(".chart:has(.curve)").count()) === 4;
+  });
+
+  await go("Memory");
+  await page.locator(".tile").getByText(`${TAG}:`).click();
+  await sees(`${TAG}:`, ".trail");
+  await sees(`${IMAGE}:`, ".treemap");
+  await sees("Strings over 10,240 bytes");
+  await hasNoMarkup();
+
+  await go("Keys");
+  for (const [name, text] of [
+    [TAG, IMAGE],
+    ["app:订单", "已支付"],
+    ["app:\\xff", "\\x00\\xfe"],
+    ["app:hash", TAG],
+    ["app:set", "a member"],
+    ["app:zset", "2.5"],
+    ["app:stream", "kind: paid"],
+    ["app:json", TAG],
+    ["app:bloom", "Capacity"],
+    ["app:list", "item 99"],
+  ]) {
+    await page.locator(".keys").getByText(name, { exact: true }).click();
+    await sees(text, ".value .stack");
+    await hasNoMarkup();
+  }
+  await page.getByRole("button", { name: "Next" }).click();
+  await sees("item 149");
+  await page.getByRole("searchbox").fill("app:?set");
+  await page.keyboard.press("Enter");
+  await sees(/^1 key$/);
+
+  await client.get(TAG);
+  await go("Slow log");
+  await sees(`get ${TAG}`);
+  await hasNoMarkup();
+  await go("Clients");
+  await sees(TAG);
+  await hasNoMarkup();
+  await go("Events");
+  await sees("Listening");
+  await client.del(TAG);
+  await sees(TAG);
+  await hasNoMarkup();
+  await go("Topology");
+  await sees(`127.0.0.1:${replica.port}`);
+  await page.goto(`${replica.site}/#topology`);
+  await sees("link up");
+  assert.deepEqual(faults, []);
+});
+
+test("a user limited to one prefix sees nothing else", async (t) => {
+  const { client, site } = await russet(t, "notify-keyspace-events KA");
+  await plant(client);
+  await client.acl(
+    "SETUSER",
+    "app",
+    "on",
+    ">sécret",
+    "~app:*",
+    "&__keyspace@0__:app:*",
+    "+@read",
+    "+@pubsub",
+  );
+  await client.config("SET", "requirepass", "another");
+  const { page, faults } = await openPage(t, {
+    httpCredentials: { username: "app", password: "sécret" },
+  });
+  const { go, sees } = helpers(page);
+  const seesNoOther = async () => assert.doesNotMatch(await page.content(), /alert/);
+
+  await page.goto(site);
+  await sees("User app", "aside");
+  for (const view of ["Overview", "Slow log", "Clients", "Topology", "Events"]) {
+    await go(view);
+    await page.getByRole("heading", { name: view }).waitFor();
+    await sees("Not permitted");
+  }
+  await page.getByRole("searchbox").fill("app:*");
+  await page.keyboard.press("Enter");
+  await sees("Listening");
+  await client.multi().append(TAG, "!").sadd("app:set", "more").exec();
+  await sees("app:set");
+  await seesNoOther();
+  await go("Keys");
+  await sees("9 keys");
+  await seesNoOther();
+  await go("Memory");
+  await sees("app:", ".treemap");
+  await seesNoOther();
+  await page.goto(`${site}/#keys?${new URLSearchParams({ name: TAG })}`);
+  await sees("Not permitted", ".value");
+  assert.deepEqual(faults, []);
+});
+
+test("an empty server, and then a stopped one, are said to be so", async (t) => {
+  const { site, stop } = await russet(t, "slowlog-log-slower-than -1");
+  const { page, faults } = await openPage(t);
+  const { go, sees } = helpers(page);
+  await page.goto(site);
+  for (const [view, text] of [
+    ["Memory", "There is nothing to show"],
+    ["Keys", "can see none"],
+    ["Slow log", "No slow commands"],
+    ["Events", "Keyspace events are off"],
+    ["Topology", "It has no replicas"],
+    ["Overview", "Every database is empty"],
+  ]) {
+    await go(view);
+    await sees(text);
+  }
+  await stop();
+  await sees("The server cannot be reached");
+  assert.deepEqual(faults, []);
+});
+
+test("a sentinel shows its primaries", async (t) => {
+  const { port } = await russet(t);
+  const { site } = await russet(t, `sentinel monitor orders 127.0.0.1 ${port} 1`, "--sentinel");
+  const { page, faults } = await openPage(t);
+  await page.goto(`${site}/#topology`);
+  await helpers(page).sees("orders");
+  assert.deepEqual(faults, []);
+});
+
+test("the nodes that Redis Cluster tells of are drawn", async (t) => {
+  const [{ site }, cluster] = [await russet(t), await redisCluster(t)];
+  const { page, faults } = await openPage(t);
+  // The report and the console's route list the nodes by the same function.
+  const json = { info: {}, cluster: JSON.parse(analyze(cluster.url, "json")).cluster };
+  await page.route("**/api/topology?", (route) => route.fulfill({ json }));
+  await page.goto(`${site}/#topology`);
+  await helpers(page).sees("16,384 of 16,384 slots");
+  const shards = await page.locator(".family").allInnerTexts();
+  assert.deepEqual(
+    shards.map((text) => text.includes("Replica")),
+    [true, false, false],
+  );
+  assert.deepEqual(faults, []);
+});
+
+test("the HTML report works offline", async (t) => {
+  const { client, url } = await russet(t);
+  await plant(client);
+  const { page, faults } = await openPage(t, { offline: true });
+  const { sees, hasNoMarkup } = helpers(page);
+  await page.goto(htmlReport(url));
+  await sees(`${TAG}:`, ".treemap");
+  await sees("app:订单");
+  await hasNoMarkup();
+  assert.deepEqual(faults, []);
+});
