@@ -52,7 +52,8 @@ class Server:
             protocol=2,
             decode_responses=True,
             socket_timeout=PATIENCE,
-            retry=Retry(NoBackoff(), 0),
+            # A sentinel closes all clients of a server whose role it changes.
+            retry=Retry(NoBackoff(), 3),
         )
 
     def answers(self):
