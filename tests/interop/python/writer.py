@@ -5,9 +5,8 @@ import sys
 import threading
 import time
 
-from redis import RedisCluster, RedisError, Sentinel
+from redis import RedisCluster, Sentinel
 from redis.cluster import ClusterNode
-from redis.exceptions import RedisClusterException
 
 NAME = "redis-py"
 MAX_WRITES = 100_000
@@ -30,7 +29,8 @@ def write(client, tags):
             client.sadd(f"{{{tags[number % len(tags)]}}}:{NAME}:{number // 128}", number)
             state["acknowledged"] += 1
             time.sleep(0.005)
-        except (RedisError, RedisClusterException) as error:
+        # Not only its own errors: an ASK to a node without slots makes it raise AttributeError.
+        except Exception as error:
             state["errors"] = [*state["errors"], f"{type(error).__name__}: {error}"][-MAX_ERRORS:]
             time.sleep(0.1)
 
