@@ -9,6 +9,7 @@ use engine::prelude::*;
 use engine::{Aux, Engine, Host};
 use tokio::sync::watch;
 
+use crate::cluster::{self, Cluster};
 use crate::persistence::{self, Persistence};
 use crate::process::{info, oom_score};
 use crate::replication::{self, Replication};
@@ -26,6 +27,7 @@ pub enum Phase {
 pub struct Process {
     pub persistence: Persistence,
     pub replication: Replication,
+    pub cluster: Cluster,
     pub links: migrate::Links,
     pub listeners: net::Listeners,
     pub tls: Tls,
@@ -41,6 +43,7 @@ impl Process {
         Self {
             persistence: Persistence::default(),
             replication: Replication::default(),
+            cluster: Cluster::default(),
             links: migrate::Links::default(),
             listeners,
             tls,
@@ -97,6 +100,7 @@ impl Host for Process {
             &persistence::commands::WAITING,
             &replication::commands::FAMILY,
             &replication::commands::WAITING,
+            &cluster::FAMILY,
             &migrate::FAMILY,
             &config::rewrite::FAMILY,
             &config::acl_file::FAMILY,
@@ -114,7 +118,7 @@ impl Host for Process {
             Section { title: "Stats", write: stats },
             Section { title: "Replication", write: replication::info::section },
             Section { title: "CPU", write: info::cpu },
-            Section { title: "Cluster", write: |_, fields| _ = fields.add("cluster_enabled", 0) },
+            Section { title: "Cluster", write: cluster::section },
             Section { title: "Sentinel", write: crate::sentinel::section },
         ]
     }
@@ -150,6 +154,7 @@ impl Host for Process {
             self.listeners.replace(sockets);
         }
         logging::configure(new);
+        self.cluster.review_routing();
         self.persistence.configure(engine, new);
         self.replication.update_restrictions(engine, new);
         Ok(())
@@ -169,6 +174,10 @@ impl Host for Process {
 
     fn feed_grew(&self) {
         self.replication.wake_senders();
+    }
+
+    fn broadcast(&self, is_sharded: bool, channel: &[u8], message: &[u8]) -> Result {
+        self.cluster.broadcast(is_sharded, channel, message)
     }
 
     fn describe_position(&self, engine: &Engine) -> Vec<Aux> {

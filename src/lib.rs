@@ -10,6 +10,7 @@
 
 mod analyze;
 mod check;
+mod cluster;
 mod config;
 mod host;
 mod http;

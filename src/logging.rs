@@ -41,8 +41,12 @@ pub fn start(config: &Config) -> io::Result<()> {
         let ident = Box::leak(CString::new(config.syslog_ident.clone())?.into_boxed_c_str());
         openlog(Some(ident), LogFlags::LOG_PID, facility(config.syslog_facility))?;
     }
-    let wanted =
-        dynamic_filter_fn(|event, _| rank(event.level()).0 as u8 >= THRESHOLD.load(Relaxed));
+    let wanted = dynamic_filter_fn(|event, _| {
+        // openraft tells of every step, and of a dead peer many times a second.
+        let is_own = !event.target().starts_with("openraft");
+        let level = if is_own { rank(event.level()).0 } else { LogLevel::Debug };
+        (is_own || *event.level() <= Level::INFO) && level as u8 >= THRESHOLD.load(Relaxed)
+    });
     let log = Log { path, has_syslog: config.syslog_enabled, is_sentinel: config.is_sentinel() };
     tracing_subscriber::registry().with(log.with_filter(wanted)).init();
     // A daemon has no standard error.

@@ -113,7 +113,8 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
         let Some(entry) = ctx.db.find(key)? else { continue };
         let ttl = entry.deadline().map_or(0, |deadline| now.until(deadline).max(1)).to_string();
         let payload = Encoder::new(ctx.config.rdbcompression).dump(entry);
-        let words = [b"RESTORE", key.name, ttl.as_bytes(), &payload, b"REPLACE"];
+        let restore = if ctx.config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
+        let words = [restore.as_bytes(), key.name, ttl.as_bytes(), &payload, b"REPLACE"];
         commands.bulks(&words[..4 + usize::from(request.replaces)]);
         keys.push(key);
     }

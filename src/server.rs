@@ -84,6 +84,7 @@ impl Server {
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;
+        let bus = crate::cluster::listen(&mut config, ports)?;
         let engine = Engine::new(config, Arc::new(Process::new(file, listeners, tls)))?;
         config::acl_file::load_at_start(&engine).map_err(StartError)?;
         engine.restrict(|restrictions| restrictions.loading = true);
@@ -97,6 +98,9 @@ impl Server {
             return Ok(server);
         }
         server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
+        if let Some(bus) = bus {
+            server.spawn("cluster", crate::cluster::start(&server.engine, bus)?)?;
+        }
         Replication::of(&server.engine).start(&server.engine)?;
         server.spawn("replication", |engine| Replication::of(engine).run_keeper(engine))?;
         server.spawn("snapshots", load_and_run_jobs)?;
@@ -165,6 +169,7 @@ impl Drop for Server {
         if !self.process().is_stopping() {
             self.shut_down(None, true, false);
         }
+        self.process().stop();
         self.process().replication.stop();
         self.process().persistence.stop();
         while let Some(thread) = self.threads.pop() {

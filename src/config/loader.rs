@@ -57,6 +57,16 @@ impl Loader {
     pub(super) fn finish(mut self, file: Option<PathBuf>) -> Result<Loaded, LoadError> {
         self.config.dir = existing_folder(self.config.dir)
             .map_err(|problem| Source::CommandLine.whole().error(problem))?;
+        if self.config.cluster_enabled && !self.config.is_sentinel() {
+            if let Some(place) =
+                self.places.get("replicaof").filter(|_| self.config.replicaof.is_some())
+            {
+                return Err(place.error(Problem::ReplicaInCluster));
+            }
+            self.config.databases = 1;
+        } else {
+            self.config.cluster_enabled = false;
+        }
         let mut warnings = Vec::new();
         for setting in Setting::all().filter(|setting| setting.is_in_use(&self.config)) {
             let name = setting.name.as_str();
@@ -65,7 +75,6 @@ impl Loader {
                 Support::Works | Support::NoEffect => {}
                 Support::Pending => warnings
                     .push(format!("{place}: Russet does not support '{name}' yet, and ignores it")),
-                Support::Refused => return Err(place.error(Problem::Refused(name))),
             }
         }
         Ok(Loaded { config: self.config, file, notices: self.notices, warnings })

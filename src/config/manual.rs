@@ -21,7 +21,6 @@ fn row(setting: &Setting, defaults: &Config) -> String {
         Support::Works => "**works**",
         Support::NoEffect => "no effect",
         Support::Pending => "to come",
-        Support::Refused => "refused",
     };
     let change = match (setting.visibility, setting.mutability) {
         (Visibility::FileOnly, _) => "file only",

@@ -82,8 +82,8 @@ enum Problem {
     Unknown { nearest: &'static str },
     #[error("{name}: {reason}")]
     Invalid { name: &'static str, reason: InvalidValue },
-    #[error("Russet does not support '{0}' yet, and it is not safe to start without it")]
-    Refused(&'static str),
+    #[error("replicaof is not allowed in cluster mode; use CLUSTER REPLICATE")]
+    ReplicaInCluster,
     #[error("Russet does not support loading modules, and {} is not one that is built in", .0.display())]
     Module(PathBuf),
     #[error("dir: {}: {error}", path.display())]

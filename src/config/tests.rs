@@ -167,10 +167,9 @@ fn features_to_come_warn_unless_left_alone() {
 
 #[test]
 fn features_that_safety_depends_on_stop_the_start() {
-    let lines = ["cluster-enabled yes", "loadmodule a.so"];
-    for line in lines {
-        assert!(from_text(line).unwrap_err().contains("line 1: Russet does not support"), "{line}");
-    }
+    assert!(from_text("loadmodule a.so").unwrap_err().contains("line 1: Russet does not support"));
+    let replica = from_text("replicaof 127.0.0.1 1\ncluster-enabled yes").unwrap_err();
+    assert!(replica.contains("line 1: replicaof is not allowed in cluster mode"));
     assert!(run(&["--sentinel", "--port", "1"], b"").unwrap_err().contains("needs a config"));
     let built_in = from_text("loadmodule /usr/lib/rejson.so").unwrap();
     assert_eq!((built_in.notices.len(), built_in.warnings.len()), (1, 0));

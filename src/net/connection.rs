@@ -5,12 +5,13 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use engine::{Conflict, Seen, Session, Stat, Step};
+use engine::{Claim, Conflict, Seen, Session, Stat, Step};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::{Sleep, sleep};
 
 use super::backlog::Backlog;
 use super::worker::Spares;
+use crate::cluster::Cluster;
 use crate::persistence::Persistence;
 use crate::replication;
 
@@ -25,6 +26,8 @@ enum Pause {
     Resolve(Conflict),
     /// The log, before the replies may leave.
     Commit,
+    /// The lease and the in-sync replicas, likewise.
+    Confirm,
     Close,
 }
 
@@ -70,6 +73,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 Pause::Yield => tokio::task::yield_now().await,
                 Pause::Resolve(conflict) => self.session.resolve(conflict).await,
                 Pause::Commit => self.commit().await,
+                // Boxed, or every connection would have room for it.
+                Pause::Confirm => Box::pin(self.confirm()).await,
                 Pause::Close => break,
             }
         }
@@ -97,6 +102,27 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         if let (Err(error), true) = (committed, wrote) {
             self.session.reply().replace_each_with_error(&error);
         }
+    }
+
+    /// Replies that cannot be confirmed are not sent. An error would say that nothing was done.
+    async fn confirm(&mut self) {
+        let (claim, engine) = (std::mem::take(self.session.claim()), self.session.engine());
+        if !Cluster::of(engine).gate.pass(claim, engine.config().cluster_node_timeout).await {
+            self.session.reply().clear();
+            self.session.peer().kill();
+        }
+    }
+
+    #[inline]
+    fn must_confirm(&mut self) -> bool {
+        let claim = *self.session.claim();
+        let waits = claim.tenure != 0
+            && !self.session.reply().is_empty()
+            && Cluster::of(self.session.engine()).gate.verdict(claim) != Some(true);
+        if !waits {
+            *self.session.claim() = Claim::default();
+        }
+        waits
     }
 
     /// Whether the replies so far depend on a part of the log that is not durable yet.
@@ -133,6 +159,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             if !matches!(self.step, Step::Resolve(_)) {
                 if self.must_commit() {
                     return Poll::Ready(Pause::Commit);
+                }
+                if self.must_confirm() {
+                    return Poll::Ready(Pause::Confirm);
                 }
                 if !self.session.reply().is_empty() {
                     self.send_replies(context);

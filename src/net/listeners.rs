@@ -79,6 +79,13 @@ impl Listeners {
         Ok(listeners)
     }
 
+    /// Sockets of their own on one port of the `bind` addresses, which no change of settings moves.
+    pub(crate) fn bind_apart(config: &Config, port: u16) -> Result<Vec<Socket>, StartError> {
+        let bound =
+            Bound::following(&[], &Config { port, tls_port: 0, http_port: 0, ..config.clone() });
+        Ok(bound.map_err(StartError::new)?.fresh.into_iter().map(|(socket, _)| socket).collect())
+    }
+
     /// Opens what a change of settings asks for, if anything, and leaves the present sockets be.
     pub fn prepare(&self, old: &Config, new: &Config) -> Result<Option<Bound>, ConfigError> {
         let ports = |it: &Config| [it.port, it.tls_port, it.http_port];

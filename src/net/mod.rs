@@ -128,6 +128,7 @@ async fn welcome_tcp(mut stream: TcpStream, is_tls: bool, workers: &Workers) -> 
         local_address: stream.local_addr()?.to_string(),
         descriptor: stream.as_raw_fd(),
         is_local,
+        is_tls,
         ..Origin::default()
     };
     if is_tls {

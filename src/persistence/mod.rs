@@ -2,7 +2,7 @@
 
 pub mod aof;
 pub mod commands;
-mod durable;
+pub mod durable;
 pub mod info;
 pub mod load;
 pub mod rdb_file;

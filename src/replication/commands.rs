@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cluster::Id;
 use engine::prelude::*;
 use engine::{Freshness, Stat};
 
@@ -86,6 +87,7 @@ fn port(word: &[u8]) -> Result<u16> {
 fn replicaof(ctx: &mut Context, args: Args) -> Result {
     let engine = Arc::clone(&ctx.engine);
     let replication = Replication::of(&engine);
+    ctx.check_standalone("REPLICAOF")?;
     if engine.host::<Process>().is_loading() {
         return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
     }
@@ -124,7 +126,11 @@ fn replconf(ctx: &mut Context, args: Args) -> Result {
     let answers = args[1..].chunks(2).try_fold(true, |answers, pair| {
         Ok::<_, Error>(answers & note_wish(&mut wishes, pair[0], pair[1])?)
     });
+    let is_member = wishes.member.is_some();
     ctx.client.attachment = Some(Box::new(wishes));
+    if is_member {
+        ctx.check_cluster()?;
+    }
     // A transaction's reply must have an element for each command.
     if answers? || !ctx.can_block() {
         ctx.reply.ok();
@@ -152,6 +158,12 @@ fn note_wish(wishes: &mut Wishes, option: &[u8], value: &[u8]) -> Result<bool> {
             }
             wishes.filter = Some(kinds.next().is_some());
         }
+        b"CLUSTER-MEMBER" => {
+            let parts: Vec<_> = value.split(|&byte| byte == b':').collect();
+            let [node, boot, primary] = parts[..] else { return Err(Error::Syntax) };
+            let (node, primary) = Id::parse(node).zip(Id::parse(primary)).ok_or(Error::Syntax)?;
+            wishes.member = Some(((node, integer_within(boot, 0..=i64::MAX)? as u64), primary));
+        }
         // These only offer something.
         b"VERSION" | b"RDB-NO-COMPRESS" | b"RDB-NO-CHECKSUM" => {}
         b"ACK" | b"FACK" | b"GETACK" => return Ok(false),
@@ -172,6 +184,7 @@ fn sync(ctx: &mut Context, _: Args) -> Result {
 fn psync(ctx: &mut Context, args: Args) -> Result {
     let next = args.integer(2)?;
     if args.get(3).is_some_and(|word| word.eq_ignore_ascii_case(b"failover")) {
+        ctx.check_standalone("PSYNC FAILOVER")?;
         let engine = Arc::clone(&ctx.engine);
         let state = Replication::of(&engine).state.lock();
         if state.upstream.is_none() {
@@ -203,6 +216,10 @@ fn add_replica(ctx: &mut Context, wanted: Option<(&[u8], i64)>) -> Result {
         let offset = u64::try_from(next).ok()?.checked_sub(1)?;
         (state.history.resumes(id, offset) && !wishes.only_snapshot).then_some(offset)
     });
+    if let Some((member, primary)) = wishes.member {
+        state.shard.admit(member, primary)?;
+        resumed.map_or_else(|| state.shard.allow_full_sync(member), |_| Ok(()))?;
+    }
     let wishes = Wishes { is_mute: wanted.is_none(), ..wishes };
     let mut replica = Replica::new(Arc::clone(&ctx.client.peer), wishes);
     if resumed.is_some() {
@@ -223,6 +240,7 @@ fn add_replica(ctx: &mut Context, wanted: Option<(&[u8], i64)>) -> Result {
 }
 
 fn failover(ctx: &mut Context, args: Args) -> Result {
+    ctx.check_standalone("FAILOVER")?;
     let engine = Arc::clone(&ctx.engine);
     let (replication, mut options) = (Replication::of(&engine), args.options(1));
     let mut request = Request::default();

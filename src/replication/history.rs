@@ -119,6 +119,12 @@ impl History {
         self.drainer.forget_database();
     }
 
+    /// A step of the feed that is within the stream up to an offset, and if possible the last.
+    pub fn step_before(&self, offset: u64) -> u64 {
+        let count = self.marks.partition_point(|&(_, end)| end <= offset);
+        count.checked_sub(1).map_or(0, |index| self.marks[index].0)
+    }
+
     /// An offset by which a drained step of the feed is in the stream.
     pub fn offset_after(&self, sequence: u64) -> u64 {
         let mark = self.marks.get(self.marks.partition_point(|&(last, _)| last < sequence));

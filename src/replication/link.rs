@@ -13,6 +13,7 @@ use super::receive::receive;
 use super::role::Stage;
 use super::wire::{TICK, Tie, Wire};
 use super::{Replication, is_id};
+use crate::cluster::Cluster;
 use crate::host::Process;
 use crate::persistence::Persistence;
 
@@ -144,6 +145,13 @@ impl Link<'_> {
                 return Err(Failure::answer("AUTH", &answer));
             }
         }
+        // Another server may have taken the primary's address.
+        if let Some(member) = Cluster::of(self.tie.engine).introduction() {
+            let answer = wire.call(&[b"REPLCONF", b"cluster-member", member.as_bytes()])?;
+            if !answer.starts_with('+') {
+                return Err(Failure::answer("REPLCONF cluster-member", &answer));
+            }
+        }
         let port = match config.replica_announce_port {
             0 if config.tls_replication && config.tls_port > 0 => config.tls_port,
             0 => config.port,
@@ -223,6 +231,7 @@ impl Link<'_> {
         let mut follower = Follower::new(&engine, origin, db);
         self.tie.with(|upstream| upstream.peer = Some(Arc::clone(follower.peer())))?;
         let (mut syncs, mut is_up, mut must_acknowledge) = (Syncs::default(), false, true);
+        let is_waited_for = Cluster::of(&engine).has_strong_primary();
         wire.heard = Instant::now();
         loop {
             let (used, halt) =
@@ -253,7 +262,9 @@ impl Link<'_> {
                 self.update_restrictions();
             }
 
-            must_acknowledge |= syncs.advance(&engine, offset) || matches!(halt, Halt::Asked);
+            must_acknowledge |= syncs.advance(&engine, offset)
+                || matches!(halt, Halt::Asked)
+                || is_waited_for && used > 0;
             if std::mem::take(&mut must_acknowledge) || wire.spoke.elapsed() >= ACKNOWLEDGE_EVERY {
                 let synced = syncs.offset.map_or("-1".into(), |offset| offset.to_string());
                 wire.send(&[

@@ -10,6 +10,7 @@ mod receive;
 mod replicas;
 mod role;
 mod sender;
+mod shard;
 mod spool;
 mod transfer;
 mod wait;
@@ -50,6 +51,7 @@ struct State {
     /// Since when there has been no replica.
     alone_since: Option<Instant>,
     stopping: bool,
+    shard: shard::Shard,
 }
 
 /// Stripes, the engine's restrictions and persistence's state are all taken before its lock.
@@ -83,8 +85,9 @@ impl State {
     fn restrictions(&self, config: &Config) -> (bool, bool, Option<Freshness>) {
         let needs_replicas = self.upstream.is_none() && config.min_replicas_max_lag > 0;
         (
-            self.failover.is_some() || self.shutdown.is_some(),
-            needs_replicas && self.good_replicas(config) < config.min_replicas_to_write,
+            self.failover.is_some() || self.shutdown.is_some() || self.shard.is_handing_over,
+            needs_replicas && self.good_replicas(config) < config.min_replicas_to_write
+                || self.shard.lacks_replicas(),
             self.upstream.as_ref().map(Upstream::freshness),
         )
     }

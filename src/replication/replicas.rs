@@ -26,6 +26,8 @@ pub struct Wishes {
     pub filter: Option<bool>,
     /// It has sent SYNC, and so acknowledges nothing.
     pub is_mute: bool,
+    /// In a cluster: who it is, and the primary that it wants.
+    pub member: Option<(super::shard::Member, cluster::Id)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,6 +138,7 @@ impl Replication {
         change(replica);
         let has_synced_more = replica.synced > synced;
         state.answer_waits();
+        state.open_gate(&crate::cluster::Cluster::of(engine).gate);
         if state.failover.is_some() || state.shutdown.is_some() {
             self.changed.notify_all();
         }

@@ -9,6 +9,7 @@ use engine::prelude::*;
 use engine::{Engine, Freshness, Peer};
 
 use super::{Replication, State, link, random_id};
+use crate::cluster::Cluster;
 use crate::logging;
 use crate::persistence::Persistence;
 
@@ -57,10 +58,12 @@ impl Upstream {
 }
 
 impl Replication {
-    /// Starts as a replica, if the settings name a primary.
+    /// Starts as a replica, if the settings or the cluster name a primary.
     pub fn start(&self, engine: &Arc<Engine>) -> std::io::Result<()> {
         let config = engine.config();
-        if let Some((host, port)) = config.replicaof.clone() {
+        if let Some((host, port)) =
+            Cluster::of(engine).primary(&config).or(config.replicaof.clone())
+        {
             connect(&mut self.state.lock(), engine, host, port)?;
             logging::set_replica(true);
         }
@@ -80,7 +83,10 @@ impl Replication {
         }
         drop(state);
         Persistence::of(&engine).aof.interrupt_requests(DEMOTED);
-        ctx.unblock_all(&Error::coded(DEMOTED));
+        // In a cluster they are redirected.
+        if !ctx.config.cluster_enabled {
+            ctx.unblock_all(&Error::coded(DEMOTED));
+        }
         tracing::info!("Following the primary {host}:{port}");
         self.announce(&engine, Some((host, port)))
     }
@@ -111,6 +117,9 @@ impl Replication {
     fn announce(&self, engine: &Engine, replicaof: Option<(String, u16)>) -> Result {
         logging::set_replica(replicaof.is_some());
         self.update_restrictions(engine, &engine.config());
+        if engine.config().cluster_enabled {
+            return Ok(());
+        }
         engine.reconfigure(|config| Ok(Config { replicaof, ..config.clone() }))
     }
 }

@@ -41,14 +41,19 @@ impl From<Unusable> for ConfigError {
 pub struct Contexts {
     server: Option<Arc<ServerConfig>>,
     client: Option<Arc<ClientConfig>>,
+    /// For other nodes, which must show a certificate whatever `tls-auth-clients` says.
+    bus: Option<Arc<ServerConfig>>,
 }
 
 impl Contexts {
     pub fn read(config: &Config) -> Result<Self, Unusable> {
         let dials = config.tls_replication || config.tls_cluster;
         let listens = config.tls_port != 0 || config.http_tls;
+        let has_bus = config.cluster_enabled && config.tls_cluster;
+        let bus = || server(&Config { tls_auth_clients: "yes", ..config.clone() });
         Ok(Self {
             server: listens.then(|| server(config)).transpose()?.map(Arc::new),
+            bus: has_bus.then(bus).transpose()?.map(Arc::new),
             client: dials.then(|| client(config)).transpose()?.map(Arc::new),
         })
     }
@@ -68,6 +73,10 @@ impl Tls {
 
     pub fn server(&self) -> io::Result<Arc<ServerConfig>> {
         self.0.read().server.clone().ok_or_else(|| io::Error::other("tls-port is not set"))
+    }
+
+    pub fn bus(&self) -> Option<Arc<ServerConfig>> {
+        self.0.read().bus.clone()
     }
 
     pub fn client(&self) -> io::Result<Arc<ClientConfig>> {

@@ -16,13 +16,17 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
-fn start_on_copy(folder: &str, args: &str) -> TestServer {
+pub fn copy_of(folder: &str) -> TempDir {
     let dir = TempDir::new().unwrap();
     copy_folder(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/formats").join(folder),
         dir.path(),
     );
-    TestServer::within(dir, args)
+    dir
+}
+
+fn start_on_copy(folder: &str, args: &str) -> TestServer {
+    TestServer::within(copy_of(folder), args)
 }
 
 /// Opens a folder, which holds a key of every basic type and what `extra` checks.

@@ -9,6 +9,7 @@ mod analyze;
 mod append_only;
 mod bitmaps;
 mod bloom;
+mod cluster;
 mod config_rewrite;
 mod connections;
 mod diagnosis;

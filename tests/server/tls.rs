@@ -338,3 +338,28 @@ fn a_replica_follows_over_tls() {
     reader.check(r#"MGET before after -> ["1", "2"]"#);
     assert!(writer.info("slave0").contains(&format!("port={},", own_address.port())));
 }
+
+#[test]
+fn nodes_of_a_cluster_show_each_other_certificates() {
+    let (ours, other) = (Authority::new(), Authority::new());
+    let node = |issuer: &Authority| {
+        let (dir, (certificate, key)) = (tempfile::tempdir().unwrap(), issuer.issue());
+        for (name, text) in
+            [("ca", ours.0.pem()), ("cert", certificate), ("key", key.serialize_pem())]
+        {
+            fs::write(dir.path().join(name), text).unwrap();
+        }
+        let args = "--cluster-enabled yes --tls-cluster yes --tls-auth-clients no \
+                    --tls-cert-file cert --tls-key-file key --tls-ca-cert-file ca";
+        TestServer::within(dir, args)
+    };
+    let (first, stranger, second) = (node(&ours), node(&other), node(&ours));
+    let bus = first.client().call("CONFIG GET cluster-port").items()[1].text();
+    for node in [&stranger, &second] {
+        node.client()
+            .check(&format!("CLUSTER MEET 127.0.0.1 {} {bus} -> OK", first.address().port()));
+    }
+    let size = |node: &TestServer| node.client().call("CLUSTER NODES").text().lines().count();
+    wait_until(|| size(&first) == 2 && size(&second) == 2);
+    assert_eq!(size(&stranger), 1);
+}

@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range, RangeInclusive};
 
 use smallvec::SmallVec;
-use store::{Key, KeyHash, parse_integer};
+use store::{Key, KeyHash, Placement, parse_integer};
 
 use crate::command::Command;
 use crate::error::{Error, Result};
@@ -14,6 +14,7 @@ pub struct Args<'a> {
     words: &'a [&'a [u8]],
     /// Beside each word that is a declared key, its hash.
     hashes: &'a [Option<KeyHash>],
+    placement: Placement,
 }
 
 impl<'a> Deref for Args<'a> {
@@ -27,8 +28,12 @@ impl<'a> Deref for Args<'a> {
 
 impl<'a> Args<'a> {
     #[inline(always)]
-    pub(crate) fn new(words: &'a [&'a [u8]], hashes: &'a [Option<KeyHash>]) -> Self {
-        Self { words, hashes }
+    pub(crate) fn new(
+        words: &'a [&'a [u8]],
+        hashes: &'a [Option<KeyHash>],
+        placement: Placement,
+    ) -> Self {
+        Self { words, hashes, placement }
     }
 
     #[inline(always)]
@@ -36,7 +41,7 @@ impl<'a> Args<'a> {
         let name = self.words[index];
         match self.hashes.get(index) {
             Some(&Some(hash)) => Key { name, hash },
-            _ => Key::new(name),
+            _ => self.placement.key(name),
         }
     }
 
@@ -150,17 +155,18 @@ pub(crate) struct Stored {
     bytes: Vec<u8>,
     ends: SmallVec<[usize; 4]>,
     hashes: SmallVec<[Option<KeyHash>; 4]>,
+    placement: Placement,
 }
 
 impl Stored {
-    pub(crate) fn new(command: &Command, words: &[&[u8]]) -> Self {
+    pub(crate) fn new(command: &Command, words: &[&[u8]], placement: Placement) -> Self {
         let ends = words.iter().scan(0, |end, word| {
             *end += word.len();
             Some(*end)
         });
         let mut hashes = SmallVec::from_elem(None, words.len());
-        command.hash_keys(words, &mut hashes);
-        Self { bytes: words.concat(), ends: ends.collect(), hashes }
+        command.hash_keys(words, &mut hashes, placement);
+        Self { bytes: words.concat(), ends: ends.collect(), hashes, placement }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -171,6 +177,6 @@ impl Stored {
         let mut start = 0;
         let words =
             self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]);
-        call(Args::new(&words.collect::<SmallVec<[_; 16]>>(), &self.hashes))
+        call(Args::new(&words.collect::<SmallVec<[_; 16]>>(), &self.hashes, self.placement))
     }
 }

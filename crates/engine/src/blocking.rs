@@ -115,6 +115,8 @@ pub(crate) struct Waiter {
     /// What it reads when it is served is tracked too.
     tracker: Option<Arc<Tracker>>,
     engine: Arc<Engine>,
+    /// In a cluster, the tenure in which it was served.
+    served_in: AtomicU64,
     /// Writers, the timeout, CLIENT UNBLOCK and a disconnect all claim the waiter here. Whoever
     /// holds this waits for nothing else.
     state: Mutex<State>,
@@ -170,6 +172,10 @@ impl Waiter {
         if self.denial.get().is_some() { own.rejected.add(1) } else { own.calls.add(1) }
     }
 
+    pub(crate) fn first_key_hash(&self) -> store::KeyHash {
+        self.words.with(|args| args.key(self.keys.start).hash)
+    }
+
     /// Ends the wait of a client that is gone.
     pub(crate) fn abandon(&self) {
         self.claim(|_| true);
@@ -217,7 +223,8 @@ impl Context {
             timeout: wait.timeout,
             retry_at: AtomicU64::new(wait.retry_at.unwrap_or(u64::MAX)),
             called,
-            words: Stored::new(called.command, words),
+            words: Stored::new(called.command, words, self.engine.placement),
+            served_in: AtomicU64::new(0),
             protocol: self.reply.protocol,
             silent: self.client.replies != Replies::On,
             peer: Arc::clone(&self.client.peer),
@@ -230,7 +237,7 @@ impl Context {
             state: Mutex::new(State::Waiting),
         });
         for name in &words[wait.keys] {
-            self.db.update_interest(Key::new(name), |interest| interest.enqueue(&waiter));
+            self.db.update_interest(self.db.key(name), |interest| interest.enqueue(&waiter));
         }
         self.client.peer.profile.lock().waiter = Some(Arc::clone(&waiter));
         self.engine.stats.blocked_clients.fetch_add(1, Relaxed);
@@ -248,7 +255,7 @@ impl Context {
         while !self.db.scope.ready.is_empty() {
             for (db, name) in mem::take(&mut self.db.scope.ready) {
                 self.db.scope.db = db;
-                self.serve_queue(Key::new(&name));
+                self.serve_queue(self.db.key(&name));
             }
         }
         self.db.scope.db = selected;
@@ -287,6 +294,7 @@ impl Context {
         let ran = waiter.words.with(|args: Args| {
             self.run_handler(waiter.called, args)?;
             if self.woken == Some(Woken::Served) {
+                waiter.served_in.store(self.tenure(), Relaxed);
                 waiter.tracker.iter().for_each(|tracker| self.db.track(args, tracker));
                 let nanos = self.clock.read().saturating_sub(began);
                 self.log_if_slow(waiter.called.command, args, nanos, &waiter.peer);
@@ -337,6 +345,10 @@ impl Context {
         }
         self.begin();
         self.claim_logged_steps();
+        if let tenure @ 1.. = waiter.served_in.load(Relaxed) {
+            self.db.scope.claim.on_slot(tenure);
+            self.db.scope.claim.has_changed |= !waiter.called.command.has(READONLY);
+        }
         self.commit();
         self.client.peer.activity.commands.add(1);
         if let Some(&denial) = waiter.denial.get() {

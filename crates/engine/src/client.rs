@@ -35,6 +35,10 @@ pub struct Client {
     pub(crate) login: Login,
     pub(crate) replies: Replies,
     pub(crate) subscribed: bool,
+    /// ASKING applies to the next command.
+    pub(crate) is_asking: bool,
+    /// It has sent READONLY.
+    pub(crate) reads_replicas: bool,
     /// The command is part of a transaction or a script, and so cannot block or be run again.
     pub(crate) nested: bool,
     /// The command comes from a script.
@@ -65,6 +69,8 @@ impl Client {
             login,
             replies: Replies::On,
             subscribed: false,
+            is_asking: false,
+            reads_replicas: false,
             nested: false,
             scripted: false,
             waiter: None,

@@ -17,7 +17,9 @@ use crate::effects::Rewrite;
 use crate::engine::{Engine, Mode};
 use crate::error::{Error, Result};
 use crate::peer::Peer;
+use crate::pubsub::Kind;
 use crate::restrictions::Restrictions;
+use crate::routing::Routing;
 use crate::staging::Staging;
 use crate::stats::{Counters, Stat};
 
@@ -45,6 +47,8 @@ pub struct Context {
     /// A command with one of these flags needs checks all the same.
     pub(crate) checked_flags: u32,
     pub(crate) restrictions: Arc<Restrictions>,
+    /// In a cluster, that of the restrictions.
+    pub(crate) routing: Option<Arc<Routing>>,
     pub(crate) worker: usize,
     /// 0 for none.
     pub(crate) memory_limit: usize,
@@ -84,6 +88,7 @@ impl Context {
             restricted: false,
             checked_flags: 0,
             restrictions: engine.restrictions(),
+            routing: None,
             worker: worker.unwrap_or(0),
             memory_limit: 0,
             memory_batch: 0,
@@ -147,6 +152,10 @@ impl Context {
             self.client.peer.kill();
         }
         self.restrictions = self.engine.restrictions();
+        self.routing = self.restrictions.routing.0.clone();
+        if self.routing.is_some() && !self.client.subscriptions[Kind::Shard as usize].is_empty() {
+            self.client.peer.signal();
+        }
         let is_replica = self.restrictions.replica.is_some();
         self.db.scope.configure(&self.config, is_replica);
         self.restricted = self.restrictions.are_general(&self.config);

@@ -20,7 +20,7 @@ impl Context {
     pub(crate) fn dispatch(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
         let client = &self.client;
         let ordinary = !self.restricted
-            && !client.subscribed
+            && !(client.subscribed | client.is_asking)
             && client.transaction.is_none()
             && client.tracker.is_none()
             && client.replies == Replies::On
@@ -47,10 +47,10 @@ impl Context {
         if !self.has_current_config() {
             return Err(Step::Yield);
         }
-        if self.begin() {
-            self.call(called, args).inspect_err(|_| self.start_over())?;
-        } else {
+        if !self.begin() {
             self.client.closing = true;
+        } else if self.is_plainly_served(args) || self.runs_here(called, args)? {
+            self.call(called, args).inspect_err(|_| self.start_over())?;
         }
         self.commit();
         Ok(())
@@ -95,6 +95,8 @@ impl Context {
             Replies::SkipThis => Replies::On,
             other => other,
         };
+        self.client.is_asking &= self.client.transaction.is_some()
+            || called.is_some_and(|called| called.command.name == "asking");
         self.client.caching &= self.client.transaction.is_some()
             || called.is_some_and(|called| called.command.name.starts_with("client|"));
         Ok(())
@@ -151,6 +153,10 @@ impl Context {
             return Err(Error::message("Command not allowed inside a transaction"));
         }
         self.check_rights(called, &args)?;
+        // EXEC is routed under its stripes, and is not aborted in the usual way.
+        if self.routing.is_some() && !self.restrictions.loading && command.name != "exec" {
+            self.route(command, args, false)?;
+        }
         self.check_restrictions(command, args)?;
         if self.client.subscribed && !self.reply.is_resp3() && !command.has(WHILE_SUBSCRIBED) {
             return Err(Error::message(format!(

@@ -190,7 +190,8 @@ impl Context {
     /// Logs a command of Russet's own as a step by itself, even within a transaction, since a Redis
     /// replica would drop all of that. Its effect must not depend on the data.
     pub(crate) fn log_apart(&mut self, args: Args) {
-        let scope = &mut self.db.scope;
+        let (tenure, scope) = (self.tenure(), &mut self.db.scope);
+        scope.claim.on_change(tenure);
         scope.counters.add(Stat::Changes, 1);
         let mut outer = mem::take(&mut scope.journal);
         scope.journal.add(scope.mode, scope.db, 1, |out| out.bulks(args.iter()));
@@ -223,6 +224,9 @@ impl Context {
 
     #[inline(never)]
     fn journal(&mut self, args: Args, changed: bool) {
+        if changed && let Some(routing) = &self.routing {
+            self.db.scope.claim.on_change(routing.tenure);
+        }
         let (scope, rewrite) = (&mut self.db.scope, &mut self.log);
         let (targets, db) = (scope.mode - rewrite.skipped, scope.db);
         match mem::take(&mut rewrite.count) {
@@ -237,11 +241,21 @@ impl Context {
     #[inline(never)]
     pub(crate) fn append_to_log(&mut self) {
         let (journal, lane) = (&mut self.db.scope.journal, self.client.peer.origin.worker);
-        if journal.fed.count > 0 {
+        let has_fed = journal.fed.count > 0;
+        if has_fed {
             journal.fed.append_to(&self.engine.feed, lane);
             if self.engine.feed.disarm() {
                 self.engine.host.feed_grew();
             }
+        }
+        if self.routing.as_ref().is_some_and(|routing| routing.is_strong) {
+            let (own, claim) =
+                (journal.fed.last_written * u64::from(has_fed), &mut self.db.scope.claim);
+            claim.fed = claim.fed.max(own);
+            self.db.locks.for_each_mut(|stripe| {
+                stripe.fed = stripe.fed.max(own);
+                claim.fed = claim.fed.max(stripe.fed);
+            });
         }
         if journal.logged.count > 0 {
             journal.logged.append_to(&self.engine.log, lane);

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
-use store::Stripes;
+use store::{Placement, Stripes};
 
 use crate::acl::{Acl, rename_commands};
 use crate::args::Args;
@@ -52,6 +52,8 @@ pub trait Host: Any + Send + Sync {
     fn flushed_all(&self, ctx: &mut Context);
     /// The feed has a new step, and [`Log::arm`] has asked to hear of that.
     fn feed_grew(&self);
+    /// Sends a client's message to the other nodes of a cluster, or to those of this shard.
+    fn broadcast(&self, is_sharded: bool, channel: &[u8], message: &[u8]) -> Result;
     /// The aux fields that tell where in the replication stream the data stands. Every stripe is
     /// held, and all that has changed is in the feed.
     fn describe_position(&self, engine: &Engine) -> Vec<Aux>;
@@ -84,6 +86,7 @@ pub struct Engine {
     pub log: Log,
     /// The effects for replicas. It has numbers of its own, as some effects go to only one of them.
     pub feed: Log,
+    pub(crate) placement: Placement,
     pub(crate) own_deadlines: OwnDeadlines,
     pub(crate) acl: Acl,
     pub(crate) rules: CurrentRules,
@@ -126,6 +129,7 @@ impl Engine {
             rules: CurrentRules::default(),
             log: Log::new(config.io_threads),
             feed: Log::new(config.io_threads),
+            placement: config.placement(),
             own_deadlines: OwnDeadlines::default(),
             saved: Saved::default(),
             scripting: Scripting::new(config.io_threads),
@@ -217,6 +221,11 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn config_version(&self) -> u64 {
         self.config_version.load(Acquire)
+    }
+
+    /// Waits until a change of settings that the host has been told of is in place.
+    pub fn finish_reconfiguring(&self) {
+        drop(self.reconfiguring.lock());
     }
 
     /// Replaces the settings with what `change` makes of them, if the host agrees.

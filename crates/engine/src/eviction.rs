@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
-use store::{Conflict, Entry, Item, Key, STRIPES, Shard};
+use store::{Conflict, Entry, Item, STRIPES, Shard};
 
 use crate::config::{Config, MaxmemoryPolicy, MemoryShare};
 use crate::context::Context;
@@ -72,7 +72,7 @@ impl Context {
     /// Returns the bytes freed, or `None` if no key may be evicted.
     fn evict_one(&mut self) -> Result<Option<usize>, Conflict> {
         let Some(victim) = self.choose_victim()? else { return Ok(None) };
-        let key = Key::new(&victim.name);
+        let key = self.db.key(&victim.name);
         self.db.try_lock(key.hash.stripe())?;
         self.db.try_lock_streams(key.name).inspect_err(|_| self.db.release())?;
         let mut freed = None;

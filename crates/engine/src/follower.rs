@@ -52,15 +52,16 @@ struct Unit<'a> {
     hashes: &'a [Option<KeyHash>],
     calls: &'a [Call],
     start: usize,
+    placement: store::Placement,
 }
 
 impl<'a> Unit<'a> {
     /// Its commands, without those that only frame the stream.
     fn commands(self) -> impl Iterator<Item = (Option<Registered>, Args<'a>)> {
-        let Self { words, hashes, calls, mut start } = self;
+        let Self { words, hashes, calls, mut start, placement } = self;
         calls.iter().filter_map(move |call| {
             let range = std::mem::replace(&mut start, call.words_end)..call.words_end;
-            let args = Args::new(&words[range.clone()], &hashes[range]);
+            let args = Args::new(&words[range.clone()], &hashes[range], placement);
             (!args.is_empty() && !matches!(name(call), "multi" | "exec" | "replconf"))
                 .then_some((call.called, args))
         })
@@ -119,7 +120,8 @@ impl Follower {
                 continue;
             }
             let (words, hashes) = (&window.words[..], &window.hashes[..]);
-            let unit = Unit { words, hashes, calls: &window.calls[first..=index], start };
+            let (calls, placement) = (&window.calls[first..=index], self.engine.placement);
+            let unit = Unit { words, hashes, calls, start, placement };
             let outcome = self.run_unit(unit, &input[*used..call.input_end], relay);
             outcome.inspect_err(|_| self.parser.rewind())?;
             (first, start, *used) = (index + 1, call.words_end, call.input_end);

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use rdb::{Chunk, Decoder, Fault, FileError, Item, Record};
 use smallvec::SmallVec;
-use store::Key;
+use store::{Key, Placement};
 
 use crate::args::Args;
 use crate::config::EventClasses;
@@ -80,7 +80,7 @@ impl Context {
                 }
                 Item::EmptyKey => loaded.empty += 1,
                 Item::Aux(name, value) if *name == *RULES_FIELD.as_bytes() => {
-                    let rules = Rules::decode(&value, self.config.databases).map_err(|error| {
+                    let rules = Rules::decode(&value, &self.config).map_err(|error| {
                         Fault::Refused(format!("the rules of XNOTIFY cannot be used: {error}"))
                     })?;
                     match &self.staging {
@@ -114,6 +114,11 @@ impl Context {
         policy: Policy,
         name: &mut Vec<u8>,
     ) -> Result<(), FileError> {
+        if self.engine.placement == Placement::BySlot {
+            for Record { entry, hash, .. } in batch.iter_mut() {
+                *hash = Placement::BySlot.place(Key { name: entry.key(), hash: *hash }).hash;
+            }
+        }
         let hashes: SmallVec<[_; BATCH]> = batch.iter().map(|record| Some(record.hash)).collect();
         self.db.within(batch.first().map_or(0, |record| record.db), |db| db.prefetch(&hashes));
         for Record { db, mut entry, hash, deadline, usage, offset } in batch.drain(..) {
@@ -183,7 +188,8 @@ impl Context {
             )));
         }
         let (mark, running) = (self.reply.mark(), self.running.replace(called));
-        let result = (called.command.handler)(self, Args::new(words, &[]));
+        let args = Args::new(words, &[], self.engine.placement);
+        let result = (called.command.handler)(self, args);
         self.reply.truncate(mark);
         self.running = running;
         self.db.scope.changes = 0;

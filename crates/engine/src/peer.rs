@@ -22,6 +22,7 @@ pub struct Origin {
     pub local_address: String,
     pub descriptor: i32,
     pub is_unix_socket: bool,
+    pub is_tls: bool,
     /// Over loopback or a Unix socket.
     pub is_local: bool,
     pub worker: usize,
@@ -45,6 +46,7 @@ pub(crate) struct Profile {
     pub(crate) library_version: String,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
+    pub(crate) reads_replicas: bool,
     pub(crate) is_monitor: bool,
     pub(crate) waiter: Option<Arc<Waiter>>,
     /// It is blocked on something other than keys.

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use store::Key;
 
 use crate::context::Context;
 use crate::error::Error;
@@ -58,7 +57,7 @@ impl Context {
             let Some((db, name)) = engine.own_deadlines.pop_due(self.db.now().0) else {
                 return false;
             };
-            let key = Key::new(&name);
+            let key = self.db.key(&name);
             if self.db.try_lock(key.hash.stripe()).is_err() {
                 engine.own_deadlines.add(db, &name, 0);
                 return false;

@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::routing::CurrentRouting;
 use crate::scripting::Kind;
 use crate::scripting::header::Writes;
 
@@ -27,6 +28,7 @@ pub struct Restrictions {
     pub lacks_replicas: bool,
     /// On a replica, how it stands with its primary.
     pub replica: Option<Freshness>,
+    pub(crate) routing: CurrentRouting,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,9 +51,10 @@ impl Restrictions {
         self.handing_over || self.client_pause.is_some()
     }
 
-    /// Whether there is any but the refusal of writes by a replica, whose reads must stay quick.
+    /// Whether there is any but routing and a replica's refusal of writes, which must stay quick.
     pub(crate) fn are_general(&self, config: &Config) -> bool {
-        self.refuses_stale(config) || *self != Self { replica: self.replica, ..Self::default() }
+        let (replica, routing) = (self.replica, self.routing.clone());
+        self.refuses_stale(config) || *self != Self { replica, routing, ..Self::default() }
     }
 
     pub(crate) fn refuses_stale(&self, config: &Config) -> bool {

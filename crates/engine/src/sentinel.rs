@@ -17,6 +17,14 @@ impl Config {
         !self.sentinel.is_empty()
     }
 
+    pub(crate) fn mode(&self) -> &'static str {
+        match (self.is_sentinel(), self.cluster_enabled) {
+            (true, _) => "sentinel",
+            (_, true) => "cluster",
+            _ => "standalone",
+        }
+    }
+
     /// The engine's own commands in this mode.
     pub(crate) fn families(&self) -> &'static [&'static Family] {
         static FEWER: LazyLock<Vec<&Family>> =

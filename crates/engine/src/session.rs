@@ -17,6 +17,7 @@ use crate::effects::Seen;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::peer::{Origin, Peer};
+use crate::routing::Claim;
 use crate::stats::{Counters, Stat};
 use crate::window::Window;
 
@@ -191,6 +192,12 @@ impl Session {
         &mut self.ctx.db.scope.journal.seen
     }
 
+    /// What the replies so far rest on in a cluster.
+    #[inline]
+    pub fn claim(&mut self) -> &mut Claim {
+        &mut self.ctx.db.scope.claim
+    }
+
     /// Waits until a conflict is worth another [`Self::run`].
     /// A signal ends the wait too, as the stripe may be a busy script's.
     pub async fn resolve(&mut self, conflict: Conflict) {
@@ -288,7 +295,8 @@ impl Session {
             if let Some(step) = ctx.attend() {
                 return Some(step);
             }
-            let args = Args::new(&words[start..call.words_end], &hashes[start..call.words_end]);
+            let range = start..call.words_end;
+            let args = Args::new(&words[range.clone()], &hashes[range], ctx.db.scope.placement);
             if !args.is_empty() {
                 if let Err(step) = ctx.dispatch(call.called, args) {
                     return Some(step);
@@ -332,6 +340,7 @@ impl Context {
             let held = is_blocked.then(|| &mut **self.client.held_mail.get_or_insert_default());
             self.client.peer.take_mail(held.unwrap_or(&mut self.reply));
             self.refresh_config();
+            self.leave_moved_channels();
         }
         if self.client.closing || self.client.peer.is_killed() {
             // Whoever has read its last reply counts on it being gone.

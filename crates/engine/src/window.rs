@@ -38,7 +38,7 @@ impl Window<'_> {
         if let Some(Registered { command, on_collection, .. }) = called
             && command.accepts(words.len())
         {
-            command.hash_keys(words, &mut self.hashes[start..]);
+            command.hash_keys(words, &mut self.hashes[start..], engine.placement);
             if on_collection && let Some(&Some(hash)) = self.hashes.get(start + 1) {
                 self.collections.push((hash, command.member_in(words)));
             }

@@ -10,7 +10,8 @@ pub const STRIPES: usize = 1024;
 /// Keyed per process, so that nobody can choose names that collide.
 static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
-/// From the top: 32 bits of position, 6 spare, 10 of stripe and 16 of tag.
+/// From the top: 32 bits of position, 6 spare, 10 of stripe and 16 of tag. A slot takes the place
+/// of the stripe and the spare ones, which no table looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHash(NonZeroU64);
 
@@ -28,6 +29,18 @@ impl KeyHash {
     #[inline]
     pub fn stripe(self) -> usize {
         (self.0.get() >> 16) as usize % STRIPES
+    }
+
+    #[inline]
+    pub(crate) fn with_slot(self, slot: u16) -> Self {
+        let bits = self.0.get() & !0xffff_0000 | u64::from(slot) << 16;
+        Self(NonZeroU64::new(bits).unwrap_or(NonZeroU64::MIN))
+    }
+
+    /// Of a key that was placed by its slot.
+    #[inline]
+    pub fn slot(self) -> u16 {
+        (self.0.get() >> 16) as u16 % crate::SLOTS as u16
     }
 
     /// Picks the bucket within a segment, and tells items apart without reading them. Never 0.

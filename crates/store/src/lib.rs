@@ -19,6 +19,7 @@ mod packed;
 mod prefetch;
 mod set;
 mod shared_bytes;
+mod slot;
 mod sorted_set;
 mod stream;
 mod table;
@@ -42,6 +43,7 @@ pub use murmur::murmur_64a;
 pub use packed::{Packed, Strings};
 pub use prefetch::Address;
 pub use set::{Set, SetMember};
+pub use slot::{Placement, SLOTS, slot_of, slot_of_pattern};
 pub use sorted_set::SortedSet;
 pub use stream::{
     AppendError, Consumer, ConsumerId, Deletion, Group, Pending, References, Stream, StreamEntries,

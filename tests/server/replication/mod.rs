@@ -63,7 +63,11 @@ fn churn(client: &mut Client, generator: &mut Generator, commands: usize) {
     generator.populate(client);
     for _ in 0..commands {
         let command = generator.command();
-        generator.run(client, &command);
+        // How a real primary orders the ties of a set depends on its own table.
+        if !["sort", "BY", "ALPHA", "STORE"].iter().all(|word| command.iter().any(|it| it == word))
+        {
+            generator.run(client, &command);
+        }
     }
     // Redis answers some mistakes twice.
     client.send("ECHO end");

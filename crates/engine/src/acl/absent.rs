@@ -7,10 +7,8 @@ pub(crate) const ABSENT_CATEGORIES: &[&str] =
 const ABSENT_COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset \
     arnext arop arring arscan arseek arset cluster|migration cluster|slot-stats cluster|syncslots \
-    failover hotkeys module|load module|loadex \
-    module|unload psync replconf replicaof restore-asking role script|debug \
-    slaveof sync trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
-    vrem vsetattr vsim wait";
+    hotkeys module|load module|loadex module|unload script|debug trimslots vadd vcard vdim vemb \
+    vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim";
 
 /// Whether it is such a command, or a subcommand of one. The name must be in lower case.
 pub(super) fn is_absent_command(name: &[u8]) -> bool {

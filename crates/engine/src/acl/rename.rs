@@ -60,8 +60,8 @@ pub(crate) fn run_renamed(ctx: &mut Context, args: Args) -> Result {
     let mut words = SmallVec::<[_; 16]>::from_slice(&args);
     words[0] = command.name.split_once('|').map_or(command.name, |(name, _)| name).as_bytes();
     let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
-    command.hash_keys(&words, &mut hashes);
-    let args = Args::new(&words, &hashes);
+    command.hash_keys(&words, &mut hashes, ctx.engine.placement);
+    let args = Args::new(&words, &hashes, ctx.engine.placement);
     let result = (command.handler)(ctx, args);
     // This leaves nothing for the caller to log under the name that was sent.
     if ctx.log.enabled {

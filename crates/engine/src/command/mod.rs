@@ -7,7 +7,7 @@ pub(crate) mod syntax;
 mod table;
 
 pub use keys::Keys;
-use store::{Conflict, KeyHash};
+use store::{Conflict, KeyHash, Placement};
 pub use table::{Registered, Table};
 
 use self::flags::{NOT_KEY, acl};
@@ -230,11 +230,16 @@ impl Command {
 
     /// Puts each key's hash at its index. The number of words must be one that it accepts.
     #[inline(always)]
-    pub(crate) fn hash_keys(&self, words: &[&[u8]], hashes: &mut [Option<KeyHash>]) {
+    pub(crate) fn hash_keys(
+        &self,
+        words: &[&[u8]],
+        hashes: &mut [Option<KeyHash>],
+        placement: Placement,
+    ) {
         if self.only_first_is_key {
-            hashes[1] = Some(KeyHash::of(words[1]));
+            hashes[1] = Some(placement.key(words[1]).hash);
         } else {
-            self.each_key(words, |index, _| hashes[index] = Some(KeyHash::of(words[index])));
+            self.each_key(words, |index, _| hashes[index] = Some(placement.key(words[index]).hash));
         }
     }
 

@@ -173,6 +173,7 @@ pub(crate) fn describe(ctx: &Context, peer: &Peer) -> String {
         (tracking.is_some_and(|it| it.choice == Choice::Broadcast), 'B'),
         (peer.watch_broken.load(Relaxed), 'd'),
         (origin.is_unix_socket, 'U'),
+        (profile.reads_replicas, 'r'),
         (profile.no_evict, 'e'),
         (profile.no_touch, 'T'),
     ];

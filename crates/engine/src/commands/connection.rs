@@ -139,7 +139,7 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
         reply.array(0);
         return Ok(());
     }
-    ["mode", "standalone", "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
+    ["mode", ctx.config.mode(), "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
     modules::describe(reply);
     Ok(())
 }
@@ -156,6 +156,9 @@ fn choose_database(ctx: &mut Context, index: u32) {
 }
 
 fn select(ctx: &mut Context, args: Args) -> Result {
+    if args.integer(1).is_ok_and(|index| index != 0) {
+        ctx.check_standalone("SELECT")?;
+    }
     choose_database(ctx, database_index(ctx, args[1])?);
     ctx.reply.ok();
     Ok(())
@@ -175,9 +178,10 @@ fn reset(ctx: &mut Context, _: Args) -> Result {
     set_protocol(ctx, Protocol::Resp2);
     ctx.log_out();
     ctx.client.replies = Replies::On;
-    ctx.db.scope.no_touch = false;
+    (ctx.db.scope.no_touch, ctx.client.reads_replicas) = (false, false);
     let mut profile = ctx.client.peer.profile.lock();
     (profile.name, profile.no_touch, profile.no_evict) = (String::new(), false, false);
+    profile.reads_replicas = false;
     ctx.reply.status("RESET");
     Ok(())
 }

@@ -111,9 +111,13 @@ fn unsubscribe(ctx: &mut Context, args: Args, kind: Kind) -> Result {
 }
 
 fn confirm(ctx: &mut Context, kind: Kind, name: Option<&[u8]>) {
+    confirm_as(ctx, ctx.command_name(), kind, name);
+}
+
+fn confirm_as(ctx: &mut Context, command: &str, kind: Kind, name: Option<&[u8]>) {
     let [channels, patterns, shards] = ctx.count_subscriptions();
     ctx.reply.push(3);
-    ctx.reply.bulk(ctx.command_name());
+    ctx.reply.bulk(command);
     ctx.reply.bulk_or_null(name);
     ctx.reply.count(if kind == Shard { shards } else { channels + patterns });
 }
@@ -135,6 +139,18 @@ impl Context {
         }
     }
 
+    /// Ends the subscriptions to shard channels whose slots have left this shard.
+    pub(crate) fn leave_moved_channels(&mut self) {
+        let Some(routing) = &self.routing else { return };
+        let names = self.client.subscriptions[Shard as usize].iter();
+        for name in names.filter(|name| !routing.has_channel(name)).cloned().collect::<Vec<_>>() {
+            self.engine.channels.unsubscribe(Shard, &name, &self.client.peer);
+            self.client.subscriptions[Shard as usize].remove(&name);
+            self.flush_mail();
+            confirm_as(self, "sunsubscribe", Shard, Some(&name));
+        }
+    }
+
     pub(crate) fn unsubscribe_from_everything(&mut self) {
         for kind in [Channel, Pattern, Shard] {
             for name in std::mem::take(&mut self.client.subscriptions[kind as usize]) {
@@ -146,9 +162,13 @@ impl Context {
 }
 
 fn publish(ctx: &mut Context, args: Args, kind: Kind) -> Result {
+    if ctx.routing.is_some() {
+        ctx.engine.host.broadcast(kind == Shard, args[1], args[2])?;
+    } else {
+        ctx.feed_only(args);
+    }
     let sender = Sender::new(&ctx.config, ctx.counters());
     let delivered = ctx.engine.channels.publish(kind, args[1], args[2], sender);
-    ctx.feed_only(args);
     ctx.reply.count(delivered);
     Ok(())
 }

@@ -62,7 +62,7 @@ impl Context {
     pub(crate) fn enqueue(&mut self, called: Registered, args: Args) {
         let activity = &self.client.peer.activity;
         if let Some(transaction) = self.client.transaction.as_mut().filter(|queue| !queue.spoiled) {
-            let stored = Stored::new(called.command, &args);
+            let stored = Stored::new(called.command, &args, self.engine.placement);
             activity.queued.add(1);
             activity.queued_bytes.add(stored.bytes() as u64);
             transaction.queued.push((called, stored));
@@ -98,14 +98,14 @@ impl Context {
         self.client
             .watched
             .keys()
-            .try_for_each(|(_, name)| self.db.try_lock(Key::new(name).hash.stripe()))
+            .try_for_each(|(_, name)| self.db.try_lock(self.db.key(name).hash.stripe()))
     }
 
     /// Forgets the watched keys, whose stripes must be held.
     pub(crate) fn unwatch(&mut self) {
         let peer = &self.client.peer;
         for (db, name) in mem::take(&mut self.client.watched).into_keys() {
-            self.db.update_interest(Key::new(&name), |interest| {
+            self.db.update_interest(self.db.key(&name), |interest| {
                 _ = interest.watchers.remove(&(db, peer.id))
             });
         }
@@ -155,7 +155,7 @@ fn exec(ctx: &mut Context, _: Args) -> Result {
     // A watched key whose deadline has passed breaks the watch as it is looked up.
     let mut broken = false;
     for ((db, name), was_overdue) in &ctx.client.watched {
-        let key = Key::new(name);
+        let key = ctx.db.key(name);
         ctx.db.within(*db, |db| db.quiet_slot(key).map(drop))?;
         broken |= !was_overdue && ctx.db.within(*db, |db| db.is_overdue(key));
     }

@@ -35,6 +35,9 @@ pub(crate) static FAMILY: Family = Family {
 
 fn create(ctx: &mut Context, args: Args) -> Result {
     let rule = Rule::parse(ctx.db.index(), args)?;
+    if ctx.config.cluster_enabled && !ctx.db.now().is_replaying() {
+        rule.check_slot()?;
+    }
     // In a log, the rule may come before the transaction that has removed such a key.
     if !ctx.db.now().is_replaying() && typed::<Stream>(ctx.db.peek(args.key(2))?).is_err() {
         return Err(Error::coded(format!(

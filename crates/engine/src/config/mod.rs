@@ -110,9 +110,6 @@ impl Config {
             let name = name.to_ascii_lowercase();
             setting.set(&mut changed, value).map_err(|why| ConfigError::failed(&name, why))?;
             changed.tls_revision += u64::from(setting.name.starts_with("tls-"));
-            if setting.support == Support::Refused && setting.is_in_use(&changed) {
-                return Err(ConfigError::failed(&name, "Russet does not support this yet"));
-            }
         }
         Ok(changed)
     }

@@ -13,8 +13,6 @@ pub enum Support {
     NoEffect,
     /// Its feature is still to come. Using it earns a warning at start.
     Pending,
-    /// Its feature is still to come, and safety or data depends on it, so using it is an error.
-    Refused,
 }
 
 /// Whether CONFIG SET may change a setting.

@@ -459,42 +459,44 @@ settings! {
 
 "Cluster" {
     /// Whether the server is a node of a cluster.
-    cluster_enabled: bool = false, YesNo, Refused, fixed;
-    /// The file in which a node keeps its view of the cluster.
-    cluster_config_file: PathBuf = "nodes.conf".into(), Path, Pending, fixed;
+    cluster_enabled: bool = false, YesNo, Works, fixed;
+    /// With `.raft` added, the folder in which a node keeps its state.
+    cluster_config_file: PathBuf = "nodes.conf".into(), Path, Works, fixed;
     /// The port on which nodes talk; 0 for `port` plus 10000.
-    cluster_port: u16 = 0, PORT, Pending, fixed;
+    cluster_port: u16 = 0, PORT, Works, fixed;
     /// Milliseconds of silence after which a node counts as failed.
-    cluster_node_timeout: u64 = 15_000, Integer(0..=LONG), Pending;
+    cluster_node_timeout: u64 = 15_000, Integer(0..=LONG), Works;
+    /// Russet's own: with `strong`, a write is acknowledged once every in-sync replica has it.
+    cluster_durability: &'static str = "async", OneOf(&["async", "strong"]), Works, fixed;
     /// The address that this node gives out.
-    cluster_announce_ip: Vec<u8> = vec![], Checked(Text, checks::address_or_hostname), Pending;
+    cluster_announce_ip: Vec<u8> = vec![], Checked(Text, checks::address_or_hostname), Works;
     /// The host name that this node gives out.
-    cluster_announce_hostname: Vec<u8> = vec![], Checked(Text, checks::hostname), Pending;
+    cluster_announce_hostname: Vec<u8> = vec![], Checked(Text, checks::hostname), Works;
     /// A name for this node in logs.
-    cluster_announce_human_nodename: Vec<u8> = vec![], Checked(Text, checks::node_name), Pending;
+    cluster_announce_human_nodename: Vec<u8> = vec![], Checked(Text, checks::node_name), Works;
     /// The client port that this node gives out.
-    cluster_announce_port: u16 = 0, PORT, Pending;
+    cluster_announce_port: u16 = 0, PORT, Works;
     /// The TLS port that this node gives out.
-    cluster_announce_tls_port: u16 = 0, PORT, Pending;
+    cluster_announce_tls_port: u16 = 0, PORT, Works;
     /// The port for other nodes that this node gives out.
-    cluster_announce_bus_port: u16 = 0, PORT, Pending;
+    cluster_announce_bus_port: u16 = 0, PORT, Works;
     /// How redirections name a node.
     cluster_preferred_endpoint_type: &'static str = "ip",
-        OneOf(&["ip", "hostname", "unknown-endpoint"]), Pending;
+        OneOf(&["ip", "hostname", "unknown-endpoint"]), Works;
     /// Whether one unserved slot takes the whole cluster down.
-    cluster_require_full_coverage: bool = true, YesNo, Pending;
+    cluster_require_full_coverage: bool = true, YesNo, Works;
     /// Whether reads are served while the cluster is down.
-    cluster_allow_reads_when_down: bool = false, YesNo, Pending;
+    cluster_allow_reads_when_down: bool = false, YesNo, Works;
     /// Whether shard channels are served while the cluster is down.
-    cluster_allow_pubsubshard_when_down: bool = true, YesNo, Pending;
+    cluster_allow_pubsubshard_when_down: bool = true, YesNo, Works;
     /// Whether replicas move to primaries that have none.
-    cluster_allow_replica_migration: bool = true, YesNo, Pending;
+    cluster_allow_replica_migration: bool = true, YesNo, Works;
     /// How many replicas a primary keeps when one moves.
-    cluster_migration_barrier: usize = 1, Integer(0..=INT), Pending;
+    cluster_migration_barrier: usize = 1, Integer(0..=INT), Works;
     /// Whether this replica is never promoted automatically.
-    cluster_replica_no_failover: bool = false, YesNo, Pending, alias("cluster-slave-no-failover");
+    cluster_replica_no_failover: bool = false, YesNo, Works, alias("cluster-slave-no-failover");
     /// Node timeouts of staleness after which a replica is not promoted; 0 for no limit.
-    cluster_replica_validity_factor: u32 = 10, Integer(0..=INT), Pending,
+    cluster_replica_validity_factor: u32 = 10, Integer(0..=INT), Works,
         alias("cluster-slave-validity-factor");
     /// Which statistics are kept for each slot.
     cluster_slot_stats_enabled: Vec<&'static str> = vec!["no"],

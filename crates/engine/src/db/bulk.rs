@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use store::{Class, Key, Locks, STRIPES, Shard};
+use store::{Class, Locks, STRIPES, Shard};
 
 use super::{Db, Stripe};
 
@@ -34,6 +34,10 @@ impl Db {
             census.deadline_bytes += shard.overhead_bytes() - shard.table().heap_bytes();
         }
         databases
+    }
+
+    pub fn key_count(&self) -> usize {
+        (0..STRIPES).filter_map(|stripe| self.shard(stripe)).map(|it| it.table().len()).sum()
     }
 
     /// How many values there are of each type and order of size, by database.
@@ -103,7 +107,7 @@ impl Db {
     fn tell_interested_in(&mut self, db: u32, other: u32) {
         let names = self.locks.iter().flat_map(|stripe| stripe.interest.iter());
         for name in names.map(|(name, _)| name.to_vec()).collect::<Vec<_>>() {
-            let key = Key::new(&name);
+            let key = self.key(&name);
             let exists = |db: &mut Self| db.quiet_slot(key).is_ok_and(|slot| slot.exists());
             if self.within(db, exists) | self.within(other, exists) {
                 self.within(db, |db| {

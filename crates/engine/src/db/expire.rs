@@ -43,7 +43,8 @@ impl Db {
                 shard.table().at(place).key().clone_into(name);
                 self.try_lock_streams(name)?;
                 if let Some(stripe) = self.locks.get_mut(index) {
-                    Slot::expire_some(stripe, &mut self.scope, Key::new(name), place);
+                    let key = self.scope.placement.key(name);
+                    Slot::expire_some(stripe, &mut self.scope, key, place);
                 }
             }
         }

@@ -163,7 +163,7 @@ impl Db {
     fn try_lock_chain(&mut self, start: Key) -> Result<(), Conflict> {
         let (mut seen, mut unvisited) = (HashSet::new(), vec![Arc::from(start.name)]);
         while let Some(name) = unvisited.pop() {
-            let key = Key::new(&name);
+            let key = self.key(&name);
             self.try_lock(key.hash.stripe())?;
             self.try_lock_streams(key.name)?;
             let next = self.interest(key).into_iter().flat_map(|next| next.destinations.keys());

@@ -36,6 +36,8 @@ pub(crate) struct Stripe {
     pub(crate) databases: Databases,
     /// The last number in the log that changed something here.
     pub(crate) sequence: u64,
+    /// Likewise in the feed, under `cluster-durability strong`.
+    pub(crate) fed: u64,
     /// Its part of the running total of memory.
     pub(crate) metered: usize,
     /// While expired keys are kept: what is left of those that the running step has looked up.
@@ -61,6 +63,12 @@ impl Db {
     #[inline(always)]
     pub fn now(&self) -> Now {
         self.scope.now
+    }
+
+    /// A name as a key of this keyspace.
+    #[inline]
+    pub fn key<'a>(&self, name: &'a [u8]) -> Key<'a> {
+        self.scope.placement.key(name)
     }
 
     /// The number of the selected database.
@@ -192,6 +200,14 @@ impl Db {
     #[inline(always)]
     pub(crate) fn try_lock(&mut self, stripe: usize) -> std::result::Result<(), Conflict> {
         self.locks.try_lock(stripe)
+    }
+
+    pub fn try_lock_slot(&mut self, slot: u16) -> std::result::Result<(), Conflict> {
+        self.try_lock(usize::from(slot) % store::STRIPES)
+    }
+
+    pub fn holds_nothing(&self) -> bool {
+        self.locks.holds_nothing()
     }
 
     pub fn try_lock_all(&mut self) -> std::result::Result<(), Conflict> {

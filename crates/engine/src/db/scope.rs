@@ -10,6 +10,7 @@ use crate::config::{Config, EventClasses};
 use crate::effects::{Journal, Record};
 use crate::engine::{Engine, Mode};
 use crate::pubsub::{Kind, Sender};
+use crate::routing::Claim;
 use crate::rules::Rules;
 use crate::rules::notes::Notes;
 use crate::stats::Counters;
@@ -71,6 +72,8 @@ pub(crate) struct Scope {
     pub(crate) ready: Vec<(u32, Box<[u8]>)>,
     pub(crate) mode: Mode,
     pub(crate) journal: Journal,
+    pub(crate) claim: Claim,
+    pub(crate) placement: store::Placement,
     /// A snapshot has fallen behind this client's writes.
     pub(crate) throttled: bool,
     pub(crate) access: Access,
@@ -114,6 +117,8 @@ impl Scope {
             ready: Vec::new(),
             mode: Mode::empty(),
             journal: Journal::default(),
+            claim: Claim::default(),
+            placement: engine.placement,
             throttled: false,
             access: Access::of(config),
             no_touch: false,

@@ -32,7 +32,7 @@ fn server(ctx: &Context, fields: &mut Fields) {
         // What Redis says when it is not built from a git checkout.
         .add("redis_git_sha1", "00000000")
         .add("redis_git_dirty", 0)
-        .add("redis_mode", if ctx.config.is_sentinel() { "sentinel" } else { "standalone" })
+        .add("redis_mode", ctx.config.mode())
         .add("arch_bits", usize::BITS)
         .add("server_time_usec", ctx.frozen_nanos / 1000)
         .add("io_threads_active", u8::from(ctx.config.io_threads > 1));

@@ -5,6 +5,7 @@
 
 mod names;
 pub(crate) mod notes;
+mod slots;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use resp::{Limits, Parsed, Parser, Reply, Words};
 use store::{Key, KeyHash};
 
 use crate::args::{Args, at_least};
+use crate::config::Config;
 use crate::effects::Record;
 use crate::engine::Engine;
 use crate::error::{Error, Result, quoted};
@@ -69,7 +71,7 @@ impl Rule {
                 "a rule's stream and pattern may have {MAX_NAME} bytes each"
             )));
         }
-        let (stream, hash, pattern) = (args[2].into(), Key::new(args[2]).hash, pattern.into());
+        let (stream, hash, pattern) = (args[2].into(), args.key(2).hash, pattern.into());
         Ok(Self { db, stream, hash, pattern, events, with_value, max_len })
     }
 
@@ -143,23 +145,29 @@ impl Rules {
         std::mem::take(out.buffer())
     }
 
-    pub(crate) fn decode(mut bytes: &[u8], databases: usize) -> Result<Self> {
-        let (mut rules, limits) =
-            (Self::default(), Limits { max_bulk: MAX_NAME, authenticated: true });
+    pub(crate) fn decode(mut bytes: &[u8], config: &Config) -> Result<Self> {
+        let mut rules = Self::default();
         while !bytes.is_empty() {
-            let mut words = Words::new();
-            let parsed = Parser::default().parse(bytes, limits, &mut words);
-            let (Ok(Parsed::Borrowed(size)), [db, _, _, ..]) = (parsed, &words[..]) else {
-                return Err(Error::Syntax);
-            };
-            let db = store::parse_integer(db).filter(|db| (0..databases as i64).contains(db));
+            let (words, size) = first_record(bytes)?;
+            let db = words[0];
+            let db =
+                store::parse_integer(db).filter(|db| (0..config.databases as i64).contains(db));
             let db = db.ok_or_else(|| {
                 Error::message(format!("there is no database {}", quoted(words[0])))
             })?;
-            rules.put(Rule::parse(db as u32, Args::new(&words, &[]))?)?;
+            rules.put(Rule::parse(db as u32, Args::new(&words, &[], config.placement()))?)?;
             bytes = &bytes[size..];
         }
         Ok(rules)
+    }
+}
+
+/// The words of the first encoded rule, and how many bytes it takes.
+fn first_record(bytes: &[u8]) -> Result<(Words<'_>, usize)> {
+    let (mut words, limits) = (Words::new(), Limits { max_bulk: MAX_NAME, authenticated: true });
+    match Parser::default().parse(bytes, limits, &mut words) {
+        Ok(Parsed::Borrowed(size)) if words.len() >= 3 => Ok((words, size)),
+        _ => Err(Error::Syntax),
     }
 }
 

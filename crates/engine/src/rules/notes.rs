@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
-use store::{Conflict, Document, Entry, Hash, Key, References, Stream, Trim, TrimTo};
+use store::{Conflict, Document, Entry, Hash, References, Stream, Trim, TrimTo};
 
 use super::{Rule, names};
 use crate::db::{Db, Event, Scope};
@@ -154,7 +154,7 @@ impl Db {
         } else if field.is_some() || names::is_removal(event) {
             last.clone()
         } else {
-            self.quiet_slot(Key::new(key))?.entry().map(describe).or_else(|| last.clone())
+            self.quiet_slot(self.key(key))?.entry().map(describe).or_else(|| last.clone())
         };
         let mut words =
             SmallVec::<[&[u8]; 8]>::from_slice(&[b"event", event.as_bytes(), b"key", key]);

@@ -24,16 +24,26 @@ pub(crate) struct Flags {
     pub(crate) allows_oom: bool,
     /// It runs on a replica that serves no stale data.
     pub(crate) allows_stale: bool,
+    pub(crate) forbids_cluster: bool,
+    pub(crate) crosses_slots: bool,
 }
 
 impl Flags {
-    const UNSAID: Self = Self { writes: Writes::Unsaid, allows_oom: false, allows_stale: false };
+    const UNSAID: Self = Self {
+        writes: Writes::Unsaid,
+        allows_oom: false,
+        allows_stale: false,
+        forbids_cluster: false,
+        crosses_slots: true,
+    };
 
     pub(crate) fn named(names: &[&str]) -> Self {
         Self {
             writes: if names.contains(&"no-writes") { Writes::No } else { Writes::Yes },
             allows_oom: names.contains(&"allow-oom"),
             allows_stale: names.contains(&"allow-stale"),
+            forbids_cluster: names.contains(&"no-cluster"),
+            crosses_slots: names.contains(&"allow-cross-slot-keys"),
         }
     }
 

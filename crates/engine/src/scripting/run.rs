@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use resp::{Protocol, Reply};
 use smallvec::SmallVec;
-use store::Conflict;
+use store::{Conflict, Key};
 
 use super::header::{Flags, Writes};
 use super::{ABORTED, CLEAN, KILLED, Kind, Running, WROTE};
@@ -19,6 +19,7 @@ use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::engine::Mode;
 use crate::error::{Error, Result};
+use crate::routing::Decision;
 
 /// How much of its command FUNCTION STATS shows.
 const SHOWN_WORDS: usize = 32;
@@ -47,6 +48,8 @@ struct Run<'a> {
     /// The last error that a command gave it, which has been counted.
     last_error: Option<Vec<u8>>,
     running: Option<Arc<Running>>,
+    /// In a cluster, that of its first key.
+    slot: Option<u16>,
 }
 
 impl Context {
@@ -58,6 +61,9 @@ impl Context {
         execute: impl FnOnce(lua::Call) -> Result<std::result::Result<(), String>>,
     ) -> Result {
         let read_only = plan.read_only_call || plan.flags.writes == Writes::No;
+        if plan.flags.forbids_cluster && self.routing.is_some() {
+            return Err(Error::message("Can not run script on cluster, 'no-cluster' flag is set."));
+        }
         if plan.flags.writes == Writes::Yes {
             if plan.read_only_call {
                 return Err(Error::message(
@@ -81,9 +87,19 @@ impl Context {
         (self.client.nested, self.client.scripted) = (true, true);
         let mut reply = mem::take(&mut self.reply);
         let (wrote, conflict, last_error, running) = (false, None, None, None);
-        let skipped = Mode::empty();
-        let mut run =
-            Run { ctx: self, plan, args, read_only, wrote, skipped, conflict, last_error, running };
+        let (skipped, slot) = (Mode::empty(), None);
+        let mut run = Run {
+            ctx: self,
+            plan,
+            args,
+            read_only,
+            wrote,
+            skipped,
+            conflict,
+            last_error,
+            running,
+            slot,
+        };
         let (keys, rest) = (&args[plan.keys.clone()], &args[plan.keys.end..]);
         let has_deprecated_api = run.ctx.config.lua_enable_deprecated_api;
         let outcome = execute(lua::Call {
@@ -173,15 +189,56 @@ impl Run<'_> {
 
     fn run(&mut self, called: Registered, words: &[&[u8]]) -> std::result::Result<(), Conflict> {
         let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
-        called.command.hash_keys(words, &mut hashes);
-        let args = Args::new(words, &hashes);
+        let placement = self.ctx.db.scope.placement;
+        called.command.hash_keys(words, &mut hashes, placement);
+        let args = Args::new(words, &hashes, placement);
         self.conflict.map_or(Ok(()), Err)?;
         self.lock(called.command, args)?;
+        if self.ctx.routing.is_some()
+            && let Err(error) = self.check_slot(called.command, args)
+        {
+            self.ctx.reply_error(&error);
+            return Ok(());
+        }
         self.ctx.log.skipped = self.skipped;
         let ran = self.ctx.call(called, args);
         self.ctx.log.skipped = Mode::empty();
         self.ctx.client.peer.activity.commands.add(1);
         ran
+    }
+
+    fn check_slot(&mut self, command: &Command, args: Args) -> Result {
+        let mut declared = self.args.keys(self.plan.keys.clone());
+        self.slot = self.slot.or_else(|| declared.next().map(|key| key.hash.slot()));
+        let Some(slot) = self.ctx.slot_of(command, args).map_err(|_| {
+            Error::message(format!(
+                "Command '{}' in script attempted to access keys that don't hash to the same slot",
+                command.name
+            ))
+        })?
+        else {
+            return Ok(());
+        };
+        // The keys that it was given were here when it began, even if it has deleted one since.
+        let is_declared = |key: Key| self.args[self.plan.keys.clone()].contains(&key.name);
+        if !self.plan.keys.is_empty()
+            && self.slot == Some(slot)
+            && args.declared_keys().all(is_declared)
+        {
+            return Ok(());
+        }
+        self.ctx.refresh_config();
+        if !matches!(self.ctx.route(command, args, true), Ok(Decision::Run)) {
+            return Err(Error::message(
+                "Script attempted to access a non local key in a cluster node",
+            ));
+        }
+        if *self.slot.get_or_insert(slot) != slot && !self.plan.flags.crosses_slots {
+            return Err(Error::message(
+                "Script attempted to access keys that do not hash to the same slot",
+            ));
+        }
+        Ok(())
     }
 
     fn is_overdue(&self, millis: u64) -> bool {

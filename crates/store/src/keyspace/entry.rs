@@ -177,7 +177,7 @@ impl Entry {
     }
 
     #[inline(always)]
-    pub(super) fn get_mut<T: Typed>(&mut self) -> Option<&mut T> {
+    pub fn get_mut<T: Typed>(&mut self) -> Option<&mut T> {
         // SAFETY: only a `T` has this kind, and `self` is borrowed exclusively.
         (self.raw().shape().kind() == T::KIND).then(|| unsafe { &mut *self.raw().value().cast() })
     }

@@ -133,6 +133,7 @@ fn copy(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn move_key(ctx: &mut Context, args: Args) -> Result {
+    ctx.check_standalone("MOVE")?;
     let (key, db) = (args.key(1), database_index(ctx, args[2])?);
     if db == ctx.db.index() {
         return Err(same_objects());

@@ -7,16 +7,32 @@ use crate::commands::deadline::Unit;
 use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
-    Command::new("dump", 2, READONLY, dump)
-        .key(RO | ACCESS)
-        .tips("nondeterministic_output")
-        .doc("2.6.0", "key", "Gives a value in the form that RESTORE takes."),
-    Command::new("restore", -4, WRITE | DENY_OOM, restore).key(OW | UPDATE).acl(acl::DANGEROUS).doc(
+    Command::new("dump", 2, READONLY, dump).key(RO | ACCESS).tips("nondeterministic_output").doc(
         "2.6.0",
-        "key ttl:integer serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:integer] [FREQ frequency:integer]",
-        "Creates a key from what DUMP gave.",
+        "key",
+        "Gives a value in the form that RESTORE takes.",
+    ),
+    restoring("restore", 0, "2.6.0", "Creates a key from what DUMP gave."),
+    restoring(
+        "restore-asking",
+        ASKING,
+        "3.0.0",
+        "As RESTORE, also in a slot that is being imported.",
     ),
 ]);
+
+const fn restoring(
+    name: &'static str,
+    flags: u32,
+    since: &'static str,
+    summary: &'static str,
+) -> Command {
+    Command::new(name, -4, WRITE | DENY_OOM | flags, restore).key(OW | UPDATE).acl(acl::DANGEROUS).doc(
+        since,
+        "key ttl:integer serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:integer] [FREQ frequency:integer]",
+        summary,
+    )
+}
 
 fn dump(ctx: &mut Context, args: Args) -> Result {
     let encoder = Encoder::new(ctx.config.rdbcompression);
@@ -43,8 +59,11 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         }
     }
     let (key, now) = (args.key(1), ctx.db.now());
-    if !replace && ctx.db.exists(key)? {
-        return Err(Error::coded("BUSYKEY Target key name already exists."));
+    let is_taken = !replace && ctx.db.exists(key)?;
+    let busy = || Error::coded("BUSYKEY Target key name already exists.");
+    if is_taken && !(ctx.command_name() == "restore-asking" && ctx.engine.is_rule_stream(key.name))
+    {
+        return Err(busy());
     }
     let deadline = match args.integer(2)? {
         ..0 => return Err(Error::message("Invalid TTL value, must be >= 0")),
@@ -54,13 +73,17 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
         return Err(Error::message("DUMP payload version or checksum are wrong"));
     }
-    let entry =
+    let mut entry =
         Decoder::new(ctx.config.limits()).restore(key, args[3]).map_err(|fault| match fault {
             Fault::Lacking(_) | Fault::Module(_) => {
                 Error::message(format!("Bad data format: {fault}"))
             }
             _ => Error::message("Bad data format"),
         })?;
+    if is_taken && !ctx.merge_recorded(key, &mut entry)? {
+        return Err(busy());
+    }
+    let merged = is_taken.then(|| Encoder::new(ctx.config.rdbcompression).dump(&entry));
     ctx.reply.ok();
     if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
         ctx.db.quiet_slot(key)?.delete();
@@ -77,7 +100,9 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         log.word("RESTORE")
             .word(key.name)
             .number(deadline.unwrap_or(0))
-            .words(&args[3..])
+            .word(merged.as_deref().unwrap_or(args[3]))
+            .words(&args[4..])
+            .words(is_taken.then_some("REPLACE"))
             .word("ABSTTL");
     });
     Ok(())

@@ -65,7 +65,7 @@ fn reply_names<'a>(
 fn reply_survivors(ctx: &mut Context, doubtful: &[Vec<u8>]) -> Result<usize> {
     let mut replied = 0;
     for name in doubtful {
-        if ctx.db.quiet_slot(Key::new(name))?.exists() {
+        if ctx.db.quiet_slot(ctx.db.key(name))?.exists() {
             ctx.reply.bulk(name);
             replied += 1;
         }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use store::STRIPES;
-
 use crate::commands::connection::database_index;
 use crate::commands::prelude::*;
 
@@ -36,8 +34,7 @@ pub(crate) static FAMILY: Family = Family {
 };
 
 fn dbsize(ctx: &mut Context, _: Args) -> Result {
-    let shards = (0..STRIPES).filter_map(|stripe| ctx.db.shard(stripe));
-    ctx.reply.count(shards.map(|shard| shard.table().len()).sum());
+    ctx.reply.count(ctx.db.key_count());
     Ok(())
 }
 
@@ -58,6 +55,7 @@ fn flush(ctx: &mut Context, args: Args, only: Option<u32>) -> Result {
 }
 
 fn swapdb(ctx: &mut Context, args: Args) -> Result {
+    ctx.check_standalone("SWAPDB")?;
     for (word, message) in
         [(args[1], "invalid first DB index"), (args[2], "invalid second DB index")]
     {

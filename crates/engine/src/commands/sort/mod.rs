@@ -81,6 +81,14 @@ fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
             "{option} option of SORT denied due to insufficient ACL permissions."
         )));
     }
+    if ctx.config.cluster_enabled
+        && let Some(option) = request.leaving_slot(args.key(1).hash.slot())
+    {
+        return Err(Error::message(format!(
+            "{option} option of SORT denied in Cluster mode when keys formed by the pattern may be \
+             in different slots."
+        )));
+    }
     let elements = match ctx.db.find(args.key(1))? {
         Some(entry) => {
             // A set's own order differs between servers, so it must not decide what is stored.

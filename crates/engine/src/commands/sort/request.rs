@@ -45,7 +45,7 @@ impl<'a> Pattern<'a> {
             return Ok(matches!(self, Self::Element).then(|| element.into()));
         };
         let name = [prefix, element, suffix].concat();
-        Ok(db.find(Key::new(&name))?.and_then(|entry| match field {
+        Ok(db.find(db.key(&name))?.and_then(|entry| match field {
             Some(field) => entry.get::<Hash>()?.get(field).map(Bytes::from_slice),
             None => Some(entry.text()?.bytes(&mut itoa::Buffer::new()).into()),
         }))
@@ -101,6 +101,15 @@ impl<'a> Request<'a> {
 
     pub(super) fn reads_other_keys(&self) -> bool {
         self.by.iter().chain(&self.gets).any(Pattern::names_keys)
+    }
+
+    /// The first option that may lead to a key of another slot.
+    pub(super) fn leaving_slot(&self, slot: u16) -> Option<&'static str> {
+        let leaves = |pattern: &Pattern| {
+            matches!(pattern, Pattern::Key { prefix, .. }
+                if store::slot_of_pattern(&[prefix, &b"*"[..]].concat()) != Some(slot))
+        };
+        self.by.iter().any(leaves).then_some("BY").or(self.gets.iter().any(leaves).then_some("GET"))
     }
 
     /// The positions that LIMIT keeps of `len` elements.

@@ -172,6 +172,10 @@ impl<T> Locks<T> {
         self.held[stripe / 64] >> (stripe % 64) & 1 == 1
     }
 
+    pub fn holds_nothing(&self) -> bool {
+        !self.has_token() && self.iter().next().is_none()
+    }
+
     pub fn holds_all(&self) -> bool {
         self.order.len() == STRIPES
     }

@@ -1,0 +1,119 @@
+//! What nodes say to each other: a 32-bit length, and then JSON.
+
+use std::io::{self, ErrorKind};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use super::directory::Contact;
+use crate::host::Status;
+use crate::raft;
+use crate::topology::{Change, Id, Refusal, Seat, Slots, Topology};
+
+/// The longest message of a peer that has been let in.
+pub const MAX_MESSAGE: usize = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Envelope {
+    /// For whoever is at the address.
+    Hello { seat: Seat, group: Id, generation: u64 },
+    /// Any other node refuses it, and so does this one once it has left the group.
+    To { seat: Seat, group: Id, request: Request },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    Raft(Box<raft::Call>),
+    /// For the leader.
+    Propose(Change),
+    /// For any member, to take to the leader.
+    Relay(Change),
+    /// For a member of that group, or of one that has absorbed it.
+    Join(Box<Topology>),
+    /// A heartbeat, from a node that acts on the log up to `index`.
+    Renew {
+        node: Id,
+        index: u64,
+    },
+    /// Has the voter applied the log up to `index`, and let this node's lease run out?
+    Lapsed {
+        node: Id,
+        index: u64,
+    },
+    Status,
+    Rules {
+        slot: u16,
+        rules: Vec<u8>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Response {
+    Yes,
+    No,
+    Raft(raft::Reply),
+    /// The entry's index, and what became of it.
+    Applied(u64, Result<(), Refusal>),
+    Status {
+        boot: u64,
+        status: Status,
+    },
+    Summary(Box<Summary>),
+}
+
+/// The answer to a hello.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub seat: Seat,
+    pub group: Id,
+    pub weight: u64,
+    pub slots: Slots,
+    /// It is neither joining its group nor leaving it.
+    pub is_settled: bool,
+    pub knows_you: bool,
+    /// The asker is to leave its group for this one.
+    pub claims_you: bool,
+    pub contacts: Vec<Contact>,
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut frame = vec![0; 4];
+    serde_json::to_writer(&mut frame, message).expect("its maps' keys are numbers and ids");
+    let len = u32::try_from(frame.len() - 4).unwrap_or(u32::MAX);
+    frame[..4].copy_from_slice(&len.to_be_bytes());
+    frame
+}
+
+pub(crate) async fn send(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> io::Result<()> {
+    stream.write_all(frame).await?;
+    stream.flush().await
+}
+
+/// Memory is taken as the bytes come, and not on the word of the length.
+pub(crate) async fn read_frame(
+    stream: &mut (impl AsyncRead + Unpin),
+    limit: usize,
+) -> io::Result<Vec<u8>> {
+    let len = stream.read_u32().await? as usize;
+    if len > limit {
+        return Err(io::Error::new(ErrorKind::InvalidData, "a message is too long"));
+    }
+    let mut bytes = Vec::with_capacity(len.min(4096));
+    if stream.take(len as u64).read_to_end(&mut bytes).await? < len {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    Ok(bytes)
+}
+
+pub(crate) async fn receive<T: DeserializeOwned>(
+    stream: &mut (impl AsyncRead + Unpin),
+    limit: usize,
+) -> io::Result<T> {
+    let bytes = read_frame(stream, limit).await?;
+    serde_json::from_slice(&bytes).map_err(|_| invalid("a message cannot be read"))
+}
+
+pub(super) fn invalid(reason: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, reason)
+}

@@ -1,0 +1,209 @@
+//! The connections between nodes. Each carries one request and its answer at a time.
+
+mod directory;
+mod handshake;
+mod messages;
+mod publish;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+pub use directory::Address;
+pub(crate) use directory::{Contact, Directory};
+use handshake::Greeting;
+pub use messages::MAX_MESSAGE;
+pub(crate) use messages::{Envelope, Request, Response, Summary};
+use messages::{encode, receive, send};
+use parking_lot::Mutex;
+pub use publish::Publication;
+pub(crate) use publish::Publisher;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::time::{Instant, timeout};
+
+use crate::host::{Host, Pending};
+use crate::topology::{Id, Seat};
+
+/// The most connections to one node. A request that finds them all in use fails.
+const MAX_LINKS: usize = 16;
+/// An incoming connection is closed after twice this time without a request.
+const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const COMPLAINT_PAUSE: Duration = Duration::from_secs(10);
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
+
+type Link = BufReader<Box<dyn Stream>>;
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<(Link, Instant)>,
+    in_use: usize,
+}
+
+pub(crate) struct Shared {
+    host: Arc<dyn Host>,
+    /// This node's seat and boot.
+    pub identity: Mutex<(Seat, u64)>,
+    pub directory: Mutex<Directory>,
+    pub sent: AtomicU64,
+    pub received: AtomicU64,
+    pools: Mutex<BTreeMap<Address, Pool>>,
+    complained: Mutex<Option<Instant>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Bus(Arc<Shared>);
+
+impl std::ops::Deref for Bus {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Bus {
+    pub(crate) fn new(host: Arc<dyn Host>) -> Self {
+        Self(Arc::new(Shared {
+            host,
+            identity: Mutex::default(),
+            directory: Mutex::default(),
+            sent: AtomicU64::new(0),
+            received: AtomicU64::new(0),
+            pools: Mutex::default(),
+            complained: Mutex::default(),
+        }))
+    }
+
+    /// How long a connection may take to open, or to answer.
+    fn patience(&self) -> Duration {
+        self.host.profile().node_timeout.clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+
+    fn greeting(&self, publishes: bool) -> Greeting {
+        let (profile, (seat, boot)) = (self.host.profile(), *self.identity.lock());
+        let address = Address { host: profile.ip, port: profile.bus_port };
+        Greeting { contact: Contact { seat, boot, address }, publishes }
+    }
+
+    pub(crate) fn address_of(&self, seat: Seat) -> Option<Address> {
+        self.directory.lock().get(seat).map(|contact| contact.address.clone())
+    }
+
+    pub(crate) fn ask(&self, seat: Seat, group: Id, request: Request) -> Pending<Option<Response>> {
+        match self.address_of(seat) {
+            Some(address) => self.call(address, &Envelope::To { seat, group, request }),
+            None => Box::pin(async { None }),
+        }
+    }
+
+    /// The exchange goes on if the caller gives up, so that a slow connection gets to be reused.
+    pub(crate) fn call(&self, address: Address, envelope: &Envelope) -> Pending<Option<Response>> {
+        let mut pools = self.pools.lock();
+        let pool = pools.entry(address.clone()).or_default();
+        if pool.in_use == MAX_LINKS {
+            return Box::pin(async { None });
+        }
+        pool.in_use += 1;
+        let (bus, kept, frame) = (self.clone(), pool.idle.pop(), encode(envelope));
+        let exchange = tokio::spawn(async move {
+            let exchanged = bus.exchange(&address, kept.map(|(link, _)| link), &frame);
+            let outcome = timeout(bus.patience(), exchanged).await.ok().and_then(Result::ok);
+            let mut pools = bus.pools.lock();
+            let pool = pools.get_mut(&address)?;
+            pool.in_use -= 1;
+            let Some((link, response)) = outcome else {
+                // The others lead to the same dead process.
+                pool.idle.clear();
+                return None;
+            };
+            pool.idle.push((link, Instant::now()));
+            Some(response)
+        });
+        Box::pin(async { exchange.await.ok()? })
+    }
+
+    async fn exchange(
+        &self,
+        address: &Address,
+        kept: Option<Link>,
+        frame: &[u8],
+    ) -> io::Result<(Link, Response)> {
+        let mut link = match kept {
+            Some(link) => link,
+            None => self.connect(address, false).await?,
+        };
+        send(&mut link, frame).await?;
+        self.sent.fetch_add(1, Relaxed);
+        let response = receive(&mut link, MAX_MESSAGE).await?;
+        self.received.fetch_add(1, Relaxed);
+        Ok((link, response))
+    }
+
+    async fn connect(&self, address: &Address, publishes: bool) -> io::Result<Link> {
+        let opened = async {
+            let mut link = Link::new(self.host.dial(address).await?);
+            let secrets = self.host.secrets();
+            let greeting = handshake::open(&mut link, &secrets, self.greeting(publishes)).await?;
+            self.learn(greeting.contact, &address.host);
+            Ok(link)
+        };
+        opened.await.inspect_err(|error| self.complain(address, error))
+    }
+
+    fn learn(&self, mut contact: Contact, seen_at: &str) {
+        if contact.address.host.is_empty() {
+            contact.address.host = seen_at.into();
+        }
+        self.directory.lock().learn(contact, true);
+    }
+
+    /// Logs what an operator must put right, now and then.
+    pub(crate) fn complain(&self, peer: &dyn std::fmt::Display, error: &io::Error) {
+        let mut complained = self.complained.lock();
+        if error.kind() == ErrorKind::InvalidData
+            && complained.is_none_or(|at| at.elapsed() >= COMPLAINT_PAUSE)
+        {
+            *complained = Some(Instant::now());
+            tracing::warn!("No cluster link with {peer}: {error}");
+        }
+    }
+
+    pub(crate) fn close_idle_links(&self) {
+        self.pools.lock().retain(|_, pool| {
+            pool.idle.retain(|(_, used)| used.elapsed() < LONGEST_IDLE);
+            pool.in_use > 0 || !pool.idle.is_empty()
+        });
+    }
+
+    /// Serves a connection from `ip` until it ends. `admitted` is called once it has proved itself.
+    pub(crate) async fn serve<F: Future<Output = Response>>(
+        &self,
+        stream: Box<dyn Stream>,
+        ip: &str,
+        admitted: impl FnOnce(),
+        answer: impl Fn(Envelope) -> F,
+    ) -> io::Result<()> {
+        let (mut link, secrets) = (Link::new(stream), self.host.secrets());
+        let accepted = handshake::accept(&mut link, &secrets, self.greeting(false));
+        let Greeting { contact, publishes } = timeout(self.patience(), accepted).await??;
+        admitted();
+        self.learn(contact, ip);
+        loop {
+            if publishes {
+                self.host.deliver(timeout(LONGEST_IDLE * 2, Publication::read(&mut link)).await??);
+            } else {
+                let envelope = timeout(LONGEST_IDLE * 2, receive(&mut link, MAX_MESSAGE)).await??;
+                let frame = encode(&answer(envelope).await);
+                timeout(self.patience(), send(&mut link, &frame)).await??;
+                self.sent.fetch_add(1, Relaxed);
+            }
+            self.received.fetch_add(1, Relaxed);
+        }
+    }
+}

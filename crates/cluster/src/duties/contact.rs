@@ -1,0 +1,180 @@
+//! Finding other nodes: those to meet, the group to join, and members that have moved.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::bus::{Address, Envelope, Request, Response, Summary};
+use crate::node::Group;
+use crate::raft::journal::{Local, Stored};
+use crate::topology::{Change, Destination, Health, Refusal, Seat, Topology};
+use crate::view::View;
+
+/// How long a MEET is retried.
+const MEETING_TIME: Duration = Duration::from_secs(60);
+/// How many members of a group a joiner is told of.
+const CONTACTS: usize = 8;
+const PROBES_PER_TURN: usize = 3;
+
+impl Group {
+    pub(crate) async fn keep_in_touch(self: &Arc<Self>) {
+        let (mut views, mut began) = (self.node.views.subscribe(), BTreeMap::new());
+        loop {
+            let view = self.next_turn(&mut views).await;
+            self.node.bus.close_idle_links();
+            let local = self.store.read(|contents| contents.stored.local.clone());
+            if view.index.is_some() && local.previous.is_some() {
+                _ = self.store.change_local(|it| (it.previous, it.contacts) = (None, vec![])).await;
+            }
+            began.retain(|address, _| local.meetings.contains(address));
+            match &view.topology.dissolving {
+                _ if view.index.is_none() => {}
+                Some(destination) => self.join(&view, destination).await,
+                None => {
+                    let meetings = local.meetings.iter().map(|address| {
+                        let began = *began.entry(address.clone()).or_insert_with(Instant::now);
+                        self.meet(&view.topology, address, began)
+                    });
+                    join_all(meetings.collect::<Vec<_>>()).await;
+                }
+            }
+            let probes = self.worth_probing(&view);
+            if !probes.is_empty() {
+                join_all(probes.iter().map(|address| self.greet(address))).await;
+                sleep(self.node.pace()).await;
+            }
+        }
+    }
+
+    /// A node without a lease looks for its group, and a leader for those that have failed.
+    fn worth_probing(&self, view: &View) -> Vec<Address> {
+        let is_missed =
+            |health| !view.has_lease || health != Health::Up && view.leader == Some(view.me);
+        let mut addresses = Vec::new();
+        for member in view.topology.members.values() {
+            if member.seat != self.seat && is_missed(member.health) {
+                let (host, port) = (member.profile.hostname.clone(), member.profile.bus_port);
+                addresses.extend((!host.is_empty()).then_some(Address { host, port }));
+                addresses.extend(self.node.bus.address_of(member.seat));
+            }
+        }
+        if view.index.is_none() {
+            let directory = self.node.bus.directory.lock();
+            let others = directory.all().filter(|contact| contact.seat != self.seat);
+            addresses.extend(others.map(|contact| contact.address.clone()));
+        }
+        fastrand::choose_multiple(addresses, PROBES_PER_TURN)
+    }
+
+    /// Asks who is at an address and whom it knows, and goes over to its group if that claims this
+    /// node.
+    pub(crate) async fn greet(&self, address: &Address) -> Option<Box<Summary>> {
+        let previous = Arc::clone(&self.node.view().topology);
+        let hello =
+            Envelope::Hello { seat: self.seat, group: self.id, generation: previous.generation };
+        let answer = timeout(self.node.patience(), self.node.bus.call(address.clone(), &hello));
+        let Ok(Some(Response::Summary(summary))) = answer.await else { return None };
+        for contact in &summary.contacts {
+            self.node.bus.directory.lock().learn(contact.clone(), false);
+        }
+        if summary.claims_you && !self.is_past(&previous, &summary) {
+            let (group, contacts) = (summary.group, contacts(&summary, address));
+            let previous = Some(previous);
+            if self.leave(|local| Stored::joining(Local { group, previous, contacts, ..local })) {
+                tracing::info!("Joining the cluster of {address}");
+            }
+        }
+        Some(summary)
+    }
+
+    /// Whether this node has been in the other's group, to which it must not return without its log.
+    fn is_past(&self, topology: &Topology, summary: &Summary) -> bool {
+        topology.group == summary.group || topology.absorbed.contains(&summary.group)
+    }
+
+    async fn meet(self: &Arc<Self>, topology: &Topology, address: &Address, began: Instant) {
+        let summary = self.greet(address).await.filter(|summary| summary.is_settled);
+        let is_over = match summary {
+            Some(summary) if summary.group == self.id => {
+                if !summary.knows_you || topology.seated(summary.seat).is_none() {
+                    // One of the two may only be behind.
+                    began.elapsed() > MEETING_TIME
+                } else {
+                    true
+                }
+            }
+            Some(summary) => self.merge(topology, address, &summary).await,
+            None => began.elapsed() > MEETING_TIME,
+        };
+        if is_over {
+            if began.elapsed() > MEETING_TIME {
+                tracing::warn!(
+                    "MEET with {address} is given up. If it was forgotten, it needs CLUSTER RESET first."
+                );
+            }
+            _ = self.store.change_local(|local| _ = local.meetings.remove(address)).await;
+        }
+    }
+
+    /// Has the smaller group dissolve into the larger. Says whether the two cannot merge.
+    async fn merge(self: &Arc<Self>, own: &Topology, address: &Address, other: &Summary) -> bool {
+        // One of the two is on its way to the other's group already.
+        if other.claims_you || own.seated(other.seat).is_some() {
+            return false;
+        }
+        if let Some(slot) = own.assigned().common(&other.slots).first() {
+            tracing::warn!("MEET with {address} is refused: both clusters have slot {slot}");
+            return true;
+        }
+        if (own.weight, own.group) < (other.weight, other.group) {
+            let (group, weight, contacts) = (other.group, other.weight, contacts(other, address));
+            _ = self.propose(Change::Dissolve(Destination { group, weight, contacts })).await;
+            return false;
+        }
+        let profile = self.node.host.profile();
+        let mut contacts = vec![(self.seat, Address { host: profile.ip, port: profile.bus_port })];
+        let others = own.members.values().filter(|it| it.seat != self.seat).take(CONTACTS - 1);
+        contacts
+            .extend(others.filter_map(|it| Some((it.seat, self.node.bus.address_of(it.seat)?))));
+        let change =
+            Change::Dissolve(Destination { group: own.group, weight: own.weight, contacts });
+        let (seat, group, request) = (other.seat, other.group, Request::Relay(change));
+        self.node.bus.call(address.clone(), &Envelope::To { seat, group, request }).await;
+        false
+    }
+
+    /// Brings this dissolving group's topology to its destination. If that is dissolving too, its
+    /// members refuse until they have arrived, and then take it to their new group.
+    async fn join(&self, view: &View, destination: &Destination) {
+        let Some((seat, address)) = fastrand::choice(&destination.contacts) else { return };
+        let address = self.node.bus.address_of(*seat).unwrap_or_else(|| address.clone());
+        if self.greet(&address).await.is_none_or(|summary| summary.claims_you) {
+            return;
+        }
+        let mut topology = Box::new(Topology::clone(&view.topology));
+        if let Some(member) = topology.members.get_mut(&view.me) {
+            member.profile = self.node.host.profile();
+        }
+        let (seat, group, request) = (*seat, destination.group, Request::Join(topology));
+        match self.node.bus.call(address.clone(), &Envelope::To { seat, group, request }).await {
+            Some(Response::Applied(_, Ok(()))) => _ = self.greet(&address).await,
+            Some(Response::Applied(_, Err(Refusal::Invalid(reason)))) => {
+                tracing::warn!(
+                    "The cluster of {address} refuses this node: {}",
+                    reason.escape_debug()
+                );
+                sleep(MEETING_TIME).await;
+            }
+            _ => {}
+        }
+    }
+}
+
+fn contacts(summary: &Summary, address: &Address) -> Vec<(Seat, Address)> {
+    let others = summary.contacts.iter().filter(|it| it.seat != summary.seat).take(CONTACTS - 1);
+    let others = others.map(|contact| (contact.seat, contact.address.clone()));
+    [(summary.seat, address.clone())].into_iter().chain(others).collect()
+}

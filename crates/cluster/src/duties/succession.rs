@@ -1,0 +1,78 @@
+//! Who is to lead a shard whose primary has failed or restarted.
+
+use std::collections::BTreeMap;
+
+use crate::host::Status;
+use crate::topology::{Health, Id, Member, Shard, Topology};
+
+/// `statuses` are those of the shard's members that have answered. `None` is to wait.
+pub(super) fn choose(
+    topology: &Topology,
+    shard: &Shard,
+    statuses: &BTreeMap<Id, Status>,
+) -> Option<Id> {
+    if let Some(transfer) = shard.transfer.filter(|transfer| transfer.is_forced) {
+        return statuses.contains_key(&transfer.to).then_some(transfer.to);
+    }
+    let willing = || {
+        let replicas = topology.replicas(shard).filter(|(_, it)| !it.profile.declines_promotion);
+        replicas.filter_map(|(node, _)| Some((node, statuses.get(&node)?)))
+    };
+    let best = |is_fit: &dyn Fn(Id, &Status) -> bool| {
+        let fit = willing().filter(|(node, status)| is_fit(*node, status));
+        fit.max_by_key(|(_, status)| status.offset).map(|(node, _)| node)
+    };
+    let restarted = statuses.get(&shard.primary).filter(|_| !shard.is_appointed);
+    if shard.slots.is_empty() && restarted.is_some() {
+        return Some(shard.primary);
+    }
+    if !shard.in_sync.is_empty() {
+        return best(&|node, _| shard.in_sync.contains(&node));
+    }
+    let Some(primary) = restarted else {
+        let is_down = !topology.is_up(shard.primary) && !shard.slots.is_empty();
+        let is_fit = |_, status: &Status| status.offset.is_some() && !status.is_stale;
+        return best(&is_fit).filter(|_| is_down && !shard.is_strong);
+    };
+    // Its full sync may have begun, and then it has no more than the primary's files.
+    if let Some(witness) = shard.witness
+        && statuses.get(&witness)?.has_keys
+    {
+        return Some(witness);
+    }
+    if primary.has_keys {
+        return Some(shard.primary);
+    }
+    // An empty primary would wipe its replicas.
+    let is_awaited = |(node, member): (Id, &Member)| {
+        !statuses.contains_key(&node) && (shard.is_strong || member.health == Health::Up)
+    };
+    if topology.replicas(shard).any(is_awaited) {
+        return None;
+    }
+    best(&|_, status| status.has_keys).or(Some(shard.primary))
+}
+
+/// A replica that its primary can spare, and a primary whose replicas have all failed.
+pub(super) fn spare_replica(topology: &Topology) -> Option<(Id, Id)> {
+    if topology.members.values().all(|member| member.health == Health::Up) {
+        return None;
+    }
+    let working = |shard| topology.replicas(shard).filter(|(_, it)| it.health == Health::Up);
+    let serving = topology.shards.values().filter(|shard| !shard.slots.is_empty());
+    if serving.clone().any(|shard| !shard.is_appointed || !topology.is_up(shard.primary)) {
+        return None;
+    }
+    let is_orphan = |shard: &&Shard| {
+        let mut replicas = topology.replicas(shard).peekable();
+        replicas.peek().is_some() && replicas.all(|(_, it)| it.health == Health::Fenced)
+    };
+    let orphan = serving.clone().find(is_orphan)?;
+    // A strong shard needs its second replica to take writes after a failure.
+    let donor = serving.filter(|it| !it.is_strong).max_by_key(|shard| working(shard).count())?;
+    let count = working(donor).count();
+    let mut spare = working(donor).filter(|(_, it)| {
+        it.profile.migration_barrier.is_some_and(|barrier| count > barrier.max(1))
+    });
+    spare.next().map(|(node, _)| (node, orphan.primary))
+}

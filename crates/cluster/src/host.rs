@@ -1,0 +1,81 @@
+//! What a node needs of the server around it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bus::{Address, Publication, Stream};
+use crate::topology::{Id, Profile, Slots};
+use crate::view::View;
+
+pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+pub enum DiskWrite {
+    /// With `true`, the file is then synced.
+    Append(Vec<u8>, bool),
+    /// Atomically, and synced.
+    Replace(Vec<u8>),
+}
+
+/// The file that holds a node's journal.
+pub trait Disk: Send + Sync + 'static {
+    /// Writes happen in the order of the calls, whether or not anyone waits for them.
+    fn write(&self, write: DiskWrite) -> Pending<io::Result<()>>;
+}
+
+#[derive(Default)]
+pub struct Secrets {
+    /// The passwords that this node can prove, and takes a proof of.
+    pub known: Vec<Vec<u8>>,
+    pub are_required: bool,
+}
+
+/// What a node's data is worth, for the choice of a primary.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Status {
+    pub has_keys: bool,
+    /// How far it is in its shard's stream, if its data comes from that.
+    pub offset: Option<u64>,
+    /// Its link has been down for longer than `cluster-replica-validity-factor` allows.
+    pub is_stale: bool,
+}
+
+/// How far a primary's stream is, and how much each connected replica has confirmed.
+#[derive(Default)]
+pub struct Progress {
+    pub offset: u64,
+    /// By node and boot.
+    pub confirmed: BTreeMap<(Id, u64), u64>,
+}
+
+pub trait Host: Send + Sync + 'static {
+    /// The time on a clock that never goes back, and that counts suspension.
+    fn now(&self) -> Duration;
+    fn profile(&self) -> Profile;
+    fn secrets(&self) -> Secrets;
+    fn dial(&self, address: &Address) -> Pending<io::Result<Box<dyn Stream>>>;
+    /// Once this is done, no command goes by an older view.
+    fn adopt(&self, view: Arc<View>) -> Pending<()>;
+    /// Until this time, a primary may act on its view.
+    fn set_lease(&self, until: Duration);
+    fn status(&self) -> Pending<Status>;
+    /// With `asks`, the replicas are asked to confirm at once.
+    fn progress(&self, asks: bool) -> Progress;
+    /// Has replies wait for this replica too, by node and boot, beside the view's in-sync set.
+    fn wait_for(&self, joining: Option<(Id, u64)>);
+    /// The successor has all that this primary has, so its unsent replies stay true.
+    fn note_handover(&self);
+    fn deliver(&self, publication: Publication);
+    /// The slots that have XNOTIFY rules here.
+    fn slots_with_rules(&self) -> Slots;
+    fn rules(&self, slot: u16) -> Vec<u8>;
+    /// Adds those whose streams have none, and says whether that has worked.
+    fn add_rules(&self, slot: u16, rules: Vec<u8>) -> Pending<bool>;
+    fn drop_rules(&self, slot: u16) -> Pending<()>;
+    /// The node cannot go on.
+    fn abort(&self, reason: String);
+}

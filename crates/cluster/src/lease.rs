@@ -1,0 +1,149 @@
+//! Leases, which keep a primary that has been replaced from serving on.
+//!
+//! Every node sends each voter heartbeats. A primary serves while a majority has granted one that
+//! it sent within 0.9 node timeouts. A voter grants none to a node that has yet to apply its own
+//! failure, or the latest change of members. So once a majority has applied a node's failure, and
+//! has granted it nothing for a whole node timeout, the node either has stopped or knows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::timeout;
+
+use crate::bus::{Request, Response};
+use crate::node::Group;
+use crate::topology::{Id, Seat, Topology};
+use crate::view::View;
+
+#[derive(Default)]
+pub(crate) struct Leases {
+    /// As a voter: when it last granted each node a lease, or with `false` first saw it in this boot.
+    granted: BTreeMap<Seat, (Duration, bool)>,
+    /// The last change of voters that it has noticed, and when. The old ones may have granted then.
+    voters_changed: Option<(u64, Duration)>,
+    /// As a holder: when it sent the latest heartbeat that each voter has granted.
+    received: BTreeMap<Seat, Duration>,
+    unanswered: BTreeMap<Seat, u8>,
+    renewed: Option<Duration>,
+}
+
+/// With this many heartbeats under way, a voter is sent no more.
+const MAX_UNANSWERED: u8 = 4;
+
+fn is_majority(voters: &[BTreeSet<Seat>], agrees: impl Fn(&Seat) -> bool) -> bool {
+    !voters.is_empty()
+        && voters.iter().all(|set| set.iter().filter(|it| agrees(it)).count() * 2 > set.len())
+}
+
+impl Group {
+    /// When this node's lease ends. A lower timeout counts before it is announced, a higher after.
+    pub(crate) fn lease(&self, view: &View) -> Duration {
+        let announced = view.member().map_or(Duration::ZERO, |it| it.profile.node_timeout);
+        let length = announced.min(self.node.host.profile().node_timeout) / 10 * 9;
+        self.leases.lock().renewed.map_or(Duration::ZERO, |sent| sent.saturating_add(length))
+    }
+
+    pub(crate) async fn send_heartbeats(self: &Arc<Self>) {
+        let (mut views, mut last) = (self.node.views.subscribe(), None);
+        loop {
+            let (view, sent) = (self.next_turn(&mut views).await, self.node.host.now());
+            let period = self.node.host.profile().node_timeout / 16;
+            let is_due = last.as_ref().is_none_or(|(at, voters)| {
+                !view.has_lease || *voters != view.voters || sent >= period.saturating_add(*at)
+            });
+            let Some(index) = view.index.filter(|_| is_due) else { continue };
+            last = Some((sent, view.voters.clone()));
+            for voter in view.voters.iter().flatten().copied().collect::<BTreeSet<_>>() {
+                let mut leases = self.leases.lock();
+                let unanswered = leases.unanswered.entry(voter).or_default();
+                if *unanswered < MAX_UNANSWERED {
+                    *unanswered += 1;
+                    tokio::spawn(Arc::clone(self).renew(voter, Arc::clone(&view), index, sent));
+                }
+            }
+        }
+    }
+
+    async fn renew(self: Arc<Self>, voter: Seat, view: Arc<View>, index: u64, sent: Duration) {
+        let answer = self.ask(voter, Request::Renew { node: view.me, index }).await;
+        let mut leases = self.leases.lock();
+        leases.unanswered.entry(voter).and_modify(|count| *count -= 1);
+        if matches!(answer, Some(Response::Yes)) {
+            let latest = leases.received.entry(voter).or_default();
+            *latest = sent.max(*latest);
+            if is_majority(&view.voters, |it| leases.received.get(it) >= Some(&sent)) {
+                leases.renewed = leases.renewed.max(Some(sent));
+                self.node.changed.notify_one();
+            }
+        }
+    }
+
+    pub(crate) fn grant(&self, node: Id, index: u64) -> bool {
+        let seat = self.store.read(|contents| {
+            let member = contents.applied.topology.as_ref()?.members.get(&node)?;
+            (index >= member.failed_at.max(contents.membership_index())).then_some(member.seat)
+        });
+        seat.map(|seat| self.leases.lock().granted.insert(seat, (self.node.host.now(), true)))
+            .is_some()
+    }
+
+    /// Starts the clock for what is new to this voter, as it may have granted before a restart.
+    pub(crate) fn review_grants(&self, topology: &Topology) {
+        let (changes, now) = (self.store.read(|it| it.voter_changes), self.node.host.now());
+        let mut leases = self.leases.lock();
+        if leases.voters_changed.is_none_or(|(noticed, _)| noticed != changes) {
+            leases.voters_changed = Some((changes, now));
+        }
+        let since = |seat| leases.granted.get(&seat).copied().unwrap_or((now, false));
+        leases.granted = topology.members.values().map(|it| (it.seat, since(it.seat))).collect();
+    }
+
+    /// For how long this voter has granted a node nothing.
+    pub(crate) fn silence(&self, seat: Seat) -> Duration {
+        let granted = self.leases.lock().granted.get(&seat).copied();
+        granted.map_or(Duration::ZERO, |(at, _)| self.node.host.now().saturating_sub(at))
+    }
+
+    pub(crate) fn has_granted(&self, seat: Seat) -> bool {
+        self.leases.lock().granted.get(&seat).is_some_and(|(_, is_grant)| *is_grant)
+    }
+
+    /// This voter's answer to [`Request::Lapsed`]. With an index of 0, it promises nothing.
+    pub(crate) async fn has_lapsed(&self, node: Id, index: u64) -> bool {
+        let applied = self.store.read(|contents| contents.applied.clone());
+        let Some(topology) = applied.topology.as_ref().filter(|_| applied.index() >= index) else {
+            return false;
+        };
+        self.review_grants(topology);
+        let changed = self.leases.lock().voters_changed.filter(|_| index > 0);
+        let is_silent = topology.members.get(&node).is_some_and(|member| {
+            let timeout = member.profile.node_timeout;
+            self.silence(member.seat) >= timeout
+                && changed.is_none_or(|(_, at)| self.node.host.now() >= timeout.saturating_add(at))
+        });
+        is_silent && (index == 0 || self.store.sync().await.is_ok())
+    }
+
+    /// Whether a majority has let a node's lease run out. With the index of its failure, that
+    /// majority will also grant none before the node knows of it.
+    pub(crate) async fn confirm_lapse(self: &Arc<Self>, node: Id, failed_at: Option<u64>) -> bool {
+        let (voters, changed) = self.store.read(|it| (it.voters().clone(), it.membership_index()));
+        let index = failed_at.map_or(0, |index| index.max(changed));
+        let ask = |voter: Seat| async move {
+            let answer = self.ask(voter, Request::Lapsed { node, index }).await;
+            matches!(answer, Some(Response::Yes)).then_some(voter)
+        };
+        let mut answers: FuturesUnordered<_> = voters.iter().flatten().copied().map(ask).collect();
+        let mut agreed = BTreeSet::new();
+        while let Ok(Some(voter)) = timeout(self.node.patience(), answers.next()).await {
+            agreed.extend(voter);
+            if is_majority(&voters, |voter| agreed.contains(voter)) {
+                return true;
+            }
+        }
+        false
+    }
+}

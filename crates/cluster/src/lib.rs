@@ -1,0 +1,22 @@
+//! A cluster's members, slots and roles, agreed through Raft.
+//!
+//! It has no sockets, files or keys of its own. A [`Host`] and a [`Disk`] give it those, in the
+//! program and in a simulation alike. It runs on a Tokio runtime with a single thread.
+
+mod bus;
+mod duties;
+mod host;
+mod lease;
+mod node;
+mod orders;
+mod raft;
+mod topology;
+mod view;
+
+pub use bus::{Address, MAX_MESSAGE, Publication, Stream};
+pub use host::{Disk, DiskWrite, Host, Pending, Progress, Secrets, Status};
+pub use node::Node;
+pub use orders::{Failover, Order};
+pub use raft::journal::Damage;
+pub use topology::{Health, Id, Member, Profile, Refusal, SLOTS, Shard, Slots, Topology};
+pub use view::{Moving, View};

@@ -1,0 +1,144 @@
+//! A node's part in one Raft group.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::async_runtime::WatchReceiver;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+
+use super::Node;
+use crate::bus::{Request, Response};
+use crate::lease::Leases;
+use crate::raft::journal::{Local, Stored};
+use crate::raft::{self, Raft, Store};
+use crate::topology::{Change, Id, Refusal, Seat, Topology};
+use crate::view::View;
+
+/// How long a proposal waits for a leader and its majority.
+const PROPOSAL_TIME: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_millis(20);
+
+pub(crate) struct Group {
+    pub node: Arc<Node>,
+    pub id: Id,
+    pub seat: Seat,
+    pub store: Store,
+    pub raft: Raft,
+    pub leases: Mutex<Leases>,
+    /// The state with which the node goes on elsewhere.
+    next: Mutex<Option<Stored>>,
+    leaving: Notify,
+}
+
+impl Group {
+    pub(super) async fn start(node: &Arc<Node>, store: Store) -> Result<Arc<Self>, String> {
+        store.change_local(|_| ()).await.map_err(|error| error.to_string())?;
+        let raft = raft::start(&store, &node.bus, node.host.profile().node_timeout).await?;
+        let (id, seat) = store.read(|it| (it.stored.local.group, it.stored.local.seat));
+        let (node, leases, next) = (Arc::clone(node), Mutex::default(), Mutex::default());
+        Ok(Arc::new(Self { node, id, seat, store, raft, leases, next, leaving: Notify::new() }))
+    }
+
+    /// Does the node's duties until it leaves, or until Raft has failed.
+    pub(super) async fn run(self: &Arc<Self>) -> Result<Stored, String> {
+        let duties = async {
+            tokio::join!(
+                biased;
+                self.send_heartbeats(),
+                self.speak_for_node(),
+                self.keep_in_sync(),
+                self.hand_over(),
+                self.keep_in_touch(),
+                self.watch_members(),
+                self.seat_voters(),
+            )
+        };
+        let failed = async {
+            let mut metrics = self.raft.metrics();
+            while metrics.borrow_watched().running_state.is_ok() && metrics.changed().await.is_ok()
+            {
+            }
+            metrics.borrow_watched().running_state.clone()
+        };
+        tokio::select! {
+            biased;
+            () = self.leaving.notified() => {}
+            Err(fatal) = failed => return Err(fatal.to_string()),
+            _ = duties => {}
+        }
+        self.next.lock().clone().ok_or_else(|| "Raft has stopped".into())
+    }
+
+    /// Has the node go on with the state that `next` makes of its own, unless it is leaving already.
+    pub(crate) fn leave(&self, next: impl FnOnce(Local) -> Stored) -> bool {
+        let mut planned = self.next.lock();
+        let is_first = planned.is_none();
+        planned.get_or_insert_with(|| next(self.store.read(|it| it.stored.local.clone())));
+        self.leaving.notify_one();
+        is_first
+    }
+
+    pub(crate) fn leader(&self) -> Option<Seat> {
+        self.raft.server_metrics().borrow_watched().current_leader
+    }
+
+    /// The latest that has been applied, which the host may not have adopted yet.
+    pub(crate) fn topology(&self) -> Option<Arc<Topology>> {
+        self.store.read(|contents| contents.applied.topology.clone())
+    }
+
+    /// Waits for a new view or for a short while, and returns the view. It has an index only if it
+    /// is this group's.
+    pub(crate) async fn next_turn(&self, views: &mut watch::Receiver<Arc<View>>) -> Arc<View> {
+        _ = timeout(self.node.pace(), views.changed()).await;
+        let view = Arc::clone(&views.borrow_and_update());
+        if view.topology.group == self.id || view.index.is_none() {
+            return view;
+        }
+        Arc::new(View { index: None, has_lease: false, ..View::clone(&view) })
+    }
+
+    pub(crate) async fn ask(self: &Arc<Self>, seat: Seat, request: Request) -> Option<Response> {
+        if seat == self.seat {
+            return Some(Arc::clone(self).answer(request).await);
+        }
+        self.node.bus.ask(seat, self.id, request).await
+    }
+
+    /// Has the leader log a change, and returns its index and outcome.
+    pub(crate) async fn submit(self: &Arc<Self>, change: Change) -> (u64, Result<(), Refusal>) {
+        let applied = async {
+            loop {
+                if let Some(leader) = self.leader() {
+                    let replaced = async {
+                        while self.leader() == Some(leader) {
+                            sleep(RETRY).await;
+                        }
+                    };
+                    tokio::select! {
+                        biased;
+                        answer = self.ask(leader, Request::Propose(change.clone())) => {
+                            if let Some(Response::Applied(index, outcome)) = answer {
+                                return (index, outcome);
+                            }
+                        }
+                        () = replaced => {}
+                    }
+                }
+                sleep(RETRY).await;
+            }
+        };
+        timeout(PROPOSAL_TIME, applied).await.unwrap_or((0, Err(Refusal::NoQuorum)))
+    }
+
+    /// As [`Self::submit`], and waits until the host has adopted the outcome.
+    pub(crate) async fn propose(self: &Arc<Self>, change: Change) -> Result<(), Refusal> {
+        let (index, outcome) = self.submit(change).await;
+        let mut views = self.node.views.subscribe();
+        let adopted = views.wait_for(|it| it.topology.group == self.id && it.index >= Some(index));
+        let is_adopted = timeout(PROPOSAL_TIME, adopted).await.is_ok();
+        outcome.and(if is_adopted { Ok(()) } else { Err(Refusal::NoQuorum) })
+    }
+}

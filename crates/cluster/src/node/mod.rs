@@ -1,0 +1,219 @@
+//! A node through the groups that it belongs to, one after another.
+
+mod group;
+mod inbox;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+pub(crate) use group::Group;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
+
+use crate::bus::{Bus, Contact, Publisher, Stream};
+use crate::host::{Disk, Host, Pending};
+use crate::raft::Store;
+use crate::raft::journal::{Damage, Local, Stored};
+use crate::topology::Topology;
+use crate::view::View;
+
+pub struct Node {
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) bus: Bus,
+    /// The view that the host has adopted. None has an index before the first.
+    pub(crate) views: watch::Sender<Arc<View>>,
+    /// The view may have changed.
+    pub(crate) changed: Arc<Notify>,
+    /// `None` between two groups.
+    pub(crate) group: watch::Sender<Option<Arc<Group>>>,
+    store: Mutex<Store>,
+    disk: Arc<dyn Disk>,
+    publisher: Arc<Publisher>,
+}
+
+impl Node {
+    /// Takes up the state in a journal. Without one, the node is new and a group of one.
+    pub fn open(
+        host: Arc<dyn Host>,
+        disk: Arc<dyn Disk>,
+        journal: Option<&[u8]>,
+    ) -> Result<Arc<Self>, Damage> {
+        let mut stored = match journal {
+            Some(bytes) => Stored::decode(bytes)?,
+            None => Self::alone(&*host, Local { boot: 1, ..Local::new() }),
+        };
+        stored.local.boot += u64::from(journal.is_some());
+        let changed = Arc::new(Notify::new());
+        let store = Store::new(stored, Arc::clone(&disk), Arc::clone(&changed));
+        let view = View { index: None, ..view_of(&store).ok_or(Damage::Empty)? };
+        let bus = Bus::new(Arc::clone(&host));
+        bus.directory.lock().follow(None, &view.topology);
+        Ok(Arc::new(Self {
+            host,
+            bus,
+            views: watch::Sender::new(Arc::new(view)),
+            changed,
+            group: watch::Sender::new(None),
+            store: Mutex::new(store),
+            disk,
+            publisher: Arc::default(),
+        }))
+    }
+
+    pub(crate) fn alone(host: &dyn Host, local: Local) -> Stored {
+        let topology = Topology::of_one(local.id, local.seat, local.boot, host.profile());
+        Stored::founding(local, topology)
+    }
+
+    /// The view that the host has last adopted, or before that the one from the journal.
+    pub fn view(&self) -> Arc<View> {
+        Arc::clone(&self.views.borrow())
+    }
+
+    /// How many messages it has sent and received.
+    pub fn traffic(&self) -> (u64, u64) {
+        (self.bus.sent.load(Relaxed), self.bus.received.load(Relaxed))
+    }
+
+    /// Sends a message to the other nodes, or to those of this shard.
+    pub fn publish(&self, is_sharded: bool, channel: &[u8], message: &[u8]) {
+        self.publisher.publish(is_sharded, channel, message);
+    }
+
+    /// Serves a connection to the bus. `admitted` is called once the peer has proved itself.
+    pub fn serve(
+        self: Arc<Self>,
+        stream: Box<dyn Stream>,
+        ip: String,
+        admitted: Box<dyn FnOnce() + Send>,
+    ) -> Pending<()> {
+        Box::pin(async move {
+            // Its greeting must not name a boot that a crash could make it use again.
+            self.current_group().await;
+            let served = self.bus.serve(stream, &ip, admitted, |envelope| self.answer(envelope));
+            _ = served.await.inspect_err(|error| self.bus.complain(&ip, error));
+        })
+    }
+
+    /// Logs, now and then, why a peer is not let in.
+    pub fn turn_away(&self, ip: &str, reason: &str) {
+        self.bus.complain(&ip, &std::io::Error::new(std::io::ErrorKind::InvalidData, reason));
+    }
+
+    /// Ends only if the journal cannot be written.
+    pub fn run(self: Arc<Self>) -> Pending<()> {
+        Box::pin(async move {
+            tokio::select! {
+                biased;
+                reason = self.take_part() => self.host.abort(reason),
+                () = self.publish_views() => {}
+                () = Arc::clone(&self.publisher).run(self.bus.clone()) => {}
+            }
+        })
+    }
+
+    /// Lets go of the host, once nothing runs any more.
+    pub fn close(&self) {
+        self.group.send_replace(None);
+    }
+
+    async fn take_part(self: &Arc<Self>) -> String {
+        loop {
+            let store = self.store.lock().clone();
+            let local = store.read(|contents| contents.stored.local.clone());
+            *self.bus.identity.lock() = (local.seat, local.boot);
+            for (seat, address) in local.contacts {
+                self.bus.directory.lock().learn(Contact { seat, boot: 0, address }, false);
+            }
+            let group = match Group::start(self, store.clone()).await {
+                Ok(group) => group,
+                Err(reason) => return reason,
+            };
+            self.group.send_replace(Some(Arc::clone(&group)));
+            self.changed.notify_one();
+            let next = group.run().await;
+            self.group.send_replace(None);
+            self.host.set_lease(Duration::ZERO);
+            _ = group.raft.shutdown().await;
+            store.retire();
+            *self.store.lock() = match next {
+                Ok(next) => Store::new(next, Arc::clone(&self.disk), Arc::clone(&self.changed)),
+                Err(reason) => return reason,
+            };
+        }
+    }
+
+    pub(crate) async fn current_group(&self) -> Arc<Group> {
+        let mut groups = self.group.subscribe();
+        loop {
+            if let Some(group) = groups.borrow_and_update().clone() {
+                return group;
+            }
+            _ = groups.changed().await;
+        }
+    }
+
+    async fn publish_views(&self) {
+        loop {
+            _ = timeout(self.pace(), self.changed.notified()).await;
+            let (group, old) = (self.current_group().await, self.view());
+            let Some(mut view) = view_of(&group.store) else { continue };
+            view.has_lease = group.lease(&view) > self.host.now();
+            view.leader = group.leader().and_then(|seat| Some(view.topology.seated(seat)?.0));
+            let is_new = !view.is_same_as(&old);
+            // A lease holds for the view that was adopted when it was asked for, and for later ones.
+            self.host.set_lease(group.lease(&view));
+            if is_new {
+                self.bus.directory.lock().follow(Some(&old.topology), &view.topology);
+                self.publisher.follow(&view);
+                let view = Arc::new(view);
+                self.adopt(&group, &view).await;
+                self.views.send_replace(view);
+            }
+        }
+    }
+
+    /// A long command may keep the host from adopting a view, and the lease goes on meanwhile.
+    async fn adopt(&self, group: &Arc<Group>, view: &Arc<View>) {
+        let mut adopted = self.host.adopt(Arc::clone(view));
+        while timeout(self.pace(), &mut adopted).await.is_err() {
+            if self.group.borrow().as_ref().is_some_and(|it| Arc::ptr_eq(it, group)) {
+                self.host.set_lease(group.lease(view));
+            }
+        }
+    }
+
+    /// How often its duties look around.
+    pub(crate) fn pace(&self) -> Duration {
+        let pace = self.host.profile().node_timeout / 32;
+        pace.clamp(Duration::from_millis(10), Duration::from_millis(100))
+    }
+
+    /// How long a duty waits for another node.
+    pub(crate) fn patience(&self) -> Duration {
+        let patience = self.host.profile().node_timeout / 4;
+        patience.clamp(Duration::from_millis(250), Duration::from_secs(2))
+    }
+}
+
+fn view_of(store: &Store) -> Option<View> {
+    store.read(|contents| {
+        let (local, applied) = (&contents.stored.local, &contents.applied);
+        // A joiner may first be sent a snapshot from before it was taken in.
+        let is_in =
+            |it: &&Arc<Topology>| local.previous.is_none() || it.seated(local.seat).is_some();
+        let current = applied.topology.as_ref().filter(is_in);
+        Some(View {
+            me: local.id,
+            boot: local.boot,
+            topology: Arc::clone(current.or(local.previous.as_ref())?),
+            moving: local.moving.clone(),
+            has_lease: false,
+            leader: None,
+            index: current.map(|_| applied.index()),
+            voters: applied.membership.get_joint_config().clone(),
+        })
+    })
+}

@@ -1,0 +1,58 @@
+//! The adapter to openraft: its types, its storage and its network.
+
+pub mod journal;
+mod network;
+mod storage;
+mod store;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use network::{Call, Reply, answer};
+use openraft::type_config::alias;
+use openraft::{Config, SnapshotPolicy};
+pub(crate) use store::Store;
+
+use crate::bus::Bus;
+use crate::topology::{Change, Refusal, Seat, Topology};
+
+openraft::declare_raft_types!(
+    pub(crate) Types: D = Change, R = Result<(), Refusal>, NodeId = Seat, Node = openraft::EmptyNode
+);
+
+pub(crate) type Raft = openraft::Raft<Types, Store>;
+pub(crate) type Entry = alias::EntryOf<Types>;
+pub(crate) type LogId = alias::LogIdOf<Types>;
+pub(crate) type Membership = alias::StoredMembershipOf<Types>;
+pub(crate) type Vote = alias::VoteOf<Types>;
+type SnapshotMeta = alias::SnapshotMetaOf<Types>;
+type SnapshotData = Option<Arc<Topology>>;
+
+pub(crate) async fn start(
+    store: &Store,
+    bus: &Bus,
+    node_timeout: Duration,
+) -> Result<Raft, String> {
+    let (seat, group) = store.read(|it| (it.stored.local.seat, it.stored.local.group));
+    // A follower waits for the longest of these times and then for a random one.
+    let shortest = (node_timeout.as_millis() as u64 / 12).clamp(150, 500);
+    let config = Config {
+        election_timeout_min: shortest,
+        election_timeout_max: shortest * 3 / 2,
+        heartbeat_interval: shortest / 2,
+        install_snapshot_timeout: 10_000,
+        max_payload_entries: 64,
+        snapshot_policy: SnapshotPolicy::LogsSinceLast(500),
+        max_in_snapshot_log_to_keep: 100,
+        replication_lag_threshold: 1000,
+        enable_pre_vote: Some(true),
+        enable_leader_restore: Some(false),
+        // Or a node that is restored from a backup would bring the leader down.
+        allow_log_reversion: Some(true),
+        ..Config::default()
+    };
+    let config = Arc::new(config.validate().map_err(|error| error.to_string())?);
+    let network = network::Network { bus: bus.clone(), group, target: seat };
+    let raft = Raft::new(seat, config, network, store.clone(), store.clone());
+    raft.await.map_err(|error| error.to_string())
+}

@@ -1,0 +1,217 @@
+//! What Raft agrees on. Every node applies the same changes to it, in the same order.
+
+mod change;
+mod id;
+mod merge;
+mod roles;
+mod slots;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+pub(crate) use change::Change;
+pub use change::Refusal;
+pub use id::Id;
+pub(crate) use merge::Destination;
+use serde::{Deserialize, Serialize};
+pub use slots::{SLOTS, Slots};
+
+pub(crate) const MAX_NODES: usize = 1024;
+/// How many absorbed groups, and how many forgotten nodes, are remembered.
+const REMEMBERED: usize = 4096;
+
+/// A node's name in Raft. A reset draws a new one, so that no voter returns without its log.
+pub(crate) type Seat = u64;
+
+/// What a node says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    /// Empty until it knows.
+    pub ip: String,
+    pub hostname: String,
+    pub name: String,
+    pub port: u16,
+    pub tls_port: u16,
+    pub bus_port: u16,
+    pub node_timeout: Duration,
+    pub is_strong: bool,
+    pub declines_promotion: bool,
+    /// It moves to a primary without replicas, if its own keeps this many.
+    pub migration_barrier: Option<usize>,
+}
+
+impl Profile {
+    /// Whether its texts can stand in a line of CLUSTER NODES.
+    fn is_plain(&self) -> bool {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b',';
+        [&self.ip, &self.hostname, &self.name]
+            .iter()
+            .all(|text| text.len() <= 256 && text.bytes().all(is_plain))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Health {
+    Up,
+    /// It may still hold a lease.
+    Failed,
+    /// Its lease has run out, and it gets none before it knows of that.
+    Fenced,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub(crate) seat: Seat,
+    pub shard: Id,
+    /// Counts its starts.
+    pub boot: u64,
+    pub profile: Profile,
+    pub health: Health,
+    /// Until it has spoken in this group, it may hold a lease from its last one.
+    pub(crate) has_arrived: bool,
+    /// It gets a lease only once it has applied the log up to here.
+    pub(crate) failed_at: u64,
+    /// Slots that it has lost and may still be serving, and where in the log it lost the last.
+    pub(crate) releasing: Slots,
+    pub(crate) released_at: u64,
+}
+
+/// A primary and its replicas.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub primary: Id,
+    /// A primary that restarts loses this, as it may have lost its data.
+    pub is_appointed: bool,
+    pub slots: Slots,
+    /// What CLUSTER NODES shows as the config epoch.
+    pub epoch: u64,
+    /// Counts appointments.
+    pub term: u64,
+    /// Counts all changes of roles. A change that was decided on an older one is refused.
+    pub(crate) version: u64,
+    pub is_strong: bool,
+    /// The replicas that have every acknowledged write, each in its present boot.
+    pub in_sync: BTreeSet<Id>,
+    /// The last to leave `in_sync`. No write has been acknowledged since.
+    pub(crate) witness: Option<Id>,
+    pub(crate) transfer: Option<Transfer>,
+}
+
+/// What CLUSTER FAILOVER has asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Transfer {
+    pub to: Id,
+    pub is_forced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topology {
+    pub group: Id,
+    /// Counts the takeovers that have led to this group.
+    pub(crate) generation: u64,
+    /// How many nodes it has ever had. As that never falls, no two groups join each other.
+    pub(crate) weight: u64,
+    pub epoch: u64,
+    pub members: BTreeMap<Id, Member>,
+    pub shards: BTreeMap<Id, Shard>,
+    pub(crate) absorbed: VecDeque<Id>,
+    pub(crate) forgotten: VecDeque<Id>,
+    /// Once this is set, nothing changes any more.
+    pub(crate) dissolving: Option<Destination>,
+}
+
+impl Shard {
+    fn led_by(primary: Id, is_strong: bool) -> Self {
+        Self {
+            primary,
+            is_appointed: true,
+            slots: Slots::default(),
+            epoch: 0,
+            term: 0,
+            version: 0,
+            is_strong,
+            in_sync: BTreeSet::new(),
+            witness: None,
+            transfer: None,
+        }
+    }
+}
+
+impl Topology {
+    /// A group of one.
+    pub(crate) fn of_one(node: Id, seat: Seat, boot: u64, profile: Profile) -> Self {
+        let (id, shard) = (Id::random(), Shard::led_by(node, profile.is_strong));
+        let member = Member {
+            seat,
+            shard: id,
+            boot,
+            profile,
+            health: Health::Up,
+            has_arrived: true,
+            failed_at: 0,
+            releasing: Slots::default(),
+            released_at: 0,
+        };
+        Self {
+            group: Id::random(),
+            generation: 0,
+            weight: 1,
+            epoch: 0,
+            members: [(node, member)].into(),
+            shards: [(id, shard)].into(),
+            absorbed: VecDeque::new(),
+            forgotten: VecDeque::new(),
+            dissolving: None,
+        }
+    }
+
+    pub fn shard_of(&self, node: Id) -> Option<&Shard> {
+        self.shards.get(&self.members.get(&node)?.shard)
+    }
+
+    pub fn owner(&self, slot: u16) -> Option<&Shard> {
+        self.shards.values().find(|shard| shard.slots.contains(slot))
+    }
+
+    pub fn is_primary(&self, node: Id) -> bool {
+        self.shard_of(node).is_some_and(|shard| shard.primary == node)
+    }
+
+    pub fn replicas<'a>(
+        &'a self,
+        shard: &Shard,
+    ) -> impl Iterator<Item = (Id, &'a Member)> + use<'a> {
+        let (primary, id) = (shard.primary, self.members.get(&shard.primary).map(|it| it.shard));
+        let members = self.members.iter().map(|(node, member)| (*node, member));
+        members.filter(move |(node, member)| Some(member.shard) == id && *node != primary)
+    }
+
+    pub fn is_up(&self, node: Id) -> bool {
+        self.members.get(&node).is_some_and(|member| member.health == Health::Up)
+    }
+
+    pub fn assigned(&self) -> Slots {
+        let mut slots = Slots::default();
+        self.shards.values().for_each(|shard| slots.add(&shard.slots));
+        slots
+    }
+
+    pub(crate) fn seated(&self, seat: Seat) -> Option<(Id, &Member)> {
+        self.members.iter().find(|(_, it)| it.seat == seat).map(|(node, it)| (*node, it))
+    }
+
+    /// The slots that some other node than this may still be serving, though it has lost them.
+    pub(crate) fn unreleased(&self, except: Id) -> Slots {
+        let mut slots = Slots::default();
+        let others = self.members.iter().filter(|(node, _)| **node != except);
+        others.for_each(|(_, member)| slots.add(&member.releasing));
+        slots
+    }
+}
+
+fn remember(list: &mut VecDeque<Id>, id: Id) {
+    if !list.contains(&id) {
+        list.push_back(id);
+        list.drain(..list.len().saturating_sub(REMEMBERED));
+    }
+}

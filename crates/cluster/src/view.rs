@@ -1,0 +1,86 @@
+//! The cluster as one node sees it at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::topology::{Id, Member, Seat, Shard, Slots, Topology};
+
+/// A slot whose keys are on their way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Moving {
+    To(Id),
+    From(Id),
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub me: Id,
+    pub boot: u64,
+    pub topology: Arc<Topology>,
+    pub moving: BTreeMap<u16, Moving>,
+    /// A majority of the voters has answered lately.
+    pub has_lease: bool,
+    pub leader: Option<Id>,
+    /// How much of the log it holds. `None` while the topology is that of a group that was left.
+    pub(crate) index: Option<u64>,
+    /// Two sets while they change. A majority of each is needed then.
+    pub(crate) voters: Vec<BTreeSet<Seat>>,
+}
+
+impl View {
+    pub fn member(&self) -> Option<&Member> {
+        self.topology.members.get(&self.me)
+    }
+
+    pub fn shard(&self) -> Option<&Shard> {
+        self.topology.shard_of(self.me)
+    }
+
+    /// The primary, if this node is a replica.
+    pub fn upstream(&self) -> Option<(Id, &Member)> {
+        let primary = self.shard().map(|it| it.primary).filter(|&primary| primary != self.me)?;
+        Some((primary, self.topology.members.get(&primary)?))
+    }
+
+    /// This node's shard, if it has been made its primary since it started.
+    pub fn appointment(&self) -> Option<&Shard> {
+        let is_announced = self.member().is_some_and(|member| member.boot == self.boot);
+        self.shard().filter(|shard| shard.primary == self.me && shard.is_appointed && is_announced)
+    }
+
+    /// As [`Self::appointment`], unless it counts as failed or is in no group for now.
+    pub fn command(&self) -> Option<&Shard> {
+        self.appointment().filter(|_| self.index.is_some() && self.topology.is_up(self.me))
+    }
+
+    /// Whether this primary is to stand still for a manual failover.
+    pub fn is_handing_over(&self) -> bool {
+        self.command().is_some_and(|shard| shard.transfer.is_some())
+    }
+
+    /// The slots that this node serves, for as long as its lease lasts.
+    pub fn served(&self) -> Slots {
+        let shard = self.command().filter(|_| !self.is_handing_over());
+        let mut slots = shard.map(|shard| shard.slots.clone()).unwrap_or_default();
+        slots.take(&self.topology.unreleased(self.me));
+        slots
+    }
+
+    /// It is not on its way from one group to another.
+    pub fn is_in_group(&self) -> bool {
+        self.index.is_some()
+    }
+
+    pub fn is_voter(&self, member: &Member) -> bool {
+        self.voters.iter().any(|voters| voters.contains(&member.seat))
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (self.me, self.index, self.has_lease, self.leader)
+            == (other.me, other.index, other.has_lease, other.leader)
+            && self.topology.group == other.topology.group
+            && self.moving == other.moving
+    }
+}

@@ -1,0 +1,99 @@
+//! Clients' writes and their replication, with the invariants that must hold at every step.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use russet_cluster::{Id, Slots};
+
+use crate::host::{Server, Servers};
+
+#[derive(Default)]
+pub struct Referee {
+    /// The last write that each shard has acknowledged in strong mode, and where it stands.
+    acknowledged: BTreeMap<Id, (usize, u64)>,
+    pub acknowledgements: usize,
+    next_write: u64,
+}
+
+fn holds(server: &Server, (index, write): (usize, u64)) -> bool {
+    server.writes.get(index) == Some(&write)
+}
+
+/// The replicas that a primary's replies wait for.
+fn waited(server: &Server) -> Vec<(Id, u64)> {
+    let view = server.view().unwrap();
+    let in_sync =
+        view.shard().unwrap().in_sync.iter().map(|it| (*it, view.topology.members[it].boot));
+    in_sync.chain(server.running.as_ref().unwrap().joining).collect()
+}
+
+impl Referee {
+    pub fn step(&mut self, servers: &mut Servers, cut: &BTreeSet<(usize, usize)>) {
+        let views = servers.all.iter().enumerate().filter_map(|(at, it)| Some((it.view()?.me, at)));
+        let places: BTreeMap<Id, usize> = views.collect();
+        for replica in places.values().copied() {
+            let upstream = servers.all[replica].view().unwrap().upstream().map(|(id, _)| id);
+            if let Some(&primary) = upstream.and_then(|id| places.get(&id))
+                && !cut.contains(&(primary, replica))
+                && !cut.contains(&(replica, primary))
+                && fastrand::u8(..3) > 0
+            {
+                let [primary, replica] = servers.all.get_disjoint_mut([primary, replica]).unwrap();
+                replicate(primary, replica);
+            }
+        }
+        let mut taken = Slots::default();
+        for server in servers.all.iter_mut().filter(|it| it.has_lease(servers.now)) {
+            let served = server.view().map(|view| view.served()).unwrap_or_default();
+            assert_eq!(taken.common(&served).first(), None, "two nodes serve one slot");
+            taken.add(&served);
+            if !served.is_empty() {
+                self.serve(server, servers.is_strong);
+            }
+        }
+    }
+
+    fn serve(&mut self, server: &mut Server, is_strong: bool) {
+        let view = server.view().unwrap().clone();
+        let shard = view.member().unwrap().shard;
+        if let Some(&last) = self.acknowledged.get(&shard) {
+            assert!(holds(server, last), "{} serves without an acknowledged write", server.name);
+        }
+        if is_strong && view.shard().unwrap().in_sync.is_empty() {
+            return;
+        }
+        if fastrand::u8(..4) == 0 {
+            self.next_write += 1;
+            server.writes.push(self.next_write);
+        }
+        let confirmed = &server.running.as_ref().unwrap().confirmed;
+        let least = waited(server).iter().map(|it| confirmed.get(it).copied().unwrap_or(0)).min();
+        if let Some(index) = least.and_then(|count| (count as usize).checked_sub(1)) {
+            let before = self.acknowledged.insert(shard, (index, server.writes[index]));
+            self.acknowledgements += usize::from(before.is_none_or(|(old, _)| old < index));
+        }
+    }
+
+    /// No mode keeps a write once every node that had it has lost its memory.
+    pub fn excuse_lost_shards(&mut self, servers: &Servers) {
+        self.acknowledged.retain(|_, last| servers.all.iter().any(|it| holds(it, *last)));
+    }
+}
+
+fn replicate(primary: &mut Server, replica: &mut Server) {
+    let (own, other) = (replica.view().unwrap().clone(), primary.view().unwrap().clone());
+    let is_member = |shard| other.topology.replicas(shard).any(|(node, _)| node == own.me);
+    if !other.appointment().is_some_and(is_member) {
+        return;
+    }
+    let member = (own.me, own.boot);
+    if primary.writes.starts_with(&replica.writes) {
+        replica.writes.extend(&primary.writes[replica.writes.len()..]);
+        replica.running.as_mut().unwrap().synced_with = own.member().map(|it| it.shard);
+        primary.running.as_mut().unwrap().confirmed.insert(member, primary.writes.len() as u64);
+    } else if !waited(primary).contains(&member) {
+        // A full sync at its worst: the old data goes before the new comes.
+        replica.writes.clear();
+        replica.running.as_mut().unwrap().synced_with = None;
+        primary.running.as_mut().unwrap().confirmed.remove(&member);
+    }
+}

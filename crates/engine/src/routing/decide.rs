@@ -1,0 +1,189 @@
+//! The decision for one command.
+
+use std::time::Duration;
+
+use super::{Outage, Route, Routing};
+use crate::args::Args;
+use crate::command::flags::{ASKING, PUBSUB, WRITE};
+use crate::command::{Command, Registered};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::scripting::header::Writes;
+use crate::session::Step;
+
+/// How long a command whose slot is changing hands waits before it looks again.
+const HOLD: Duration = Duration::from_millis(2);
+pub(super) const DOWN: &str = "CLUSTERDOWN The cluster is down";
+pub(super) const UNASSIGNED: &str = "CLUSTERDOWN Hash slot not served";
+const UNSTABLE: &str = "TRYAGAIN Multiple keys request during rehashing of slot";
+
+pub(crate) enum Decision {
+    Run,
+    Wait,
+}
+
+fn shard_channels<'a>(command: &Command, args: &'a [&'a [u8]]) -> &'a [&'a [u8]] {
+    match command.name {
+        _ if !command.has(PUBSUB) => &[],
+        "ssubscribe" => &args[1..],
+        "spublish" => &args[1..2],
+        _ => &[],
+    }
+}
+
+impl Context {
+    /// The common case, and all outside a cluster.
+    #[inline(always)]
+    pub(crate) fn is_plainly_served(&mut self, args: Args) -> bool {
+        let Some(routing) = &self.routing else { return true };
+        let mut slots = args.declared_keys().map(|key| key.hash.slot());
+        let is_plain = slots
+            .next()
+            .is_some_and(|first| routing.is_plain(first) && slots.all(|it| it == first));
+        if is_plain {
+            self.db.scope.claim.on_slot(routing.tenure);
+        }
+        is_plain
+    }
+
+    /// Decides under the command's stripes. If it is not to run, its reply has been given.
+    #[inline(never)]
+    pub(crate) fn runs_here(
+        &mut self,
+        called: Registered,
+        args: Args,
+    ) -> std::result::Result<bool, Step> {
+        match self.route(called.command, args, true) {
+            Ok(Decision::Run) => Ok(true),
+            Ok(Decision::Wait) => Err(Step::Wait(Some(HOLD))),
+            Err(error) => {
+                if called.command.name == "exec" {
+                    self.abandon_transaction();
+                }
+                self.reply_error(&error);
+                self.counters().commands[usize::from(called.id)].rejected.add(1);
+                Ok(false)
+            }
+        }
+    }
+
+    /// The one slot of a command's keys or shard channels, or of all that EXEC would run.
+    pub(crate) fn slot_of(&self, command: &Command, args: Args) -> Result<Option<u16>> {
+        let mut first = None;
+        let crosses = self.any_to_run(command, args, |it, args| {
+            let channels = shard_channels(it, &args).iter().map(|name| store::slot_of(name));
+            let mut slots = args.declared_keys().map(|key| key.hash.slot()).chain(channels);
+            slots.any(|slot| *first.get_or_insert(slot) != slot)
+        });
+        match crosses {
+            true => Err(Error::coded("CROSSSLOT Keys in request don't hash to the same slot")),
+            false => Ok(first),
+        }
+    }
+
+    /// Without `holds_keys`, only what can be told without looking at them is refused.
+    pub(crate) fn route(
+        &mut self,
+        command: &Command,
+        args: Args,
+        holds_keys: bool,
+    ) -> Result<Decision> {
+        let (Some(slot), Some(routing)) = (self.slot_of(command, args)?, &self.routing) else {
+            return Ok(Decision::Run);
+        };
+        let (route, tenure, outage) = (routing.of(slot), routing.tenure, routing.outage);
+        let is_channel =
+            !self.any_to_run(command, args, |_, args| args.declared_keys().next().is_some());
+        self.check_outage(routing, route, is_channel, command, args)?;
+        let is_moving = matches!(route, Route::Migrating(_) | Route::Importing(_));
+        if is_moving && matches!(command.name, "xnotify|create" | "xnotify|delete") {
+            return Err(Error::coded("TRYAGAIN Rules cannot change while their slot is moving"));
+        }
+        let is_asking = self.client.is_asking || command.has(ASKING);
+        let sent = match route {
+            Route::Here => None,
+            Route::Held => return Ok(Decision::Wait),
+            _ if is_moving && command.name == "migrate" => None,
+            Route::Migrating(target) if holds_keys => match self.count_keys(command, args)? {
+                (_, 0) => None,
+                (0, _) => Some(("ASK", target)),
+                _ => return Err(Error::coded(UNSTABLE)),
+            },
+            Route::Importing(_) if is_asking && holds_keys => {
+                match self.count_keys(command, args)? {
+                    (present, missing @ 1..) if present + missing > 1 => {
+                        return Err(Error::coded(UNSTABLE));
+                    }
+                    _ => None,
+                }
+            }
+            Route::Migrating(_) => None,
+            Route::Importing(_) if is_asking => None,
+            Route::Mirrored(_)
+                if is_channel || self.client.reads_replicas && !self.writes(command, args) =>
+            {
+                return Ok(Decision::Run);
+            }
+            Route::Importing(owner) | Route::Elsewhere(owner) | Route::Mirrored(owner) => {
+                Some(("MOVED", owner))
+            }
+            Route::Unserved => return Err(Error::coded(DOWN)),
+            Route::Unassigned => return Err(Error::coded(UNASSIGNED)),
+        };
+        if let (Some((kind, endpoint)), Some(routing)) = (sent, &self.routing) {
+            return Err(routing.redirection(kind, slot, endpoint, self.client.peer.origin.is_tls));
+        }
+        if holds_keys && !is_channel && outage != Some(Outage::Quorum) {
+            self.db.scope.claim.on_slot(tenure);
+        }
+        Ok(Decision::Run)
+    }
+
+    fn check_outage(
+        &self,
+        routing: &Routing,
+        route: Route,
+        is_channel: bool,
+        command: &Command,
+        args: Args,
+    ) -> Result {
+        let config = &self.config;
+        let refusal = match routing.outage {
+            _ if route == Route::Unassigned => UNASSIGNED,
+            None => return Ok(()),
+            Some(_) if is_channel && config.cluster_allow_pubsubshard_when_down => return Ok(()),
+            Some(_) if is_channel || !config.cluster_allow_reads_when_down => DOWN,
+            // A script without flags might write too.
+            Some(_)
+                if self.any_to_run(command, args, |it, args| {
+                    it.has(WRITE) || self.script_may_write(it, args)
+                }) =>
+            {
+                "CLUSTERDOWN The cluster is down and only accepts read commands"
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Error::coded(refusal))
+    }
+
+    fn writes(&self, command: &Command, args: Args) -> bool {
+        self.any_to_run(command, args, |it, args| {
+            it.has(WRITE) || self.script_flags(it, args).is_some_and(|it| it.writes == Writes::Yes)
+        })
+    }
+
+    /// How many different keys of a command are here, and how many are not.
+    fn count_keys(&mut self, command: &Command, args: Args) -> Result<(usize, usize)> {
+        let mut names = std::collections::BTreeSet::new();
+        self.any_to_run(command, args, |_, args| {
+            names.extend(args.declared_keys().map(|key| key.name.to_vec()));
+            false
+        });
+        self.db.scope.writes = false;
+        let mut present = 0;
+        for name in &names {
+            present += usize::from(self.db.quiet_slot(self.db.key(name))?.exists());
+        }
+        Ok((present, names.len() - present))
+    }
+}

@@ -1,0 +1,86 @@
+//! What a reply waits for in a cluster: the lease, and in strong mode the in-sync replicas.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use engine::Claim;
+use nix::time::ClockId;
+use tokio::sync::Notify;
+
+/// Added to the node timeout, within which a silent replica is put out of the in-sync set.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Gate {
+    /// In nanoseconds of [`now`].
+    lease: AtomicU64,
+    tenure: AtomicU64,
+    /// The first step of the feed that a reply may not show, and the first that it may not acknowledge.
+    pub readable: AtomicU64,
+    pub writable: AtomicU64,
+    moved: Notify,
+}
+
+/// A clock that goes on while the machine is suspended.
+pub fn now() -> Duration {
+    ClockId::CLOCK_BOOTTIME.now().map_or(Duration::MAX, Duration::from)
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        let [lease, tenure, readable, writable] = [0, 1, u64::MAX, u64::MAX].map(AtomicU64::new);
+        Self { lease, tenure, readable, writable, moved: Notify::new() }
+    }
+}
+
+impl Gate {
+    /// Whether replies may leave, if that can be told yet.
+    #[inline]
+    pub fn verdict(&self, claim: Claim) -> Option<bool> {
+        let limit = if claim.has_changed { &self.writable } else { &self.readable };
+        let is_open = claim.fed < limit.load(SeqCst)
+            && (!claim.needs_lease || now() < Duration::from_nanos(self.lease.load(SeqCst)));
+        // Read last, as the end of a tenure opens the limits.
+        if claim.tenure == self.tenure() { is_open.then_some(true) } else { Some(false) }
+    }
+
+    pub async fn pass(&self, claim: Claim, node_timeout: u64) -> bool {
+        let decided = async {
+            loop {
+                let moved = self.moved.notified();
+                match self.verdict(claim) {
+                    Some(verdict) => return verdict,
+                    None => moved.await,
+                }
+            }
+        };
+        let patience = Duration::from_millis(node_timeout).saturating_add(GRACE);
+        tokio::time::timeout(patience, decided).await.unwrap_or(false)
+    }
+
+    pub fn tenure(&self) -> u64 {
+        self.tenure.load(SeqCst)
+    }
+
+    pub(super) fn end_tenure(&self) {
+        self.tenure.fetch_add(1, SeqCst);
+        self.wake();
+    }
+
+    pub(super) fn set_lease(&self, until: Duration) {
+        let until = until.as_nanos().try_into().unwrap_or(u64::MAX);
+        if Duration::from_nanos(self.lease.swap(until, SeqCst)) <= now() {
+            self.wake();
+        }
+    }
+
+    pub fn reset(&self, limit: u64) {
+        self.writable.store(limit, SeqCst);
+        self.readable.store(limit, SeqCst);
+        self.wake();
+    }
+
+    pub fn wake(&self) {
+        self.moved.notify_waiters();
+    }
+}

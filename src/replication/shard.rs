@@ -1,0 +1,154 @@
+//! Replication within a cluster's shard: who may follow this primary, and whom its replies wait for.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::SeqCst;
+
+use cluster::{Id, Progress, View};
+use engine::Engine;
+use engine::prelude::*;
+
+use super::role::Stage;
+use super::{Replication, State};
+use crate::cluster::{Cluster, Gate};
+
+/// A node and its boot.
+pub type Member = (Id, u64);
+
+#[derive(Default)]
+pub struct Shard {
+    /// This node, and its term, while it is the appointed primary.
+    appointed: Option<(Id, u64)>,
+    replicas: BTreeSet<Id>,
+    in_sync: Vec<Member>,
+    joining: Option<Member>,
+    /// While replies are held to the in-sync set: the offset and the feed's step where that began.
+    /// Nothing is answered before all have that, as this node may be ahead of them from the start.
+    floor: Option<(u64, u64)>,
+    pub is_handing_over: bool,
+}
+
+impl Shard {
+    fn waited(&self) -> impl Iterator<Item = Member> {
+        self.in_sync.iter().copied().chain(self.joining)
+    }
+
+    pub fn lacks_replicas(&self) -> bool {
+        self.floor.is_some() && self.in_sync.is_empty()
+    }
+
+    /// Checks a replica that has said who it is and whom it wants.
+    pub fn admit(&self, (node, _): Member, primary: Id) -> Result {
+        if self.appointed.is_some_and(|(own, _)| own == primary) && self.replicas.contains(&node) {
+            return Ok(());
+        }
+        Err(Error::coded("NOMASTERLINK This node is not that replica's appointed primary"))
+    }
+
+    /// A full sync may cost a replica its data, and so is not for one that could be promoted.
+    pub fn allow_full_sync(&self, member: Member) -> Result {
+        if self.waited().any(|waited| waited == member) {
+            return Err(Error::coded("NOMASTERLINK The replica must first leave the in-sync set"));
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn confirmed(&self) -> impl Iterator<Item = (Member, u64)> {
+        let online = self.replicas.values().filter(|replica| replica.is_online());
+        online.filter_map(|replica| Some((replica.wishes.member?.0, replica.acked?)))
+    }
+
+    /// Opens the gate as far as the replicas have come.
+    pub(super) fn open_gate(&self, gate: &Gate) {
+        let Some((start, first_step)) = self.shard.floor else { return };
+        let has = |member| self.confirmed().filter(|it| it.0 == member).map(|it| it.1).max();
+        match self.shard.waited().map(has).min() {
+            None => gate.readable.store(u64::MAX, SeqCst),
+            Some(Some(offset)) if offset >= start => {
+                let next = self.history.step_before(offset).max(first_step) + 1;
+                gate.readable.fetch_max(next, SeqCst);
+                if !self.shard.in_sync.is_empty() {
+                    gate.writable.fetch_max(next, SeqCst);
+                }
+            }
+            Some(_) => return,
+        }
+        gate.wake();
+    }
+}
+
+impl Replication {
+    /// Takes the role that a view gives. The caller is alone with the keyspace.
+    pub fn take_role(&self, ctx: &mut Context, old: &View, view: &View) -> Result {
+        let uses_tls = ctx.config.tls_replication;
+        let primary =
+            view.upstream().map(|(_, member)| Cluster::replication_address(member, uses_tls));
+        let present = self.state.lock().upstream.as_ref().map(|it| (it.host.clone(), it.port));
+        let [old_shard, shard] = [old, view].map(|view| view.member().map(|member| member.shard));
+        let [old_id, id] = [old, view].map(|view| view.upstream().map(|(id, _)| id));
+        match primary {
+            Some((host, port)) if present != Some((host.clone(), port)) || old_id != id => {
+                self.follow(ctx, host, port)?;
+            }
+            // One that is forgotten stays what it was until it is reset.
+            None if shard.is_some() => self.lead(ctx)?,
+            _ => {}
+        }
+        let (engine, gate) = (&ctx.engine, &Cluster::of(&ctx.engine).gate);
+        let mut state = self.current(engine);
+        if let Some(upstream) = state.upstream.as_mut().filter(|_| old_shard != shard) {
+            upstream.down_since = None;
+        }
+        let (led, boot_of) = (view.appointment(), |id| Some(view.topology.members.get(id)?.boot));
+        let appointed = led.map(|shard| (view.me, shard.term));
+        let has_data = led.is_some_and(|it| !it.slots.is_empty() || !view.moving.is_empty());
+        let is_guarded = has_data && led.is_some_and(|shard| shard.is_strong);
+        let is_same_term = state.shard.appointed == appointed;
+        let floor = state.shard.floor.filter(|_| is_same_term && is_guarded);
+        if floor.is_none() {
+            gate.reset(if is_guarded { 0 } else { u64::MAX });
+        }
+        let in_sync = led.iter().flat_map(|shard| &shard.in_sync);
+        let replicas = led.iter().flat_map(|shard| view.topology.replicas(shard));
+        state.shard = Shard {
+            appointed,
+            replicas: replicas.map(|(node, _)| node).collect(),
+            in_sync: in_sync.filter_map(|node| Some((*node, boot_of(node)?))).collect(),
+            joining: state.shard.joining.filter(|_| is_same_term),
+            floor: floor.or(is_guarded.then(|| (state.history.now.offset, engine.feed.last()))),
+            is_handing_over: view.is_handing_over(),
+        };
+        state.open_gate(gate);
+        drop(state);
+        self.update_restrictions(engine, &engine.config());
+        Ok(())
+    }
+
+    pub fn wait_for_joiner(&self, engine: &Engine, joining: Option<Member>) {
+        let (mut state, gate) = (self.current(engine), &Cluster::of(engine).gate);
+        state.shard.joining = joining;
+        if joining.is_some() && state.shard.floor.is_some() {
+            gate.readable.fetch_min(engine.feed.last() + 1, SeqCst);
+        }
+        state.open_gate(gate);
+    }
+
+    pub fn progress(&self, engine: &Engine, asks: bool) -> Progress {
+        let mut state = self.current(engine);
+        let offset = state.history.now.offset;
+        self.ask(&mut state, if asks { offset } else { 0 });
+        Progress { offset, confirmed: state.confirmed().collect() }
+    }
+
+    /// A replica's offset if its data is from its shard, and for how many seconds it has been cut off.
+    pub fn standing(&self) -> Option<(u64, u64)> {
+        let state = self.state.lock();
+        let upstream = state.upstream.as_ref()?;
+        let down = match upstream.stage {
+            Stage::Connected => 0,
+            _ => upstream.down_since?.elapsed().as_secs(),
+        };
+        Some((state.history.now.offset, down))
+    }
+}

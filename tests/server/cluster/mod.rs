@@ -1,0 +1,91 @@
+//! Clusters of real processes.
+//!
+//! The keys `b`, `c` and `a` are in slots 3300, 7365 and 15495: one for each of three shards.
+
+mod bus;
+mod commands;
+mod failover;
+mod histories;
+mod moving;
+mod node;
+mod restarts;
+mod routing;
+mod strong;
+
+use node::Node;
+
+use crate::support::wait_until;
+
+/// For tests without faults, in which a busy machine must not look like one.
+const PATIENT: &str = "--cluster-node-timeout 60000";
+const QUICK: &str = "--cluster-node-timeout 3000";
+
+fn start(size: usize, args: &str) -> Vec<Node> {
+    (0..size).map(|_| Node::start(args)).collect()
+}
+
+/// The first `shards` nodes share the slots, and the others are their replicas in turn.
+fn cluster(size: usize, shards: usize, args: &str) -> Vec<Node> {
+    let nodes = start(size, args);
+    form(&nodes, shards);
+    nodes
+}
+
+fn form(nodes: &[Node], shards: usize) {
+    for (at, node) in nodes[..shards].iter().enumerate() {
+        let (first, end) = (at * 16384 / shards, (at + 1) * 16384 / shards);
+        node.check(&format!("CLUSTER ADDSLOTSRANGE {first} {} -> OK", end - 1));
+    }
+    nodes[1..].iter().for_each(|node| node.meet(&nodes[0]));
+    settle(nodes);
+    for (at, node) in nodes.iter().enumerate().skip(shards) {
+        node.wait_for(&format!("CLUSTER REPLICATE {}", nodes[at % shards].id), "OK");
+    }
+    for replica in &nodes[shards..] {
+        wait_until(|| nodes.iter().all(|node| node.sees(replica)[2].contains("slave")));
+    }
+    settle(nodes);
+}
+
+/// Waits until all know each other as up, have their voters, and every replica has caught up.
+#[track_caller]
+fn settle(nodes: &[Node]) {
+    let voters = (nodes.len().min(5) - 1) / 2 * 2 + 1;
+    wait_until(|| {
+        nodes.iter().all(|node| {
+            let (list, mut client) = (node.client().call("CLUSTER NODES").text(), node.client());
+            let replicas = list.matches(&format!(" {} ", node.id)).count();
+            let is_linked = match client.info("role").as_str() {
+                "slave" => client.call("INFO").text().contains("master_link_status:up"),
+                _ => {
+                    node.fact("durability") == "async" || node.count("in_sync_replicas") == replicas
+                }
+            };
+            (list.matches(" connected").count(), node.count("raft_voters")) == (nodes.len(), voters)
+                && list.lines().all(|line| !line.contains(" :"))
+                && node.fact("state") == "ok"
+                && is_linked
+        })
+    });
+}
+
+fn fill(node: &Node, keys: usize) {
+    let replies = node.client().pipeline((0..keys).map(|at| format!("SET {{b}}{at} {at}")));
+    assert!(replies.iter().all(|reply| reply.to_string() == "OK"), "{}", replies[0]);
+}
+
+/// Waits until one of these is a primary that serves `b`.
+#[track_caller]
+fn successor<'a>(nodes: impl IntoIterator<Item = &'a Node> + Clone) -> &'a Node {
+    let serves = |node: &&Node| {
+        let mut client = node.client();
+        client.send("EXISTS b");
+        client.try_read().is_ok_and(|reply| !reply.is_error())
+    };
+    let mut found = None;
+    wait_until(|| {
+        found = nodes.clone().into_iter().find(serves);
+        found.is_some()
+    });
+    found.unwrap()
+}

@@ -1,0 +1,143 @@
+//! A node as a process with an address of its own, so that it can come back on the same port.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use crate::support::{Client, wait_until};
+
+const USUAL: &str = "--cluster-enabled yes --io-threads 2 --repl-diskless-sync-delay 0 \
+    --shutdown-timeout 0 --enable-debug-command yes";
+
+pub struct Node {
+    pub address: SocketAddr,
+    pub dir: TempDir,
+    pub id: String,
+    /// The words before the arguments.
+    launcher: Vec<String>,
+    args: String,
+    child: Option<Child>,
+}
+
+/// Somewhere on loopback, with a free port whose bus port is free too.
+pub fn free_address() -> SocketAddr {
+    let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(2..255));
+    let is_free = |port: u16| TcpListener::bind((ip, port)).is_ok();
+    (ip, (7000..).find(|&port| is_free(port) && is_free(port + 10_000)).unwrap()).into()
+}
+
+impl Node {
+    pub fn start(args: &str) -> Self {
+        Self::start_with(
+            &[env!("CARGO_BIN_EXE_russet")],
+            free_address(),
+            TempDir::new().unwrap(),
+            args,
+        )
+    }
+
+    pub fn start_with(launcher: &[&str], address: SocketAddr, dir: TempDir, args: &str) -> Self {
+        let launcher = launcher.iter().map(|word| word.to_string()).collect();
+        let mut node =
+            Self { address, dir, id: String::new(), launcher, args: args.into(), child: None };
+        node.restart();
+        node
+    }
+
+    /// Kills it if it runs, and starts it again on its files.
+    pub fn restart(&mut self) {
+        self.kill();
+        let log =
+            File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
+        let place = format!("--bind {} --port {}", self.address.ip(), self.address.port());
+        let mut command = Command::new(&self.launcher[0]);
+        command.args(&self.launcher[1..]).args(["--save", ""]).current_dir(&self.dir);
+        command.args([USUAL, &place, &self.args].iter().flat_map(|it| it.split_whitespace()));
+        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        let child = self.child.insert(command.spawn().unwrap());
+        wait_until(|| {
+            assert_eq!(child.try_wait().unwrap(), None, "it did not start");
+            TcpStream::connect(self.address).is_ok()
+        });
+        let mut client = self.client();
+        wait_until(|| client.info("loading") == "0");
+        self.id = client.call("CLUSTER MYID").text();
+    }
+
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            _ = child.kill();
+            _ = child.wait();
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.as_ref().unwrap().id() as i32), signal).unwrap();
+    }
+
+    pub fn client(&self) -> Client {
+        let mut client = Client::connect(self.address);
+        if let Some(rest) = self.args.split("--requirepass ").nth(1) {
+            client.check(&format!("AUTH {} -> OK", rest.split(' ').next().unwrap()));
+        }
+        client
+    }
+
+    #[track_caller]
+    pub fn check(&self, transcript: &str) {
+        self.client().check(transcript);
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
+    /// A field of CLUSTER INFO, without its prefix.
+    pub fn fact(&self, name: &str) -> String {
+        let (info, prefix) =
+            (self.client().call("CLUSTER INFO").text(), format!("cluster_{name}:"));
+        info.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap().into()
+    }
+
+    pub fn count(&self, name: &str) -> usize {
+        self.fact(name).split_terminator(',').count()
+    }
+
+    /// The words of another node's line in CLUSTER NODES, if it is there.
+    pub fn sees(&self, other: &Self) -> Vec<String> {
+        let nodes = self.client().call("CLUSTER NODES").text();
+        let line = nodes.lines().find(|line| line.starts_with(&other.id)).unwrap_or("");
+        line.split(' ').map(String::from).collect()
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.client().info("role") == "master"
+    }
+
+    pub fn meet(&self, other: &Self) {
+        self.check(&format!("CLUSTER MEET {} {} -> OK", other.address.ip(), other.address.port()));
+    }
+
+    /// Waits until a command gets this reply. A node may close a connection rather than answer.
+    #[track_caller]
+    pub fn wait_for(&self, command: &str, reply: &str) {
+        wait_until(|| {
+            let mut client = self.client();
+            client.send(command);
+            client.try_read().is_ok_and(|frame| frame.to_string().starts_with(reply))
+        });
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("--- {} at {}\n{}", self.id, self.address, self.log());
+        }
+    }
+}
