@@ -37,6 +37,7 @@ pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{Key, KeyHash, STRIPES};
 pub use keyspace::*;
+pub use large::Large;
 pub use limits::{Limits, SetLimits};
 pub use list::{Elements, End, List, ListLimit};
 pub use murmur::murmur_64a;

@@ -2,7 +2,7 @@
 //! that the cache misses overlap. A stripe that is held is skipped.
 
 use smallvec::SmallVec;
-use store::{Address, Entry, Hash, KeyHash, Set, Shard, SortedSet};
+use store::{Address, Entry, Hash, KeyHash, Large, Set, Shard, SortedSet};
 
 use super::Db;
 
@@ -12,18 +12,11 @@ const MAX_WORDS: usize = 1024;
 /// A key that holds a collection, and the member that a command will look for in it.
 pub(crate) type Target<'a> = (KeyHash, Option<&'a [u8]>);
 
-macro_rules! with_members {
-    ($entry:expr, $value:ident => $call:expr) => {
-        if let Some($value) = $entry.get::<Hash>() {
-            $call
-        } else if let Some($value) = $entry.get::<Set>() {
-            $call
-        } else if let Some($value) = $entry.get::<SortedSet>() {
-            $call
-        } else {
-            Default::default()
-        }
-    };
+#[inline(always)]
+fn large(entry: &Entry) -> Option<&Large> {
+    let hash = entry.get().and_then(Hash::large);
+    hash.or_else(|| entry.get().and_then(Set::large))
+        .or_else(|| entry.get().and_then(SortedSet::large))
 }
 
 impl Db {
@@ -58,27 +51,23 @@ impl Db {
         for run in targets.chunk_by(|a, b| a.0 == b.0) {
             self.glance_at_entry(run[0].0, |entry| {
                 entry.object().inspect(|object| object.prefetch());
-                if with_members!(entry, value => value.is_large()) {
+                if large(entry).is_some() {
                     members.extend(
                         run.iter().filter_map(|&(key, member)| Some((key, KeyHash::of(member?)))),
                     );
                 }
             });
         }
-        self.each_member(
-            &members,
-            |entry, member| with_members!(entry, value => value.prefetch_bucket(member)),
-        );
-        self.each_member(
-            &members,
-            |entry, member| with_members!(entry, value => value.prefetch_member(member)),
-        );
+        self.each_member(&members, Large::prefetch_bucket);
+        self.each_member(&members, Large::prefetch_member);
     }
 
-    fn each_member(&self, members: &[(KeyHash, KeyHash)], visit: impl Fn(&Entry, KeyHash)) {
+    fn each_member(&self, members: &[(KeyHash, KeyHash)], visit: impl Fn(&Large, KeyHash)) {
         for run in members.chunk_by(|a, b| a.0 == b.0) {
             self.glance_at_entry(run[0].0, |entry| {
-                run.iter().for_each(|&(_, member)| visit(entry, member))
+                if let Some(large) = large(entry) {
+                    run.iter().for_each(|&(_, member)| visit(large, member));
+                }
             });
         }
     }

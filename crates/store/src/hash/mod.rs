@@ -7,7 +7,7 @@ mod tests;
 use small::Small;
 
 use crate::either::Either::{Left, Right};
-use crate::key::{Key, KeyHash};
+use crate::key::Key;
 use crate::large::{Large, MemberRef};
 use crate::limits::Limits;
 use crate::packed::Packed;
@@ -95,20 +95,9 @@ impl Hash {
         }
     }
 
-    /// The second step, for the field whose name has this hash.
     #[inline]
-    pub fn prefetch_bucket(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_bucket(hash);
-        }
-    }
-
-    /// The third step.
-    #[inline]
-    pub fn prefetch_member(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_member(hash);
-        }
+    pub fn large(&self) -> Option<&Large> {
+        if let Form::Large(large) = &self.0 { Some(large) } else { None }
     }
 
     /// An independent copy. A large one shares each block until either hash writes to it.

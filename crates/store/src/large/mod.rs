@@ -16,7 +16,7 @@ use crate::prefetch::prefetch;
 use crate::table::{Cursor, Item, Place, Table};
 
 #[derive(Default)]
-pub(crate) struct Large {
+pub struct Large {
     table: Table<Member>,
     member_bytes: usize,
     order: Tree,
@@ -42,13 +42,15 @@ impl Large {
         prefetch(start.wrapping_add(1).wrapping_byte_sub(1));
     }
 
+    /// The second step of a prefetch, for the member that has this hash.
     #[inline]
-    pub(crate) fn prefetch_bucket(&self, hash: KeyHash) {
+    pub fn prefetch_bucket(&self, hash: KeyHash) {
         self.table.bucket_address(hash).prefetch();
     }
 
+    /// The third step.
     #[inline]
-    pub(crate) fn prefetch_member(&self, hash: KeyHash) {
+    pub fn prefetch_member(&self, hash: KeyHash) {
         if let Some(member) = self.table.likely(hash) {
             member.prefetch();
         }

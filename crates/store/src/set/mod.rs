@@ -10,7 +10,7 @@ pub use member::SetMember;
 
 use crate::either::Either::{Left, Right};
 use crate::integer::parse_integer;
-use crate::key::{Key, KeyHash};
+use crate::key::Key;
 use crate::large::Large;
 use crate::limits::{Limits, MAX_SMALL_BYTES, SetLimits};
 use crate::packed::Packed;
@@ -79,20 +79,9 @@ impl Set {
         }
     }
 
-    /// The second step, for the member that has this hash.
     #[inline]
-    pub fn prefetch_bucket(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_bucket(hash);
-        }
-    }
-
-    /// The third step.
-    #[inline]
-    pub fn prefetch_member(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_member(hash);
-        }
+    pub fn large(&self) -> Option<&Large> {
+        if let Form::Large(large) = &self.0 { Some(large) } else { None }
     }
 
     /// An independent copy. A large one shares each block until either set writes to it.

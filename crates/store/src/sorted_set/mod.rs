@@ -9,7 +9,7 @@ use std::ops::{Bound, Range};
 use small::Small;
 
 use crate::either::Either::{Left, Right};
-use crate::key::{Key, KeyHash};
+use crate::key::Key;
 use crate::large::{Large, MemberRef};
 use crate::limits::Limits;
 use crate::table::Cursor;
@@ -80,20 +80,9 @@ impl SortedSet {
         }
     }
 
-    /// The second step, for the member that has this hash.
     #[inline]
-    pub fn prefetch_bucket(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_bucket(hash);
-        }
-    }
-
-    /// The third step.
-    #[inline]
-    pub fn prefetch_member(&self, hash: KeyHash) {
-        if let Form::Large(large) = &self.0 {
-            large.prefetch_member(hash);
-        }
+    pub fn large(&self) -> Option<&Large> {
+        if let Form::Large(large) = &self.0 { Some(large) } else { None }
     }
 
     /// An independent copy. A large one shares each block until either set writes to it.
