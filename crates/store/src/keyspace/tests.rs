@@ -6,6 +6,7 @@ use super::{Compaction, Due, Entry, Shard, Text};
 use crate::key::Key;
 
 /// Compaction goes by its pages.
+#[cfg(not(feature = "system-allocator"))]
 #[global_allocator]
 static ALLOCATOR: crate::Allocator = crate::Allocator;
 
