@@ -2,6 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
+
+use crate::template;
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Client(BufReader<TcpStream>);
 
@@ -9,6 +14,7 @@ impl Client {
     pub fn connect(port: u16) -> io::Result<Self> {
         let stream = TcpStream::connect(("127.0.0.1", port))?;
         stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
         Ok(Self(BufReader::new(stream)))
     }
 
@@ -31,6 +37,11 @@ impl Client {
         let info = self.call(&format!("INFO {section}"))?;
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap_or_default().parse().map_err(io::Error::other)
+    }
+
+    /// The socket, once every reply has been read.
+    pub fn into_stream(self) -> TcpStream {
+        self.0.into_inner()
     }
 
     /// Another connection to the same server.
@@ -57,7 +68,5 @@ impl Client {
 }
 
 fn encode(command: &str) -> String {
-    let words: Vec<_> =
-        command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
-    format!("*{}\r\n{}", words.len(), words.concat())
+    template::encode(command.split(' '))
 }

@@ -7,12 +7,11 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use crate::client::Client;
+use crate::client::{Client, PATIENCE};
 
 const ROUNDS: usize = 11;
 const DOWN_AFTER_MILLIS: u64 = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Each program is both the servers and the sentinels. They take turns, with new processes each round.
 pub fn run(programs: &[String]) -> io::Result<()> {
