@@ -13,6 +13,8 @@ mod raft;
 mod topology;
 mod view;
 
+#[cfg(any(test, feature = "fuzzing"))]
+pub use bus::fuzzing::fuzz;
 pub use bus::{Address, MAX_MESSAGE, Publication, Stream};
 pub use host::{Disk, DiskWrite, Host, Pending, Progress, Secrets, Status};
 pub use node::Node;

@@ -1,6 +1,8 @@
 //! The connections between nodes. Each carries one request and its answer at a time.
 
 mod directory;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzzing;
 mod handshake;
 mod messages;
 mod publish;

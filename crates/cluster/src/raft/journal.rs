@@ -161,6 +161,6 @@ impl Record {
     }
 }
 
-fn checksum(json: &[u8]) -> String {
+pub(crate) fn checksum(json: &[u8]) -> String {
     format!("{:08x} ", CRC.checksum(json))
 }

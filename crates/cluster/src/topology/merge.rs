@@ -65,7 +65,7 @@ impl Topology {
         Ok(())
     }
 
-    fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.members
             .iter()
             .all(|(node, it)| it.profile.is_plain() && self.shard_of(*node).is_some())
