@@ -83,3 +83,24 @@ fn version_and_help_print_and_exit() {
         assert!(ended.status.success() && String::from_utf8(ended.stdout).unwrap().contains(text));
     }
 }
+
+#[test]
+fn it_acts_as_the_program_whose_name_it_has() {
+    let dir = TempDir::new().unwrap();
+    let server = Process::start_as("redis-server", dir.path(), "");
+    server.client().check("SET a 1 -> OK\nINFO server -> ...redis_mode:standalone...");
+
+    let watch = format!("sentinel monitor m 127.0.0.1 {} 1\n", server.address.port());
+    fs::write(dir.path().join("sentinel.conf"), watch).unwrap();
+    let sentinel = Process::start_as("redis-sentinel", dir.path(), "sentinel.conf");
+    sentinel.client().check(r#"ROLE -> ["sentinel", ["m"]]"#);
+}
+
+#[test]
+fn the_packaged_configuration_keeps_data_across_a_crash() {
+    let dir = TempDir::new().unwrap();
+    let packaged = include_str!("../../packaging/russet.conf");
+    fs::write(dir.path().join("conf"), packaged.replace("dir /var/lib/russet", "dir .")).unwrap();
+    Process::start(dir.path(), "conf").client().check("SET a 1 -> OK");
+    Process::start(dir.path(), "conf").client().check(r#"GET a -> "1""#);
+}

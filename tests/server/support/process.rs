@@ -11,8 +11,14 @@ use nix::unistd::Pid;
 
 use super::Client;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_russet");
+
 pub fn russet(dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_russet"));
+    command(Path::new(PROGRAM), dir)
+}
+
+fn command(program: &Path, dir: &Path) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(dir).stdin(Stdio::null());
     command.env_remove("NOTIFY_SOCKET").env_remove("UPSTART_JOB");
     command
@@ -32,7 +38,13 @@ impl Process {
 
     /// As [`Self::start`], but a failure gives what the program said of it.
     pub fn try_start(dir: &Path, args: &str) -> Result<Self, String> {
-        Self::run_until(dir, args, &[], "Ready to accept connections")
+        Self::run_until(Path::new(PROGRAM), dir, args, &[], "Ready to accept connections")
+    }
+
+    /// As [`Self::start`], through a symbolic link of this name.
+    pub fn start_as(name: &str, dir: &Path, args: &str) -> Self {
+        std::os::unix::fs::symlink(PROGRAM, dir.join(name)).unwrap();
+        Self::run_until(&dir.join(name), dir, args, &[], "Ready to accept connections").unwrap()
     }
 
     /// As [`Self::start`], without waiting for the data.
@@ -42,10 +54,11 @@ impl Process {
 
     /// As [`Self::start_loading`], with these variables in its environment.
     pub fn start_loading_with(dir: &Path, args: &str, env: &[(&str, &str)]) -> Self {
-        Self::run_until(dir, args, env, "Listening on").unwrap()
+        Self::run_until(Path::new(PROGRAM), dir, args, env, "Listening on").unwrap()
     }
 
     fn run_until(
+        program: &Path,
         dir: &Path,
         args: &str,
         env: &[(&str, &str)],
@@ -53,7 +66,7 @@ impl Process {
     ) -> Result<Self, String> {
         loop {
             let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-            let mut command = russet(dir);
+            let mut command = command(program, dir);
             command.envs(env.iter().copied());
             command.args(args.split_whitespace()).args(["--port", &address.port().to_string()]);
             if !args.contains("--bind") {
