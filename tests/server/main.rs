@@ -24,6 +24,7 @@ mod http;
 mod hyperloglog;
 mod json;
 mod keys;
+mod linearizability;
 mod listeners;
 mod lists;
 mod pause;
