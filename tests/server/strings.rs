@@ -1,6 +1,19 @@
 use crate::support::{Frame, TestServer, check, check_events};
 
 #[test]
+fn strlen_counts_bytes() {
+    check(
+        r#"
+        STRLEN a -> 0
+        SET a "\xc3\xa9"
+        STRLEN a -> 2
+        RPUSH list x
+        STRLEN list -> -WRONGTYPE...
+        "#,
+    );
+}
+
+#[test]
 fn set_obeys_its_conditions() {
     check(
         r#"
