@@ -112,8 +112,9 @@ impl<'a> Loader<'a> {
             if !chunk.leading_aux(&mut self.aux) {
                 // Such keys go when a primary says so, and replicas and rules must hear of it.
                 let has = |field: &str| self.aux.contains_key(field.as_bytes());
-                policy.keep_expired |=
-                    self.ctx.config.replicaof.is_some() || has("repl-id") || has(RULES_FIELD);
+                policy.keep_expired |= self.ctx.engine.restrictions().replica.is_some()
+                    || has("repl-id")
+                    || has(RULES_FIELD);
                 loaded = load_chunk(self.ctx, &chunk, policy)?;
                 break;
             }
