@@ -19,6 +19,7 @@ use super::bus::{self, OwnIp};
 use super::{Cluster, gate, routes};
 use crate::host::{Phase, Process};
 use crate::net::dial;
+use crate::persistence::Persistence;
 use crate::replication::Replication;
 
 /// Below this, the nodes could not keep their leases.
@@ -163,7 +164,9 @@ impl Host for Adapter {
             let valid = config.cluster_node_timeout.saturating_mul(factor + 1) / 1000
                 + config.repl_ping_replica_period;
             Status {
-                has_keys: is_whole && ctx.db.key_count() > 0,
+                is_whole,
+                has_data: is_whole
+                    && (ctx.db.key_count() > 0 || Persistence::of(&ctx.engine).began_with_aof()),
                 offset: standing.map(|(offset, _)| offset),
                 is_stale: factor > 0 && standing.is_some_and(|(_, down)| down > valid),
             }

@@ -70,7 +70,8 @@ fn slots(ctx: &Context, args: Args, are_ranges: bool) -> Result<Slots> {
 
 pub fn add_slots(ctx: &mut Context, args: Args, are_ranges: bool) -> Result {
     let slots = slots(ctx, args, are_ranges)?;
-    if let Some(slot) = view(ctx)?.topology.assigned().common(&slots).first() {
+    // Whether another's are free, only the log knows for sure.
+    if let Some(slot) = view(ctx)?.shard().and_then(|shard| shard.slots.common(&slots).first()) {
         return Err(Error::message(format!("Slot {slot} is already busy")));
     }
     give(ctx, Order::AddSlots(slots))

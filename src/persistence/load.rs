@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -22,6 +22,11 @@ use crate::replication::Replication;
 /// A smaller file is loaded sooner than threads are started.
 const PARALLEL_FROM: u64 = 1 << 20;
 const LOG_EVERY: Duration = Duration::from_secs(2);
+
+/// What a key takes in a file at the least, once there are many.
+const LEAST_KEY_BYTES: u64 = 6;
+/// Tables for this many take about 400 MB.
+const MOST_RESERVED_KEYS: u64 = 32 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot load {0}")]
@@ -40,6 +45,7 @@ pub struct Progress {
     pub(super) loaded_bytes: AtomicU64,
     pub(super) keys_loaded: AtomicUsize,
     pub(super) keys_expired: AtomicUsize,
+    has_read_aof: AtomicBool,
 }
 
 /// One run of loading, over one file or several.
@@ -92,13 +98,20 @@ impl<'a> Loader<'a> {
         };
         let size = file.metadata().map_err(|error| failed(&error))?.len();
         self.expect_bytes(size);
-        self.rdb(&file, size, Policy { keep_expired: false, replace })
+        self.rdb(&file, size, Policy { keep_expired: false, replace, most_keys: 0 })
             .map_err(|error| failed(&error))?;
         Ok(true)
     }
 
     /// Loads the RDB data at the start of `source`, and returns where it ends.
-    pub fn rdb(
+    pub fn rdb(&mut self, source: impl Read, size: u64, policy: Policy) -> Result<u64, FileError> {
+        let most_keys = (size / LEAST_KEY_BYTES).min(MOST_RESERVED_KEYS);
+        let end = self.read_rdb(source, size, Policy { most_keys, ..policy });
+        self.ctx.fit_tables();
+        end
+    }
+
+    fn read_rdb(
         &mut self,
         source: impl Read,
         size: u64,
@@ -195,11 +208,16 @@ fn load_chunk(ctx: &mut Context, chunk: &Chunk, policy: Policy) -> Result<Loaded
 }
 
 impl Persistence {
+    pub fn began_with_aof(&self) -> bool {
+        self.loading.has_read_aof.load(Relaxed)
+    }
+
     /// Loads what the settings name, and opens the append-only file if they ask for one.
     pub fn load_at_start(&self, ctx: &mut Context) -> Result<(), LoadError> {
         let (config, began) = (ctx.engine.config(), Instant::now());
         let mut loader = Loader::new(self, ctx, config.io_threads);
         let has_aof = config.appendonly && aof::load(&mut loader)?;
+        self.loading.has_read_aof.store(has_aof, Relaxed);
         if has_aof || loader.snapshot(false)? {
             let source = if has_aof { "append only file" } else { "disk" };
             tracing::info!("DB loaded from {source}: {:.3} seconds", began.elapsed().as_secs_f64());

@@ -135,7 +135,7 @@ fn stage(ctx: &Context, source: impl Read, size: u64) -> Result<(Arc<Staging>, u
     let mut staged = Context::staging(&ctx.engine, &staging);
     let mut loader = Loader::new(Persistence::of(&ctx.engine), &mut staged, ctx.config.io_threads);
     loader.expect_bytes(if size == u64::MAX { 0 } else { size });
-    loader.rdb(source, size, Policy { keep_expired: true, replace: false })?;
+    loader.rdb(source, size, Policy { keep_expired: true, replace: false, most_keys: 0 })?;
     let db =
         loader.aux.get(&b"repl-stream-db"[..]).and_then(|db| str::from_utf8(db).ok()?.parse().ok());
     Ok((staging, db.filter(|&db| (db as usize) < ctx.config.databases).unwrap_or(0)))

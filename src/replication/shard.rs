@@ -102,8 +102,7 @@ impl Replication {
         }
         let (led, boot_of) = (view.appointment(), |id| Some(view.topology.members.get(id)?.boot));
         let appointed = led.map(|shard| (view.me, shard.term));
-        let has_data = led.is_some_and(|it| !it.slots.is_empty() || !view.moving.is_empty());
-        let is_guarded = has_data && led.is_some_and(|shard| shard.is_strong);
+        let is_guarded = led.is_some_and(|shard| shard.is_strong && shard.may_have_keys());
         let is_same_term = state.shard.appointed == appointed;
         let floor = state.shard.floor.filter(|_| is_same_term && is_guarded);
         if floor.is_none() {

@@ -37,7 +37,10 @@ pub struct Secrets {
 /// What a node's data is worth, for the choice of a primary.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
-    pub has_keys: bool,
+    /// It has not dropped its data for a full sync.
+    pub is_whole: bool,
+    /// It has keys, or an append-only file has told it that there are none.
+    pub has_data: bool,
     /// How far it is in its shard's stream, if its data comes from that.
     pub offset: Option<u64>,
     /// Its link has been down for longer than `cluster-replica-validity-factor` allows.

@@ -20,5 +20,5 @@ pub use host::{Disk, DiskWrite, Host, Pending, Progress, Secrets, Status};
 pub use node::Node;
 pub use orders::{Failover, Order};
 pub use raft::journal::Damage;
-pub use topology::{Health, Id, Member, Profile, Refusal, SLOTS, Shard, Slots, Topology};
-pub use view::{Moving, View};
+pub use topology::{Health, Id, Member, Moving, Profile, Refusal, SLOTS, Shard, Slots, Topology};
+pub use view::View;

@@ -10,8 +10,8 @@ use crate::bus::Address;
 use crate::host::Pending;
 use crate::node::{Group, Node};
 use crate::raft::journal::{Local, Stored};
-use crate::topology::{Change, Id, MAX_NODES, Refusal, Slots};
-use crate::view::{Moving, View};
+use crate::topology::{Change, Id, MAX_NODES, Moving, Refusal, Slots};
+use crate::view::View;
 
 /// After this long, the answer is CLUSTERDOWN.
 const ORDER_TIME: Duration = Duration::from_secs(10);
@@ -140,22 +140,20 @@ impl Node {
     }
 
     async fn set_moving(&self, slot: u16, moving: Option<Moving>) -> Outcome {
-        let group = self.current_group().await;
-        let stored = || group.store.read(|it| it.stored.local.moving.get(&slot).copied());
-        if stored() != moving {
-            self.change_local(|local| {
-                local.moving.remove(&slot);
-                local.moving.extend(moving.map(|moving| (slot, moving)));
-            })
-            .await?;
+        let view = self.view();
+        if view.moving.get(&slot).copied() == moving {
+            return Ok(());
         }
-        self.until(|view| view.moving.get(&slot).copied() == stored()).await
+        self.agree(Change::SetMoving { node: view.me, slot, moving }).await
     }
 
     async fn take_over(&self) -> Outcome {
         let (group, view) = (self.current_group().await, self.view());
         let forced = || Change::AskTransfer { to: view.me, is_forced: true };
-        if view.has_lease && self.agree(forced()).await.is_ok() {
+        if view.has_lease
+            && view.topology.dissolving.is_none()
+            && self.agree(forced()).await.is_ok()
+        {
             return Ok(());
         }
         // Another node may have founded the new group already.

@@ -3,22 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::topology::{Id, Member, Seat, Shard, Slots, Topology};
-
-/// A slot whose keys are on their way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Moving {
-    To(Id),
-    From(Id),
-}
+use crate::topology::{Id, Member, Moving, Seat, Shard, Slots, Topology};
 
 #[derive(Clone, Debug)]
 pub struct View {
     pub me: Id,
     pub boot: u64,
     pub topology: Arc<Topology>,
+    /// If this node is a primary.
     pub moving: BTreeMap<u16, Moving>,
     /// A majority of the voters has answered lately.
     pub has_lease: bool,
@@ -81,6 +73,5 @@ impl View {
         (self.me, self.index, self.has_lease, self.leader)
             == (other.me, other.index, other.has_lease, other.leader)
             && self.topology.group == other.topology.group
-            && self.moving == other.moving
     }
 }

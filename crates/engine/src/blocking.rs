@@ -348,6 +348,10 @@ impl Context {
         if let tenure @ 1.. = waiter.served_in.load(Relaxed) {
             self.db.scope.claim.on_slot(tenure);
             self.db.scope.claim.has_changed |= !waiter.called.command.has(READONLY);
+        } else if let Some(routing) = &self.routing
+            && routing.is_plain(waiter.first_key_hash().slot())
+        {
+            self.db.scope.claim.on_slot(routing.tenure);
         }
         self.commit();
         self.client.peer.activity.commands.add(1);

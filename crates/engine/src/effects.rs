@@ -8,6 +8,7 @@ use std::mem;
 use resp::Reply;
 
 use crate::args::Args;
+use crate::command::flags::READONLY;
 use crate::context::Context;
 use crate::engine::Mode;
 use crate::log::Log;
@@ -224,7 +225,11 @@ impl Context {
 
     #[inline(never)]
     fn journal(&mut self, args: Args, changed: bool) {
-        if changed && let Some(routing) = &self.routing {
+        // What PFCOUNT changes is only a cache.
+        if let Some(routing) = &self.routing
+            && changed
+            && self.running.is_some_and(|running| !running.command.has(READONLY))
+        {
             self.db.scope.claim.on_change(routing.tenure);
         }
         let (scope, rewrite) = (&mut self.db.scope, &mut self.log);

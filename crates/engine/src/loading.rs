@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use rdb::{Chunk, Decoder, Fault, FileError, Item, Record};
 use smallvec::SmallVec;
-use store::{Key, Placement};
+use store::{Databases, Key, Placement, STRIPES};
 
 use crate::args::Args;
 use crate::config::EventClasses;
@@ -15,6 +15,8 @@ use crate::rules::{RULES_FIELD, Rules};
 
 /// This many keys are prefetched together.
 const BATCH: usize = 32;
+/// For fewer keys in a stripe, no room is made ahead.
+const LEAST_RESERVED: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -22,6 +24,8 @@ pub struct Policy {
     pub keep_expired: bool,
     /// A key that is there already is replaced, instead of being a fault.
     pub replace: bool,
+    /// A file that announces more is not believed.
+    pub most_keys: u64,
 }
 
 /// What came of a snapshot's keys.
@@ -78,6 +82,7 @@ impl Context {
                         misplaced = self.add_batch(&mut batch, policy, &mut name);
                     }
                 }
+                Item::Size { db, keys } => self.reserve(db, keys.min(policy.most_keys)),
                 Item::EmptyKey => loaded.empty += 1,
                 Item::Aux(name, value) if *name == *RULES_FIELD.as_bytes() => {
                     let rules = Rules::decode(&value, &self.config).map_err(|error| {
@@ -108,6 +113,36 @@ impl Context {
         Ok(Loaded { streams_with_producers: decoder.streams_with_producers, ..loaded })
     }
 
+    fn reserve(&mut self, db: u32, keys: u64) {
+        let each = keys as usize / STRIPES;
+        if each >= LEAST_RESERVED && (db as usize) < self.config.databases {
+            self.change_each_stripe(|databases| databases.get_or_create(db).reserve(each));
+        }
+    }
+
+    /// Ends the loading of a file, whole or not.
+    pub fn fit_tables(&mut self) {
+        self.change_each_stripe(Databases::fit);
+    }
+
+    fn change_each_stripe(&mut self, change: impl Fn(&mut Databases)) {
+        for index in 0..STRIPES {
+            let apply = |ctx: &mut Self| {
+                ctx.db.locks.get_mut(index).map(|stripe| change(&mut stripe.databases));
+            };
+            if self.staging.is_some() {
+                self.lock_staged(index);
+                apply(self);
+                self.db.release();
+            } else {
+                self.with_stripe(index, |ctx| {
+                    apply(ctx);
+                    ctx.db.scope.is_dirty = true;
+                });
+            }
+        }
+    }
+
     fn add_batch(
         &mut self,
         batch: &mut Vec<Record>,
@@ -119,8 +154,9 @@ impl Context {
                 *hash = Placement::BySlot.place(Key { name: entry.key(), hash: *hash }).hash;
             }
         }
-        let hashes: SmallVec<[_; BATCH]> = batch.iter().map(|record| Some(record.hash)).collect();
-        self.db.within(batch.first().map_or(0, |record| record.db), |db| db.prefetch(&hashes));
+        let hashes: SmallVec<[_; BATCH]> = batch.iter().map(|record| record.hash).collect();
+        self.db
+            .within(batch.first().map_or(0, |record| record.db), |db| db.prefetch_buckets(&hashes));
         for Record { db, mut entry, hash, deadline, usage, offset } in batch.drain(..) {
             entry.set_access_clock(self.db.scope.access.restored(usage, self.db.now()));
             entry.key().clone_into(name);

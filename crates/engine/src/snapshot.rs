@@ -111,6 +111,8 @@ pub struct Snapshot {
     libraries: Vec<Arc<[u8]>>,
     has_keys: bool,
     pub keys: usize,
+    /// The only database with keys, and how many of those expire. Those of several come mixed.
+    only: Option<(u32, usize)>,
     /// The last step of the log that it includes.
     pub sequence: u64,
     /// The count of changes that it includes.
@@ -130,13 +132,19 @@ impl Context {
         self.engine.set_mode(Mode::EPOCH, epoch);
         self.engine.set_mode(Mode::SNAPSHOT, true);
         self.db.locks.for_each_mut(|stripe| stripe.databases.cut());
+        let census = self.db.census();
         Some(Snapshot {
             ctx: Box::new(Self::background(&self.engine)),
             epoch,
             aux: self.aux_fields(),
             libraries: self.engine.scripting.functions.sources(),
             has_keys: true,
-            keys: self.db.census().values().map(|db| db.keys).sum(),
+            keys: census.values().map(|db| db.keys).sum(),
+            only: census
+                .iter()
+                .map(|(db, it)| (*db, it.expiring))
+                .next()
+                .filter(|_| census.len() == 1),
             sequence: self.engine.log.last(),
             changes: self.engine.stats.total(Stat::Changes),
         })
@@ -186,6 +194,9 @@ impl Snapshot {
     pub fn write(mut self, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.aux.iter().for_each(|(name, value)| encoder.aux(name, value));
         self.libraries.iter().for_each(|source| encoder.function(source));
+        if let Some((db, expiring)) = self.only.filter(|_| self.has_keys) {
+            encoder.size(db, self.keys, expiring);
+        }
         let (engine, epoch) = (Arc::clone(&self.ctx.engine), self.epoch);
         let (mut output, mut copies) = (Output::new(&self.ctx, encoder, sink), Vec::new());
         let (mut stripe, mut flushed) = (0, Vec::<Shard>::new());

@@ -37,6 +37,14 @@ impl Context {
         }
     }
 
+    /// Only other loaders hold these stripes, each for a moment.
+    #[inline]
+    pub(crate) fn lock_staged(&mut self, stripe: usize) {
+        while self.db.try_lock(stripe).is_err() {
+            std::thread::yield_now();
+        }
+    }
+
     /// Adds a key there, and says whether it is new. Its epoch is the one that [`Self::adopt`] sets.
     #[inline]
     pub(crate) fn stage(
@@ -46,10 +54,7 @@ impl Context {
         mut entry: store::Entry,
         deadline: Option<u64>,
     ) -> bool {
-        // Only other loaders hold these stripes, each for one key.
-        while self.db.try_lock(key.hash.stripe()).is_err() {
-            std::thread::yield_now();
-        }
+        self.lock_staged(key.hash.stripe());
         entry.set_epoch(false);
         let stripe = self.db.locks.get_mut(key.hash.stripe());
         let shard = stripe.map(|stripe| stripe.databases.get_or_create(db));

@@ -58,6 +58,11 @@ impl KeyHash {
         let uniform = self.0.get() >> 32;
         ((2 * uniform + ((uniform * uniform) >> 32)) / 3) as u32
     }
+
+    /// The share of all hashes whose positions are below this one.
+    pub(crate) fn share_below(position: u64) -> f64 {
+        (1.0 + 3.0 * position as f64 / (1_u64 << 32) as f64).sqrt() - 1.0
+    }
 }
 
 /// The name of a key, or of a member of a large collection.

@@ -73,7 +73,8 @@ fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<Break
     let unreadable = |error: io::Error| FileError { offset: 0, key: None, fault: error.into() };
     let (mut file, mut offset, mut db) = (File::open(path).map_err(unreadable)?, 0, 0);
     if starts_with_rdb(&file).map_err(unreadable)? {
-        offset = loader.rdb(&file, size, Policy { keep_expired: true, replace: false })?;
+        offset =
+            loader.rdb(&file, size, Policy { keep_expired: true, replace: false, most_keys: 0 })?;
         file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     }
     reader::read(&file, offset, |commands, bytes| {

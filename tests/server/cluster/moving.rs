@@ -103,3 +103,37 @@ fn a_rule_moves_with_its_slot_and_no_event_is_lost() {
     nodes[1].check(&format!("CLUSTER SETSLOT 7365 NODE {} -> OK", nodes[1].id));
     nodes[1].check("SET {c}1 1\nXLEN {c}events -> 1");
 }
+
+#[test]
+fn a_move_survives_a_failover_on_either_side() {
+    let nodes = cluster(4, 2, &format!("{PATIENT} --cluster-durability strong"));
+    nodes[0].check("SET {b}lock one -> OK");
+    open(&nodes);
+    migrate(&nodes, "{b}lock");
+    for replica in &nodes[2..] {
+        replica.check("CLUSTER FAILOVER -> OK");
+        wait_until(|| nodes.iter().all(|node| node.sees(replica)[2].contains("master")));
+    }
+    settle(&nodes);
+    nodes[2].check(&format!("SET {{b}}lock two NX -> -ASK 3300 {}", nodes[3].address));
+    nodes[3].check("ASKING\nSET {b}lock two NX -> nil");
+    close(&nodes[2..]);
+    nodes[3].check(r#"GET {b}lock -> "one""#);
+}
+
+#[test]
+fn a_new_shard_keeps_its_first_keys_when_its_primary_restarts_empty() {
+    let mut nodes = cluster(3, 1, PATIENT);
+    nodes.extend(start(2, PATIENT));
+    nodes[3..].iter().for_each(|node| node.meet(&nodes[0]));
+    settle(&nodes);
+    nodes[4].check(&format!("CLUSTER REPLICATE {} -> OK", nodes[3].id));
+    nodes.swap(1, 3);
+    nodes[0].check("SET b 1");
+    open(&nodes);
+    migrate(&nodes, "b");
+    nodes[4].wait_for("DBSIZE", "1");
+    nodes[1].restart();
+    wait_until(|| nodes[4].is_primary());
+    nodes[1].wait_for("DBSIZE", "1");
+}

@@ -49,10 +49,12 @@ impl Group {
         }
     }
 
-    /// A node without a lease looks for its group, and a leader for those that have failed.
+    /// A node whose heartbeats go unanswered looks for its group, and a leader for those that have failed.
     fn worth_probing(&self, view: &View) -> Vec<Address> {
+        let timeout = self.node.host.profile().node_timeout;
+        let is_unanswered = self.lease(view) < self.node.host.now().saturating_add(timeout / 4 * 3);
         let is_missed =
-            |health| !view.has_lease || health != Health::Up && view.leader == Some(view.me);
+            |health| is_unanswered || health != Health::Up && view.leader == Some(view.me);
         let mut addresses = Vec::new();
         for member in view.topology.members.values() {
             if member.seat != self.seat && is_missed(member.health) {

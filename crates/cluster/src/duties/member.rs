@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::bus::{Request, Response};
 use crate::node::Group;
 use crate::topology::{Change, Health, Id, Member, Shard};
-use crate::view::{Moving, View};
+use crate::view::View;
 
 /// How long a primary stands still for its successor, and how long under FORCE.
 const HANDOVER_TIME: Duration = Duration::from_secs(5);
@@ -24,7 +24,6 @@ impl Group {
                 continue;
             }
             self.announce(&view, member).await;
-            self.close_finished_moves(&view).await;
             self.send_stray_rules(&view).await;
             if !member.releasing.is_empty() {
                 _ = self.propose(Change::Release { node: view.me, index }).await;
@@ -53,27 +52,6 @@ impl Group {
         }
     }
 
-    async fn close_finished_moves(&self, view: &View) {
-        let Some(shard) = view.shard().filter(|_| view.topology.members.len() > 1) else { return };
-        let unreleased = view.topology.unreleased(view.me);
-        let is_over = |(slot, moving): &(&u16, &Moving)| {
-            let (Moving::To(other) | Moving::From(other)) = moving;
-            shard.primary != view.me
-                || !view.topology.members.contains_key(other)
-                || match moving {
-                    Moving::To(_) => !shard.slots.contains(**slot),
-                    Moving::From(_) => shard.slots.contains(**slot) && !unreleased.contains(**slot),
-                }
-        };
-        let over: Vec<_> = view.moving.iter().filter(is_over).collect();
-        if !over.is_empty() {
-            let close = |local: &mut crate::raft::journal::Local| {
-                local.moving.retain(|slot, moving| !over.contains(&(slot, &*moving)));
-            };
-            _ = self.store.change_local(close).await;
-        }
-    }
-
     /// Rules follow their slot.
     async fn send_stray_rules(self: &Arc<Self>, view: &View) {
         let Some(shard) = view.command() else { return };
@@ -81,9 +59,10 @@ impl Group {
         slots.take(&shard.slots);
         for slot in slots.ranges().flatten().collect::<Vec<_>>() {
             // They may have come just now, for an import that this view does not have yet.
-            let is_wanted = || self.store.read(|it| it.stored.local.moving.get(&slot).copied());
+            let latest = self.node.view();
             if let Some(owner) = view.topology.owner(slot)
-                && !matches!(is_wanted(), Some(Moving::From(_)))
+                && !latest.moving.contains_key(&slot)
+                && latest.shard().is_some_and(|shard| !shard.slots.contains(slot))
                 && self.send_rules(view, slot, owner.primary).await
             {
                 self.node.host.drop_rules(slot).await;

@@ -14,33 +14,33 @@ pub(super) fn choose(
     if let Some(transfer) = shard.transfer.filter(|transfer| transfer.is_forced) {
         return statuses.contains_key(&transfer.to).then_some(transfer.to);
     }
-    let willing = || {
-        let replicas = topology.replicas(shard).filter(|(_, it)| !it.profile.declines_promotion);
-        replicas.filter_map(|(node, _)| Some((node, statuses.get(&node)?)))
-    };
+    let restarted = statuses.get(&shard.primary).filter(|_| !shard.is_appointed);
+    // One that declines does so for a primary that is only away, and not for one that has lost data.
+    let is_willing = |member: &Member| restarted.is_some() || !member.profile.declines_promotion;
     let best = |is_fit: &dyn Fn(Id, &Status) -> bool| {
-        let fit = willing().filter(|(node, status)| is_fit(*node, status));
+        let willing = topology.replicas(shard).filter(|(_, member)| is_willing(member));
+        let answering = willing.filter_map(|(node, _)| Some((node, statuses.get(&node)?)));
+        let fit = answering.filter(|(node, status)| is_fit(*node, status));
         fit.max_by_key(|(_, status)| status.offset).map(|(node, _)| node)
     };
-    let restarted = statuses.get(&shard.primary).filter(|_| !shard.is_appointed);
-    if shard.slots.is_empty() && restarted.is_some() {
+    if !shard.may_have_keys() && restarted.is_some() {
         return Some(shard.primary);
     }
     if !shard.in_sync.is_empty() {
         return best(&|node, _| shard.in_sync.contains(&node));
     }
     let Some(primary) = restarted else {
-        let is_down = !topology.is_up(shard.primary) && !shard.slots.is_empty();
+        let is_down = !topology.is_up(shard.primary) && shard.may_have_keys();
         let is_fit = |_, status: &Status| status.offset.is_some() && !status.is_stale;
         return best(&is_fit).filter(|_| is_down && !shard.is_strong);
     };
     // Its full sync may have begun, and then it has no more than the primary's files.
     if let Some(witness) = shard.witness
-        && statuses.get(&witness)?.has_keys
+        && statuses.get(&witness)?.is_whole
     {
         return Some(witness);
     }
-    if primary.has_keys {
+    if primary.has_data {
         return Some(shard.primary);
     }
     // An empty primary would wipe its replicas.
@@ -50,7 +50,7 @@ pub(super) fn choose(
     if topology.replicas(shard).any(is_awaited) {
         return None;
     }
-    best(&|_, status| status.has_keys).or(Some(shard.primary))
+    best(&|_, status| status.has_data).or(Some(shard.primary))
 }
 
 /// A replica that its primary can spare, and a primary whose replicas have all failed.

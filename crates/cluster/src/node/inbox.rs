@@ -8,8 +8,7 @@ use super::{Group, Node};
 use crate::bus::{Envelope, Request, Response, Summary};
 use crate::host::Pending;
 use crate::raft;
-use crate::topology::{Change, Id, Seat};
-use crate::view::Moving;
+use crate::topology::{Change, Id, Moving, Seat};
 
 impl Node {
     pub(super) async fn answer(&self, envelope: Envelope) -> Response {

@@ -205,11 +205,12 @@ fn view_of(store: &Store) -> Option<View> {
         let is_in =
             |it: &&Arc<Topology>| local.previous.is_none() || it.seated(local.seat).is_some();
         let current = applied.topology.as_ref().filter(is_in);
+        let topology = Arc::clone(current.or(local.previous.as_ref())?);
         Some(View {
             me: local.id,
             boot: local.boot,
-            topology: Arc::clone(current.or(local.previous.as_ref())?),
-            moving: local.moving.clone(),
+            moving: topology.moves_of(local.id),
+            topology,
             has_lease: false,
             leader: None,
             index: current.map(|_| applied.index()),

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, LogId, Membership, Vote};
 use crate::bus::Address;
 use crate::topology::{Id, Seat, Topology};
-use crate::view::Moving;
 
 const HEADER: &[u8] = b"russet-raft 1\n";
 const CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
@@ -25,7 +24,6 @@ pub(crate) struct Local {
     pub seat: Seat,
     pub boot: u64,
     pub group: Id,
-    pub moving: BTreeMap<u16, Moving>,
     /// The nodes that it has yet to meet.
     pub meetings: BTreeSet<Address>,
     /// While it joins a group: its last one's topology, and whom it knows in the new one.
@@ -82,7 +80,6 @@ impl Local {
             seat: fastrand::u64(..),
             boot: 0,
             group: Id::random(),
-            moving: BTreeMap::new(),
             meetings: BTreeSet::new(),
             previous: None,
             contacts: Vec::new(),

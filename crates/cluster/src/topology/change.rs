@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Id, Member, Profile, Seat, Shard, Slots, Topology};
+use super::{Destination, Id, Member, Moving, Profile, SLOTS, Seat, Shard, Slots, Topology};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Change {
@@ -27,6 +27,11 @@ pub(crate) enum Change {
     MoveSlot {
         node: Id,
         slot: u16,
+    },
+    SetMoving {
+        node: Id,
+        slot: u16,
+        moving: Option<Moving>,
     },
     /// A node has stopped serving the slots that it lost up to this index.
     Release {
@@ -126,16 +131,20 @@ impl Topology {
                 if let Some(slot) = slots.common(&self.assigned()).first() {
                     return Err(Refusal::invalid(format_args!("Slot {slot} is already busy")));
                 }
-                self.led_by(node)?.slots.add(&slots);
+                let shard = self.led_by(node)?;
+                shard.slots.add(&slots);
+                shard.moving.retain(|&slot, _| !slots.contains(slot));
             }
             Change::DropSlots(slots) => self.drop_slots(&slots, index),
             Change::MoveSlot { node, slot } => {
                 if !self.led_by(node)?.slots.contains(slot) {
                     self.drop_slots(&Slots::from_iter([slot]), index);
                     self.led_by(node)?.slots.insert(slot);
+                    self.led_by(node)?.moving.remove(&slot);
                     self.bump_epoch(node)?;
                 }
             }
+            Change::SetMoving { node, slot, moving } => self.set_moving(node, slot, moving)?,
             Change::Release { node, index } => {
                 let member = self.member(node)?;
                 Refusal::unless(member.released_at <= index)?;
@@ -181,9 +190,24 @@ impl Topology {
         shard.ok_or_else(|| Refusal::invalid("Target node is not a master"))
     }
 
+    fn set_moving(&mut self, node: Id, slot: u16, moving: Option<Moving>) -> Outcome {
+        let Some(moving) = moving else {
+            self.led_by(node)?.moving.remove(&slot);
+            return Ok(());
+        };
+        let moving = moving.map(|other| Some(self.members.get(&other)?.shard));
+        let (moving, shard) = (moving.ok_or(Refusal::Outdated)?, self.led_by(node)?);
+        Refusal::unless(
+            slot < SLOTS && matches!(moving, Moving::To(_)) == shard.slots.contains(slot),
+        )?;
+        shard.moving.insert(slot, moving);
+        Ok(())
+    }
+
     fn drop_slots(&mut self, slots: &Slots, index: u64) {
         for shard in self.shards.values_mut() {
             let lost = shard.slots.take(slots);
+            shard.moving.retain(|&slot, _| !lost.contains(slot));
             if let Some(primary) = self.members.get_mut(&shard.primary)
                 && !lost.is_empty()
                 && primary.health != super::Health::Fenced

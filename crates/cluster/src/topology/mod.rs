@@ -76,6 +76,22 @@ pub struct Member {
     pub(crate) released_at: u64,
 }
 
+/// A slot whose keys are on their way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Moving {
+    To(Id),
+    From(Id),
+}
+
+impl Moving {
+    fn map(self, other: impl FnOnce(Id) -> Option<Id>) -> Option<Self> {
+        match self {
+            Self::To(id) => other(id).map(Self::To),
+            Self::From(id) => other(id).map(Self::From),
+        }
+    }
+}
+
 /// A primary and its replicas.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
@@ -83,6 +99,8 @@ pub struct Shard {
     /// A primary that restarts loses this, as it may have lost its data.
     pub is_appointed: bool,
     pub slots: Slots,
+    /// With the id of the other shard. A successor must know, or it would serve keys that have left.
+    pub(crate) moving: BTreeMap<u16, Moving>,
     /// What CLUSTER NODES shows as the config epoch.
     pub epoch: u64,
     /// Counts appointments.
@@ -121,11 +139,16 @@ pub struct Topology {
 }
 
 impl Shard {
+    pub fn may_have_keys(&self) -> bool {
+        !self.slots.is_empty() || !self.moving.is_empty()
+    }
+
     fn led_by(primary: Id, is_strong: bool) -> Self {
         Self {
             primary,
             is_appointed: true,
             slots: Slots::default(),
+            moving: BTreeMap::new(),
             epoch: 0,
             term: 0,
             version: 0,
@@ -184,6 +207,17 @@ impl Topology {
         let (primary, id) = (shard.primary, self.members.get(&shard.primary).map(|it| it.shard));
         let members = self.members.iter().map(|(node, member)| (*node, member));
         members.filter(move |(node, member)| Some(member.shard) == id && *node != primary)
+    }
+
+    /// The slots that a primary has on their way, each with the other shard's present primary.
+    pub(crate) fn moves_of(&self, node: Id) -> BTreeMap<u16, Moving> {
+        let moves = self.shard_of(node).filter(|shard| shard.primary == node).map(|it| &it.moving);
+        let primary = |shard| Some(self.shards.get(&shard)?.primary);
+        moves
+            .into_iter()
+            .flatten()
+            .filter_map(|(slot, it)| Some((*slot, it.map(primary)?)))
+            .collect()
     }
 
     pub fn is_up(&self, node: Id) -> bool {

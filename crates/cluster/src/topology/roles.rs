@@ -99,7 +99,8 @@ impl Topology {
         if was_primary {
             match self.members.iter().find(|(_, member)| member.shard == id) {
                 Some((&heir, _)) => {
-                    self.shard(heir)?.slots = Slots::default();
+                    let shard = self.shard(heir)?;
+                    (shard.slots, shard.moving) = Default::default();
                     self.appoint(heir, false)?;
                 }
                 None => _ = self.shards.remove(&id),

@@ -163,7 +163,8 @@ impl Host for Machine {
             let is_synced =
                 shard.is_some() && server.running.as_ref().unwrap().synced_with == shard;
             let offset = is_synced.then_some(server.writes.len() as u64);
-            Status { has_keys: !server.writes.is_empty(), offset, is_stale: false }
+            let has_data = !server.writes.is_empty();
+            Status { is_whole: has_data, has_data, offset, is_stale: false }
         });
         after(10, move || status)
     }

@@ -20,6 +20,15 @@ fn large(entry: &Entry) -> Option<&Large> {
 }
 
 impl Db {
+    /// For keys that are not there yet.
+    pub(crate) fn prefetch_buckets(&self, hashes: &[KeyHash]) {
+        let mut buckets = SmallVec::<[Address; 32]>::new();
+        for &hash in hashes {
+            self.glance(hash, |shard| buckets.push(shard.table().bucket_address(hash)));
+        }
+        buckets.iter().for_each(|bucket| bucket.prefetch());
+    }
+
     /// The stripes, then the buckets, then the entries.
     #[inline(always)]
     pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {

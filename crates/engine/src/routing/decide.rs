@@ -89,7 +89,12 @@ impl Context {
         holds_keys: bool,
     ) -> Result<Decision> {
         let (Some(slot), Some(routing)) = (self.slot_of(command, args)?, &self.routing) else {
-            return Ok(Decision::Run);
+            let is_barred = self.routing.as_ref().is_some_and(|routing| routing.bars_writes);
+            return if is_barred && self.writes(command, args) {
+                Err(Error::coded(DOWN))
+            } else {
+                Ok(Decision::Run)
+            };
         };
         let (route, tenure, outage) = (routing.of(slot), routing.tenure, routing.outage);
         let is_channel =
@@ -130,13 +135,17 @@ impl Context {
             Route::Unserved => return Err(Error::coded(DOWN)),
             Route::Unassigned => return Err(Error::coded(UNASSIGNED)),
         };
-        if let (Some((kind, endpoint)), Some(routing)) = (sent, &self.routing) {
-            return Err(routing.redirection(kind, slot, endpoint, self.client.peer.origin.is_tls));
-        }
-        if holds_keys && !is_channel && outage != Some(Outage::Quorum) {
+        // ASK says that a key has left, which a successor must know too.
+        let has_looked = holds_keys && !is_channel && sent.is_none_or(|(kind, _)| kind == "ASK");
+        if has_looked && outage != Some(Outage::Quorum) {
             self.db.scope.claim.on_slot(tenure);
         }
-        Ok(Decision::Run)
+        match (sent, &self.routing) {
+            (Some((kind, endpoint)), Some(routing)) => {
+                Err(routing.redirection(kind, slot, endpoint, self.client.peer.origin.is_tls))
+            }
+            _ => Ok(Decision::Run),
+        }
     }
 
     fn check_outage(

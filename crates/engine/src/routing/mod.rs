@@ -48,6 +48,8 @@ pub struct Routing {
     /// Changes when the node stops being a primary, unless its successor has all that it had.
     pub(crate) tenure: u64,
     pub(crate) is_strong: bool,
+    /// It is a strong primary that may be replaced, so even a write without keys could be lost.
+    bars_writes: bool,
 }
 
 impl Routing {
@@ -62,11 +64,13 @@ impl Routing {
         for (slot, route) in routes.iter().enumerate() {
             plain[slot / 64] |= u64::from(*route == Route::Here && outage.is_none()) << (slot % 64);
         }
-        Self { plain, routes, endpoints, outage, tenure, is_strong: config.is_strong() }
+        let is_strong = config.is_strong();
+        let bars_writes = is_strong && routes.contains(&Route::Unserved);
+        Self { plain, routes, endpoints, outage, tenure, is_strong, bars_writes }
     }
 
     #[inline(always)]
-    fn is_plain(&self, slot: u16) -> bool {
+    pub(crate) fn is_plain(&self, slot: u16) -> bool {
         self.plain[usize::from(slot) / 64 % self.plain.len()] >> (slot % 64) & 1 == 1
     }
 

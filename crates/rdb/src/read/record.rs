@@ -24,6 +24,11 @@ pub enum Item<'a> {
     Key(Record),
     /// A key whose collection is empty, and which therefore does not exist.
     EmptyKey,
+    /// About how many keys a database is to get.
+    Size {
+        db: u32,
+        keys: u64,
+    },
     Aux(Cow<'a, [u8]>, Cow<'a, [u8]>),
     /// The source of a library of functions.
     Function(Cow<'a, [u8]>),
@@ -41,7 +46,9 @@ pub(super) enum Head<'a> {
     SelectDb(u32),
     Aux(Encoded<'a>, Encoded<'a>),
     Function(Encoded<'a>),
-    /// Sizes that let Redis allocate its tables ahead.
+    /// How many keys the selected database has.
+    Size(u64),
+    /// What is of no use here.
     Hint,
     End,
 }
@@ -64,11 +71,12 @@ pub(super) fn head<'a>(input: &mut Input<'a>) -> Result<Head<'a>> {
             }
             opcode::AUX => return Ok(Head::Aux(input.encoded()?, input.encoded()?)),
             opcode::FUNCTION => return input.encoded().map(Head::Function),
-            hint @ (opcode::RESIZE_DB | opcode::SLOT_INFO) => {
-                let numbers = if hint == opcode::RESIZE_DB { 2 } else { 3 };
-                return (0..numbers)
-                    .try_for_each(|_| input.length().map(drop))
-                    .map(|()| Head::Hint);
+            opcode::RESIZE_DB => {
+                let (keys, _expiring) = (input.length()?, input.length()?);
+                return Ok(Head::Size(keys));
+            }
+            opcode::SLOT_INFO => {
+                return (0..3).try_for_each(|_| input.length().map(drop)).map(|()| Head::Hint);
             }
             opcode::MODULE_AUX if input.passes_modules => {
                 return super::module::skip(input).map(|()| Head::Hint);

@@ -209,6 +209,7 @@ impl Chunk {
                     db = selected;
                     Ok(())
                 }
+                Head::Size(keys) => visit(Item::Size { db, keys }),
                 Head::Hint | Head::End => Ok(()),
             });
             visited.map_err(|fault| located(offset, key_name, fault))?;

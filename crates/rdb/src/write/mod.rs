@@ -82,6 +82,16 @@ impl Encoder {
         self.string(source);
     }
 
+    /// Lets a reader make room for the keys of a database, which come next.
+    pub fn size(&mut self, db: u32, keys: usize, expiring: usize) {
+        self.db = Some(db);
+        self.bytes.push(opcode::SELECT_DB);
+        self.length(db.into());
+        self.bytes.push(opcode::RESIZE_DB);
+        self.length(keys as u64);
+        self.length(expiring as u64);
+    }
+
     /// Ends the records. The checksum comes next.
     pub fn end(&mut self) {
         self.bytes.push(opcode::END);

@@ -52,6 +52,11 @@ impl Shard {
         &self.table
     }
 
+    /// See [`Table::reserve`].
+    pub fn reserve(&mut self, keys: usize) {
+        self.table.reserve(keys);
+    }
+
     /// The memory of the keys and values.
     #[inline]
     pub fn entry_bytes(&self) -> usize {

@@ -63,6 +63,11 @@ impl Databases {
         self.others.iter().fold(bytes(&self.first), |sum, (_, shard)| sum + bytes(shard))
     }
 
+    /// Gives back the room that was reserved for keys that never came.
+    pub fn fit(&mut self) {
+        self.shards_mut().for_each(|(_, shard)| shard.table.fit());
+    }
+
     /// Has a snapshot walk every shard.
     pub fn cut(&mut self) {
         self.shards_mut().for_each(|(db, shard)| shard.start_walk(db));

@@ -4,6 +4,7 @@
 //! 4 KB. A segment grows in small steps and then splits, so no insert pays for more than one
 //! segment, and an item costs 10 to 12 bytes at every size.
 
+mod reserve;
 mod scan;
 mod segment;
 mod tags;

@@ -134,3 +134,18 @@ fn random_picks_are_even() {
     }
     assert!(picks.iter().all(|count| (100..330).contains(count)));
 }
+
+#[test]
+fn reserved_room_is_about_right_and_what_is_left_over_is_given_back() {
+    for (reserved, items) in [(20_000, 20_000), (300, 20_000), (20_000, 300), (20_000, 0)] {
+        let mut table = Table::default();
+        table.reserve(reserved as usize);
+        let room = table.heap_bytes();
+        (0..items).for_each(|id| set(&mut table, id, id));
+        assert!(reserved != items || table.heap_bytes() < room * 11 / 10);
+        table.fit();
+        assert!(table.heap_bytes() <= items as usize * 16, "{reserved} {items}");
+        assert_eq!(contents(&table), (0..items).map(|id| (id, id)).collect());
+        (0..items).for_each(|id| assert_eq!(remove(&mut table, id), Some(id)));
+    }
+}

@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Measures what cluster mode costs, and how long a failover takes beside Redis."""
+
+import argparse
+import random
+import socket
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from measure import SAMPLES, Bench
+from servers import ReplyError, Server, peer, wait_until
+
+ROOT = Path(__file__).resolve().parent.parent
+KEYS, ROUNDS = 1_000_000, 5
+COMMANDS = {"GET": "GET key:########", "SET": "SET key:######## " + "v" * 32}
+
+
+def facts(node: Server) -> dict[str, str]:
+    lines = node.client()("CLUSTER", "INFO").splitlines()
+    return dict(line.removeprefix("cluster_").split(":", 1) for line in lines)
+
+
+def accepts(node: Server, *words: object) -> bool:
+    try:
+        node.client()(*words)
+    except (ReplyError, ConnectionError):
+        return False
+    return True
+
+
+def is_ready(node: Server, size: int) -> bool:
+    link = node.client().info("replication").get("master_link_status", "up")
+    return (facts(node)["state"], facts(node)["known_nodes"], link) == ("ok", str(size), "up")
+
+
+def name(node: Server) -> str:
+    return str(node.client()("CLUSTER", "MYID"))
+
+
+@contextmanager
+def cluster(program: str, cpus: list[str], shards: int, *flags: object) -> Iterator[list[Server]]:
+    """A node for each of `cpus`. Those after the first `shards` are their replicas, in turn."""
+    with ExitStack() as stack:
+        nodes: list[Server] = []
+        for own_cpus in cpus:
+            with socket.create_server(("127.0.0.1", 0)) as probe:
+                bus = probe.getsockname()[1]
+            usual = "--cluster-enabled", "yes", "--cluster-port", bus, "--repl-diskless-sync-delay"
+            node = stack.enter_context(Server(program, *usual, 0, *flags, cpus=own_cpus))
+            if (at := len(nodes)) < shards:
+                slots = at * 16384 // shards, (at + 1) * 16384 // shards - 1
+                node.client()("CLUSTER", "ADDSLOTSRANGE", *slots)
+            for other in nodes:
+                other.client()("CLUSTER", "MEET", "127.0.0.1", node.port, bus)
+            nodes.append(node)
+        for at, node in enumerate(nodes):
+            wait_until(partial(is_ready, node, len(nodes)))
+            if at >= shards:
+                wait_until(partial(accepts, node, "CLUSTER", "REPLICATE", name(nodes[at % shards])))
+                wait_until(partial(is_ready, node, len(nodes)))
+        yield nodes
+
+
+def key_of(node: Server) -> str:
+    return next(key for key in "abc" if accepts(node, "SET", key, 1))
+
+
+def failover(program: str, kills_leader: bool) -> float:
+    """Seconds from kill -9 of a primary until its replica acknowledges a write."""
+    with cluster(program, [""] * 6, 3, "--cluster-node-timeout", 2000) as nodes:
+        time.sleep(3 + random.random())  # Gossip spreads, and the kill comes at any moment.
+        leader = facts(nodes[0]).get("raft_leader")
+        at = next(at for at, node in enumerate(nodes) if (name(node) == leader) == kills_leader)
+        victim, heir = nodes[at], nodes[(at + 3) % 6]
+        if at >= 3:
+            victim.client()("CLUSTER", "FAILOVER")
+            time.sleep(2)
+        key = key_of(victim)
+        wait_until(lambda: heir.client()("DBSIZE") == 1)
+        if kills_leader and facts(victim)["raft_leader"] != name(victim):
+            raise RuntimeError("another node has come to lead")
+        began = time.monotonic()
+        victim.kill()
+        wait_until(partial(accepts, heir, "SET", key, 2))
+        return time.monotonic() - began
+
+
+def report_failover(program: str) -> None:
+    cases = {
+        "Russet": (program, False),
+        "Russet, the dead node led Raft": (program, True),
+        "Redis": (peer("redis"), False),
+    }
+    rounds = [[failover(*case) for case in cases.values()] for _ in range(ROUNDS)]
+    for label, times in zip(cases, zip(*rounds, strict=True), strict=True):
+        median = statistics.median(times)
+        print(f"failover, {label}: {median:.2f} s, from {min(times):.2f} to {max(times):.2f}")
+
+
+def compare(bench: Bench, label: str, words: str, depth: int, pair: list[Server]) -> None:
+    """The best of several samples, taken from the two in turn."""
+    requests = 30_000 * min(depth, 16)
+
+    def sample(server: Server) -> tuple[float, float]:
+        began = time.monotonic()
+        nanos = bench.cpu_nanos(server, words, requests, KEYS, depth)
+        return requests / (time.monotonic() - began), nanos
+
+    sides = list(zip(*([sample(it) for it in pair] for _ in range(2 * SAMPLES)), strict=True))
+    base, rate = (max(rate for rate, _ in side) for side in sides)
+    base_cpu, cpu = (min(nanos for _, nanos in side) for side in sides)
+    print(
+        f"{label} x{depth}: {rate:,.0f} of {base:,.0f} a second, {rate / base:.0%};"
+        f" CPU {cpu:.0f} against {base_cpu:.0f} ns, {base_cpu / cpu:.0%}",
+        flush=True,
+    )
+
+
+def report_throughput(bench: Bench) -> None:
+    with bench.start() as alone, cluster(bench.program, ["0"], 1) as (node,):
+        for server in alone, node:
+            bench.fill(server, COMMANDS["SET"], KEYS)
+        for depth in 1, 16:
+            for command, words in COMMANDS.items():
+                compare(bench, f"cluster of standalone, {command}", words, depth, [alone, node])
+    shard = partial(cluster, bench.program, ["0", "1"], 1, "--cluster-durability")
+    with shard("async") as (weak, _), shard("strong") as (strong, _):
+        for server in weak, strong:
+            wait_until(partial(accepts, server, "SET", "a", 1))
+            bench.fill(server, COMMANDS["SET"], KEYS)
+        compare(bench, "strong of async, SET", COMMANDS["SET"], 16, [weak, strong])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["throughput", "failover"])
+    parser.add_argument("--programs", type=Path, default=ROOT / "target" / "release")
+    args = parser.parse_args()
+    program = str(args.programs / "russet")
+    if args.part == "failover":
+        report_failover(program)
+    else:
+        report_throughput(Bench(program, args.programs, 1))
+
+
+if __name__ == "__main__":
+    main()
