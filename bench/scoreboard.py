@@ -47,9 +47,20 @@ def report(name: str, command: list[str]) -> bool:
     return subprocess.run(command).returncode == 0
 
 
+def on_each(tool: str, flags: tuple[str, ...], name: str, benches: list[Bench]) -> bool:
+    passed = []
+    for bench, label in zip(benches, ("russet", *PEERS), strict=False):
+        with bench.start(*flags) as server:
+            passed.append(report(f"{name}, {label}", bench.command(tool, server.port)))
+    return all(passed)
+
+
 def alone(tool: str, name: str, benches: list[Bench]) -> bool:
-    with benches[0].start() as server:
-        return report(name, benches[0].command(tool, server.port))
+    return on_each(tool, (), name, benches[:1])
+
+
+def analyser(name: str, benches: list[Bench]) -> bool:
+    return report(name, benches[0].command("analyze", benches[0].program, cpus="0,1"))
 
 
 def failover(name: str, benches: list[Bench]) -> bool:
@@ -66,6 +77,10 @@ RUNNERS: dict[str, Callable[[str, list[Bench]], bool]] = {
     **dict.fromkeys(ROWS, compare),
     "engine/reads": partial(engine, "reads"),
     "engine/logged-writes": partial(engine, "writes"),
+    "eviction/hit-rate": partial(on_each, "hit-rate", ()),
+    "eviction/resident": partial(on_each, "resident", ("--maxmemory", "256mb")),
+    "reports/idle": partial(on_each, "idle", ()),
+    "reports/analyser": analyser,
     "reports/json": partial(alone, "json"),
     "reports/large-set-snapshot": partial(alone, "snapshot"),
     "reports/failover": failover,

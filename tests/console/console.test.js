@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { analyze, connect, htmlReport, openPage, redisCluster, russet, until } from "./support.js";
+import { analyze, cluster, connect, htmlReport, openPage, redis, russet, until } from "./support.js";
 
 const TAG = "<script>alert(1)</script>";
 const IMAGE = '"><img src=x onerror=alert(2)>';
@@ -169,20 +169,34 @@ test("a sentinel shows its primaries", async (t) => {
   assert.deepEqual(faults, []);
 });
 
-test("the nodes that Redis Cluster tells of are drawn", async (t) => {
-  const [{ site }, cluster] = [await russet(t), await redisCluster(t)];
+test("a node of a cluster draws them all, and shows its own keys", async (t) => {
+  const { client, site } = await cluster(t, russet);
+  await client.set("{b}:mine", "in slot 3300");
   const { page, faults } = await openPage(t);
-  // The report and the console's route list the nodes by the same function.
-  const json = { info: {}, cluster: JSON.parse(analyze(cluster.url, "json")).cluster };
-  await page.route("**/api/topology?", (route) => route.fulfill({ json }));
+  const { go, sees } = helpers(page);
   await page.goto(`${site}/#topology`);
-  await helpers(page).sees("16,384 of 16,384 slots");
+  await sees("16,384 of 16,384 slots");
   const shards = await page.locator(".family").allInnerTexts();
   assert.deepEqual(
     shards.map((text) => text.includes("Replica")),
     [true, false, false],
   );
+  await go("Memory");
+  await sees("{b}:", ".treemap");
+  await go("Keys");
+  await page.locator(".keys").getByText("{b}:mine").click();
+  await sees("in slot 3300", ".value .stack");
   assert.deepEqual(faults, []);
+});
+
+test("the analyser lists the nodes of Redis's own cluster", async (t) => {
+  const { url } = await cluster(t, redis);
+  const nodes = JSON.parse(analyze(url, "json")).cluster;
+  assert.deepEqual(
+    nodes.map(({ slots }) => slots.flat()),
+    [[0, 5460], [5461, 10922], [10923, 16383], []],
+  );
+  assert.equal(nodes[3].primary, nodes[0].id);
 });
 
 test("the HTML report works offline", async (t) => {

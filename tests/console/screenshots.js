@@ -4,7 +4,7 @@ import { randomBytes, randomInt } from "node:crypto";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { analyze, connect, htmlReport, openPage, redisCluster, russet } from "./support.js";
+import { cluster, connect, htmlReport, openPage, russet } from "./support.js";
 
 const [out, seconds = 60] = process.argv.slice(2);
 const noise = (bytes) => randomBytes(bytes / 2).toString("hex");
@@ -103,11 +103,7 @@ test("screenshots", async (t) => {
     await load(500);
     await shoot(view);
   }
-  const cluster = JSON.parse(analyze((await redisCluster(t)).url, "json")).cluster;
-  await page.route("**/api/topology?", (route) => route.fulfill({ json: { info: {}, cluster } }), {
-    times: 2,
-  });
-  await page.goto(`${site}/#topology`);
+  await page.goto(`${(await cluster(t, russet)).site}/#topology`);
   await shoot("cluster");
   await page.goto(htmlReport(url));
   await shoot("report");

@@ -87,13 +87,15 @@ export async function russet(t, config = "", ...args) {
   return { ...server, site: `http://127.0.0.1:${port}` };
 }
 
-/** Redis's own, with three primaries and a replica. Returns the first. */
-export async function redisCluster(t) {
+export const redis = (t, config) => serve(t, join(REDIS_BIN, "redis-server"), [], config);
+
+/** Three primaries and a replica, each made by `start`. Returns the first. */
+export async function cluster(t, start) {
   const nodes = [];
   for (const slots of [[0, 5460], [5461, 10922], [10923, 16383], null]) {
     const bus = await freePort();
     const config = `cluster-enabled yes\ncluster-port ${bus}\n`;
-    const node = await serve(t, join(REDIS_BIN, "redis-server"), [], config);
+    const node = await start(t, config);
     if (slots) await node.client.cluster("ADDSLOTSRANGE", ...slots);
     for (const { client } of nodes) await client.cluster("MEET", "127.0.0.1", node.port, bus);
     nodes.push(node);

@@ -128,7 +128,9 @@ impl Context {
     fn change_each_stripe(&mut self, change: impl Fn(&mut Databases)) {
         for index in 0..STRIPES {
             let apply = |ctx: &mut Self| {
-                ctx.db.locks.get_mut(index).map(|stripe| change(&mut stripe.databases));
+                if let Some(stripe) = ctx.db.locks.get_mut(index) {
+                    change(&mut stripe.databases);
+                }
             };
             if self.staging.is_some() {
                 self.lock_staged(index);
