@@ -1,6 +1,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { analyze, cluster, connect, htmlReport, openPage, redis, russet, until } from "./support.js";
+import {
+  analyze,
+  cluster,
+  connect,
+  htmlReport,
+  openPage,
+  redis,
+  russet,
+  until,
+} from "./support.js";
 
 const TAG = "<script>alert(1)</script>";
 const IMAGE = '"><img src=x onerror=alert(2)>';
