@@ -16,6 +16,8 @@ pub fn run([port, subscribers, depth, batches]: [usize; 4]) -> io::Result<()> {
         Ok(client.into_stream())
     };
     let mut pool = (0..subscribers).map(subscribe).collect::<io::Result<Vec<_>>>()?;
+    // Reading in the order of a server's writes would make it wake this reader for each of them.
+    fastrand::Rng::with_seed(1).shuffle(&mut pool);
     let expected = encode(["message", "news", MESSAGE].into_iter()).repeat(depth).into_bytes();
     let mut received = vec![0; expected.len()];
     pause("subscribed")?;

@@ -19,6 +19,9 @@ const READ_SIZE: usize = 32 * 1024;
 /// With this much output unsent, a client's commands wait until it reads. Its input is still
 /// read, as many clients send a whole pipeline before they read any of it.
 const PAUSE_AT: usize = 16 * 1024 * 1024;
+/// Replies up to this size wait until the worker's other ready connections have had their turns.
+/// Writes that come in a burst wake a client's threads less often. More is best sent while cached.
+const DEFERRED_UP_TO: usize = 4096;
 
 /// What a connection awaits between turns.
 enum Pause {
@@ -45,6 +48,8 @@ pub struct Connection<S> {
     step: Step,
     /// The session has work that needs no more input.
     runnable: bool,
+    /// It has just run all the commands that it had.
+    may_defer: bool,
     input_ended: bool,
     /// The client is gone. What it sent is still run, as Redis would have run it.
     output_failed: bool,
@@ -62,6 +67,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             timeout: None,
             step: Step::Read,
             runnable: false,
+            may_defer: false,
             input_ended: false,
             output_failed: false,
         }
@@ -157,6 +163,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             }
             // After a conflict the session may hold stripes, and so goes straight on.
             if !matches!(self.step, Step::Resolve(_)) {
+                if self.defers_replies() {
+                    // Unlike `yield_now`, this does not wait for the next look at the sockets.
+                    context.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
                 if self.must_commit() {
                     return Poll::Ready(Pause::Commit);
                 }
@@ -192,6 +203,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 return Poll::Ready(Pause::Resolve(conflict));
             }
         }
+    }
+
+    #[inline]
+    fn defers_replies(&mut self) -> bool {
+        std::mem::take(&mut self.may_defer)
+            && (1..=DEFERRED_UP_TO).contains(&self.session.reply().len())
     }
 
     /// A client whose class has a hard limit runs into that instead, as it does in Redis.
@@ -235,7 +252,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
         self.session.note_input(self.input.len() - self.consumed);
         self.runnable = matches!(step, Step::Yield | Step::Resolve(_));
-        self.step = step;
+        (self.step, self.may_defer) = (step, used > 0 && step == Step::Read);
         self.timeout = match step {
             Step::Blocked(time) | Step::Wait(time) => time.map(|time| Box::pin(sleep(time))),
             _ => None,

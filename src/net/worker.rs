@@ -24,6 +24,7 @@ pub struct Spares(Mutex<(Vec<u8>, Vec<u8>)>);
 impl Spares {
     /// A buffer that has grown past this is freed instead.
     const LARGEST: usize = 256 * 1024;
+    const FIRST_OUTPUT: usize = 1024;
 
     /// Exchanges each of a connection's two buffers that `wanted` picks, given it and the spare.
     #[inline]
@@ -44,6 +45,10 @@ impl Spares {
     #[inline]
     pub fn lend(&self, input: &mut Vec<u8>, output: &mut Vec<u8>) {
         self.exchange(input, output, |own, _| own.capacity() == 0);
+        // Another connection's replies may be waiting in the spare one.
+        if output.capacity() == 0 {
+            output.reserve_exact(Self::FIRST_OUTPUT);
+        }
     }
 
     /// Takes back or frees the buffers that are empty.

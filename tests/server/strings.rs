@@ -154,6 +154,26 @@ fn a_reply_keeps_the_large_value_that_was_read() {
 }
 
 #[test]
+fn overwriting_a_long_value_spares_its_readers_and_copies() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    for len in [600, 20_000, 100_000, 5 << 20] {
+        let [a, b, c] = ["a", "b", "c"].map(|letter| letter.repeat(len));
+        client.call_words(&[b"SET", &b"key"[..], a.as_bytes(), b"EX", b"100"]);
+        client.call("COPY key copy REPLACE");
+        client.call("MULTI");
+        for value in [&b, &c] {
+            client.call_words(&[b"SET", &b"key"[..], value.as_bytes(), b"GET"]);
+        }
+        let bulks = [&a, &b].map(|value| Frame::Bulk(value.clone().into_bytes()));
+        assert!(client.call("EXEC") == Frame::Array(bulks.into()));
+        client.call_words(&[b"SET", &b"key"[..], b.as_bytes()]);
+        assert!(client.call("GET key").text() == b && client.call("GET copy").text() == a);
+        assert_eq!(client.call("TTL key"), Frame::Integer(-1));
+    }
+}
+
+#[test]
 fn events_come_in_the_order_of_redis() {
     check_events(
         "

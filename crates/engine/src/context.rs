@@ -256,6 +256,10 @@ impl Context {
         let mark = self.reply.mark();
         self.running = Some(called);
         self.db.scope.writes = called.command.has(WRITE);
+        if self.log.enabled && self.db.scope.writes {
+            let is_logging = self.db.scope.mode.contains(Mode::LOGGING);
+            if is_logging { &self.engine.log } else { &self.engine.feed }.expect_step();
+        }
         let result = (called.command.handler)(self, args);
         if self.db.scope.changes > 0 || self.log.enabled {
             self.record_effects(args);

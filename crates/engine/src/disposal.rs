@@ -13,6 +13,12 @@ const LARGE: usize = 64 * 1024;
 /// With this many waiting, whoever deletes frees too, which keeps garbage from piling up.
 const MAX_WAITING: usize = 1024;
 
+/// A string is one block, and so is quick to free, until the system has many pages to take back.
+#[inline]
+pub(crate) fn is_plain_block(entry: &Entry) -> bool {
+    entry.text().is_some() && entry.bytes() < 4 << 20
+}
+
 pub(crate) struct Disposal {
     queue: SyncSender<Box<dyn Send>>,
     pending: Arc<AtomicUsize>,
@@ -36,7 +42,9 @@ impl Disposal {
 
     #[inline]
     pub(crate) fn entry(&self, entry: Entry) {
-        self.value(entry.bytes(), entry);
+        if !is_plain_block(&entry) {
+            self.value(entry.bytes(), entry);
+        }
     }
 
     /// Frees a value that owns this many bytes.

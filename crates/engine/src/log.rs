@@ -60,6 +60,12 @@ impl Log {
         self.is_armed.load(SeqCst) && self.is_armed.swap(false, SeqCst)
     }
 
+    /// Fetches the counter from the worker that wrote it last, while a step is running.
+    #[inline(always)]
+    pub(crate) fn expect_step(&self) {
+        store::prefetch_to_write(&raw const self.last);
+    }
+
     #[inline]
     pub(crate) fn append(
         &self,

@@ -150,7 +150,10 @@ impl Context {
         let mut growth = 0;
         self.db.locks.for_each_mut(|stripe| {
             let bytes = stripe.databases.bytes();
-            growth += bytes as isize - std::mem::replace(&mut stripe.metered, bytes) as isize;
+            // Even an idle store would take the cache line from other workers.
+            if bytes != stripe.metered {
+                growth += bytes as isize - std::mem::replace(&mut stripe.metered, bytes) as isize;
+            }
         });
         if growth != 0 {
             self.engine.memory.add(self.worker, growth, self.memory_batch);

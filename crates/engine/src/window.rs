@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use store::KeyHash;
 
 use crate::command::Registered;
+use crate::command::flags::WRITE;
 use crate::db::{Db, Target};
 use crate::engine::Engine;
 
@@ -25,6 +26,7 @@ pub(crate) struct Window<'a> {
     pub(crate) hashes: SmallVec<[Option<KeyHash>; 256]>,
     pub(crate) calls: SmallVec<[Call; WINDOW_COMMANDS]>,
     collections: SmallVec<[Target<'a>; WINDOW_COMMANDS]>,
+    writes: bool,
 }
 
 impl Window<'_> {
@@ -39,6 +41,7 @@ impl Window<'_> {
             && command.accepts(words.len())
         {
             command.hash_keys(words, &mut self.hashes[start..], engine.placement);
+            self.writes |= command.has(WRITE);
             if on_collection && let Some(&Some(hash)) = self.hashes.get(start + 1) {
                 self.collections.push((hash, command.member_in(words)));
             }
@@ -53,7 +56,7 @@ impl Window<'_> {
 
     #[inline(always)]
     pub(crate) fn prefetch(&self, db: &Db) {
-        db.prefetch(&self.hashes);
+        db.prefetch(&self.hashes, self.writes);
         if self.collections.len() > 1 {
             db.prefetch_values(&self.collections);
         }

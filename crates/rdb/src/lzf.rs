@@ -72,6 +72,9 @@ pub(crate) fn decompress(mut input: &[u8], len: usize) -> Option<Vec<u8>> {
             let distance = usize::from(control & 31) << 8 | usize::from(*input.split_off_first()?);
             let (start, end) = (out.len().checked_sub(distance + 1)?, out.len() + count + 2);
             // A reference may overlap what it writes, and then repeats.
+            if distance == 0 {
+                out.resize(end, out[start]);
+            }
             while out.len() < end {
                 out.extend_from_within(start..out.len().min(start + end - out.len()));
             }

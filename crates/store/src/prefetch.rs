@@ -21,6 +21,18 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// As [`prefetch`], and takes the line from other cores at the same time.
+#[inline(always)]
+pub fn prefetch_to_write<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`. The few processors that lack the instruction skip it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
+}
+
 /// An address to prefetch later, when it may have gone stale. It can be used for nothing else.
 #[derive(Clone, Copy, Default)]
 pub struct Address(usize);

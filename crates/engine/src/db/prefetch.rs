@@ -23,15 +23,17 @@ impl Db {
     /// For keys that are not there yet.
     pub(crate) fn prefetch_buckets(&self, hashes: &[KeyHash]) {
         let mut buckets = SmallVec::<[Address; 32]>::new();
+        hashes.iter().for_each(|hash| self.locks.prefetch(hash.stripe()));
         for &hash in hashes {
             self.glance(hash, |shard| buckets.push(shard.table().bucket_address(hash)));
         }
         buckets.iter().for_each(|bucket| bucket.prefetch());
+        hashes.iter().for_each(|hash| self.locks.prefetch_rest(hash.stripe()));
     }
 
     /// The stripes, then the buckets, then the entries.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>]) {
+    pub(crate) fn prefetch(&self, hashes: &[Option<KeyHash>], writes: bool) {
         let mut keys = SmallVec::<[(KeyHash, Address); 256]>::new();
         for &hash in hashes[..hashes.len().min(MAX_WORDS)].iter().flatten() {
             if keys.last().is_none_or(|&(last, _)| last != hash) {
@@ -51,6 +53,9 @@ impl Db {
             self.glance_at_entry(*hash, |entry| *address = entry.address());
         }
         keys.iter().for_each(|(_, entry)| entry.prefetch_unaligned());
+        if writes {
+            keys.iter().for_each(|(hash, _)| self.locks.prefetch_rest(hash.stripe()));
+        }
     }
 
     /// What the entries point to, and then in large collections the members' buckets and the members.

@@ -11,6 +11,7 @@ use super::interest::Interest;
 use super::scope::{Event, Scope};
 use super::{Stripe, text};
 use crate::config::EventClasses;
+use crate::disposal::is_plain_block;
 use crate::engine::Mode;
 use crate::error::{Error, Result};
 use crate::stats::Stat;
@@ -117,7 +118,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub fn set_text(&mut self, value: Text, ttl: Ttl) {
         let deadline = self.resolve(ttl);
-        if self.entry().is_some_and(|entry| entry.object().is_some()) {
+        if self.entry().is_some_and(|entry| entry.object().is_some() && !is_plain_block(entry)) {
             return self.replace(Entry::with_text(self.key, value), deadline);
         }
         let existed = self.exists();

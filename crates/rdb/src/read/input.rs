@@ -25,7 +25,7 @@ pub(super) enum Encoded<'a> {
 }
 
 impl<'a> Encoded<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(self) -> Result<Cow<'a, [u8]>> {
         Ok(match self {
             Self::Plain(bytes) => bytes.into(),
@@ -46,7 +46,7 @@ impl<'a> Input<'a> {
         self.at == self.bytes.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         let end = self.at.saturating_add(len);
         let Some(taken) = self.bytes.get(self.at..end) else { return Err(Fault::Truncated(end)) };
@@ -61,7 +61,7 @@ impl<'a> Input<'a> {
         Ok(array)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte(&mut self) -> Result<u8> {
         Ok(self.take(1)?[0])
     }
@@ -78,13 +78,13 @@ impl<'a> Input<'a> {
         Ok(self.signed(len)? as usize & usize::MAX >> (64 - 8 * len))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn length(&mut self) -> Result<u64> {
         let first = self.byte()?;
         self.length_from(first)
     }
 
-    #[inline]
+    #[inline(always)]
     fn length_from(&mut self, first: u8) -> Result<u64> {
         match first {
             0..0x40 => Ok(first.into()),
@@ -95,7 +95,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn encoded(&mut self) -> Result<Encoded<'a>> {
         let bounded =
             |len| ensure(len <= MAX_STRING, "a string is longer than 2 GB").map(|()| len as usize);

@@ -53,7 +53,7 @@ pub(super) enum Head<'a> {
     End,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn head<'a>(input: &mut Input<'a>) -> Result<Head<'a>> {
     let (mut deadline, mut usage) = (None, None);
     loop {

@@ -54,6 +54,15 @@ impl Blob {
         self.bytes().len()
     }
 
+    /// Takes on other bytes if they are as long and nobody shares the old, and says whether it did.
+    pub(super) fn overwrite(&mut self, new: &[u8]) -> bool {
+        let bytes = match &mut self.0 {
+            Form::Exact(bytes) => Some(&mut **bytes),
+            Form::Counted(bytes) => Arc::get_mut(bytes).map(Vec::as_mut_slice),
+        };
+        bytes.filter(|it| it.len() == new.len()).map(|it| it.copy_from_slice(new)).is_some()
+    }
+
     /// A handle on the bytes as they are now, if that is cheaper than a copy.
     pub fn lend(&self) -> Option<Bytes> {
         match &self.0 {

@@ -275,17 +275,19 @@ impl Entry {
         raw
     }
 
-    /// Replaces an inline string with one of the same form and size, and says whether it was such.
+    /// Replaces a string with one of the same form and size, and says whether it was such.
     #[inline(always)]
     pub(super) fn overwrite(&mut self, text: Text) -> bool {
         let shape = self.raw().shape();
-        let fits =
-            text.storage() == (shape.kind(), shape.value_len()) && shape.kind() != Blob::KIND;
-        if fits {
-            // SAFETY: the shape is the one that the text needs, and the old value needs no dropping.
-            unsafe { text.write(self.raw()) };
+        if text.storage() != (shape.kind(), shape.value_len()) {
+            return false;
         }
-        fits
+        if let Some(blob) = self.get_mut::<Blob>() {
+            return blob.overwrite(text.bytes(&mut itoa::Buffer::new()));
+        }
+        // SAFETY: the shape is the one that the text needs, and the old value needs no dropping.
+        unsafe { text.write(self.raw()) };
+        true
     }
 
     /// Replaces the value and the timer, in place if the size allows.

@@ -25,7 +25,7 @@ use smallvec::SmallVec;
 use tokio::sync::{Mutex as Token, OwnedMutexGuard};
 
 use crate::key::STRIPES;
-use crate::prefetch::prefetch;
+use crate::prefetch::{CACHE_LINE, prefetch, prefetch_to_write};
 
 /// A few microseconds: longer than most commands, and cheaper than waking a task.
 const SPINS: usize = if cfg!(test) { 1 } else { 64 };
@@ -297,7 +297,15 @@ impl<T> Locks<T> {
     /// Starts loading a stripe's lock and the start of its data.
     #[inline(always)]
     pub fn prefetch(&self, stripe: usize) {
-        prefetch(&raw const self.stripes[stripe]);
+        prefetch_to_write(&raw const self.stripes[stripe]);
+    }
+
+    /// Starts loading the rest of its data, which only a change needs.
+    #[inline(always)]
+    pub fn prefetch_rest(&self, stripe: usize) {
+        let start = (&raw const self.stripes[stripe]).cast::<u8>();
+        let end = mem::offset_of!(Stripe<T>, wakers);
+        (CACHE_LINE..end).step_by(CACHE_LINE).for_each(|at| prefetch(start.wrapping_add(at)));
     }
 }
 
