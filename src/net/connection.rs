@@ -144,6 +144,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     /// An idle connection holds no buffers: it borrows the worker's for each turn.
     fn poll_with_buffers(&mut self, context: &mut Context) -> Poll<Pause> {
+        self.session.prefetch();
         self.session.peer().wake_on_signal(context.waker());
         self.spares.lend(&mut self.input, self.session.reply().buffer());
         let step = self.poll_step(context);

@@ -166,10 +166,10 @@ fn overwriting_a_long_value_spares_its_readers_and_copies() {
             client.call_words(&[b"SET", &b"key"[..], value.as_bytes(), b"GET"]);
         }
         let bulks = [&a, &b].map(|value| Frame::Bulk(value.clone().into_bytes()));
-        assert!(client.call("EXEC") == Frame::Array(bulks.into()));
+        assert!(client.call("EXEC") == Frame::Many(b'*', bulks.into()));
         client.call_words(&[b"SET", &b"key"[..], b.as_bytes()]);
         assert!(client.call("GET key").text() == b && client.call("GET copy").text() == a);
-        assert_eq!(client.call("TTL key"), Frame::Integer(-1));
+        assert_eq!(client.call("TTL key").text(), "-1");
     }
 }
 

@@ -111,6 +111,13 @@ impl Session {
         &mut self.ctx.reply
     }
 
+    /// For the start of a turn. Among many connections, one's state has left the cache by then.
+    #[inline]
+    pub fn prefetch(&self) {
+        store::prefetch_whole(&*self.ctx);
+        store::prefetch_whole(&**self.peer());
+    }
+
     pub fn output_limit(&self) -> OutputBufferLimit {
         self.config().client_output_buffer_limit.of(self.ctx.client.subscribed)
     }

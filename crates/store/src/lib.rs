@@ -42,7 +42,7 @@ pub use limits::{Limits, SetLimits};
 pub use list::{Elements, End, List, ListLimit};
 pub use murmur::murmur_64a;
 pub use packed::{Packed, Strings};
-pub use prefetch::{Address, prefetch_to_write};
+pub use prefetch::{Address, prefetch_to_write, prefetch_whole};
 pub use set::{Set, SetMember};
 pub use slot::{Placement, SLOTS, slot_of, slot_of_pattern};
 pub use sorted_set::SortedSet;

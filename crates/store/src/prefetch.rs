@@ -21,6 +21,13 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Starts loading all of a value, so that the misses on its fields overlap.
+#[inline(always)]
+pub fn prefetch_whole<T>(value: &T) {
+    let start = (&raw const *value).cast::<u8>();
+    (0..size_of::<T>()).step_by(CACHE_LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+}
+
 /// As [`prefetch`], and takes the line from other cores at the same time.
 #[inline(always)]
 pub fn prefetch_to_write<T>(address: *const T) {

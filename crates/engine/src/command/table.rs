@@ -153,13 +153,17 @@ impl Table {
     }
 
     /// The top-level command of this name.
-    #[inline(always)]
     pub(crate) fn named(&self, name: &[u8]) -> Option<Registered> {
+        self.find(name).copied()
+    }
+
+    #[inline(always)]
+    fn find(&self, name: &[u8]) -> Option<&Registered> {
         let packed = pack(name);
         let mut slot = first_slot(packed);
         loop {
-            let Some((key, registered)) = self.slots[slot] else { return self.renamed_to(name) };
-            if key == packed
+            let Some((key, registered)) = &self.slots[slot] else { return self.renamed_to(name) };
+            if *key == packed
                 && (name.len() < 8 || name.eq_ignore_ascii_case(registered.command.name.as_bytes()))
             {
                 return Some(registered);
@@ -169,26 +173,27 @@ impl Table {
     }
 
     #[cold]
-    fn renamed_to(&self, name: &[u8]) -> Option<Registered> {
+    fn renamed_to(&self, name: &[u8]) -> Option<&Registered> {
         let found = self.new_names.iter().find(|(new, _)| new.eq_ignore_ascii_case(name));
-        found.filter(|_| !name.is_empty()).map(|(_, registered)| *registered)
+        found.filter(|_| !name.is_empty()).map(|(_, registered)| registered)
     }
 
     /// The command or subcommand that these words call.
     #[inline(always)]
     pub(crate) fn called_by(&self, words: &[&[u8]]) -> Option<Registered> {
-        let found = self.named(words.first()?)?;
-        match words.get(1) {
-            Some(word) if !found.command.subcommands.is_empty() => self.subcommand(found, word),
-            _ => Some(found),
-        }
+        let found = self.find(words.first()?)?;
+        let called = match words.get(1) {
+            Some(word) if !found.command.subcommands.is_empty() => self.subcommand(found, word)?,
+            _ => found,
+        };
+        Some(Registered { is_hidden: found.is_hidden, ..*called })
     }
 
-    fn subcommand(&self, container: Registered, word: &[u8]) -> Option<Registered> {
+    fn subcommand(&self, container: &Registered, word: &[u8]) -> Option<&Registered> {
         let prefix = container.command.name.len() + 1;
-        self.subcommands(container)
+        self.subcommands(*container)
             .find(|sub| word.eq_ignore_ascii_case(&sub.command.name.as_bytes()[prefix..]))
-            .map(|sub| Registered { is_hidden: container.is_hidden, ..sub })
+            .map(|sub| &self.all[usize::from(sub.id)].0)
     }
 
     /// The error for words that call no command.

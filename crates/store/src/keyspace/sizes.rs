@@ -19,6 +19,10 @@ impl Class {
     pub(super) fn of_text(text: Text) -> Self {
         let len = match text {
             Text::Bytes(bytes) => bytes.len(),
+            // Lengths 2 and 3 are of one class, as are 4 to 7, and most counters are among them.
+            Text::Integer(value @ 0..10_000_000) => {
+                1 << (u8::from(value > 9) + u8::from(value > 999))
+            }
             Text::Integer(value) => {
                 value.unsigned_abs().checked_ilog10().unwrap_or(0) as usize
                     + 1
@@ -80,5 +84,14 @@ impl Sizes {
 
     pub(super) fn counts(&self) -> &[(Class, u32)] {
         &self.0
+    }
+}
+
+#[test]
+fn an_integer_is_classed_by_its_digits() {
+    let powers = (0..19).map(|exponent| 10_i64.pow(exponent));
+    for value in powers.flat_map(|power| [power - 1, power, -power, 1 - power]) {
+        let digits = value.to_string();
+        assert_eq!(Class::of_text(Text::Integer(value)), Class::new(Type::String, digits.len()));
     }
 }
