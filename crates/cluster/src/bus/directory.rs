@@ -5,12 +5,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::topology::{MAX_NODES, Member, Seat, Topology};
+use crate::topology::{MAX_NODES, Member, Profile, Seat, Topology};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Address {
     pub host: String,
     pub port: u16,
+}
+
+impl From<&Profile> for Address {
+    fn from(profile: &Profile) -> Self {
+        Self { host: profile.ip.clone(), port: profile.bus_port }
+    }
 }
 
 impl fmt::Display for Address {
@@ -58,8 +64,7 @@ impl Directory {
             }
         }
         for (node, member) in &new.members {
-            let address =
-                |it: &Member| Address { host: it.profile.ip.clone(), port: it.profile.bus_port };
+            let address = |it: &Member| Address::from(&it.profile);
             let (seat, boot) = (member.seat, member.boot);
             let before = old.and_then(|old| old.members.get(node)).filter(|it| it.seat == seat);
             if before.is_none_or(|before| address(before) != address(member)) {

@@ -88,8 +88,7 @@ impl Bus {
     }
 
     fn greeting(&self, publishes: bool) -> Greeting {
-        let (profile, (seat, boot)) = (self.host.profile(), *self.identity.lock());
-        let address = Address { host: profile.ip, port: profile.bus_port };
+        let (address, (seat, boot)) = (Address::from(&self.host.profile()), *self.identity.lock());
         Greeting { contact: Contact { seat, boot, address }, publishes }
     }
 

@@ -49,12 +49,14 @@ impl Group {
         }
     }
 
-    /// A node whose heartbeats go unanswered looks for its group, and a leader for those that have failed.
+    /// A node looks for its group while its heartbeats go unanswered or its restart is not logged.
+    /// A leader looks for those that have failed.
     fn worth_probing(&self, view: &View) -> Vec<Address> {
         let timeout = self.node.host.profile().node_timeout;
         let is_unanswered = self.lease(view) < self.node.host.now().saturating_add(timeout / 4 * 3);
-        let is_missed =
-            |health| is_unanswered || health != Health::Up && view.leader == Some(view.me);
+        // Other voters may grant its lease while it and the leader lack each other's new addresses.
+        let is_lost = is_unanswered || view.member().is_some_and(|member| member.boot < view.boot);
+        let is_missed = |health| is_lost || health != Health::Up && view.leader == Some(view.me);
         let mut addresses = Vec::new();
         for member in view.topology.members.values() {
             if member.seat != self.seat && is_missed(member.health) {
@@ -136,8 +138,7 @@ impl Group {
             _ = self.propose(Change::Dissolve(Destination { group, weight, contacts })).await;
             return false;
         }
-        let profile = self.node.host.profile();
-        let mut contacts = vec![(self.seat, Address { host: profile.ip, port: profile.bus_port })];
+        let mut contacts = vec![(self.seat, Address::from(&self.node.host.profile()))];
         let others = own.members.values().filter(|it| it.seat != self.seat).take(CONTACTS - 1);
         contacts
             .extend(others.filter_map(|it| Some((it.seat, self.node.bus.address_of(it.seat)?))));

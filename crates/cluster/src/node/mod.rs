@@ -50,6 +50,7 @@ impl Node {
         let view = View { index: None, ..view_of(&store).ok_or(Damage::Empty)? };
         let bus = Bus::new(Arc::clone(&host));
         bus.directory.lock().follow(None, &view.topology);
+        store.read(|it| it.announced().for_each(|it| bus.directory.lock().learn(it, false)));
         Ok(Arc::new(Self {
             host,
             bus,

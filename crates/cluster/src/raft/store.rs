@@ -10,8 +10,9 @@ use tokio::sync::Notify;
 
 use super::journal::{Applied, Local, Record, Stored};
 use super::{Entry, Membership};
+use crate::bus::Contact;
 use crate::host::{Disk, DiskWrite, Pending};
-use crate::topology::{Refusal, Seat};
+use crate::topology::{Change, Refusal, Seat};
 
 /// After this many records, the journal is written anew.
 const MOST_RECORDS: usize = 2000;
@@ -63,6 +64,17 @@ impl Contents {
 
     pub(crate) fn membership_index(&self) -> u64 {
         self.logged.log_id().map_or(0, |id| id.index())
+    }
+
+    /// The addresses in the log, committed or not: a power cut may lose the note of a commit.
+    pub(crate) fn announced(&self) -> impl Iterator<Item = Contact> {
+        self.stored.entries.range(self.applied.index()..).filter_map(|(_, entry)| {
+            let EntryPayload::Normal(Change::Announce { seat, boot, profile, .. }) = &entry.payload
+            else {
+                return None;
+            };
+            Some(Contact { seat: *seat, boot: *boot, address: profile.into() })
+        })
     }
 
     fn review_membership(&mut self) {

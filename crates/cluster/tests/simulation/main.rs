@@ -27,7 +27,7 @@ fn is_settled(world: &World) -> bool {
     views.iter().all(|view| view.has_lease && view.topology == *topology && topology.is_up(view.me))
         && views.iter().all(|view| view.member().is_some_and(|member| member.boot == view.boot))
         && views.iter().map(|view| view.served().len()).sum::<usize>() == usize::from(SLOTS)
-        && (topology.members.len(), voters) == (world.size, 5)
+        && (topology.members.len(), voters) == (world.size, if world.size < 5 { 3 } else { 5 })
 }
 
 fn is_in_sync(world: &World) -> bool {
@@ -110,4 +110,17 @@ fn one_node_serves_each_slot_no_acknowledged_write_is_lost_and_all_settles() {
     let acknowledged: usize = seeds.clone().map(|seed| simulate(seed, size)).sum();
     println!("seeds {seeds:?} with {size} nodes: {acknowledged} strong acknowledgements");
     assert!(acknowledged > 0 || seeds.into_iter().all(|seed| seed.is_multiple_of(3)));
+}
+
+/// A node may get its lease from voters other than the leader, and must still find that one.
+#[test]
+fn nodes_find_their_leader_when_all_but_one_have_moved() {
+    for seed in asked_for().map_or(0..20, |(seeds, _)| seeds) {
+        let mut world = World::new(seed, 4, Duration::from_secs(10), false);
+        form(&mut world, 2);
+        for _ in 0..5 {
+            world.move_all_but_one();
+            world.run_until("the cluster has settled", |world| is_settled(world));
+        }
+    }
 }

@@ -140,6 +140,23 @@ impl World {
         self.tell(format_args!("n{at} restarts"));
     }
 
+    /// All crash and come back one by one, and only one on the address that the others know.
+    pub fn move_all_but_one(&mut self) {
+        let mut order = Vec::from_iter(0..self.size);
+        self.rng.shuffle(&mut order);
+        for &at in &order {
+            let port = self.servers.lock().all[at].bus_port;
+            self.crash(at);
+            self.servers.lock().all[at].bus_port = port + u16::from(at != order[0]);
+        }
+        self.rng.shuffle(&mut order);
+        for at in order {
+            self.restart(at);
+            let pause = self.rng.u64(..60);
+            self.run(Duration::from_millis(pause));
+        }
+    }
+
     /// Cuts some nodes off from some others: both ways, one way, or by delaying everything.
     fn partition(&mut self, at: usize) {
         let (kind, share) = (self.rng.u8(..4), self.rng.f64() / 2.0);
