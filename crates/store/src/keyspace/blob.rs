@@ -124,12 +124,13 @@ impl Blob {
         Some(Block(self.bytes().as_ptr().addr(), allocated(capacity)))
     }
 
-    pub(super) fn unshare(&mut self) {
-        if let Form::Counted(bytes) = &mut self.0 {
-            let mut copy = Vec::with_capacity(bytes.capacity());
-            copy.extend_from_slice(bytes);
-            *bytes = Arc::new(copy);
-        }
+    /// Moves into an empty buffer that has room for it.
+    pub(super) fn move_into(&mut self, mut home: Vec<u8>) {
+        home.extend_from_slice(self.bytes());
+        self.0 = match self.0 {
+            Form::Exact(_) => Form::Exact(home.into()),
+            Form::Counted(_) => Form::Counted(Arc::new(home)),
+        };
     }
 
     pub(super) fn share(&mut self) -> Self {

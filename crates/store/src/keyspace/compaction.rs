@@ -4,7 +4,7 @@
 //! counts the blocks in every page, and moves those in the pages that the pass before picked.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::mem::{self, MaybeUninit};
+use std::mem;
 
 use ahash::RandomState;
 
@@ -44,7 +44,7 @@ pub struct Compaction {
     blocks: HashMap<Page, u32, RandomState>,
     doomed: HashSet<Page, RandomState>,
     /// The free blocks of doomed pages, held so that nothing moves in.
-    ballast: Vec<Box<[MaybeUninit<u8>]>>,
+    ballast: Vec<Vec<u8>>,
     /// For the classes that have doomed pages: how many pages would count as progress.
     goals: BTreeMap<u32, usize>,
 }
@@ -70,8 +70,11 @@ impl Compaction {
             }
         }
         for place in moving {
-            let [own, value] = shard.table.at(place).blocks().map(|it| self.clear_way_for(it));
-            shard.relocate(place, own, value);
+            let [own, value] = shard.table.at(place).blocks();
+            let value_home = self.home_for(value);
+            // Freed at once, it leaves the allocator at a page that stays.
+            let own_moves = self.home_for(own).is_some();
+            shard.relocate(place, own_moves, value_home);
             self.count(shard.table.at(place));
         }
         cursor
@@ -87,17 +90,16 @@ impl Compaction {
         }
     }
 
-    /// Says whether a block is to move, and if so has the allocator turn to a page that stays.
-    fn clear_way_for(&mut self, block: Option<Block>) -> bool {
-        let Some(Block(_, size)) = block.filter(|&block| self.is_doomed(block)) else {
-            return false;
-        };
+    /// Room in a page that stays, if a block is to move. A long string must take this very room:
+    /// the allocator leaves a page of large blocks once it is full, though one is freed again.
+    fn home_for(&mut self, block: Option<Block>) -> Option<Vec<u8>> {
+        let Block(_, size) = block.filter(|&block| self.is_doomed(block))?;
         loop {
-            let probe = Box::new_uninit_slice(size);
-            if !self.is_doomed(Block(probe.as_ptr() as usize, size)) {
-                return true;
+            let home = Vec::<u8>::with_capacity(size);
+            if !self.is_doomed(Block(home.as_ptr().addr(), size)) {
+                return Some(home);
             }
-            self.ballast.push(probe);
+            self.ballast.push(home);
         }
     }
 

@@ -251,10 +251,10 @@ impl Entry {
     }
 
     /// Moves the entry, its value's block, or both.
-    pub(super) fn relocate(&mut self, own: bool, value: bool) {
-        if let Some(object) = self.erased().filter(|_| value) {
+    pub(super) fn relocate(&mut self, own: bool, value_home: Option<Vec<u8>>) {
+        if let Some((object, home)) = self.erased().zip(value_home) {
             // SAFETY: the pointer is to this entry's value, which `self` borrows exclusively.
-            unsafe { &mut *object }.relocate();
+            unsafe { &mut *object }.relocate(home);
         }
         if own {
             // SAFETY: the old address is replaced at once.

@@ -50,8 +50,8 @@ pub trait Object: Send + Sync + 'static {
     fn copy_to(&mut self, key: Key) -> Entry;
     /// The one block that the value points to, if it is of a form that can be moved.
     fn block(&self) -> Option<Block>;
-    /// Moves that block.
-    fn relocate(&mut self);
+    /// Moves that block into `home`, or to where the allocator turns once that is freed.
+    fn relocate(&mut self, home: Vec<u8>);
     /// Whether the key goes, now that the value holds nothing.
     fn is_vacant(&self) -> bool;
     /// The earliest deadline of a part of the value.
@@ -104,9 +104,12 @@ macro_rules! objects {
                 fn block(&self) -> Option<Block> {
                     $block(self)
                 }
-                fn relocate(&mut self) {
+                fn relocate(&mut self, home: Vec<u8>) {
+                    if let Some(blob) = (self as &mut dyn Any).downcast_mut::<Blob>() {
+                        return blob.move_into(home);
+                    }
+                    drop(home);
                     *self = self.share();
-                    (self as &mut dyn Any).downcast_mut().map(Blob::unshare);
                 }
                 #[inline]
                 fn is_vacant(&self) -> bool {

@@ -209,11 +209,11 @@ impl Shard {
         copy
     }
 
-    pub(super) fn relocate(&mut self, place: Place, own: bool, value: bool) {
+    pub(super) fn relocate(&mut self, place: Place, own: bool, value_home: Option<Vec<u8>>) {
         let entry = self.table.at(place);
         let (deadline, parts) = (entry.deadline(), entry.object().and_then(Object::next_deadline));
         self.change(place, deadline, parts, |entry, timer| {
-            entry.relocate(own, value);
+            entry.relocate(own, value_home);
             entry.set_timer(timer);
         });
     }

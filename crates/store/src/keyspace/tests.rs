@@ -102,9 +102,45 @@ fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
     assert_eq!(shard.entry_bytes(), 48);
 }
 
+/// One pass to count, and one to move.
+fn compact(shard: &mut Shard) {
+    let mut compaction = Compaction::default();
+    for _ in 0..2 {
+        let mut cursor = compaction.step(shard, Default::default());
+        while !cursor.is_done() {
+            cursor = compaction.step(shard, cursor);
+        }
+        compaction.finish_pass(1);
+    }
+}
+
+#[test]
+#[cfg(not(feature = "system-allocator"))]
+fn compaction_fills_the_holes_among_long_strings() {
+    crate::suit_allocator_to(1 << 30);
+    let (mut shard, mut rng) = (Shard::default(), Rng::with_seed(1));
+    let mut names: Vec<_> = (0..=u8::MAX).flat_map(|n| (0..8).map(move |m| [n, m])).collect();
+    for name in &names {
+        let key = Key::new(name);
+        shard.insert(key, Entry::with_text(key, Text::Bytes(&vec![name[0]; 50_000])), None);
+    }
+    rng.shuffle(&mut names);
+    for name in names.drain(1440..) {
+        shard.remove(shard.table().find(Key::new(&name)).unwrap());
+    }
+    compact(&mut shard);
+    let blocks = shard.table().iter().filter_map(|entry| entry.blocks()[1]);
+    let pages = blocks.map(|block| block.0 >> 19).collect::<std::collections::HashSet<_>>().len();
+    // Nine fit in a page, so 160 would be full.
+    assert!(pages < 185, "{pages}");
+    for entry in shard.table().iter() {
+        assert_eq!(entry.text(), Some(Text::Bytes(&vec![entry.key()[0]; 50_000])));
+    }
+}
+
 #[test]
 fn compaction_moves_entries_and_changes_nothing_else() {
-    let (mut shard, mut compaction) = (Shard::default(), Compaction::default());
+    let mut shard = Shard::default();
     let value = |n: usize| vec![n as u8; [20, 600][n / 10 % 2]];
     let names: Vec<_> = (0..20_000).map(|n| format!("key:{n}")).collect();
     let keys = || names.iter().map(|name| Key::new(name.as_bytes())).enumerate();
@@ -119,13 +155,7 @@ fn compaction_moves_entries_and_changes_nothing_else() {
         blocks.map(|block| block.0 >> 16).collect::<std::collections::HashSet<_>>().len()
     };
     let before = (pages(&shard), shard.entry_bytes());
-    for _ in 0..2 {
-        let mut cursor = compaction.step(&mut shard, Default::default());
-        while !cursor.is_done() {
-            cursor = compaction.step(&mut shard, cursor);
-        }
-        compaction.finish_pass(1);
-    }
+    compact(&mut shard);
     assert!(pages(&shard) < before.0 && shard.entry_bytes() == before.1);
     for (n, key) in keys().step_by(10) {
         let Due::Entry(place) = shard.next_due(u64::MAX) else { panic!("{n} is not due") };
