@@ -24,7 +24,7 @@ fn row(setting: &Setting, defaults: &Config) -> String {
     };
     let change = match (setting.visibility, setting.mutability) {
         (Visibility::FileOnly, _) => "file only",
-        (_, Mutability::Fixed) => "no",
+        (_, Mutability::Fixed | Mutability::Pinned) => "no",
         (_, Mutability::Protected) => "protected",
         (_, Mutability::Mutable) => "yes",
     };

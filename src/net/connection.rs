@@ -263,12 +263,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     #[inline(always)]
     fn send_replies(&mut self, context: &mut Context) {
-        let mut sent = 0;
+        let (mut sent, written) = (0, self.session.peer().activity.bytes_written.get());
+        // Counted ahead, as a client that has its reply may ask another worker before we go on.
+        let hoped = written + self.session.reply().len() as u64;
+        self.session.peer().activity.bytes_written.set(hoped);
         if let Some(bytes) = self.session.reply().contiguous().filter(|_| self.backlog.is_empty())
             && let Poll::Ready(result) = Pin::new(&mut self.socket).poll_write(context, bytes)
         {
             sent = self.count_write(result);
         }
+        self.session.peer().activity.bytes_written.set(written + sent as u64);
         let reply = self.session.reply();
         if sent == reply.len() || self.output_failed {
             reply.clear();
@@ -287,7 +291,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             && let Poll::Ready(result) =
                 self.backlog.poll_write(Pin::new(&mut self.socket), context)
         {
-            self.count_write(result);
+            let sent = self.count_write(result);
+            self.session.peer().activity.bytes_written.add(sent as u64);
         }
         self.session.note_backlog(self.backlog.len());
     }
@@ -306,7 +311,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
         self.session.counters().add(Stat::Writes, 1);
         self.session.counters().add(Stat::BytesWritten, sent);
-        self.session.peer().activity.bytes_written.add(sent as u64);
         sent
     }
 }

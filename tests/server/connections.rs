@@ -59,6 +59,19 @@ fn clients_are_listed_and_killed() {
 }
 
 #[test]
+fn a_reply_that_has_arrived_is_counted_for_a_client_of_another_worker() {
+    let server = TestServer::with("--io-threads 2");
+    let (mut admin, mut other) = (server.client(), server.client());
+    let id = other.call("CLIENT ID").to_string();
+    for pings in 1..=500 {
+        other.check("PING -> PONG");
+        let written = ":\r\n".len() + id.len() + pings * "+PONG\r\n".len();
+        let line = admin.call(&format!("CLIENT LIST ID {id}")).text();
+        assert!(line.contains(&format!(" tot-net-out={written} ")), "{line}");
+    }
+}
+
+#[test]
 fn replies_can_be_skipped_or_turned_off() {
     let server = TestServer::start();
     let mut client = server.client();

@@ -88,12 +88,15 @@ impl Config {
     ) -> Result<Config, ConfigError> {
         // Redis reports a bad name before any bad value.
         let mut settings = Vec::new();
-        for (index, &(name, _)) in pairs.iter().enumerate() {
+        for (index, &(name, value)) in pairs.iter().enumerate() {
             let setting =
                 find_at_run_time(name).ok_or_else(|| ConfigError::Unknown(lossy(name)))?;
             let refuse = |reason| Err(ConfigError::failed(name, reason));
             match setting.mutability {
-                Mutability::Fixed => return refuse("can't set immutable config"),
+                Mutability::Pinned if setting.value(self).eq_ignore_ascii_case(value) => {}
+                Mutability::Fixed | Mutability::Pinned => {
+                    return refuse("can't set immutable config");
+                }
                 Mutability::Protected if !may_change_protected => {
                     return refuse("can't set protected config");
                 }

@@ -22,6 +22,9 @@ pub enum Mutability {
     /// Only as far as `enable-protected-configs` allows.
     Protected,
     Fixed,
+    /// Fixed, but it takes the value that it has. Tools that write back all of `CONFIG GET *` skip
+    /// Redis's fixed settings, and know nothing of Russet's own.
+    Pinned,
 }
 
 /// How CONFIG GET finds a setting.
@@ -103,6 +106,10 @@ impl Setting {
 
     pub(super) fn fixed(self) -> Self {
         Self { mutability: Mutability::Fixed, ..self }
+    }
+
+    pub(super) fn pinned(self) -> Self {
+        Self { mutability: Mutability::Pinned, ..self }
     }
 
     pub(super) fn protected(self) -> Self {

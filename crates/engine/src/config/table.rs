@@ -187,7 +187,7 @@ settings! {
     /// The host names by which that port may be asked for, beside `localhost`; `*` for any.
     http_hosts: Vec<String> = vec![], Addresses, Works;
     /// Whether that port speaks TLS, by the `tls-*` settings.
-    http_tls: bool = false, YesNo, Works, fixed;
+    http_tls: bool = false, YesNo, Works, pinned;
 }
 
 "Logs, events and statistics" {
@@ -467,7 +467,7 @@ settings! {
     /// Milliseconds of silence after which a node counts as failed.
     cluster_node_timeout: u64 = 15_000, Integer(0..=LONG), Works;
     /// Russet's own: with `strong`, a write is acknowledged once every in-sync replica has it.
-    cluster_durability: &'static str = "async", OneOf(&["async", "strong"]), Works, fixed;
+    cluster_durability: &'static str = "async", OneOf(&["async", "strong"]), Works, pinned;
     /// The address that this node gives out.
     cluster_announce_ip: Vec<u8> = vec![], Checked(Text, checks::address_or_hostname), Works;
     /// The host name that this node gives out.

@@ -99,11 +99,20 @@ fn bad_values_are_refused_with_a_reason() {
         ("save", "0 1", "Invalid save parameters"),
         ("dbfilename", "a/b", "dbfilename can't be a path, just a filename"),
         ("databases", "1", "can't set immutable config"),
+        ("databases", "16", "can't set immutable config"),
+        ("http-tls", "yes", "can't set immutable config"),
+        ("cluster-durability", "strong", "can't set immutable config"),
         ("notify-keyspace-events", "KS", "Russet does not support the subkey event class 'S' yet"),
     ];
     for (name, value, reason) in cases {
         assert_eq!(set(&[(name, value)]).unwrap_err(), failed(name, reason));
     }
+}
+
+#[test]
+fn fixed_settings_that_redis_lacks_take_the_value_that_they_have() {
+    let config = set(&[("http-tls", "NO"), ("cluster-durability", "async")]).unwrap();
+    assert_eq!((config.http_tls, config.cluster_durability), (false, "async"));
 }
 
 #[test]
