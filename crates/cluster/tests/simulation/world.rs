@@ -42,6 +42,8 @@ impl World {
             .simulation_duration(Duration::MAX / 2)
             .max_message_latency(Duration::from_millis(rng.u64(2..25)))
             .tcp_capacity(1 << 16)
+            // turmoil never frees the port of a failed dial, and a leader that is cut off makes many.
+            .ephemeral_ports(1024..=u16::MAX)
             .enable_random_order()
             .build();
         let server = |at| {
