@@ -97,6 +97,19 @@ fn without_eviction_only_what_needs_room_is_refused() {
 }
 
 #[test]
+fn a_writer_waits_for_flushed_data_to_be_freed_and_loses_nothing() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    limit(&mut client, 12_000_000, "noeviction");
+    let value = "v".repeat(100);
+    client.pipeline((0..60_000).map(|n| format!("SET {n} {value}")));
+    let replies = client.pipeline(["FLUSHALL", "SETRANGE big 9000000 x", "SET a 1", "INFO memory"]);
+    assert_eq!(replies[2].text(), "OK");
+    assert!(replies[3].text().contains("lazyfree_pending_objects:0"));
+    client.check("DBSIZE -> 2");
+}
+
+#[test]
 fn an_eviction_is_announced_logged_and_breaks_a_watch() {
     let args = "--appendonly yes --notify-keyspace-events Ee";
     let server = TestServer::with(args);

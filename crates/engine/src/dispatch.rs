@@ -24,7 +24,7 @@ impl Context {
             && client.transaction.is_none()
             && client.tracker.is_none()
             && client.replies == Replies::On
-            && !self.is_over_memory_limit();
+            && !self.is_short_of_memory();
         match called {
             Some(called)
                 if ordinary
@@ -105,16 +105,17 @@ impl Context {
     /// Brings memory and the tracking table within their limits, and says whether the command may
     /// run. With the token, an earlier try has done that, and stripes may be held.
     fn find_room(&mut self, command: &Command, args: Args) -> Result<bool, Step> {
-        let is_over = self.is_over_memory_limit();
-        let needs_room = is_over
+        let (is_over, awaits_disposal) = (self.is_over_memory_limit(), self.is_disposal_outrun());
+        let is_tight = is_over || awaits_disposal;
+        let needs_room = is_tight
             && self.any_to_run(command, args, |it, args| {
                 it.has(DENY_OOM) || self.script_flags(it, args).is_some_and(Flags::needs_room)
             });
         let wants_room = needs_room
-            || is_over
+            || is_tight
                 && self.any_to_run(command, args, |it, args| self.script_may_write(it, args));
         if !self.db.locks.has_token() {
-            if wants_room && self.engine.tidying.is_outrun() {
+            if wants_room && (awaits_disposal || self.engine.tidying.is_outrun()) {
                 return Err(Step::Wait(Some(BRIEF_WAIT)));
             }
             if !is_over || !wants_room && self.engine.memory.is_barren.load(Relaxed) {

@@ -19,22 +19,36 @@ pub(crate) fn is_plain_block(entry: &Entry) -> bool {
     entry.text().is_some() && entry.bytes() < 4 << 20
 }
 
+/// What waits to be freed, or is being freed.
+#[derive(Default)]
+struct Pending {
+    values: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+impl Pending {
+    fn remove(&self, bytes: usize) {
+        self.values.fetch_sub(1, Relaxed);
+        self.bytes.fetch_sub(bytes, Relaxed);
+    }
+}
+
 pub(crate) struct Disposal {
-    queue: SyncSender<Box<dyn Send>>,
-    pending: Arc<AtomicUsize>,
+    queue: SyncSender<(usize, Box<dyn Send>)>,
+    pending: Arc<Pending>,
 }
 
 impl Disposal {
     /// Starts the thread, which ends when this is dropped.
     pub(crate) fn start() -> io::Result<Self> {
-        let (queue, garbage) = sync_channel::<Box<dyn Send>>(MAX_WAITING);
-        let pending = Arc::new(AtomicUsize::new(0));
+        let (queue, garbage) = sync_channel(MAX_WAITING);
+        let pending = Arc::<Pending>::default();
         let counter = Arc::clone(&pending);
         thread::Builder::new().name("disposal".into()).spawn(move || {
             store::free_gently_on_this_thread();
-            for value in garbage {
+            for (bytes, value) in garbage {
                 drop(value);
-                counter.fetch_sub(1, Relaxed);
+                counter.remove(bytes);
             }
         })?;
         Ok(Self { queue, pending })
@@ -51,9 +65,10 @@ impl Disposal {
     #[inline]
     pub(crate) fn value(&self, bytes: usize, value: impl Send + 'static) {
         if bytes >= LARGE {
-            self.pending.fetch_add(1, Relaxed);
-            if self.queue.try_send(Box::new(value)).is_err() {
-                self.pending.fetch_sub(1, Relaxed);
+            self.pending.values.fetch_add(1, Relaxed);
+            self.pending.bytes.fetch_add(bytes, Relaxed);
+            if self.queue.try_send((bytes, Box::new(value))).is_err() {
+                self.pending.remove(bytes);
             }
         }
     }
@@ -70,6 +85,11 @@ impl Disposal {
     }
 
     pub(crate) fn pending(&self) -> usize {
-        self.pending.load(Relaxed)
+        self.pending.values.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn pending_bytes(&self) -> usize {
+        self.pending.bytes.load(Relaxed)
     }
 }

@@ -32,6 +32,20 @@ impl Context {
         self.memory_limit > 0 && self.engine.memory.seen_by(self.worker) > self.memory_limit
     }
 
+    /// Whether memory is over its limit if what waits to be freed counts too.
+    #[inline(always)]
+    pub(crate) fn is_short_of_memory(&self) -> bool {
+        self.memory_limit > 0
+            && self.engine.memory.seen_by(self.worker) + self.engine.disposal.pending_bytes()
+                > self.memory_limit
+    }
+
+    /// Whether what waits to be freed takes the process well over the limit, as after a flush.
+    pub(crate) fn is_disposal_outrun(&self) -> bool {
+        let (limit, used) = (self.memory_limit, self.engine.memory.seen_by(self.worker));
+        limit > 0 && self.engine.disposal.pending_bytes() > limit.saturating_sub(used) + limit / 16
+    }
+
     /// Evicts until memory is within its limit, and says whether that can be done. When the time
     /// for one command is up and `least` bytes are freed, the rest is left to others.
     pub(crate) fn make_room(&mut self, least: usize) -> Result<bool, Conflict> {

@@ -69,7 +69,8 @@ impl Db {
         let (wanted, garbage): (Vec<_>, Vec<_>) =
             garbage.into_iter().partition(Shard::is_being_walked);
         self.scope.engine.saved.adopt(wanted);
-        self.scope.engine.disposal.value(garbage.iter().map(Shard::entry_bytes).sum(), garbage);
+        let bytes = garbage.iter().map(|shard| shard.entry_bytes() + shard.overhead_bytes()).sum();
+        self.scope.engine.disposal.value(bytes, garbage);
     }
 
     /// Replaces every database with those of `staged`, whose stripes are held too.
