@@ -79,6 +79,7 @@ RUNNERS: dict[str, Callable[[str, list[Bench]], bool]] = {
     "engine/logged-writes": partial(engine, "writes"),
     "eviction/hit-rate": partial(on_each, "hit-rate", ()),
     "eviction/resident": partial(on_each, "resident", ("--maxmemory", "256mb")),
+    "eviction/resident-small": partial(on_each, "resident", ("--maxmemory", "32mb")),
     "reports/idle": partial(on_each, "idle", ()),
     "reports/analyser": analyser,
     "reports/json": partial(alone, "json"),
