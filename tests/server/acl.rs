@@ -199,6 +199,19 @@ fn clients_lose_what_their_user_loses() {
 }
 
 #[test]
+fn a_subscriber_is_gone_as_soon_as_its_channel_is_revoked() {
+    let server = TestServer::with("--io-threads 2");
+    let mut admin = server.client();
+    for command in ["SUBSCRIBE a", "PSUBSCRIBE a", "SSUBSCRIBE a"].repeat(10) {
+        let mut subscriber = user(&server, "u", "+@all &a");
+        subscriber.check(command);
+        let replies = admin.pipeline(["ACL SETUSER u resetchannels", "CLIENT LIST TYPE pubsub"]);
+        assert_eq!(replies[1].text(), "", "{command}");
+        subscriber.expect_closed();
+    }
+}
+
+#[test]
 fn debug_and_protected_settings_are_refused_in_a_transaction_too() {
     TestServer::with("--enable-debug-command no").client().check(
         "

@@ -23,6 +23,10 @@ pub(crate) enum Kind {
     Shard,
 }
 
+impl Kind {
+    pub(crate) const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::Shard];
+}
+
 /// Subscribers by name, and then by client id.
 type Subscribers = HashMap<Arc<[u8]>, BTreeMap<u64, Arc<Peer>>>;
 
@@ -101,6 +105,17 @@ impl Channels {
             }
         }
         delivered
+    }
+
+    /// The clients with a subscription that `is_barred` picks, once for each.
+    pub(crate) fn barred(&self, is_barred: impl Fn(&Peer, Kind, &[u8]) -> bool) -> Vec<Arc<Peer>> {
+        let (all, mut found) = (self.by_kind.lock(), Vec::new());
+        for kind in Kind::ALL {
+            for (name, peers) in &all[kind as usize] {
+                found.extend(peers.values().filter(|peer| is_barred(peer, kind, name)).cloned());
+            }
+        }
+        found
     }
 
     /// The names that have subscribers.

@@ -93,7 +93,6 @@ impl Context {
             let mut names = self.client.subscriptions[kind as usize].iter();
             names.all(|name| user.each().any(|selector| selector.allows_channel(kind, name)))
         };
-        !account.is_deleted()
-            && (!has_changed || [Kind::Channel, Kind::Pattern, Kind::Shard].into_iter().all(keeps))
+        !account.is_deleted() && (!has_changed || Kind::ALL.into_iter().all(keeps))
     }
 }

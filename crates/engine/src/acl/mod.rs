@@ -175,17 +175,26 @@ impl Context {
         self.review_clients();
     }
 
-    /// Closes the clients of deleted users, and has subscribers look at their channels again.
+    /// Closes the clients of deleted users, and subscribers that have lost a channel.
     fn review_clients(&mut self) {
         self.engine.announce_change();
         // This client is to get its reply before it is closed.
         self.client.closing |= !self.renew_login();
+        let mut users = BTreeMap::new();
         for peer in self.engine.peers.all().iter().filter(|it| it.id != self.client.peer.id) {
-            if peer.account().is_some_and(|account| account.is_deleted()) {
+            let Some(account) = peer.account() else { continue };
+            if account.is_deleted() {
                 peer.kill();
             } else if peer.is_subscribed() {
+                users.insert(peer.id, account.user());
+                // It checks for itself a subscription that it is making just now.
                 peer.signal();
             }
         }
+        let barred = self.engine.channels.barred(|peer, kind, name| {
+            let user = users.get(&peer.id);
+            user.is_some_and(|user| !user.each().any(|it| it.allows_channel(kind, name)))
+        });
+        barred.iter().for_each(|peer| peer.kill());
     }
 }
