@@ -70,15 +70,17 @@ impl Directive {
 
 /// Comments are skipped undecoded, so they may be in any encoding that keeps ASCII's newline.
 pub(super) fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>, LoadError> {
-    if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, ..] | [0, _, ..] = text {
-        return Err(source.whole().error(Problem::Utf16));
-    }
     let mut directives = Vec::new();
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
         let line = content(line);
-        if !line.starts_with(b"#") {
-            directives.extend(Directive::parse(line, source.at(index))?);
+        if line.starts_with(b"#") {
+            continue;
         }
+        // Judged by names, not by the first bytes, which CONFIG REWRITE may remove.
+        if line.iter().take_while(|byte| !byte.is_ascii_whitespace()).any(|&byte| byte == 0) {
+            return Err(source.whole().error(Problem::Utf16));
+        }
+        directives.extend(Directive::parse(line, source.at(index))?);
     }
     Ok(directives)
 }

@@ -72,7 +72,7 @@ pub struct LoadError {
 enum Problem {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("the text is UTF-16; save it as UTF-8")]
+    #[error("the text has NUL bytes, as UTF-16 does; save it as UTF-8")]
     Utf16,
     #[error("unbalanced quotes")]
     UnbalancedQuotes,

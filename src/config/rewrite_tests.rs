@@ -47,6 +47,7 @@ fn only_what_has_changed_is_touched() {
         ("save 1 2\n#\nsave 3 4", "save 1 2 3 4 5 6", "save 1 2\n#\nsave 3 4\nsave 5 6\n"),
         ("save 1 2\nsave 3 4\n", "save", "save \"\"\n"),
         ("slaveof a 1\nhz 5\n", "hz 5", "hz 5\n"),
+        ("slaveof a 1\n#\0\n", "", "#\0\n"),
         (
             "user a on\n",
             "replicaof b 2\nuser b \"~x y\"\nuser a",

@@ -92,7 +92,7 @@ fn an_untidy_file_reads_like_a_clean_one() {
 
 #[test]
 fn utf16_is_named_as_the_cause() {
-    for text in ["\u{FEFF}port 1", "port 1"] {
+    for text in ["\u{FEFF}port 1", "port 1", "# it's\r\n port 1", "\u{FEFF}# it's\n"] {
         for encode in [u16::to_le_bytes, u16::to_be_bytes] {
             let bytes: Vec<u8> = text.encode_utf16().flat_map(encode).collect();
             assert!(from_text(bytes).unwrap_err().contains("UTF-16"));
