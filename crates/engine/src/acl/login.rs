@@ -91,7 +91,7 @@ impl Context {
         let Login { account, user, .. } = &self.client.login;
         let keeps = |kind: Kind| {
             let mut names = self.client.subscriptions[kind as usize].iter();
-            names.all(|name| user.each().any(|selector| selector.allows_channel(kind, name)))
+            names.all(|name| user.allows_channel(kind, name))
         };
         !account.is_deleted() && (!has_changed || Kind::ALL.into_iter().all(keeps))
     }

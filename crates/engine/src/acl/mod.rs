@@ -192,8 +192,7 @@ impl Context {
             }
         }
         let barred = self.engine.channels.barred(|peer, kind, name| {
-            let user = users.get(&peer.id);
-            user.is_some_and(|user| !user.each().any(|it| it.allows_channel(kind, name)))
+            users.get(&peer.id).is_some_and(|user| !user.allows_channel(kind, name))
         });
         barred.iter().for_each(|peer| peer.kill());
     }

@@ -8,6 +8,7 @@ use super::rule::{self, Fault, MAX_RULES, MAX_SELECTORS, RuleError, Vocabulary};
 use super::selector::Selector;
 use crate::args::Keyword;
 use crate::command::{Registered, Table};
+use crate::pubsub::Kind;
 
 type Hash = [u8; 32];
 
@@ -127,6 +128,10 @@ impl User {
     /// Every selector, the root first.
     pub(super) fn each(&self) -> impl Iterator<Item = &Selector> {
         [&self.root].into_iter().chain(&self.selectors)
+    }
+
+    pub(super) fn allows_channel(&self, kind: Kind, name: &[u8]) -> bool {
+        self.each().any(|selector| selector.allows_channel(kind, name))
     }
 
     /// Its time tells nothing of how near the password is to one, nor of which it is.
