@@ -202,9 +202,13 @@ impl Node {
 fn view_of(store: &Store) -> Option<View> {
     store.read(|contents| {
         let (local, applied) = (&contents.stored.local, &contents.applied);
-        // A joiner may first be sent a snapshot from before it was taken in.
-        let is_in =
-            |it: &&Arc<Topology>| local.previous.is_none() || it.seated(local.seat).is_some();
+        // A joiner may first be sent a snapshot from before it was taken in. One that has been
+        // taken in has no seat either, if it is forgotten at once.
+        let is_in = |it: &&Arc<Topology>| {
+            local.previous.as_ref().is_none_or(|previous| {
+                it.seated(local.seat).is_some() || it.absorbed.contains(&previous.group)
+            })
+        };
         let current = applied.topology.as_ref().filter(is_in);
         let topology = Arc::clone(current.or(local.previous.as_ref())?);
         Some(View {

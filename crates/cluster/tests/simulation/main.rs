@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use russet_cluster::{Address, Failover, Order, SLOTS, Slots};
-use world::{World, name};
+use world::{TICK, World, name};
 
 fn range_of(shard: usize, shards: usize) -> Slots {
     let bound = |shard: usize| (shard * usize::from(SLOTS) / shards) as u16;
@@ -122,5 +122,32 @@ fn nodes_find_their_leader_when_all_but_one_have_moved() {
             world.move_all_but_one();
             world.run_until("the cluster has settled", |world| is_settled(world));
         }
+    }
+}
+
+/// Back in the group of one that it came from, a replica would count as a primary with keys.
+#[test]
+fn a_node_that_is_forgotten_as_it_arrives_does_not_fall_back_to_its_old_group() {
+    for seed in asked_for().map_or(0..20, |(seeds, _)| seeds) {
+        let mut world = World::new(seed, 3, Duration::from_secs(10), false);
+        let meet_first = || Order::Meet(Address { host: name(0), port: 1 });
+        let size_seen_by = |world: &World, at| world.view(at).unwrap().topology.members.len();
+        world.run(Duration::from_millis(100));
+        world.order(1, meet_first());
+        world.run_until("two have met", |world| {
+            (0..2).all(|at| size_seen_by(world, at) == 2 && world.view(at).unwrap().has_lease)
+        });
+        world.order(2, meet_first());
+        assert!((0..2000).any(|_| {
+            world.run(TICK);
+            size_seen_by(&world, 2) == 3
+        }));
+        let arrived = world.view(2).unwrap();
+        world.order(0, Order::Forget(arrived.me));
+        for _ in 0..200 {
+            world.run(TICK);
+            assert_eq!(world.view(2).unwrap().topology.group, arrived.topology.group);
+        }
+        assert_eq!(size_seen_by(&world, 0), 2);
     }
 }

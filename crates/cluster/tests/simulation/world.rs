@@ -11,7 +11,7 @@ use russet_cluster::{Order, View};
 use crate::data::Referee;
 use crate::host::{Machine, Server, Servers};
 
-const TICK: Duration = Duration::from_millis(5);
+pub const TICK: Duration = Duration::from_millis(5);
 
 pub struct World {
     pub servers: Arc<Mutex<Servers>>,
