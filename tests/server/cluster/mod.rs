@@ -47,7 +47,8 @@ fn form(nodes: &[Node], shards: usize) {
     settle(nodes);
 }
 
-/// Waits until all know each other as up, have their voters, and every replica has caught up.
+/// Waits until all know each other as up and in their roles, have their voters, and every replica
+/// has caught up.
 #[track_caller]
 fn settle(nodes: &[Node]) {
     let voters = (nodes.len().min(5) - 1) / 2 * 2 + 1;
@@ -55,7 +56,10 @@ fn settle(nodes: &[Node]) {
         nodes.iter().all(|node| {
             let (list, mut client) = (node.client().call("CLUSTER NODES").text(), node.client());
             let replicas = list.matches(&format!(" {} ", node.id)).count();
-            let is_linked = match client.info("role").as_str() {
+            let role = client.info("role");
+            let has_role =
+                |other: &Node| other.sees(node).get(2).is_some_and(|it| it.contains(&role));
+            let is_linked = match role.as_str() {
                 "slave" => client.call("INFO").text().contains("master_link_status:up"),
                 _ => {
                     node.fact("durability") == "async" || node.count("in_sync_replicas") == replicas
@@ -65,6 +69,7 @@ fn settle(nodes: &[Node]) {
                 && list.lines().all(|line| !line.contains(" :"))
                 && node.fact("state") == "ok"
                 && is_linked
+                && nodes.iter().all(has_role)
         })
     });
 }
