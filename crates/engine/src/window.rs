@@ -11,7 +11,8 @@ use crate::db::{Db, Target};
 use crate::engine::Engine;
 
 const WINDOW_COMMANDS: usize = 32;
-const WINDOW_WORDS: usize = 224;
+/// What more keys than this touch does not stay in the first-level cache until they are run.
+const WINDOW_WORDS: usize = 96;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Call {

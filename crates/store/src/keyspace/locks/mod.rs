@@ -40,6 +40,9 @@ struct Stripe<T> {
     awaited: AtomicBool,
     data: UnsafeCell<T>,
     wakers: Mutex<Vec<Waker>>,
+    /// With the keyspace's data this makes five cache lines. At four, the locks would all fall into
+    /// a quarter of a cache's sets.
+    _spread: [u64; CACHE_LINE / 8],
 }
 
 // SAFETY: `data` is reached only by whoever set `locked`.
