@@ -24,11 +24,14 @@ pub(crate) const BRIEF_WAIT: Duration = Duration::from_millis(1);
 /// Waste is worth a pass once it has grown by this, or by a thirty-second of what is in use.
 const LEAST_WASTE: usize = 2 << 20;
 
+/// A stripe, a database and a cursor.
+type Position = (usize, u32, Cursor);
+
 #[derive(Default)]
 struct Progress {
     compaction: Compaction,
-    /// The stripe, database and cursor that the running pass has reached.
-    position: Option<(usize, u32, Cursor)>,
+    /// How far the running pass has come.
+    position: Option<Position>,
     /// The waste that passes could do nothing about.
     accepted: Option<usize>,
 }
@@ -107,31 +110,38 @@ impl Tidier {
         let began = Instant::now();
         engine.tidying.set_urgent(self.limit > 0 && self.waste() > self.limit / 8);
         let allowance_per_stripe = (self.notable_waste() / 2 / STRIPES) as isize;
-        while let Some((stripe, db, cursor)) = progress.position {
+        while let Some(position @ (stripe, ..)) = progress.position {
             if stripe == STRIPES {
-                self.finish_pass(&mut progress);
-                break;
-            }
-            if self.locks.try_lock(stripe).is_err() {
+                if !progress.compaction.shed_ballast() {
+                    self.finish_pass(&mut progress);
+                    break;
+                }
+            } else if self.locks.try_lock(stripe).is_ok() {
+                let next = self.step(&mut progress.compaction, position);
+                self.locks.release();
+                if next.is_none() {
+                    engine.tidying.allowance.fetch_add(allowance_per_stripe, Relaxed);
+                }
+                progress.position = next.or(Some((stripe + 1, 0, Cursor::default())));
+            } else {
                 // A long script may hold it, and writers are not to wait for that.
                 engine.tidying.set_urgent(false);
                 return BRIEF_WAIT;
             }
-            let next = self.locks.get_mut(stripe).and_then(|held| {
-                let (db, _) = held.databases.iter().find(|&(found, _)| found >= db)?;
-                let cursor = progress.compaction.step(held.databases.get_mut(db)?, cursor);
-                Some((stripe, db + u32::from(cursor.is_done()), cursor))
-            });
-            self.locks.release();
-            if next.is_none() {
-                engine.tidying.allowance.fetch_add(allowance_per_stripe, Relaxed);
-            }
-            progress.position = next.or(Some((stripe + 1, 0, Cursor::default())));
             if began.elapsed() > SLICE {
                 break;
             }
         }
         Duration::ZERO
+    }
+
+    /// Returns where to go on, unless the stripe, which is held, has been walked.
+    fn step(&mut self, compaction: &mut Compaction, from: Position) -> Option<Position> {
+        let (stripe, db, cursor) = from;
+        let databases = &mut self.locks.get_mut(stripe)?.databases;
+        let (db, _) = databases.iter().find(|&(found, _)| found >= db)?;
+        let next = compaction.step(databases.get_mut(db)?, cursor);
+        Some(next.map_or(from, |next| (stripe, db + u32::from(next.is_done()), next)))
     }
 
     fn waste(&self) -> usize {

@@ -8,13 +8,20 @@ use std::mem;
 
 use ahash::RandomState;
 
-use super::entry::Entry;
 use super::shard::Shard;
 use crate::key::Key;
 use crate::table::{Cursor, Item};
 
 /// About this many entries are visited in one step.
 const STEP_ENTRIES: usize = 128;
+/// A step takes up or gives back at most this many free blocks. There may be millions in a row.
+const STEP_BALLAST: usize = 1024;
+
+/// Free blocks of doomed pages, held so that nothing moves in.
+type Ballast = Vec<Vec<u8>>;
+
+/// A step has taken up all the ballast that it may.
+struct Laden;
 
 /// One allocation: its address, and its size class.
 #[derive(Clone, Copy)]
@@ -43,15 +50,15 @@ impl Block {
 pub struct Compaction {
     blocks: HashMap<Page, u32, RandomState>,
     doomed: HashSet<Page, RandomState>,
-    /// The free blocks of doomed pages, held so that nothing moves in.
-    ballast: Vec<Vec<u8>>,
+    /// By the step that took it up.
+    ballast: Vec<Ballast>,
     /// For the classes that have doomed pages: how many pages would count as progress.
     goals: BTreeMap<u32, usize>,
 }
 
 impl Compaction {
-    /// Visits a few entries of a shard, and returns where to go on.
-    pub fn step(&mut self, shard: &mut Shard, mut cursor: Cursor) -> Cursor {
+    /// Visits a few entries of a shard, and returns where to go on, unless they need another step.
+    pub fn step(&mut self, shard: &mut Shard, mut cursor: Cursor) -> Option<Cursor> {
         let (mut found, mut moving) = (Vec::with_capacity(STEP_ENTRIES * 2), Vec::new());
         loop {
             cursor = shard.table.scan(cursor, |entry| {
@@ -62,45 +69,59 @@ impl Compaction {
                 break;
             }
         }
+        let mut staying = Vec::with_capacity(found.len());
         for entry in found {
             if entry.blocks().into_iter().flatten().any(|block| self.is_doomed(block)) {
                 moving.extend(shard.table.find(Key::new(entry.key())));
             } else {
-                self.count(entry);
+                staying.push(entry.blocks());
             }
         }
-        for place in moving {
+        let mut ballast = Ballast::new();
+        let moved: Result<(), Laden> = moving.into_iter().try_for_each(|place| {
             let [own, value] = shard.table.at(place).blocks();
-            let value_home = self.home_for(value);
+            let value_home = self.home_for(value, &mut ballast)?;
             // Freed at once, it leaves the allocator at a page that stays.
-            let own_moves = self.home_for(own).is_some();
+            let own_moves = self.home_for(own, &mut ballast)?.is_some();
             shard.relocate(place, own_moves, value_home);
-            self.count(shard.table.at(place));
+            staying.push(shard.table.at(place).blocks());
+            Ok(())
+        });
+        if !ballast.is_empty() {
+            self.ballast.push(ballast);
         }
-        cursor
+        moved.ok()?;
+        for page in staying.into_iter().flatten().flatten().filter_map(Block::page) {
+            *self.blocks.entry(page).or_default() += 1;
+        }
+        Some(cursor)
     }
 
     fn is_doomed(&self, block: Block) -> bool {
         !self.doomed.is_empty() && block.page().is_some_and(|page| self.doomed.contains(&page))
     }
 
-    fn count(&mut self, entry: &Entry) {
-        for page in entry.blocks().into_iter().flatten().filter_map(Block::page) {
-            *self.blocks.entry(page).or_default() += 1;
-        }
-    }
-
     /// Room in a page that stays, if a block is to move. A long string must take this very room:
     /// the allocator leaves a page of large blocks once it is full, though one is freed again.
-    fn home_for(&mut self, block: Option<Block>) -> Option<Vec<u8>> {
-        let Block(_, size) = block.filter(|&block| self.is_doomed(block))?;
-        loop {
+    fn home_for(
+        &self,
+        block: Option<Block>,
+        ballast: &mut Ballast,
+    ) -> Result<Option<Vec<u8>>, Laden> {
+        let Some(Block(_, size)) = block.filter(|&it| self.is_doomed(it)) else { return Ok(None) };
+        while ballast.len() < STEP_BALLAST {
             let home = Vec::<u8>::with_capacity(size);
             if !self.is_doomed(Block(home.as_ptr().addr(), size)) {
-                return Some(home);
+                return Ok(Some(home));
             }
-            self.ballast.push(home);
+            ballast.push(home);
         }
+        Err(Laden)
+    }
+
+    /// Gives back a little of what the pass has held, and says whether there was any left.
+    pub fn shed_ballast(&mut self) -> bool {
+        self.ballast.pop().is_some()
     }
 
     /// Ends a pass, and picks the pages for the next: in each class where that frees `least_gain`
@@ -128,5 +149,33 @@ impl Compaction {
             }
         }
         !self.doomed.is_empty()
+    }
+}
+
+#[cfg(test)]
+#[cfg(not(feature = "system-allocator"))]
+mod tests {
+    use super::*;
+    use crate::{Entry, Text};
+
+    #[test]
+    fn a_long_run_of_holes_takes_many_short_steps_and_each_entry_counts_once() {
+        let (mut shard, mut compaction) = (Shard::default(), Compaction::default());
+        let names: Vec<_> = (0..20_000_u32).map(u32::to_be_bytes).collect();
+        for key in names.iter().map(|name| Key::new(name)) {
+            shard.insert(key, Entry::with_text(key, Text::Bytes(&[0; 30])), None);
+        }
+        let pages = |shard: &Shard| -> HashSet<Page, RandomState> {
+            shard.table.iter().filter_map(|entry| entry.blocks()[0]?.page()).collect()
+        };
+        compaction.doomed = pages(&shard);
+        for (_, name) in names.iter().enumerate().filter(|(n, _)| n % 200 != 0) {
+            shard.remove(shard.table.find(Key::new(name)).unwrap());
+        }
+        while compaction.step(&mut shard, Cursor::default()).is_none() {}
+        let held: Vec<_> = compaction.ballast.iter().map(Vec::len).collect();
+        assert!(held.len() > 1 && held.iter().all(|&len| len <= STEP_BALLAST), "{held:?}");
+        assert!(pages(&shard).is_disjoint(&compaction.doomed));
+        assert_eq!(compaction.blocks.values().sum::<u32>(), 100);
     }
 }

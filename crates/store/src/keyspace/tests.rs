@@ -106,9 +106,12 @@ fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
 fn compact(shard: &mut Shard) {
     let mut compaction = Compaction::default();
     for _ in 0..2 {
-        let mut cursor = compaction.step(shard, Default::default());
-        while !cursor.is_done() {
-            cursor = compaction.step(shard, cursor);
+        let mut cursor = Default::default();
+        loop {
+            match compaction.step(shard, cursor) {
+                Some(next) if next.is_done() => break,
+                next => cursor = next.unwrap_or(cursor),
+            }
         }
         compaction.finish_pass(1);
     }
