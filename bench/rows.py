@@ -18,6 +18,7 @@ K, M = 1_000, 1_000_000
 KEY, MEMBER, VALUE = "key:########", "member:########", "v" * 32
 GET, SET, PUSH = f"GET {KEY}", f"SET {KEY} {VALUE}", f"RPUSH queue {VALUE}"
 SET_1KB, SET_100KB = f"SET {KEY} {'v' * K}", f"SET {KEY} {'v' * 100 * K}"
+SET_100B = f"SET {KEY} {'v' * 100}"
 SMALL_KEY = f"SET profile:######## {'v' * 16}"
 HSET = "HSET h:######## " + " ".join(f"field{n} value-{n}" for n in range(10))
 SADD, ZADD = f"SADD set {MEMBER}", f"ZADD board 1######## {MEMBER}"
@@ -29,6 +30,7 @@ RATE_LIMIT = (
     "return {n, redis.call('PTTL', KEYS[1])}"
 )
 AOF = "--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"
+CACHE = "--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"
 # A wait below this is the scheduler's.
 SHORTEST_WAIT_MS = 5
 
@@ -236,6 +238,7 @@ ROWS: dict[str, Row] = {
     "memory/hash": partial(memory, HSET, M // 2, 1.1),
     "memory/set-member": partial(memory, SADD, 2 * M, 1.2),
     "memory/sorted-set-member": partial(memory, ZADD, M, 1.2),
+    "eviction/set-x16": speed((SET_100B, M), SET_100B, M, 16, span=100 * M, flags=CACHE),
     "expiry/lateness": expiry,
     "stalls/large-deletion": large_deletion,
     "stalls/mass-expiry": mass_expiry,

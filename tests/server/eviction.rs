@@ -74,6 +74,29 @@ fn each_policy_spares_the_keys_that_it_values() {
     }
 }
 
+/// Among this many keys, victims are chosen several at a time, ahead of need.
+#[test]
+fn a_chosen_victim_is_spared_if_it_is_used_before_its_turn() {
+    const KEYS: usize = 80_000;
+    let server = TestServer::with(
+        "--io-threads 1 --maxmemory-policy allkeys-lfu --lfu-log-factor 0 --lfu-decay-time 0",
+    );
+    let mut client = server.client();
+    let evict = |client: &mut Client, bytes: usize| {
+        let lower = used(client) - bytes;
+        client.check(&format!("CONFIG RESETSTAT\nCONFIG SET maxmemory {lower}"));
+        wait_until(|| client.info("evicted_keys") != "0" && used(client) <= lower + 10_000);
+        client.check("CONFIG SET maxmemory 0");
+    };
+    client.pipeline((0..KEYS).map(|n| format!("SET dear{n} v")));
+    evict(&mut client, 20_000);
+    client.pipeline((0..KEYS).flat_map(|n| [format!("GET dear{n}"), format!("SET cheap{n} v")]));
+    let dear = count(&mut client, "dear");
+    evict(&mut client, 20_000);
+    assert_eq!(count(&mut client, "dear"), dear);
+    assert!((KEYS - 5000..KEYS).contains(&count(&mut client, "cheap")));
+}
+
 #[test]
 fn without_eviction_only_what_needs_room_is_refused() {
     for policy in ["noeviction", "volatile-lru"] {

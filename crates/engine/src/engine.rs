@@ -33,6 +33,7 @@ use crate::snapshot::{Aux, Saved};
 use crate::stats::Stats;
 use crate::tidier::Tidying;
 use crate::tracking::Tracking;
+use crate::victims::Shortlist;
 
 /// The program around the engine, which owns the sockets and the files.
 pub trait Host: Any + Send + Sync {
@@ -95,6 +96,8 @@ pub struct Engine {
     mode: AtomicU8,
     restrictions: RwLock<Arc<Restrictions>>,
     pub(crate) memory: Memory,
+    /// By worker.
+    pub(crate) shortlists: Box<[Shortlist]>,
     pub(crate) tidying: Tidying,
     pub(crate) tracking: Tracking,
     pub(crate) monitors: Monitors,
@@ -136,6 +139,7 @@ impl Engine {
             mode: AtomicU8::new(0),
             restrictions: RwLock::default(),
             memory: Memory::new(config.io_threads),
+            shortlists: (0..config.io_threads).map(|_| Shortlist::default()).collect(),
             tidying: Tidying::default(),
             tracking: Tracking::default(),
             monitors: Monitors::default(),

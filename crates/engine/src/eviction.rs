@@ -3,28 +3,15 @@
 use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
-use store::{Conflict, Entry, Item, STRIPES, Shard};
+use store::Conflict;
 
 use crate::config::{Config, MaxmemoryPolicy, MemoryShare};
 use crate::context::Context;
 use crate::engine::Mode;
 use crate::stats::Stat;
 
-/// Comparing across stripes keeps them level; within one alone, their sizes would drift apart.
-const STRIPES_COMPARED: usize = 2;
 /// A lower limit would close clients that do nothing unusual.
 const LEAST_CLIENT_MEMORY: usize = 128 << 10;
-
-/// The higher goes first: by the policy, and then from the fuller shard.
-type Rank = (u64, usize);
-
-#[derive(Default)]
-struct Victim {
-    rank: Rank,
-    db: u32,
-    name: SmallVec<[u8; 64]>,
-}
 
 impl Context {
     #[inline(always)]
@@ -85,7 +72,7 @@ impl Context {
 
     /// Returns the bytes freed, or `None` if no key may be evicted.
     fn evict_one(&mut self) -> Result<Option<usize>, Conflict> {
-        let Some(victim) = self.choose_victim()? else { return Ok(None) };
+        let Some(victim) = self.next_victim()? else { return Ok(None) };
         let key = self.db.key(&victim.name);
         self.db.try_lock(key.hash.stripe())?;
         self.db.try_lock_streams(key.name).inspect_err(|_| self.db.release())?;
@@ -93,7 +80,9 @@ impl Context {
         if self.begin() && self.has_current_config() {
             (self.db.scope.db, self.db.scope.writes) = (victim.db, true);
             let only_volatile = self.config.maxmemory_policy.is_volatile();
-            freed = Some(self.db.quiet_slot(key).map_or(0, |slot| slot.evict(only_volatile)));
+            let slot = self.db.quiet_slot(key).ok();
+            let unused = slot.filter(|it| it.entry().is_some_and(|it| victim.is_unused_since(it)));
+            freed = Some(unused.map_or(0, |slot| slot.evict(only_volatile)));
         }
         self.commit();
         if freed.is_none() {
@@ -101,65 +90,6 @@ impl Context {
             return Ok(self.may_evict().then_some(0));
         }
         Ok(freed)
-    }
-
-    fn choose_victim(&mut self) -> Result<Option<Victim>, Conflict> {
-        let mut rng = fastrand::Rng::new();
-        // An odd stride visits every stripe, in an order that favours none.
-        let (start, stride) = (rng.usize(..STRIPES), rng.usize(..STRIPES) | 1);
-        let wanted = self.config.maxmemory_samples;
-        let (mut best, mut seen, mut conflict) = (None::<Victim>, 0, None);
-        for stripe in (0..STRIPES).map(|step| (start + step * stride) % STRIPES) {
-            if seen >= wanted * STRIPES_COMPARED {
-                break;
-            }
-            if let Err(held) = self.db.try_lock(stripe) {
-                match conflict.replace(held) {
-                    Some(_) => break,
-                    None => continue,
-                }
-            }
-            let shards = self.db.locks.get(stripe).into_iter().flat_map(|it| it.databases.iter());
-            for (db, shard) in shards {
-                let sample = self.sample(shard, wanted, &mut rng);
-                seen += sample.len().min(wanted);
-                let ranked = sample.iter().map(|entry| (self.rank(entry), shard.table().len()));
-                let first = ranked.zip(&sample).max_by_key(|(rank, _)| *rank);
-                if let Some((rank, entry)) = first
-                    && best.as_ref().is_none_or(|best| rank > best.rank)
-                {
-                    best = Some(Victim { rank, db, name: entry.key().into() });
-                }
-            }
-            self.db.release();
-        }
-        conflict.filter(|_| best.is_none()).map_or(Ok(best), Err)
-    }
-
-    fn sample<'a>(
-        &self,
-        shard: &'a Shard,
-        count: usize,
-        rng: &mut fastrand::Rng,
-    ) -> SmallVec<[&'a Entry; 16]> {
-        let mut sample = SmallVec::new();
-        if self.config.maxmemory_policy.is_volatile() {
-            shard.sample_expiring(count, rng, |entry| sample.push(entry));
-        } else {
-            shard.table().sample(count, rng, |entry| {
-                entry.prefetch();
-                sample.push(entry);
-            });
-        }
-        sample
-    }
-
-    fn rank(&self, entry: &Entry) -> u64 {
-        match self.config.maxmemory_policy {
-            MaxmemoryPolicy::VolatileTtl => u64::MAX - entry.deadline().unwrap_or(u64::MAX),
-            MaxmemoryPolicy::VolatileRandom | MaxmemoryPolicy::AllkeysRandom => fastrand::u64(..2),
-            _ => self.db.scope.access.coldness(entry.access_clock(), self.db.now()),
-        }
     }
 
     /// Closes this client if it alone is over `maxmemory-clients`.

@@ -44,6 +44,7 @@ mod staging;
 mod stats;
 mod tidier;
 mod tracking;
+mod victims;
 mod window;
 
 pub use blocking::{Timeout, Wait};

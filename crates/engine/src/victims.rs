@@ -1,0 +1,122 @@
+//! Choosing the keys to evict, by comparing samples.
+
+use std::cmp::Reverse;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use store::{Conflict, Entry, Item, STRIPES, Shard};
+
+use crate::config::MaxmemoryPolicy;
+use crate::context::Context;
+
+/// Comparing across stripes keeps them level; within one alone, their sizes would drift apart.
+const STRIPES_COMPARED: usize = 2;
+/// Several victims from a sample that many times larger are as well chosen as one, and the cache
+/// misses on the way to them overlap.
+const MOST_AT_ONCE: usize = 8;
+/// A sample grows to at most one key in this many of a shard's.
+const SAMPLE_SHARE: usize = 4;
+
+type Sample<'a> = SmallVec<[(u64, &'a Entry); 64]>;
+
+pub(crate) struct Victim {
+    /// The higher goes first: by the policy, and then from the fuller shard.
+    rank: (u64, usize),
+    access_clock: u32,
+    pub(crate) db: u32,
+    pub(crate) name: SmallVec<[u8; 64]>,
+}
+
+impl Victim {
+    pub(crate) fn is_unused_since(&self, entry: &Entry) -> bool {
+        entry.access_clock() == self.access_clock
+    }
+}
+
+/// The victims that a worker has chosen ahead of need. The last goes first.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Shortlist(Mutex<Vec<Victim>>);
+
+impl Context {
+    pub(crate) fn next_victim(&mut self) -> Result<Option<Victim>, Conflict> {
+        if let Some(victim) = self.engine.shortlists[self.worker].0.lock().pop() {
+            return Ok(Some(victim));
+        }
+        let mut victims = self.choose_victims()?;
+        let first = victims.pop();
+        *self.engine.shortlists[self.worker].0.lock() = victims;
+        Ok(first)
+    }
+
+    fn choose_victims(&mut self) -> Result<Vec<Victim>, Conflict> {
+        let mut rng = fastrand::Rng::new();
+        // An odd stride visits every stripe, in an order that favours none.
+        let (start, stride) = (rng.usize(..STRIPES), rng.usize(..STRIPES) | 1);
+        let wanted = self.config.maxmemory_samples;
+        let (mut victims, mut at_once, mut seen, mut conflict) = (Vec::new(), 1, 0, None);
+        for stripe in (0..STRIPES).map(|step| (start + step * stride) % STRIPES) {
+            if seen >= wanted * STRIPES_COMPARED {
+                break;
+            }
+            if let Err(held) = self.db.try_lock(stripe) {
+                match conflict.replace(held) {
+                    Some(_) => break,
+                    None => continue,
+                }
+            }
+            let shards = self.db.locks.get(stripe).into_iter().flat_map(|it| it.databases.iter());
+            for (db, shard) in shards {
+                let count = self.count_to_choose(shard);
+                let mut sample = self.sample(shard, wanted * count, &mut rng);
+                seen += sample.len().min(wanted);
+                if sample.len() > count {
+                    sample.select_nth_unstable_by_key(count, |&(rank, _)| Reverse(rank));
+                }
+                victims.extend(sample.iter().take(count).map(|&(rank, entry)| Victim {
+                    rank: (rank, shard.table().len()),
+                    access_clock: entry.access_clock(),
+                    db,
+                    name: SmallVec::from_slice(entry.key()),
+                }));
+                at_once = at_once.max(count);
+            }
+            self.db.release();
+        }
+        victims.sort_unstable_by_key(|victim| victim.rank);
+        victims.drain(..victims.len().saturating_sub(at_once));
+        conflict.filter(|_| victims.is_empty()).map_or(Ok(victims), Err)
+    }
+
+    fn count_to_choose(&self, shard: &Shard) -> usize {
+        let candidates = match self.config.maxmemory_policy {
+            // Its choice is the first of a shard's deadlines, which has no equals in a sample.
+            MaxmemoryPolicy::VolatileTtl => 0,
+            policy if policy.is_volatile() => shard.expiring().0,
+            _ => shard.table().len(),
+        };
+        (candidates / SAMPLE_SHARE / self.config.maxmemory_samples).clamp(1, MOST_AT_ONCE)
+    }
+
+    fn sample<'a>(&self, shard: &'a Shard, count: usize, rng: &mut fastrand::Rng) -> Sample<'a> {
+        let mut sample = Sample::new();
+        if self.config.maxmemory_policy.is_volatile() {
+            shard.sample_expiring(count, rng, |entry| sample.push((0, entry)));
+        } else {
+            shard.table().sample(count, rng, |entry| {
+                entry.prefetch();
+                sample.push((0, entry));
+            });
+        }
+        sample.iter_mut().for_each(|(rank, entry)| *rank = self.rank(entry));
+        sample
+    }
+
+    fn rank(&self, entry: &Entry) -> u64 {
+        match self.config.maxmemory_policy {
+            MaxmemoryPolicy::VolatileTtl => u64::MAX - entry.deadline().unwrap_or(u64::MAX),
+            MaxmemoryPolicy::VolatileRandom | MaxmemoryPolicy::AllkeysRandom => fastrand::u64(..2),
+            _ => self.db.scope.access.coldness(entry.access_clock(), self.db.now()),
+        }
+    }
+}
