@@ -35,6 +35,11 @@ impl Backlog {
         self.advance(sent);
     }
 
+    pub fn push(&mut self, piece: Bytes) {
+        self.len += piece.len();
+        self.pieces.extend(Some(piece).filter(|piece| !piece.is_empty()));
+    }
+
     /// Writes once, and returns how much.
     pub fn poll_write(
         &mut self,

@@ -10,12 +10,12 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::{Sleep, sleep};
 
 use super::backlog::Backlog;
-use super::worker::Spares;
+use super::input::Input;
+use super::worker::Desk;
 use crate::cluster::Cluster;
 use crate::persistence::Persistence;
 use crate::replication;
 
-const READ_SIZE: usize = 32 * 1024;
 /// With this much output unsent, a client's commands wait until it reads. Its input is still
 /// read, as many clients send a whole pipeline before they read any of it.
 const PAUSE_AT: usize = 16 * 1024 * 1024;
@@ -37,10 +37,8 @@ enum Pause {
 pub struct Connection<S> {
     socket: S,
     session: Session,
-    spares: Arc<Spares>,
-    input: Vec<u8>,
-    /// How much of `input` has been run.
-    consumed: usize,
+    desk: Arc<Desk>,
+    input: Input,
     backlog: Backlog,
     /// When a blocked command gives up.
     timeout: Option<Pin<Box<Sleep>>>,
@@ -50,24 +48,26 @@ pub struct Connection<S> {
     runnable: bool,
     /// It has just run all the commands that it had.
     may_defer: bool,
+    /// The worker's courier sends its pushes until its next turn.
+    has_courier: bool,
     input_ended: bool,
     /// The client is gone. What it sent is still run, as Redis would have run it.
     output_failed: bool,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
-    pub fn new(socket: S, session: Session, spares: Arc<Spares>) -> Self {
+    pub fn new(socket: S, session: Session, desk: Arc<Desk>) -> Self {
         Self {
             socket,
             session,
-            spares,
-            input: Vec::new(),
-            consumed: 0,
+            desk,
+            input: Input::default(),
             backlog: Backlog::default(),
             timeout: None,
             step: Step::Read,
             runnable: false,
             may_defer: false,
+            has_courier: false,
             input_ended: false,
             output_failed: false,
         }
@@ -94,7 +94,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         .await;
         if self.session.peer().link().is_some() {
             let (engine, peer) = (self.session.engine(), self.session.peer());
-            let input = self.input.split_off(self.consumed);
+            let input = std::mem::take(&mut self.input).pending().to_vec();
             // Boxed, or every connection would have room for it.
             Box::pin(replication::serve(&mut self.socket, engine, peer, input)).await;
         }
@@ -146,10 +146,25 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     fn poll_with_buffers(&mut self, context: &mut Context) -> Poll<Pause> {
         self.session.prefetch();
         self.session.peer().wake_on_signal(context.waker());
-        self.spares.lend(&mut self.input, self.session.reply().buffer());
+        if std::mem::take(&mut self.has_courier) {
+            self.backlog.push(self.session.peer().recall_mail().into());
+        }
+        self.desk.spares.lend(self.input.buffer(), self.session.reply().buffer());
         let step = self.poll_step(context);
-        self.spares.take_back(&mut self.input, self.session.reply().buffer());
+        self.desk.spares.take_back(self.input.buffer(), self.session.reply().buffer());
+        if self.session.is_subscribed() && step.is_pending() && self.can_use_courier() {
+            self.session.peer().leave_mail_to(&self.desk.round);
+            self.has_courier = true;
+        }
         step
+    }
+
+    /// Whether a push would go straight to the socket, as it is and with nothing before it.
+    fn can_use_courier(&mut self) -> bool {
+        self.step == Step::Read
+            && !(self.runnable || self.output_failed || self.session.peer().origin.is_tls)
+            && self.backlog.is_empty()
+            && self.session.reply().is_empty()
     }
 
     /// Serves until there is something to await.
@@ -226,11 +241,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Reads once, and says whether that filled the buffer.
     #[inline(always)]
     fn poll_read(&mut self, context: &mut Context) -> Poll<bool> {
-        if self.input.capacity() - self.input.len() < READ_SIZE / 2 {
-            self.input.drain(..std::mem::take(&mut self.consumed));
-            self.input.reserve(READ_SIZE);
-        }
-        let size = ready!(pin!(self.socket.read_buf(&mut self.input)).poll(context)).unwrap_or(0);
+        let size = {
+            let mut room = self.input.room(&self.session);
+            ready!(pin!(self.socket.read_buf(&mut room)).poll(context)).unwrap_or(0)
+        };
         self.input_ended = size == 0;
         self.runnable |= size > 0;
         if self.input_ended && matches!(self.step, Step::Blocked(_)) {
@@ -239,19 +253,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         self.session.counters().add(Stat::Reads, 1);
         self.session.counters().add(Stat::BytesRead, size);
         self.session.peer().activity.bytes_read.add(size as u64);
-        self.session.note_input(self.input.len() - self.consumed);
-        Poll::Ready(self.input.len() == self.input.capacity())
+        self.session.note_input(self.input.pending().len());
+        Poll::Ready(self.input.is_full())
     }
 
     #[inline(always)]
     fn run(&mut self) -> Step {
-        let (used, step) = self.session.run(&self.input[self.consumed..]);
-        self.consumed += used;
-        if self.consumed == self.input.len() {
-            self.input.clear();
-            self.consumed = 0;
-        }
-        self.session.note_input(self.input.len() - self.consumed);
+        let (used, step) = self.input.run(&mut self.session);
+        self.session.note_input(self.input.pending().len());
         self.runnable = matches!(step, Step::Yield | Step::Resolve(_));
         (self.step, self.may_defer) = (step, used > 0 && step == Step::Read);
         self.timeout = match step {

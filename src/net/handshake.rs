@@ -16,7 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::connection::Connection;
-use super::worker::{Spares, TOO_MANY_CLIENTS};
+use super::worker::{Desk, TOO_MANY_CLIENTS};
 use crate::host::Process;
 use crate::tls;
 
@@ -38,7 +38,7 @@ pub async fn serve(
     mut origin: Origin,
     place: Handshakes,
     engine: Arc<Engine>,
-    spares: Arc<Spares>,
+    desk: Arc<Desk>,
 ) {
     let shaken = Box::pin(shake_hands(socket, &engine)).await;
     drop(place);
@@ -54,7 +54,7 @@ pub async fn serve(
             origin.certificate_user = tls::common_name(stream.get_ref().1);
         }
         match Session::open(&engine, origin) {
-            Some(session) => Connection::new(&mut stream, session, spares).serve().await,
+            Some(session) => Connection::new(&mut stream, session, desk).serve().await,
             None => _ = stream.write_all(TOO_MANY_CLIENTS).await,
         }
     }

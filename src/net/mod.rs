@@ -2,8 +2,10 @@
 
 mod backlog;
 mod connection;
+mod courier;
 mod dial;
 mod handshake;
+mod input;
 mod listeners;
 mod worker;
 

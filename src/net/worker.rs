@@ -4,12 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Origin, Session, Stat, Tidier};
+use engine::{Engine, Origin, Round, Session, Stat, Tidier};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::connection::Connection;
+use super::courier;
 use super::handshake::{self, Handshakes};
 
 pub const TOO_MANY_CLIENTS: &[u8] = b"-ERR max number of clients reached\r\n";
@@ -63,15 +64,22 @@ impl Spares {
     }
 }
 
+/// What a worker's connections share.
+#[derive(Default)]
+pub struct Desk {
+    pub spares: Spares,
+    pub round: Arc<Round>,
+}
+
 struct Worker {
     runtime: Handle,
     /// Each of its connections holds a reference, which makes this their count too.
-    spares: Arc<Spares>,
+    desk: Arc<Desk>,
 }
 
 impl Worker {
     fn connections(&self) -> usize {
-        Arc::strong_count(&self.spares) - 1
+        Arc::strong_count(&self.desk) - 1
     }
 }
 
@@ -92,14 +100,14 @@ impl Workers {
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
-        for runtime in &runtimes {
+        let worker = |(index, runtime): (usize, &Runtime)| {
+            let (desk, counters) = (Arc::<Desk>::default(), engine.stats.of(Some(index)));
             Tidier::new(engine).map(|tidier| runtime.spawn(tidy(tidier)));
-        }
-        let worker = |runtime: &Runtime| Worker {
-            runtime: runtime.handle().clone(),
-            spares: Arc::default(),
+            runtime.spawn(courier::deliver(Arc::clone(&desk.round), Arc::clone(counters)));
+            Worker { runtime: runtime.handle().clone(), desk }
         };
-        let (engine, workers) = (Arc::clone(engine), runtimes.iter().map(worker).collect());
+        let workers = runtimes.iter().enumerate().map(worker).collect();
+        let engine = Arc::clone(engine);
         Ok((Self { engine, workers, handshakes: Handshakes::default() }, runtimes))
     }
 
@@ -116,12 +124,10 @@ impl Workers {
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
         // Opened here, so that ids follow the order in which clients connect.
-        let (session, spares) = (Session::open(&self.engine, origin), Arc::clone(&worker.spares));
+        let (session, desk) = (Session::open(&self.engine, origin), Arc::clone(&worker.desk));
         worker.runtime.spawn(async move {
             match (attach(socket), session) {
-                (Ok(socket), Some(session)) => {
-                    Connection::new(socket, session, spares).serve().await
-                }
+                (Ok(socket), Some(session)) => Connection::new(socket, session, desk).serve().await,
                 (Ok(mut socket), None) => _ = socket.write_all(TOO_MANY_CLIENTS).await,
                 (Err(_), Some(session)) => session.close().await,
                 (Err(_), None) => {}
@@ -136,8 +142,8 @@ impl Workers {
         };
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
-        let (engine, spares) = (Arc::clone(&self.engine), Arc::clone(&worker.spares));
-        worker.runtime.spawn(handshake::serve(socket, origin, place, engine, spares));
+        let (engine, desk) = (Arc::clone(&self.engine), Arc::clone(&worker.desk));
+        worker.runtime.spawn(handshake::serve(socket, origin, place, engine, desk));
     }
 
     pub async fn close_all(&self) {

@@ -74,6 +74,20 @@ fn each_policy_spares_the_keys_that_it_values() {
     }
 }
 
+#[test]
+fn replacing_a_value_counts_as_a_change() {
+    let server = TestServer::with("--maxmemory-policy allkeys-lrm");
+    let mut client = server.client();
+    client.check("SADD model member");
+    let crate::support::Frame::Bulk(dump) = client.call("DUMP model") else { panic!() };
+    for command in ["SET key text", "SUNIONSTORE key model", "COPY model key REPLACE"] {
+        let words: [&[u8]; 7] = [b"RESTORE", b"key", b"0", &dump, b"REPLACE", b"IDLETIME", b"5000"];
+        assert_eq!(client.call_words(&words).text(), "OK");
+        client.check(command);
+        assert!(client.call("OBJECT IDLETIME key").integer() < 100, "{command}");
+    }
+}
+
 /// Among this many keys, victims are chosen several at a time, ahead of need.
 #[test]
 fn a_chosen_victim_is_spared_if_it_is_used_before_its_turn() {

@@ -24,6 +24,7 @@ mod http;
 mod hyperloglog;
 mod json;
 mod keys;
+mod large_values;
 mod linearizability;
 mod listeners;
 mod lists;

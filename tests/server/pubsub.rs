@@ -69,3 +69,38 @@ fn a_subscriber_that_never_reads_is_dropped() {
     deaf.expect_closed();
     assert_eq!(publisher.info("client_output_buffer_limit_disconnections"), "1");
 }
+
+/// Its socket fills while it is idle, in the middle of a message, and drains again, many times.
+#[test]
+fn a_slow_subscriber_gets_every_message_whole_and_in_order() {
+    let server = TestServer::with("--client-output-buffer-limit pubsub 0 0 0");
+    let (mut publisher, mut slow) = (server.client(), server.client());
+    socket2::SockRef::from(&*slow.socket()).set_recv_buffer_size(128 * 1024).unwrap();
+    slow.call("SUBSCRIBE c");
+    let mut rng = fastrand::Rng::with_seed(1);
+    for longest in [4000, 100, 4000, 6000] {
+        let message = |n| format!("{n}{}", "m".repeat(rng.usize(longest / 2..longest)));
+        let messages: Vec<_> = (0..2500).map(message).collect();
+        for batch in messages.chunks(10) {
+            publisher.pipeline(batch.iter().map(|message| format!("PUBLISH c {message}")));
+        }
+        slow.send("PING");
+        messages.iter().for_each(|message| assert_eq!(slow.read().items()[2].text(), *message));
+        slow.expect(r#"["pong", ""]"#);
+    }
+}
+
+#[test]
+fn a_message_comes_before_the_reply_to_a_later_command() {
+    let server = TestServer::with("--io-threads 2");
+    let (mut publisher, mut listeners) = (server.client(), [(); 4].map(|()| server.client()));
+    listeners.iter_mut().for_each(|listener| listener.check("SUBSCRIBE c"));
+    for n in 0..300 {
+        publisher.check(&format!("PUBLISH c {n} -> 4"));
+        listeners.iter_mut().for_each(|listener| listener.send("PING"));
+        for listener in &mut listeners {
+            listener.expect(&format!(r#"["message", "c", "{n}"]"#));
+            listener.expect(r#"["pong", ""]"#);
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! A connection as other threads see it: its mailbox, and what CLIENT LIST shows.
+//! A connection as other threads see it: its signals, its limits, and what CLIENT LIST shows.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use parking_lot::Mutex;
-use resp::{Protocol, Reply};
 
 use crate::acl::Account;
 use crate::blocking::Waiter;
 use crate::clock::unix_time;
 use crate::config::OutputBufferLimit;
+use crate::mailbox::Mailbox;
 use crate::stats::{Counter, Counters, Stat};
 
 /// Where a connection comes from.
@@ -53,7 +53,7 @@ pub(crate) struct Profile {
     pub(crate) awaits_promise: bool,
 }
 
-/// Figures that only the connection's own task writes.
+/// Figures that only the connection's own task writes, or the courier that sends for it.
 #[derive(Default)]
 pub struct Activity {
     pub bytes_read: Counter,
@@ -85,7 +85,7 @@ pub struct Peer {
     pub(crate) profile: Mutex<Profile>,
     /// A key that it watches has changed.
     pub(crate) watch_broken: AtomicBool,
-    mailbox: Mutex<Reply>,
+    pub(crate) mailbox: Mutex<Mailbox>,
     /// When its output passed the soft limit, or 0.
     over_soft_limit_since: AtomicU64,
     killed: AtomicBool,
@@ -156,43 +156,6 @@ impl Peer {
 
     pub fn is_subscribed(&self) -> bool {
         self.activity.subscriptions.iter().any(|count| count.get() > 0)
-    }
-
-    /// Queues a push, which the connection sends after the replies that it has computed.
-    pub(crate) fn post(
-        &self,
-        limit: OutputBufferLimit,
-        by: &Counters,
-        write: impl FnOnce(&mut Reply),
-    ) {
-        let mut mailbox = self.mailbox.lock();
-        if !self.takes_mail() {
-            return;
-        }
-        write(&mut mailbox);
-        let (queued, overflowed) = (mailbox.len(), mailbox.overflowed());
-        drop(mailbox);
-        if overflowed {
-            self.kill_for_output(by);
-        }
-        self.enforce(limit, queued + self.activity.output_bytes.get() as usize, by);
-        self.signal();
-    }
-
-    pub(crate) fn take_mail(&self, reply: &mut Reply) {
-        reply.append(&mut self.mailbox.lock());
-    }
-
-    pub(crate) fn mail_bytes(&self) -> usize {
-        self.mailbox.lock().len()
-    }
-
-    pub(crate) fn protocol(&self) -> Protocol {
-        self.mailbox.lock().protocol
-    }
-
-    pub(crate) fn set_protocol(&self, protocol: Protocol) {
-        self.mailbox.lock().protocol = protocol;
     }
 
     /// Kills the connection if this much unsent output breaks its limit.

@@ -15,6 +15,9 @@ use crate::stats::Counters;
 
 /// From this size on, subscribers share one copy of a message.
 const SHARE_FROM: usize = 4096;
+/// Room for a message's lengths and line ends.
+const FRAMING: usize = 48;
+const PREFETCH_AHEAD: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -80,9 +83,14 @@ impl Channels {
         }
         let (all, mut shared, mut delivered) = (self.by_kind.lock(), None, 0);
         let mut deliver = |heading: &[&[u8]], peers: &BTreeMap<u64, Arc<Peer>>| {
+            let words = heading.iter().map(|word| word.len()).sum::<usize>();
+            let size = words + message.len().min(SHARE_FROM) + FRAMING;
+            let mut ahead = peers.values().skip(PREFETCH_AHEAD);
             for peer in peers.values().filter(|peer| !peer.is_killed()) {
+                ahead.next().inspect(|later| store::prefetch_whole::<Peer>(later));
                 delivered += 1;
                 peer.post(by.limit, by.counters, |push| {
+                    push.buffer().reserve(size);
                     push.push(heading.len() + 1);
                     heading.iter().for_each(|word| push.bulk(word));
                     if message.len() < SHARE_FROM {

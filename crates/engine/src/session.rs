@@ -1,13 +1,14 @@
 //! One connection's side of the engine: bytes in, replies out. This is the hot path.
 
 use std::future::poll_fn;
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use resp::{Limits, Parsed, Parser, ProtocolError, Reply};
-use store::Conflict;
+use store::{Conflict, Fitted};
 
 use crate::args::Args;
 use crate::clock::NANOS_PER_MILLI;
@@ -16,6 +17,7 @@ use crate::context::Context;
 use crate::effects::Seen;
 use crate::engine::Engine;
 use crate::error::Error;
+use crate::intake::Intake;
 use crate::peer::{Origin, Peer};
 use crate::routing::Claim;
 use crate::stats::{Counters, Stat};
@@ -75,6 +77,9 @@ enum Stop {
 }
 
 impl Session {
+    /// The room to leave after a large word, for the options that may follow it.
+    pub const MARGIN: usize = Intake::MARGIN;
+
     /// A session for a new connection, unless there are `maxclients` already.
     pub fn open(engine: &Arc<Engine>, origin: Origin) -> Option<Self> {
         let worker = origin.worker;
@@ -118,8 +123,13 @@ impl Session {
         store::prefetch_whole(&**self.peer());
     }
 
+    #[inline]
+    pub fn is_subscribed(&self) -> bool {
+        self.ctx.client.subscribed
+    }
+
     pub fn output_limit(&self) -> OutputBufferLimit {
-        self.config().client_output_buffer_limit.of(self.ctx.client.subscribed)
+        self.config().client_output_buffer_limit.of(self.is_subscribed())
     }
 
     /// Notes how much output the socket has not taken, and kills a client that is over its limit.
@@ -183,6 +193,31 @@ impl Session {
             self.ctx.free_log_buffers();
         }
         (used, step)
+    }
+
+    /// As [`Self::run`], but a string that is stored may keep the buffer.
+    pub fn run_fitted(&mut self, input: &Fitted) -> (usize, Step) {
+        self.ctx.db.scope.intake.offered = Some(input.clone());
+        let outcome = self.run(input.whole());
+        self.ctx.db.scope.intake.offered = None;
+        outcome
+    }
+
+    /// Whether a string that could have kept a fitted buffer has just been stored from `input`.
+    #[inline]
+    pub fn has_stored_large(&mut self, input: &[u8]) -> bool {
+        self.ctx.db.scope.intake.has_stored_from(input)
+    }
+
+    /// Where the word will lie that keeps the request in `input` from being run.
+    pub fn awaited_word(&self, input: &[u8]) -> Option<Range<usize>> {
+        self.parser.awaited_word(input, self.limits())
+    }
+
+    #[inline(always)]
+    fn limits(&self) -> Limits {
+        let max_bulk = self.ctx.config.proto_max_bulk_len.min(MAX_BULK);
+        Limits { max_bulk, authenticated: self.ctx.is_authenticated() }
     }
 
     /// Replies that reach the hard limit are not sent, even if the socket could take them.
@@ -273,8 +308,7 @@ impl Session {
 
     #[inline(always)]
     fn fill<'a>(&mut self, window: &mut Window<'a>, input: &'a [u8], mut at: usize) -> Stop {
-        let max_bulk = self.ctx.config.proto_max_bulk_len.min(MAX_BULK);
-        let limits = Limits { max_bulk, authenticated: self.ctx.is_authenticated() };
+        let limits = self.limits();
         while !window.is_full() {
             match self.parser.parse(&input[at..], limits, &mut window.words) {
                 Ok(Parsed::Borrowed(size)) => at += size,

@@ -1,5 +1,7 @@
 //! Requests, as arrays of bulk strings or as inline text, parsed without copying.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::split_words;
@@ -87,6 +89,14 @@ impl Parser {
             at = next;
         }
         Ok(Parsed::Borrowed(at))
+    }
+
+    /// Where in the incomplete request its next word will lie, once the length of that has come.
+    pub fn awaited_word(&self, input: &[u8], limits: Limits) -> Option<Range<usize>> {
+        let line = input.get(self.checked_bytes..).filter(|_| self.missing_words > 0)?;
+        let (length, used) = long_length(line, limits).ok()??;
+        let start = self.checked_bytes + used;
+        Some(start..start + length as usize)
     }
 
     /// Forgets an incomplete request, for a caller that goes back to an earlier one.

@@ -90,3 +90,15 @@ fn each_fault_has_its_error() {
     assert_eq!(parse(b"*11\r\n", &[], stranger).1, Some(ProtocolError::CountBeforeAuth));
     assert_eq!(parse(b"*1\r\n$16385\r\n", &[], stranger).1, Some(ProtocolError::LengthBeforeAuth));
 }
+
+#[test]
+fn the_awaited_word_is_known_once_its_length_has_come() {
+    let input = b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1000\r\nvvv";
+    let awaited = |len: usize| {
+        let mut parser = Parser::default();
+        assert_eq!(parser.parse(&input[..len], LIMITS, &mut Words::new()), Ok(Parsed::Incomplete));
+        parser.awaited_word(&input[..len], LIMITS)
+    };
+    let known = Some(27..1027);
+    assert_eq!([0, 3, 20, 26, 27, 30].map(awaited), [None, None, None, None, known.clone(), known]);
+}

@@ -9,6 +9,7 @@ use crate::clock::Now;
 use crate::config::{Config, EventClasses};
 use crate::effects::{Journal, Record};
 use crate::engine::{Engine, Mode};
+use crate::intake::Intake;
 use crate::pubsub::{Kind, Sender};
 use crate::routing::Claim;
 use crate::rules::Rules;
@@ -73,6 +74,7 @@ pub(crate) struct Scope {
     pub(crate) mode: Mode,
     pub(crate) journal: Journal,
     pub(crate) claim: Claim,
+    pub(crate) intake: Intake,
     pub(crate) placement: store::Placement,
     /// A snapshot has fallen behind this client's writes.
     pub(crate) throttled: bool,
@@ -118,6 +120,7 @@ impl Scope {
             mode: Mode::empty(),
             journal: Journal::default(),
             claim: Claim::default(),
+            intake: Intake::default(),
             placement: engine.placement,
             throttled: false,
             access: Access::of(config),

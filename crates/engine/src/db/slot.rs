@@ -3,7 +3,7 @@
 //! It counts the change, fails WATCH, marks waiters ready, sets the alarm and sends the events that
 //! every command shares. The handler only names its own event.
 
-use store::{Entry, Key, Place, Shard, Text, Type, Typed};
+use store::{Entry, Fitted, Key, Place, Shard, Text, Type, Typed};
 
 use super::access::Access;
 use super::edit::Edit;
@@ -118,6 +118,12 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub fn set_text(&mut self, value: Text, ttl: Ttl) {
         let deadline = self.resolve(ttl);
+        if let Text::Bytes(bytes) = value
+            && bytes.len() >= Fitted::LEAST
+            && let Some(blob) = self.scope.intake.adopt(bytes)
+        {
+            return self.replace(Entry::with_object(self.key, blob), deadline);
+        }
         if self.entry().is_some_and(|entry| entry.object().is_some() && !is_plain_block(entry)) {
             return self.replace(Entry::with_text(self.key, value), deadline);
         }
@@ -260,6 +266,7 @@ impl<'a> Slot<'a> {
         let new = entry.value_type();
         let old = self.discard().unwrap_or(new);
         self.add(entry, deadline);
+        self.note_time_of_change();
         self.scope.notify_overwritten(self.key.name, old, new);
     }
 
@@ -304,10 +311,15 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn mark_changed(&mut self) {
         self.scope.changes += 1;
+        self.note_time_of_change();
+        self.tell_interested(Some(self.scope.client));
+    }
+
+    #[inline(always)]
+    fn note_time_of_change(&mut self) {
         if let (Access::Change, Some(place)) = (self.scope.access, self.place) {
             self.shard.set_access_clock(place, self.scope.access.initial(self.scope.now));
         }
-        self.tell_interested(Some(self.scope.client));
     }
 
     /// `by` is the client whose command made the change; expiry and eviction are nobody's.

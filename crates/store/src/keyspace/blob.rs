@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::compaction::Block;
+use super::fitted::Buffer;
 use crate::footprint::allocated;
 use crate::prefetch::{CACHE_LINE, prefetch};
 
@@ -16,14 +17,14 @@ pub struct Blob(Form);
 enum Form {
     Exact(Box<[u8]>),
     /// Large, or grown in place and so with room to spare.
-    Counted(Arc<Vec<u8>>),
+    Counted(Arc<Buffer>),
 }
 
-struct Lent(Arc<Vec<u8>>);
+struct Lent(Arc<Buffer>);
 
 impl AsRef<[u8]> for Lent {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        self.0.string()
     }
 }
 
@@ -37,15 +38,19 @@ impl Blob {
     pub(super) fn new(bytes: &[u8]) -> Self {
         Self(match bytes.len() {
             ..SHARE_FROM => Form::Exact(bytes.into()),
-            _ => Form::Counted(Arc::new(bytes.to_vec())),
+            _ => Form::Counted(Buffer::of(bytes.to_vec())),
         })
+    }
+
+    pub(super) fn counted(buffer: Arc<Buffer>) -> Self {
+        Self(Form::Counted(buffer))
     }
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         match &self.0 {
             Form::Exact(bytes) => bytes,
-            Form::Counted(bytes) => bytes,
+            Form::Counted(buffer) => buffer.string(),
         }
     }
 
@@ -58,7 +63,7 @@ impl Blob {
     pub(super) fn overwrite(&mut self, new: &[u8]) -> bool {
         let bytes = match &mut self.0 {
             Form::Exact(bytes) => Some(&mut **bytes),
-            Form::Counted(bytes) => Arc::get_mut(bytes).map(Vec::as_mut_slice),
+            Form::Counted(buffer) => Arc::get_mut(buffer).map(Buffer::string_mut),
         };
         bytes.filter(|it| it.len() == new.len()).map(|it| it.copy_from_slice(new)).is_some()
     }
@@ -66,8 +71,8 @@ impl Blob {
     /// A handle on the bytes as they are now, if that is cheaper than a copy.
     pub fn lend(&self) -> Option<Bytes> {
         match &self.0 {
-            Form::Counted(bytes) if bytes.len() >= SHARE_FROM => {
-                Some(Bytes::from_owner(Lent(Arc::clone(bytes))))
+            Form::Counted(buffer) if buffer.string().len() >= SHARE_FROM => {
+                Some(Bytes::from_owner(Lent(Arc::clone(buffer))))
             }
             _ => None,
         }
@@ -78,12 +83,12 @@ impl Blob {
         if let Form::Exact(bytes) = &mut self.0
             && bytes.len() != len
         {
-            self.0 = Form::Counted(Arc::new(std::mem::take(bytes).into()));
+            self.0 = Form::Counted(Buffer::of(std::mem::take(bytes).into()));
         }
         match &mut self.0 {
             Form::Exact(bytes) => bytes,
-            Form::Counted(bytes) => {
-                let bytes = Arc::make_mut(bytes);
+            Form::Counted(buffer) => {
+                let bytes = Arc::make_mut(buffer).trim();
                 if len > bytes.capacity() {
                     // Enough spare room to keep appends linear, without doubling a large value.
                     bytes.reserve_exact(allocated(len.max(bytes.len() * 5 / 4)) - bytes.len());
@@ -101,8 +106,8 @@ impl Blob {
     pub(super) fn heap_bytes(&self) -> usize {
         match &self.0 {
             Form::Exact(bytes) => allocated(bytes.len()),
-            Form::Counted(bytes) => {
-                allocated(size_of::<(usize, usize, Vec<u8>)>()) + allocated(bytes.capacity())
+            Form::Counted(buffer) => {
+                allocated(size_of::<(usize, usize, Buffer)>()) + allocated(buffer.whole.capacity())
             }
         }
     }
@@ -112,16 +117,16 @@ impl Blob {
             Form::Exact(bytes) => {
                 (0..4).for_each(|line| prefetch(bytes.as_ptr().wrapping_add(line * CACHE_LINE)));
             }
-            Form::Counted(bytes) => prefetch(Arc::as_ptr(bytes)),
+            Form::Counted(buffer) => prefetch(Arc::as_ptr(buffer)),
         }
     }
 
     pub(super) fn block(&self) -> Option<Block> {
-        let capacity = match &self.0 {
-            Form::Exact(bytes) => bytes.len(),
-            Form::Counted(bytes) => bytes.capacity(),
+        let (start, capacity) = match &self.0 {
+            Form::Exact(bytes) => (bytes.as_ptr(), bytes.len()),
+            Form::Counted(buffer) => (buffer.whole.as_ptr(), buffer.whole.capacity()),
         };
-        Some(Block(self.bytes().as_ptr().addr(), allocated(capacity)))
+        Some(Block(start.addr(), allocated(capacity)))
     }
 
     /// Moves into an empty buffer that has room for it.
@@ -129,14 +134,14 @@ impl Blob {
         home.extend_from_slice(self.bytes());
         self.0 = match self.0 {
             Form::Exact(_) => Form::Exact(home.into()),
-            Form::Counted(_) => Form::Counted(Arc::new(home)),
+            Form::Counted(_) => Form::Counted(Buffer::of(home)),
         };
     }
 
     pub(super) fn share(&mut self) -> Self {
         Self(match &self.0 {
             Form::Exact(bytes) => Form::Exact(bytes.clone()),
-            Form::Counted(bytes) => Form::Counted(Arc::clone(bytes)),
+            Form::Counted(buffer) => Form::Counted(Arc::clone(buffer)),
         })
     }
 }
