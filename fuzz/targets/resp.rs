@@ -1,5 +1,8 @@
 //! Requests mean the same whether they arrive whole or in pieces, and after being written again.
+//! A word that was awaited comes where the parser said it would.
 #![no_main]
+
+use std::{ops::Range, ptr};
 
 use resp::{Limits, Parsed, Parser, ProtocolError, Reply, Words};
 
@@ -20,12 +23,19 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
 fn parse(input: &[u8], piece: usize, limits: Limits) -> (Vec<Request>, Option<ProtocolError>) {
     let (mut parser, mut requests, mut used, mut arrived) = (Parser::default(), Vec::new(), 0, 0);
+    let mut foretold: Vec<Range<usize>> = Vec::new();
     loop {
-        let mut words = Words::new();
-        let (size, request) = match parser.parse(&input[used..arrived], limits, &mut words) {
-            Ok(Parsed::Borrowed(size)) => (size, words.iter().map(|it| it.to_vec()).collect()),
+        let (unread, mut words) = (&input[used..arrived], Words::new());
+        let (size, request) = match parser.parse(unread, limits, &mut words) {
+            Ok(Parsed::Borrowed(size)) => {
+                for place in foretold.drain(..) {
+                    assert!(words.iter().any(|word| ptr::eq(*word, &unread[place.clone()])));
+                }
+                (size, words.iter().map(|it| it.to_vec()).collect())
+            }
             Ok(Parsed::Unquoted(size, words)) => (size, words),
             Ok(Parsed::Incomplete) if arrived < input.len() => {
+                foretold.extend(parser.awaited_word(unread, limits));
                 arrived = input.len().min(arrived + piece);
                 continue;
             }
