@@ -19,7 +19,7 @@ pub async fn deliver(round: Arc<Round>, counters: Arc<Counters>) {
                 store::prefetch_whole(&**next);
             }
             // The connection meets the same error when it sends what is left.
-            let write = |bytes: &[u8]| send(peer.origin.descriptor, bytes, MsgFlags::empty());
+            let write = |bytes: &[u8]| send(peer.origin.descriptor, bytes, MsgFlags::MSG_NOSIGNAL);
             peer.deliver_mail(&counters, |bytes| write(bytes).unwrap_or(0));
             consume_budget().await;
         }
