@@ -8,25 +8,15 @@ use store::{Key, KeyHash, Placement, parse_integer};
 use crate::command::Command;
 use crate::error::{Error, Result};
 
-/// The words of a command, with its name at index 0. It is a slice of them.
-#[derive(Clone, Copy)]
-pub struct Args<'a> {
+/// What [`Args`] refers to.
+pub(crate) struct HashedWords<'a> {
     words: &'a [&'a [u8]],
     /// Beside each word that is a declared key, its hash.
     hashes: &'a [Option<KeyHash>],
     placement: Placement,
 }
 
-impl<'a> Deref for Args<'a> {
-    type Target = [&'a [u8]];
-
-    #[inline(always)]
-    fn deref(&self) -> &Self::Target {
-        self.words
-    }
-}
-
-impl<'a> Args<'a> {
+impl<'a> HashedWords<'a> {
     #[inline(always)]
     pub(crate) fn new(
         words: &'a [&'a [u8]],
@@ -37,11 +27,33 @@ impl<'a> Args<'a> {
     }
 
     #[inline(always)]
+    pub(crate) fn args(&self) -> Args<'_> {
+        Args(self)
+    }
+}
+
+/// The words of a command, with its name at index 0. It is a slice of them.
+///
+/// It fits a register. Copying a larger one just after it is built stalls the processor.
+#[derive(Clone, Copy)]
+pub struct Args<'a>(&'a HashedWords<'a>);
+
+impl<'a> Deref for Args<'a> {
+    type Target = [&'a [u8]];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        self.0.words
+    }
+}
+
+impl<'a> Args<'a> {
+    #[inline(always)]
     pub fn key(self, index: usize) -> Key<'a> {
-        let name = self.words[index];
-        match self.hashes.get(index) {
+        let name = self.0.words[index];
+        match self.0.hashes.get(index) {
             Some(&Some(hash)) => Key { name, hash },
-            _ => self.placement.key(name),
+            _ => self.0.placement.key(name),
         }
     }
 
@@ -52,19 +64,19 @@ impl<'a> Args<'a> {
     /// The keys that the command's declaration finds.
     #[inline(always)]
     pub(crate) fn declared_keys(self) -> impl Iterator<Item = Key<'a>> {
-        let pairs = self.words.iter().zip(self.hashes);
+        let pairs = self.0.words.iter().zip(self.0.hashes);
         pairs.filter_map(|(&name, &hash)| Some(Key { name, hash: hash? }))
     }
 
     #[inline]
     pub fn integer(self, index: usize) -> Result<i64> {
-        integer(self.words[index])
+        integer(self.0.words[index])
     }
 
     /// The words from `index` on, to be read as options.
     #[inline]
     pub fn options(self, index: usize) -> Options<'a> {
-        Options { words: self.words, next: index }
+        Options { words: self.0.words, next: index }
     }
 }
 
@@ -177,6 +189,7 @@ impl Stored {
         let mut start = 0;
         let words =
             self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]);
-        call(Args::new(&words.collect::<SmallVec<[_; 16]>>(), &self.hashes, self.placement))
+        let words: SmallVec<[_; 16]> = words.collect();
+        call(HashedWords::new(&words, &self.hashes, self.placement).args())
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use resp::{Limits, Parsed, Parser, ProtocolError, Words};
 use store::{Conflict, KeyHash};
 
-use crate::args::Args;
+use crate::args::{Args, HashedWords};
 use crate::command::Registered;
 use crate::context::Context;
 use crate::engine::Engine;
@@ -57,13 +57,13 @@ struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     /// Its commands, without those that only frame the stream.
-    fn commands(self) -> impl Iterator<Item = (Option<Registered>, Args<'a>)> {
+    fn commands(self) -> impl Iterator<Item = (Option<Registered>, HashedWords<'a>)> {
         let Self { words, hashes, calls, mut start, placement } = self;
         calls.iter().filter_map(move |call| {
             let range = std::mem::replace(&mut start, call.words_end)..call.words_end;
-            let args = Args::new(&words[range.clone()], &hashes[range], placement);
-            (!args.is_empty() && !matches!(name(call), "multi" | "exec" | "replconf"))
-                .then_some((call.called, args))
+            let hashed = HashedWords::new(&words[range.clone()], &hashes[range], placement);
+            (!hashed.args().is_empty() && !matches!(name(call), "multi" | "exec" | "replconf"))
+                .then_some((call.called, hashed))
         })
     }
 }
@@ -166,11 +166,12 @@ impl Follower {
     }
 
     fn run_unit(&mut self, unit: Unit, bytes: &[u8], relay: Relay) -> Result<(), Halt> {
-        unit.commands().try_for_each(|(called, args)| check(called, args))?;
+        unit.commands().try_for_each(|(called, hashed)| check(called, hashed.args()))?;
         self.lock(unit)?;
         let ctx = &mut self.ctx;
         let mut failure = None;
-        for (called, args) in unit.commands().filter_map(|(called, args)| Some((called?, args))) {
+        for (called, hashed) in unit.commands().filter_map(|(called, it)| Some((called?, it))) {
+            let args = hashed.args();
             ctx.client.peer.activity.last_command.set(u64::from(called.id) + 1);
             ctx.client.peer.activity.commands.add(1);
             // A nested command has no conflicts.
@@ -200,8 +201,8 @@ impl Follower {
     fn lock(&mut self, unit: Unit) -> Result<(), Halt> {
         let ctx = &mut self.ctx;
         let try_lock = |ctx: &mut Context| -> Result<(), Conflict> {
-            let mut commands = unit.commands().filter_map(|(called, args)| Some((called?, args)));
-            commands.try_for_each(|(called, args)| ctx.lock_for(called.command, args))
+            let mut commands = unit.commands().filter_map(|(called, it)| Some((called?, it)));
+            commands.try_for_each(|(called, hashed)| ctx.lock_for(called.command, hashed.args()))
         };
         while let Err(conflict) = try_lock(ctx) {
             pollster::block_on(ctx.db.resolve(conflict));

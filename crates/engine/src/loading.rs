@@ -6,7 +6,7 @@ use rdb::{Chunk, Decoder, Fault, FileError, Item, Record};
 use smallvec::SmallVec;
 use store::{Databases, Key, Placement, STRIPES};
 
-use crate::args::Args;
+use crate::args::HashedWords;
 use crate::config::EventClasses;
 use crate::context::Context;
 use crate::engine::Mode;
@@ -226,7 +226,8 @@ impl Context {
             )));
         }
         let (mark, running) = (self.reply.mark(), self.running.replace(called));
-        let args = Args::new(words, &[], self.engine.placement);
+        let hashed = HashedWords::new(words, &[], self.engine.placement);
+        let args = hashed.args();
         let result = (called.command.handler)(self, args);
         self.reply.truncate(mark);
         self.running = running;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use resp::{Limits, Parsed, Parser, ProtocolError, Reply};
 use store::{Conflict, Fitted};
 
-use crate::args::Args;
+use crate::args::HashedWords;
 use crate::clock::NANOS_PER_MILLI;
 use crate::config::{Config, OutputBufferLimit};
 use crate::context::Context;
@@ -337,7 +337,9 @@ impl Session {
                 return Some(step);
             }
             let range = start..call.words_end;
-            let args = Args::new(&words[range.clone()], &hashes[range], ctx.db.scope.placement);
+            let hashed =
+                HashedWords::new(&words[range.clone()], &hashes[range], ctx.db.scope.placement);
+            let args = hashed.args();
             if !args.is_empty() {
                 if let Err(step) = ctx.dispatch(call.called, args) {
                     return Some(step);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::absent::is_absent_command;
-use crate::args::Args;
+use crate::args::{Args, HashedWords};
 use crate::command::{Registered, Table};
 use crate::config::Lines;
 use crate::context::Context;
@@ -61,7 +61,8 @@ pub(crate) fn run_renamed(ctx: &mut Context, args: Args) -> Result {
     words[0] = command.name.split_once('|').map_or(command.name, |(name, _)| name).as_bytes();
     let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
     command.hash_keys(&words, &mut hashes, ctx.engine.placement);
-    let args = Args::new(&words, &hashes, ctx.engine.placement);
+    let hashed = HashedWords::new(&words, &hashes, ctx.engine.placement);
+    let args = hashed.args();
     let result = (command.handler)(ctx, args);
     // This leaves nothing for the caller to log under the name that was sent.
     if ctx.log.enabled {

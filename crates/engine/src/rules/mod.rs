@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use resp::{Limits, Parsed, Parser, Reply, Words};
 use store::{Key, KeyHash};
 
-use crate::args::{Args, at_least};
+use crate::args::{Args, HashedWords, at_least};
 use crate::config::Config;
 use crate::effects::Record;
 use crate::engine::Engine;
@@ -155,7 +155,8 @@ impl Rules {
             let db = db.ok_or_else(|| {
                 Error::message(format!("there is no database {}", quoted(words[0])))
             })?;
-            rules.put(Rule::parse(db as u32, Args::new(&words, &[], config.placement()))?)?;
+            let hashed = HashedWords::new(&words, &[], config.placement());
+            rules.put(Rule::parse(db as u32, hashed.args())?)?;
             bytes = &bytes[size..];
         }
         Ok(rules)

@@ -12,7 +12,7 @@ use store::{Conflict, Key};
 
 use super::header::{Flags, Writes};
 use super::{ABORTED, CLEAN, KILLED, Kind, Running, WROTE};
-use crate::args::Args;
+use crate::args::{Args, HashedWords};
 use crate::clock::NANOS_PER_MILLI;
 use crate::command::flags::{DENY_OOM, NO_SCRIPT, STALE, WRITE};
 use crate::command::{Command, Registered};
@@ -191,7 +191,8 @@ impl Run<'_> {
         let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
         let placement = self.ctx.db.scope.placement;
         called.command.hash_keys(words, &mut hashes, placement);
-        let args = Args::new(words, &hashes, placement);
+        let hashed = HashedWords::new(words, &hashes, placement);
+        let args = hashed.args();
         self.conflict.map_or(Ok(()), Err)?;
         self.lock(called.command, args)?;
         if self.ctx.routing.is_some()
