@@ -33,6 +33,8 @@ AOF = "--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"
 CACHE = "--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"
 # A wait below this is the scheduler's.
 SHORTEST_WAIT_MS = 5
+# A virtual machine may pause again and again while it gives its host a dead server's memory.
+SETTLING_SECONDS = 20
 
 
 def speed(
@@ -183,7 +185,8 @@ def replica(bench: Bench) -> Figures:
 def tenfold(add: str, read: str, usual: int, bench: Bench) -> Figures:
     """At the usual size and at ten times that. A cost that was linear would come to 1,000%."""
     costs = []
-    for count in usual, 10 * usual:
+    for count, rest in (usual, 0), (10 * usual, SETTLING_SECONDS):
+        time.sleep(rest * bench.scale)
         with bench.start() as server:
             empty = server.resident()
             wait = longest_wait_ms(server, partial(bench.fill, server, add, count, depth=64))
