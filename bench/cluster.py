@@ -3,7 +3,6 @@
 
 import argparse
 import random
-import socket
 import statistics
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from measure import SAMPLES, Bench
-from servers import ReplyError, Server, peer, wait_until
+from servers import ReplyError, Server, free_port, peer, wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
 KEYS, ROUNDS = 1_000_000, 5
@@ -47,8 +46,7 @@ def cluster(program: str, cpus: list[str], shards: int, *flags: object) -> Itera
     with ExitStack() as stack:
         nodes: list[Server] = []
         for own_cpus in cpus:
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                bus = probe.getsockname()[1]
+            bus = free_port()
             usual = "--cluster-enabled", "yes", "--cluster-port", bus, "--repl-diskless-sync-delay"
             node = stack.enter_context(Server(program, *usual, 0, *flags, cpus=own_cpus))
             if (at := len(nodes)) < shards:

@@ -12,6 +12,8 @@ from typing import Any, Self
 
 PEERS = {"redis": "8.8.0", "valkey": "9.1.0"}
 
+ports_given: set[int] = set()
+
 
 class ReplyError(Exception):
     pass
@@ -30,6 +32,16 @@ def peer(name: str) -> str:
         create = ["micromamba", "create", "-y", "-q", "-c", "conda-forge", "-p", str(prefix)]
         subprocess.run([*create, f"{program}={version}"], check=True)
     return str(prefix / "bin" / program)
+
+
+def free_port() -> int:
+    """Never the same one twice, as the first may not have been bound yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in ports_given:
+            ports_given.add(port)
+            return port
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 120) -> None:
@@ -86,8 +98,7 @@ class Server:
     """A process with a scratch folder and no save points, for a `with` block."""
 
     def __init__(self, program: str, *flags: object, cpus: str = "") -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = free_port()
         self.dir = Path(tempfile.mkdtemp(prefix="russet-bench-"))
         place = ["--bind", "127.0.0.1", "--port", self.port, "--dir", self.dir]
         pinned = ["taskset", "-c", cpus] if cpus else []
