@@ -24,6 +24,7 @@ mod program;
 mod replication;
 mod sentinel;
 mod server;
+mod text;
 mod tls;
 
 #[doc(hidden)]

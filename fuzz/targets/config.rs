@@ -20,7 +20,7 @@ struct LoadError {
 }
 
 enum Problem {
-    Utf16,
+    NulInName,
     UnbalancedQuotes,
 }
 

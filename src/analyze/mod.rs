@@ -2,19 +2,23 @@
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use analyzer::live::{Remote, TlsFiles};
+use analyzer::live::{self, Remote};
 use analyzer::text::shown;
 use analyzer::{Analysis, Options, Report, output};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 use engine::config::Config;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use openssl::ssl::{SslConnector, SslMethod};
+use openssl::x509::store::X509StoreBuilder;
 use regex::bytes::Regex;
+
+use crate::tls;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -134,11 +138,7 @@ fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
 }
 
 fn of_server(url: &str, args: &Arguments, analysis: Analysis) -> Result<Report> {
-    let read = |path: &Option<PathBuf>| {
-        path.as_ref().map(|path| fs::read(path).map_err(about(path))).transpose()
-    };
-    let certificate_and_key = read(&args.cert)?.zip(read(&args.key)?);
-    let tls = TlsFiles { authorities: read(&args.cacert)?, certificate_and_key };
+    let tls = || connector(args).map_err(|it| live::Error::Other(shown(it.to_string().as_bytes())));
     let password = std::env::var("REDISCLI_AUTH").ok().filter(|it| !it.is_empty());
     let bar = progress_bar("{wide_bar} {human_pos}/{human_len} keys, {eta} left")?;
     let report = Remote::new(url, password, tls)?.analyze(analysis, args.rate, |seen, expected| {
@@ -146,4 +146,22 @@ fn of_server(url: &str, args: &Arguments, analysis: Analysis) -> Result<Report> 
         bar.set_position(seen);
     });
     Ok(report?)
+}
+
+fn connector(args: &Arguments) -> Result<SslConnector> {
+    let mut connector = SslConnector::builder(SslMethod::tls_client())?;
+    connector.set_cert_store(X509StoreBuilder::new()?.build());
+    if let Some(path) = &args.cacert {
+        tls::trust_file(&mut connector, path)?;
+    } else {
+        // An OpenSSL that was built with Russet does not know where this system keeps them.
+        let system = openssl_probe::probe();
+        system.cert_file.iter().try_for_each(|path| tls::trust_file(&mut connector, path))?;
+        system.cert_dir.iter().try_for_each(|path| tls::trust_folder(&mut connector, path))?;
+    }
+    if let (Some(certificate), Some(key)) = (&args.cert, &args.key) {
+        tls::use_chain(&mut connector, certificate)?;
+        tls::use_key(&mut connector, key, b"")?;
+    }
+    Ok(connector.build())
 }

@@ -12,12 +12,12 @@ use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 
 use super::adapter::Adapter;
 use crate::host::Process;
 use crate::net::{Listeners, is_kept_out};
 use crate::server::{Ports, StartError};
+use crate::tls::TlsStream;
 
 pub const PORT_OFFSET: u16 = 10_000;
 const MAX_CONNECTIONS: usize = 8192;
@@ -103,9 +103,7 @@ async fn serve(
     let (ip, own) = (peer.ip().to_canonical(), stream.local_addr()?.ip().to_canonical());
     stream.set_nodelay(true)?;
     let stream: Box<dyn Stream> = match adapter.engine.host::<Process>().tls.bus() {
-        Some(tls) => {
-            Box::new(timeout(HANDSHAKE_TIME, TlsAcceptor::from(tls).accept(stream)).await??)
-        }
+        Some(tls) => Box::new(timeout(HANDSHAKE_TIME, TlsStream::accept(&tls, stream)).await??),
         None if is_kept_out(&adapter.engine, ip.is_loopback()) => {
             node.turn_away(&ip.to_string(), "this node is in protected mode");
             return Ok(());

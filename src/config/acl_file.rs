@@ -1,7 +1,5 @@
 //! The `aclfile`: reading it at the start and for ACL LOAD, and writing it for ACL SAVE.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,8 +10,7 @@ use parking_lot::Mutex;
 
 use super::rewrite::replace_file;
 use crate::net::step_aside;
-
-const MAX_FILE_BYTES: usize = 256 << 20;
+use crate::text;
 
 pub static FAMILY: Family = Family {
     group: "server",
@@ -42,20 +39,9 @@ fn no_file() -> Error {
     )
 }
 
-fn check_size(text: &[u8]) -> io::Result<()> {
-    let too_large = || io::Error::other(format!("it is over {} MB", MAX_FILE_BYTES >> 20));
-    if text.len() > MAX_FILE_BYTES { Err(too_large()) } else { Ok(()) }
-}
-
 fn read(path: &Path) -> std::result::Result<Vec<u8>, String> {
-    let mut text = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut text))
-        .and_then(|_| check_size(&text))
-        .map_err(|error| {
-            format!("Error loading ACLs, opening file '{}': {error}", path.display())
-        })?;
-    Ok(text)
+    text::read_file(path)
+        .map_err(|error| format!("Error loading ACLs, opening file '{}': {error}", path.display()))
 }
 
 /// Loads the file, if there is one. No client may have been served yet.
@@ -84,7 +70,7 @@ fn acl_save(ctx: &mut Context, _: Args) -> Result {
     let saved = step_aside(|| {
         let _turn = ONE_AT_A_TIME.lock();
         let text = ctx.engine.users_as_file();
-        check_size(&text).and_then(|()| replace_file(&path, &text))
+        text::check_size(&text).and_then(|()| replace_file(&path, &text))
     });
     if let Err(error) = saved {
         tracing::warn!("Cannot save the users in {}: {error}", path.display());

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::merge::content;
 use super::{LoadError, Problem};
 
 #[derive(Clone, Debug)]
@@ -72,13 +71,12 @@ impl Directive {
 pub(super) fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>, LoadError> {
     let mut directives = Vec::new();
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
-        let line = content(line);
+        let line = line.trim_ascii();
         if line.starts_with(b"#") {
             continue;
         }
-        // Judged by names, not by the first bytes, which CONFIG REWRITE may remove.
         if line.iter().take_while(|byte| !byte.is_ascii_whitespace()).any(|&byte| byte == 0) {
-            return Err(source.whole().error(Problem::Utf16));
+            return Err(source.at(index).error(Problem::NulInName));
         }
         directives.extend(Directive::parse(line, source.at(index))?);
     }

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use engine::config::{Config, OBSOLETE_DIRECTIVES, Setting, Support};
 
 use super::directive::{Directive, Place, Source, parse_file};
+use super::include::expand;
 use super::{LoadError, Loaded, Problem};
+use crate::text;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// The files of the modules whose commands are built in, without their extensions.
@@ -106,7 +108,7 @@ impl Loader {
             |path: &Path, error| place.error(Problem::Include { path: path.into(), error });
         self.include_depth += 1;
         for path in expand(&self.config.dir, pattern).map_err(|error| failed(pattern, error))? {
-            let text = fs::read(&path).map_err(|error| failed(&path, error))?;
+            let text = text::read_file(&path).map_err(|error| failed(&path, error))?;
             self.read(&text, &Source::File(path))?;
         }
         self.include_depth -= 1;
@@ -127,21 +129,6 @@ fn existing_folder(path: PathBuf) -> Result<PathBuf, Problem> {
         Ok(_) => Err(Problem::Dir { path, error: io::ErrorKind::NotADirectory.into() }),
         Err(error) => Err(Problem::Dir { path, error }),
     }
-}
-
-/// The files that an include names, in sorted order. Wildcards may match nothing and, as in a
-/// shell, pass over files whose names start with a dot.
-fn expand(folder: &Path, pattern: &Path) -> io::Result<Vec<PathBuf>> {
-    if !pattern.as_os_str().as_bytes().iter().any(|byte| b"*?[".contains(byte)) {
-        return Ok(vec![folder.join(pattern)]);
-    }
-    let is_hidden = |path: &Path| path.file_name().is_some_and(|n| n.as_bytes().starts_with(b"."));
-    let full = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let full = full.to_str().ok_or_else(|| io::Error::other("a pattern must be UTF-8"))?;
-    let found = glob::glob(full).map_err(io::Error::other)?.collect::<Result<Vec<_>, _>>();
-    let mut paths = found.map_err(io::Error::other)?;
-    paths.retain(|path| is_hidden(pattern) || !is_hidden(path));
-    Ok(paths)
 }
 
 /// The word is quoted only if it is nearly a known name. Otherwise it might be a password that

@@ -3,6 +3,7 @@
 pub mod acl_file;
 mod arguments;
 mod directive;
+mod include;
 mod loader;
 #[cfg(test)]
 mod manual;
@@ -23,6 +24,8 @@ use engine::config::{Config, InvalidValue};
 use arguments::Arguments;
 use directive::{Place, Source};
 use loader::Loader;
+
+use crate::text;
 
 const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]
@@ -72,8 +75,8 @@ pub struct LoadError {
 enum Problem {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("the text has NUL bytes, as UTF-16 does; save it as UTF-8")]
-    Utf16,
+    #[error("it has NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8")]
+    NulInName,
     #[error("unbalanced quotes")]
     UnbalancedQuotes,
     #[error("unknown directive '{written}'; did you mean '{nearest}'?")]
@@ -107,7 +110,7 @@ pub fn load(args: impl IntoIterator<Item = OsString>) -> Result<Invocation, Load
     load_with_input(args.into_iter().collect(), io::stdin())
 }
 
-fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocation, LoadError> {
+fn load_with_input(args: Vec<OsString>, input: impl Read) -> Result<Invocation, LoadError> {
     match args.first().and_then(|first| first.to_str()) {
         Some("-h" | "--help") => return Ok(Invocation::Print(USAGE.into())),
         Some("-v" | "--version") => {
@@ -122,12 +125,11 @@ fn load_with_input(args: Vec<OsString>, mut input: impl Read) -> Result<Invocati
     if let Some(path) = &arguments.file {
         let source = Source::File(path.clone());
         let unreadable = |error| source.whole().error(error);
-        loader.read(&std::fs::read(path).map_err(unreadable)?, &source)?;
+        loader.read(&text::read_file(path).map_err(unreadable)?, &source)?;
         file = Some(path::absolute(path).map_err(unreadable)?);
     }
     if arguments.reads_input {
-        let mut text = Vec::new();
-        input.read_to_end(&mut text).map_err(|error| Source::Input.whole().error(error))?;
+        let text = text::read(input).map_err(|error| Source::Input.whole().error(error))?;
         loader.read(&text, &Source::Input)?;
     }
     for directive in arguments.directives {

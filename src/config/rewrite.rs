@@ -56,7 +56,7 @@ fn config_rewrite(ctx: &mut Context, _: Args) -> Result {
 }
 
 fn rewrite(path: &Path, config: &Config) -> Rewritten<()> {
-    let old = match fs::read(path) {
+    let old = match crate::text::read_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         read => read?,
     };

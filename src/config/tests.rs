@@ -1,4 +1,7 @@
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use engine::config::LogLevel;
 use tempfile::TempDir;
@@ -91,11 +94,12 @@ fn an_untidy_file_reads_like_a_clean_one() {
 }
 
 #[test]
-fn utf16_is_named_as_the_cause() {
-    for text in ["\u{FEFF}port 1", "port 1", "# it's\r\n port 1", "\u{FEFF}# it's\n"] {
+fn utf16_is_read_if_it_has_a_mark_and_else_named_as_the_cause() {
+    for text in ["port 1", "# it's\r\n port 1\r\n"] {
         for encode in [u16::to_le_bytes, u16::to_be_bytes] {
-            let bytes: Vec<u8> = text.encode_utf16().flat_map(encode).collect();
-            assert!(from_text(bytes).unwrap_err().contains("UTF-16"));
+            let saved = |text: &str| text.encode_utf16().flat_map(encode).collect::<Vec<u8>>();
+            assert_eq!(from_text(saved(&format!("\u{FEFF}{text}"))).unwrap().config.port, 1);
+            assert!(from_text(saved(text)).unwrap_err().contains("UTF-16"));
         }
     }
 }
@@ -112,6 +116,32 @@ fn includes_expand_in_order_from_the_current_dir() {
     let config = from_options(&[&format!("{root}/main.conf")]);
     assert_eq!((config.databases, config.port, config.timeout), (1, 2, 3));
     assert_eq!(config.dir, PathBuf::from(format!("{root}/[x]")));
+}
+
+#[test]
+fn includes_match_as_glob_does() {
+    let (_folder, root) = folder(&[
+        ("a/1.conf", "save 1 1"),
+        ("a/b/2.conf", "save 2 1"),
+        ("a-z/3.conf", "save 3 1"),
+        (".hidden/4.conf", "save 4 1"),
+        ("a/*.conf", "save 5 1"),
+        ("a/[.conf", "save 6 1"),
+    ]);
+    fs::write(Path::new(&root).join(OsStr::from_bytes(b"\xE9.conf")), "save 7 1").unwrap();
+    for (pattern, expected) in [
+        ("*/[0-9].conf", &[3, 1][..]),
+        ("**/[[:digit:]].conf", &[3, 1]),
+        (".h*/*", &[4]),
+        ("a/[^1[].conf", &[5]),
+        ("a/\\*.conf", &[5]),
+        ("a/[.conf", &[6]),
+        ("\"\\xE9*\"", &[7]),
+    ] {
+        let config = from_text(format!("dir {root}\ninclude {pattern}")).unwrap().config;
+        let seconds: Vec<_> = config.save.iter().map(|point| point.0).collect();
+        assert_eq!(seconds, expected, "{pattern}");
+    }
 }
 
 #[test]

@@ -27,11 +27,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
 use crate::host::Process;
 use crate::net::Workers;
-use crate::tls;
+use crate::tls::{self, TlsStream};
 
 /// These four are for each address that is listened on.
 const MAX_CONNECTIONS: usize = 256;
@@ -104,10 +103,10 @@ impl Visitor {
     async fn attend(mut self, stream: TcpStream) -> io::Result<()> {
         let engine = &self.site.workers.engine;
         let stream: Box<dyn Transport> = if engine.config().http_tls {
-            let acceptor = TlsAcceptor::from(engine.host::<Process>().tls.server()?);
-            let stream = timeout(PATIENCE, acceptor.accept(stream)).await??;
+            let context = engine.host::<Process>().tls.server()?;
+            let stream = timeout(PATIENCE, TlsStream::accept(&context, stream)).await??;
             if engine.config().tls_auth_clients_user == "CN" {
-                self.origin.certificate_user = tls::common_name(stream.get_ref().1);
+                self.origin.certificate_user = tls::common_name(stream.state());
             }
             Box::new(stream)
         } else {

@@ -1,7 +1,7 @@
 //! Outgoing connections, plain or over TLS.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -9,20 +9,18 @@ use std::time::Duration;
 
 use engine::Engine;
 use engine::config::Config;
-use rustls::pki_types::ServerName;
-use rustls::{ClientConnection, StreamOwned};
+use openssl::ssl::SslStream;
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
-use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 
 use crate::host::Process;
+use crate::tls::TlsStream;
 
 /// An outgoing link. TLS holds back what the socket does not take at once, so flush after writing.
 pub enum Stream {
     Plain(TcpStream),
-    Tls(Box<TlsStream<TcpStream>>),
+    Tls(Box<TlsStream>),
 }
 
 /// Connects to the first of the host's addresses that answers. The caller sets the time limit.
@@ -43,12 +41,11 @@ pub async fn dial(host: &str, port: u16, use_tls: bool, engine: &Engine) -> io::
     if !use_tls {
         return Ok(Stream::Plain(socket));
     }
-    let name = server_name(host, socket.peer_addr()?.ip());
-    let connector = TlsConnector::from(engine.host::<Process>().tls.client()?);
-    Ok(Stream::Tls(Box::new(connector.connect(name, socket).await?)))
+    let state = engine.host::<Process>().tls.client(host)?;
+    Ok(Stream::Tls(Box::new(TlsStream::shake_hands(state, socket).await?)))
 }
 
-/// A link for a thread that may park. It too must be flushed.
+/// A link for a thread that may park.
 pub trait BlockingStream: Read + Write + Send {
     fn socket(&self) -> &std::net::TcpStream;
 }
@@ -59,9 +56,9 @@ impl BlockingStream for std::net::TcpStream {
     }
 }
 
-impl BlockingStream for StreamOwned<ClientConnection, std::net::TcpStream> {
+impl BlockingStream for SslStream<std::net::TcpStream> {
     fn socket(&self) -> &std::net::TcpStream {
-        &self.sock
+        self.get_ref()
     }
 }
 
@@ -86,9 +83,8 @@ pub fn dial_blocking(
     if !use_tls {
         return Ok(Box::new(socket));
     }
-    let name = server_name(host, socket.peer_addr()?.ip());
-    let connection = ClientConnection::new(engine.host::<Process>().tls.client()?, name);
-    Ok(Box::new(StreamOwned::new(connection.map_err(io::Error::other)?, socket)))
+    let state = engine.host::<Process>().tls.client(host)?;
+    Ok(Box::new(SslStream::new(state, socket)?))
 }
 
 fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {
@@ -102,17 +98,12 @@ fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// The name is only a hint for proxies, so any host will do.
-fn server_name(host: &str, address: IpAddr) -> ServerName<'static> {
-    ServerName::try_from(host.to_owned()).unwrap_or(address.into())
-}
-
 impl Stream {
     /// For its addresses and options.
     pub fn socket(&self) -> &TcpStream {
         match self {
             Self::Plain(socket) => socket,
-            Self::Tls(stream) => stream.get_ref().0,
+            Self::Tls(stream) => stream.socket(),
         }
     }
 
@@ -170,59 +161,5 @@ impl AsyncWrite for Stream {
 
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         self.get_mut().writer().poll_shutdown(context)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::net::TcpListener;
-
-    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    use super::*;
-    use crate::Server;
-
-    #[test]
-    fn a_link_has_the_source_address_and_the_common_name_of_its_peer() {
-        let dir = tempfile::tempdir().unwrap();
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
-        params.distinguished_name.push(DnType::CommonName, "alice");
-        let own = params.signed_by(&key, &authority).unwrap().pem() + &key.serialize_pem();
-        fs::write(dir.path().join("ca"), authority.pem()).unwrap();
-        fs::write(dir.path().join("own"), own).unwrap();
-
-        let (server, tls_port) = loop {
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let args = format!(
-                "--dir {} --save --tls-port {port} --tls-cert-file own --tls-key-file own \
-                 --tls-ca-cert-file ca --tls-cluster yes --tls-auth-clients-user CN \
-                 --bind-source-addr 127.0.0.2",
-                dir.path().display()
-            );
-            match Server::start_on_free_port(args.split(' ')) {
-                Ok(server) => break (server, port),
-                Err(error) => assert!(error.to_string().contains("in use"), "{error}"),
-            }
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        for (port, use_tls) in [(server.address().unwrap().port(), false), (tls_port, true)] {
-            runtime.block_on(async {
-                let mut link = dial("127.0.0.1", port, use_tls, server.engine()).await.unwrap();
-                assert_eq!(link.socket().local_addr().unwrap().ip().to_string(), "127.0.0.2");
-                link.write_all(b"PING\r\nQUIT\r\n").await.unwrap();
-                link.flush().await.unwrap();
-                let mut replies = String::new();
-                link.read_to_string(&mut replies).await.unwrap();
-                assert_eq!(replies, "+PONG\r\n+OK\r\n");
-                if let Stream::Tls(stream) = link {
-                    assert_eq!(crate::tls::common_name(stream.get_ref().1).unwrap(), "alice");
-                }
-            });
-        }
     }
 }

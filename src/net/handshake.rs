@@ -8,17 +8,14 @@ use std::task::Poll;
 use std::time::Duration;
 
 use engine::{Engine, Origin, Session, Stat};
-use rustls::CertificateError;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 
 use super::connection::Connection;
 use super::worker::{Desk, TOO_MANY_CLIENTS};
 use crate::host::Process;
-use crate::tls;
+use crate::tls::{self, TlsStream};
 
 const HANDSHAKE_SECONDS: u64 = 10;
 
@@ -51,7 +48,7 @@ pub async fn serve(
         _ = stream.write_all(super::PROTECTED_MODE).await;
     } else {
         if engine.config().tls_auth_clients_user == "CN" {
-            origin.certificate_user = tls::common_name(stream.get_ref().1);
+            origin.certificate_user = tls::common_name(stream.state());
         }
         match Session::open(&engine, origin) {
             Some(session) => Connection::new(&mut stream, session, desk).serve().await,
@@ -62,16 +59,14 @@ pub async fn serve(
     _ = poll_fn(|context| Poll::Ready(Pin::new(&mut stream).poll_shutdown(context))).await;
 }
 
-async fn shake_hands(
-    socket: std::net::TcpStream,
-    engine: &Engine,
-) -> io::Result<TlsStream<TcpStream>> {
+async fn shake_hands(socket: std::net::TcpStream, engine: &Engine) -> io::Result<TlsStream> {
     let process = engine.host::<Process>();
     let seconds = match engine.config().timeout {
         0 => HANDSHAKE_SECONDS,
         idle => idle.min(HANDSHAKE_SECONDS),
     };
-    let handshake = TlsAcceptor::from(process.tls.server()?).accept(TcpStream::from_std(socket)?);
+    let context = process.tls.server()?;
+    let handshake = TlsStream::accept(&context, TcpStream::from_std(socket)?);
     tokio::select! {
         stream = timeout(Duration::from_secs(seconds), handshake) => stream?,
         _ = process.stopping() => Err(io::ErrorKind::ConnectionAborted.into()),
@@ -81,12 +76,9 @@ async fn shake_hands(
 /// Health checks connect and leave all day, so only a refusal is worth a notice.
 fn log_failure(origin: &Origin, error: &io::Error) {
     let address = &origin.address;
-    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-        None => tracing::debug!("No TLS handshake with {address}: {error}"),
-        Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause))) => tracing::info!(
-            "Refused the certificate of {address}, which must be of X.509 version 3 and not an \
-             authority's own: {cause}"
-        ),
-        Some(_) => tracing::info!("The TLS handshake with {address} failed: {error}"),
+    if error.kind() == io::ErrorKind::InvalidData {
+        tracing::info!("The TLS handshake with {address} failed: {error}");
+    } else {
+        tracing::debug!("No TLS handshake with {address}: {error}");
     }
 }

@@ -53,7 +53,7 @@ impl StateFile {
     }
 
     fn write(&mut self, engine: &Engine, lines: &[Words]) -> Result<(), Box<dyn Error>> {
-        let old = match fs::read(&self.path) {
+        let old = match crate::text::read_file(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => self.text.clone(),
             read => read?,
         };

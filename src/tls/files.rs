@@ -1,168 +1,105 @@
-//! Reading certificates and keys.
+//! Hands PEM files to OpenSSL, and says which file it refused and why.
 
-use std::error::Error;
-use std::fmt::Display;
-use std::fs;
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{fs, io};
 
-use engine::config::Config;
-use pkcs8::EncryptedPrivateKeyInfoRef;
-use rustls::RootCertStore;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
-use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
-use x509_cert::Certificate;
-use x509_cert::der::{Decode, Encode};
+use openssl::dh::Dh;
+use openssl::error::ErrorStack;
+use openssl::pkey::PKey;
+use openssl::ssl::SslContextBuilder;
+use openssl::x509::X509;
 
-use super::{Unusable, unusable};
+use super::{ffi, reasons};
+use crate::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-type Read<T> = Result<T, Box<dyn Error>>;
-
-/// A setting's name, and the file that it names.
-type FileSetting<'a> = (&'static str, &'a Option<PathBuf>);
-
-/// The settings of a certificate and its key.
-pub struct Identity<'a> {
-    certificate: FileSetting<'a>,
-    key: FileSetting<'a>,
-    passphrase: &'a [u8],
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {reason}", path.display())]
+pub struct FileError {
+    path: PathBuf,
+    reason: String,
 }
 
-impl<'a> Identity<'a> {
-    pub fn of_server(config: &'a Config) -> Self {
-        Self {
-            certificate: ("tls-cert-file", &config.tls_cert_file),
-            key: ("tls-key-file", &config.tls_key_file),
-            passphrase: &config.tls_key_file_pass,
-        }
-    }
+type Loaded<T = ()> = Result<T, FileError>;
 
-    pub fn of_client(config: &'a Config) -> Self {
-        Self {
-            certificate: ("tls-client-cert-file", &config.tls_client_cert_file),
-            key: ("tls-client-key-file", &config.tls_client_key_file),
-            passphrase: &config.tls_client_key_file_pass,
-        }
-    }
-
-    pub fn is_set(&self) -> bool {
-        self.certificate.1.is_some() || self.key.1.is_some()
-    }
-
-    pub fn read(
-        &self,
-        dir: &Path,
-        provider: &CryptoProvider,
-    ) -> Result<Arc<SingleCertAndKey>, Unusable> {
-        let (chain, public_key) = read_setting(dir, self.certificate, |path| {
-            let chain = certificates(path)?;
-            // rustls's own comparison would refuse a certificate of version 1.
-            let own = Certificate::from_der(&chain[0])?;
-            Ok((chain, own.tbs_certificate().subject_public_key_info().to_der()?))
-        })?;
-        let key = read_setting(dir, self.key, |path| {
-            let key = signing_key(path, self.passphrase, provider)?;
-            if key.public_key().is_none_or(|derived| *derived != *public_key) {
-                return Err(format!("it is not the key of {}", self.certificate.0).into());
-            }
-            Ok(key)
-        })?;
-        Ok(Arc::new(CertifiedKey::new(chain, key).into()))
-    }
+fn failure(path: &Path, reason: impl ToString) -> FileError {
+    FileError { path: path.into(), reason: reason.to_string() }
 }
 
-pub fn authorities(config: &Config) -> Result<RootCertStore, Unusable> {
-    let mut store = RootCertStore::empty();
-    let mut trust = |path: &Path| -> Read<()> {
-        Ok(certificates(path)?.into_iter().try_for_each(|authority| store.add(authority))?)
-    };
-    if config.tls_ca_cert_file.is_some() {
-        read_setting(&config.dir, ("tls-ca-cert-file", &config.tls_ca_cert_file), &mut trust)?;
-    }
-    if config.tls_ca_cert_dir.is_some() {
-        read_setting(&config.dir, ("tls-ca-cert-dir", &config.tls_ca_cert_dir), |folder| {
-            for entry in fs::read_dir(folder)? {
-                let path = entry?.path();
-                if has_hashed_name(&path) && path.exists() {
-                    trust(&path).map_err(|error| about(&path, error))?;
-                }
-            }
-            Ok(())
-        })?;
-    }
-    match (store.is_empty(), &config.tls_ca_cert_dir) {
-        (false, _) => Ok(store),
-        (true, Some(folder)) => Err(unusable(
-            "tls-ca-cert-dir",
-            about(folder, "no certificate has a hashed name; run `openssl rehash` on the folder"),
-        )),
-        (true, None) => Err(unusable(
-            "tls-ca-cert-file",
-            "it or tls-ca-cert-dir is needed for tls-auth-clients, tls-replication and tls-cluster",
-        )),
-    }
+fn refusal(path: &Path, what: &str, errors: ErrorStack) -> FileError {
+    failure(path, format_args!("{what} ({})", reasons(&errors)))
 }
 
-/// OpenSSL trusts only names such as `1a2b3c4d.0`. Other files there may be anyone's certificates.
-fn has_hashed_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split_once('.').is_some_and(|(hash, number)| {
-        hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok() && number.parse::<u32>().is_ok()
-    })
+/// Has the context show the file's first certificate, with the others as its chain.
+pub fn use_chain(context: &mut SslContextBuilder, path: &Path) -> Loaded {
+    let refused = |errors| refusal(path, "the certificate cannot be used", errors);
+    let mut chain = certificates(path)?;
+    context.set_certificate(&chain.remove(0)).map_err(refused)?;
+    chain.into_iter().try_for_each(|issuer| context.add_extra_chain_cert(issuer)).map_err(refused)
 }
 
-fn about(path: &Path, reason: impl Display) -> String {
-    format!("{}: {reason}", path.display())
+/// Gives the context the key of the certificate that it already has.
+pub fn use_key(context: &mut SslContextBuilder, path: &Path, passphrase: &[u8]) -> Loaded {
+    let mut is_encrypted = false;
+    // Without a callback, OpenSSL would ask for the passphrase on the terminal.
+    let key = PKey::private_key_from_pem_callback(&read(path)?, |room| {
+        is_encrypted = true;
+        let len = passphrase.len().min(room.len());
+        room[..len].copy_from_slice(&passphrase[..len]);
+        Ok(len)
+    });
+    let key = key.map_err(|errors| match (is_encrypted, passphrase) {
+        (true, []) => failure(path, "it is encrypted, and no passphrase is given"),
+        (true, _) => refusal(path, "the passphrase does not open it", errors),
+        (false, _) => refusal(path, "it holds no private key in PEM form", errors),
+    })?;
+    // The first call compares the two only if they are of one type.
+    context
+        .set_private_key(&key)
+        .and_then(|()| context.check_private_key())
+        .map_err(|errors| refusal(path, "it is not the key of the certificate", errors))
 }
 
-fn read_setting<T>(
-    dir: &Path,
-    (setting, path): FileSetting,
-    read: impl FnOnce(&Path) -> Read<T>,
-) -> Result<T, Unusable> {
-    let path = dir.join(path.as_ref().ok_or_else(|| unusable(setting, "it is not set"))?);
-    read(&path).map_err(|error| unusable(setting, about(&path, error)))
-}
-
-fn pem_text(path: &Path) -> Read<String> {
-    let file = fs::metadata(path)?;
-    if !file.is_file() || file.len() > MAX_FILE_BYTES {
-        return Err("it is not a regular file of at most 16 MB".into());
+/// Has chains be verified against the file's certificates.
+pub fn trust_file(context: &mut SslContextBuilder, path: &Path) -> Loaded {
+    for authority in certificates(path)? {
+        let added = context.cert_store_mut().add_cert(authority);
+        added.map_err(|errors| refusal(path, "a certificate cannot be trusted", errors))?;
     }
-    Ok(String::from_utf8_lossy(&fs::read(path)?).replace('\u{FEFF}', ""))
+    Ok(())
+}
+
+/// As [`trust_file`], for the files that `openssl rehash` has named. OpenSSL looks for one when a
+/// handshake needs it.
+pub fn trust_folder(context: &mut SslContextBuilder, path: &Path) -> Loaded {
+    let name = CString::new(path.as_os_str().as_bytes()).map_err(|error| failure(path, error))?;
+    ffi::trust_folder(context, &name).map_err(|errors| refusal(path, "it cannot be used", errors))
+}
+
+pub fn use_dh_parameters(context: &mut SslContextBuilder, path: &Path) -> Loaded {
+    let parameters = Dh::params_from_pem(&read(path)?)
+        .map_err(|errors| refusal(path, "it holds no DH parameters in PEM form", errors))?;
+    context.set_tmp_dh(&parameters).map_err(|errors| refusal(path, "it cannot be used", errors))
 }
 
 /// One at least.
-fn certificates(path: &Path) -> Read<Vec<CertificateDer<'static>>> {
-    let found: Result<Vec<_>, _> =
-        CertificateDer::pem_slice_iter(pem_text(path)?.as_bytes()).collect();
-    let found = found.ok().filter(|found| !found.is_empty());
-    Ok(found.ok_or("it holds no certificate in sound PEM form")?)
+fn certificates(path: &Path) -> Loaded<Vec<X509>> {
+    match ffi::certificates(&read(path)?) {
+        Ok(found) if found.is_empty() => Err(failure(path, "it holds no certificate in PEM form")),
+        found => found.map_err(|errors| refusal(path, "a certificate is damaged", errors)),
+    }
 }
 
-fn signing_key(
-    path: &Path,
-    passphrase: &[u8],
-    provider: &CryptoProvider,
-) -> Read<Arc<dyn SigningKey>> {
-    const ENCRYPTED: &str = "ENCRYPTED PRIVATE KEY-----";
-    let text = pem_text(path)?;
-    if text.contains("Proc-Type: 4,ENCRYPTED") {
-        return Err("its encryption is obsolete; convert it with `openssl pkcs8 -topk8`".into());
-    }
-    // The PEM reader passes over labels that it does not know.
-    let mut key =
-        PrivateKeyDer::from_pem_slice(text.replace(ENCRYPTED, "PRIVATE KEY-----").as_bytes())
-            .map_err(|_| "it holds no private key in sound PEM form")?;
-    if text.contains(ENCRYPTED) {
-        let encrypted = EncryptedPrivateKeyInfoRef::try_from(key.secret_der())?;
-        let plain = encrypted.decrypt(passphrase).map_err(|_| "the passphrase does not open it")?;
-        key = PrivatePkcs8KeyDer::from(plain.as_bytes().to_vec()).into();
-    }
-    let key = provider.key_provider.load_private_key(key);
-    Ok(key.map_err(|_| "the key must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")?)
+/// Only a regular file is read, as a pipe would hold up CONFIG SET for good.
+fn read(path: &Path) -> Loaded<Vec<u8>> {
+    let text = fs::metadata(path).and_then(|file| {
+        if !file.is_file() || file.len() > MAX_FILE_BYTES {
+            return Err(io::Error::other("it is not a regular file of at most 16 MB"));
+        }
+        text::read_file(path)
+    });
+    text.map_err(|error| failure(path, error))
 }

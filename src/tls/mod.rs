@@ -1,23 +1,23 @@
-//! What the `tls-*` settings make of rustls, for both directions.
+//! TLS, on OpenSSL. The `tls-*` settings go to the library as they do in Redis, so that a
+//! certificate, a key or a cipher list means the same to both.
 
-mod ciphers;
+mod context;
+mod ffi;
 mod files;
-mod sessions;
-mod verifier;
+mod stream;
 
 use std::fmt::Display;
 use std::io;
-use std::sync::Arc;
+use std::net::IpAddr;
 
 use engine::config::{Config, ConfigError};
+use openssl::error::ErrorStack;
+use openssl::nid::Nid;
+use openssl::ssl::{Ssl, SslContext, SslRef, SslVerifyMode};
 use parking_lot::RwLock;
-use rustls::client::Resumption;
-use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
-use rustls::{ClientConfig, CommonState, ServerConfig};
-use x509_cert::Certificate;
-use x509_cert::der::Decode;
 
-use files::Identity;
+pub use files::{trust_file, trust_folder, use_chain, use_key};
+pub use stream::TlsStream;
 
 /// Why the settings cannot be used. It never holds a passphrase.
 #[derive(Debug, thiserror::Error)]
@@ -39,10 +39,10 @@ impl From<Unusable> for ConfigError {
 
 /// The settings with their files read. A direction that is not in use needs no files.
 pub struct Contexts {
-    server: Option<Arc<ServerConfig>>,
-    client: Option<Arc<ClientConfig>>,
+    server: Option<SslContext>,
+    client: Option<SslContext>,
     /// For other nodes, which must show a certificate whatever `tls-auth-clients` says.
-    bus: Option<Arc<ServerConfig>>,
+    bus: Option<SslContext>,
 }
 
 impl Contexts {
@@ -50,12 +50,19 @@ impl Contexts {
         let dials = config.tls_replication || config.tls_cluster;
         let listens = config.tls_port != 0 || config.http_tls;
         let has_bus = config.cluster_enabled && config.tls_cluster;
-        let bus = || server(&Config { tls_auth_clients: "yes", ..config.clone() });
-        Ok(Self {
-            server: listens.then(|| server(config)).transpose()?.map(Arc::new),
-            bus: has_bus.then(bus).transpose()?.map(Arc::new),
-            client: dials.then(|| client(config)).transpose()?.map(Arc::new),
-        })
+        let required = SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT;
+        let of_clients = match config.tls_auth_clients {
+            "no" => SslVerifyMode::NONE,
+            "optional" => SslVerifyMode::PEER,
+            _ => required,
+        };
+        let contexts = Self {
+            server: listens.then(|| context::server(config, of_clients)).transpose()?,
+            bus: has_bus.then(|| context::server(config, required)).transpose()?,
+            client: dials.then(|| context::client(config)).transpose()?,
+        };
+        forget_errors();
+        Ok(contexts)
     }
 }
 
@@ -71,78 +78,44 @@ impl Tls {
         *self.0.write() = contexts;
     }
 
-    pub fn server(&self) -> io::Result<Arc<ServerConfig>> {
+    pub fn server(&self) -> io::Result<SslContext> {
         self.0.read().server.clone().ok_or_else(|| io::Error::other("tls-port is not set"))
     }
 
-    pub fn bus(&self) -> Option<Arc<ServerConfig>> {
+    pub fn bus(&self) -> Option<SslContext> {
         self.0.read().bus.clone()
     }
 
-    pub fn client(&self) -> io::Result<Arc<ClientConfig>> {
+    /// The state of a new outgoing connection. As in Redis, the certificate need not name `host`,
+    /// because nodes find each other by addresses that no certificate lists.
+    pub fn client(&self, host: &str) -> io::Result<Ssl> {
         let unset = || io::Error::other("neither tls-replication nor tls-cluster is set");
-        self.0.read().client.clone().ok_or_else(unset)
-    }
-}
-
-fn server(config: &Config) -> Result<ServerConfig, Unusable> {
-    let (provider, versions) = ciphers::on_offer(config)?;
-    let identity = Identity::of_server(config).read(&config.dir, &provider)?;
-    let verifier = if config.tls_auth_clients == "no" {
-        WebPkiClientVerifier::no_client_auth()
-    } else {
-        let authorities = Arc::new(files::authorities(config)?);
-        let mut verifier =
-            WebPkiClientVerifier::builder_with_provider(authorities, Arc::clone(&provider));
-        if config.tls_auth_clients == "optional" {
-            verifier = verifier.allow_unauthenticated();
+        let context = self.0.read().client.clone().ok_or_else(unset)?;
+        let mut state = Ssl::new(&context)?;
+        // Proxies route by this name, which may not be an address.
+        if host.parse::<IpAddr>().is_err() && !host.contains('\0') {
+            state.set_hostname(host)?;
         }
-        // As Redis, name no authorities: the list for a system's store would not fit a handshake.
-        let verifier = verifier.clear_root_hint_subjects().build();
-        verifier.map_err(|error| unusable("tls-ca-cert-file", error))?
-    };
-    let mut server = ServerConfig::builder_with_provider(provider)
-        .with_protocol_versions(&versions)
-        .map_err(|error| unusable("tls-protocols", error))?
-        .with_client_cert_verifier(verifier)
-        .with_cert_resolver(identity);
-    server.ignore_client_order = config.tls_prefer_server_ciphers;
-    if config.tls_session_caching {
-        server.session_storage = Arc::new(sessions::Cache::new(config));
-    } else {
-        server.session_storage = Arc::new(NoServerSessionStorage {});
-        server.send_tls13_tickets = 0;
+        state.set_connect_state();
+        Ok(state)
     }
-    Ok(server)
-}
-
-fn client(config: &Config) -> Result<ClientConfig, Unusable> {
-    let (provider, versions) = ciphers::on_offer(config)?;
-    let identity = [Identity::of_client(config), Identity::of_server(config)]
-        .into_iter()
-        .find(Identity::is_set)
-        .map(|identity| identity.read(&config.dir, &provider))
-        .transpose()?;
-    let verifier = verifier::ChainOnly {
-        authorities: files::authorities(config)?,
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_protocol_versions(&versions)
-        .map_err(|error| unusable("tls-protocols", error))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut client = match identity {
-        Some(identity) => builder.with_client_cert_resolver(identity),
-        None => builder.with_no_client_auth(),
-    };
-    // Sessions are kept by host, and one host may have many servers.
-    client.resumption = Resumption::disabled();
-    Ok(client)
 }
 
 /// The common name in the certificate that the other side has proved to be its own.
-pub fn common_name(connection: &CommonState) -> Option<String> {
-    let certificate = Certificate::from_der(connection.peer_certificates()?.first()?).ok()?;
-    certificate.tbs_certificate().subject().common_name().ok()?.map(String::from)
+pub fn common_name(connection: &SslRef) -> Option<String> {
+    let certificate = connection.peer_certificate()?;
+    certificate.subject_name().entries_by_nid(Nid::COMMONNAME).next()?.data().to_string().ok()
+}
+
+/// OpenSSL's reasons for a failure, without its codes and source lines.
+fn reasons(errors: &ErrorStack) -> String {
+    let mut reasons: Vec<_> = errors.errors().iter().filter_map(|error| error.reason()).collect();
+    reasons.dedup();
+    if reasons.is_empty() { errors.to_string() } else { reasons.join(", ") }
+}
+
+/// OpenSSL queues errors for each thread, even in some calls that succeed. One that stayed would
+/// be taken for a failure of the next connection that this thread serves.
+fn forget_errors() {
+    drop(ErrorStack::get());
 }

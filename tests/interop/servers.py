@@ -36,9 +36,14 @@ def _is_free(port):
     return True
 
 
+def free_port():
+    """The port for its cluster bus is free too."""
+    return next(p for p in _ports if _is_free(p) and _is_free(p + BUS_OFFSET))
+
+
 class Server:
     def __init__(self, program, parent, settings, flags):
-        self.port = next(p for p in _ports if _is_free(p) and _is_free(p + BUS_OFFSET))
+        self.port = free_port()
         self.address = f"{HOST}:{self.port}"
         self.url = f"redis://{self.address}"
         folder = parent / str(self.port)

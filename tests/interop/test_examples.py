@@ -1,6 +1,7 @@
 """Every program in examples/ prints what it should, also a second time, and leaves no key."""
 
 import os
+import re
 import subprocess
 import sys
 from inspect import cleandoc
@@ -8,7 +9,7 @@ from inspect import cleandoc
 import pytest
 
 from programs import HERE
-from servers import PATIENCE
+from servers import PATIENCE, free_port
 
 EXAMPLES = HERE.parent.parent / "examples"
 NEEDS = {"json_documents": "JSON.SET", "order_timeout_xnotify": "XNOTIFY"}
@@ -73,3 +74,19 @@ def test_example(name, server, require):
         )
         assert output.strip() == cleandoc(OUTPUT[name]).strip()
         assert server.client.dbsize() == 0
+
+
+def test_the_order_times_out_over_tls_as_the_docs_show(servers, tmp_path):
+    page = (EXAMPLES.parent / "docs/tls.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    subprocess.run(["bash", "-ec", blocks[0]], cwd=tmp_path, check=True, timeout=PATIENCE)
+    files = re.findall(r"--(tls-\S+-file) (\S+)", blocks[1])
+    port = free_port()
+    servers.start(f"tls-port {port}", *(f"{name} {tmp_path / path}" for name, path in files))
+
+    script = next(block for block in blocks if "REDIS_URL" in block).replace("6379", str(port))
+    script = script.replace("python examples", f"{sys.executable} {EXAMPLES}")
+    output = subprocess.check_output(
+        ["bash", "-ec", script], cwd=tmp_path, encoding="utf-8", timeout=PATIENCE
+    )
+    assert output.strip() == cleandoc(OUTPUT["order_timeout_pubsub"]).strip()

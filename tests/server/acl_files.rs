@@ -28,6 +28,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
         client.check("ACL SETUSER extra\nACL LOAD -> OK");
         assert_eq!(client.call("ACL LIST"), clean, "{text:?}");
     }
+    fs::write(server.dir.path().join("users.acl"), crate::support::utf16(USERS)).unwrap();
+    client.check("ACL SETUSER extra\nACL LOAD -> OK");
+    assert_eq!(client.call("ACL LIST"), clean);
 }
 
 #[test]
@@ -42,7 +45,7 @@ fn a_faulty_file_changes_nothing_and_shows_no_password() {
         (b"user b (+nope >hunter2)", "operation '(+nope >(redacted)': Unknown command"),
         (b"user b (+get", "Unmatched parenthesis"),
         (b"# Ours\ruser b\r", "CR alone"),
-        (b"\xFF\xFEu\0", "UTF-16"),
+        (b"u\0s\0", "UTF-16"),
     ] {
         fs::write(&path, text).unwrap();
         let error = client.call("ACL LOAD").text();

@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use tempfile::TempDir;
 
-use crate::support::{Process, check};
+use crate::support::{Process, check, utf16};
 
 #[test]
 fn changes_outlast_a_restart_and_the_file_stays_the_users() {
@@ -54,4 +54,19 @@ fn it_is_one_of_configs_subcommands_and_needs_a_file() {
         COMMAND INFO config -> [["config", ...["config|rewrite", 2, [admin, ...]]
         "#,
     );
+}
+
+#[test]
+fn a_file_in_utf16_is_read_and_rewritten() {
+    let dir = TempDir::new().unwrap();
+    let file = dir.path().join("redis.conf");
+    fs::write(&file, utf16("# Café\ninclude more.conf\ntimeout 100\n")).unwrap();
+    fs::write(dir.path().join("more.conf"), utf16("hz 50\n")).unwrap();
+    let process = Process::start(dir.path(), "redis.conf");
+    process.client().check("CONFIG SET timeout 200\nCONFIG REWRITE -> OK");
+    let rewritten = fs::read_to_string(&file).unwrap();
+    assert!(rewritten.starts_with("# Café\r\ninclude more.conf\r\ntimeout 200\r\n"), "{rewritten}");
+
+    let again = Process::start(dir.path(), "redis.conf");
+    again.client().check(r#"CONFIG GET timeout hz -> ["timeout", "200", "hz", "50"]"#);
 }

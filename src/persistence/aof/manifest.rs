@@ -40,10 +40,9 @@ impl Manifest {
         let mut this =
             Self { folder: path.parent().unwrap_or(path).to_owned(), stem, ..Self::default() };
         let invalid = |reason| io::Error::new(ErrorKind::InvalidData, reason);
-        for (index, line) in
-            fs::read_to_string(path)?.trim_start_matches('\u{feff}').lines().enumerate()
-        {
-            this.add(line.trim()).map_err(|reason| {
+        let text = crate::text::read_file(path)?;
+        for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
+            this.add(line.trim_ascii()).map_err(|reason| {
                 invalid(format!("line {} of the manifest {reason}", index + 1))
             })?;
         }
@@ -53,11 +52,11 @@ impl Manifest {
         Ok(this)
     }
 
-    fn add(&mut self, line: &str) -> Result<(), &'static str> {
-        if line.is_empty() || line.starts_with('#') {
+    fn add(&mut self, line: &[u8]) -> Result<(), &'static str> {
+        if line.is_empty() || line.starts_with(b"#") {
             return Ok(());
         }
-        let words = resp::split_words(line.as_bytes()).ok_or("has unbalanced quotes")?;
+        let words = resp::split_words(line).ok_or("has unbalanced quotes")?;
         let field = |name: &str| {
             let pair = words
                 .as_chunks::<2>()

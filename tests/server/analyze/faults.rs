@@ -2,11 +2,11 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 use super::{report, rows, run, url};
+use crate::support::certificates::Identity;
 use crate::support::{TestServer, russet, wait_until};
 
 #[track_caller]
@@ -91,14 +91,9 @@ fn what_a_user_may_not_read_is_noted() {
 #[test]
 fn tls_is_verified_both_ways() {
     let dir = TempDir::new().unwrap();
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let (mut params, key) =
-        (CertificateParams::new(["127.0.0.1".into()]).unwrap(), KeyPair::generate().unwrap());
-    params.distinguished_name.push(rcgen::DnType::CommonName, "node");
-    let own = params.signed_by(&key, &authority).unwrap().pem() + &key.serialize_pem();
-    fs::write(dir.path().join("ca"), authority.pem()).unwrap();
+    let authority = Identity::authority();
+    let own = authority.issue().pem();
+    fs::write(dir.path().join("ca"), authority.certificate_pem()).unwrap();
     fs::write(dir.path().join("own"), own).unwrap();
     let server =
         TestServer::within(dir, "--tls-cert-file own --tls-key-file own --tls-ca-cert-file ca");
@@ -111,6 +106,9 @@ fn tls_is_verified_both_ways() {
     let (url, dir) = (format!("rediss://{address}"), server.dir.path().display());
     let (trust, own) = (format!("--cacert {dir}/ca"), format!("--cert {dir}/own --key {dir}/own"));
     assert_eq!(report(&url, &format!("{trust} {own}"))["keys"], 1);
-    fails(&url, &own, "UnknownIssuer");
+    fails(&url, &own, "its certificate is refused");
+    assert_eq!(report(&format!("{url}#insecure"), &own)["keys"], 1);
+    let unnamed = format!("rediss://127.1:{}", address.port());
+    fails(&unnamed, &format!("{trust} {own}"), "hostname mismatch");
     fails(&url, &trust, &address.to_string());
 }

@@ -1,12 +1,11 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::Arc;
 
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
 
 use super::{Browser, start};
+use crate::support::certificates::Identity;
 use crate::support::{TestServer, wait_until};
 
 const GUARDED: &str = "/ /app.js /metrics /api/session /api/figures /api/slowlog /api/clients \
@@ -117,21 +116,13 @@ fn the_port_closes_and_limits_hold() {
 
 #[test]
 fn it_speaks_tls_on_request() {
-    let (dir, own) = (
-        TempDir::new().unwrap(),
-        rcgen::generate_simple_self_signed(["localhost".into()]).unwrap(),
-    );
-    fs::write(dir.path().join("own"), own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
+    let (dir, authority) = (TempDir::new().unwrap(), Identity::authority());
+    fs::write(dir.path().join("own"), authority.issue().pem()).unwrap();
     let args = "--http-tls yes --tls-cert-file own --tls-key-file own --tls-auth-clients no";
     let server = TestServer::within(dir, args);
     let browser = Browser::open(&mut server.client());
-    let mut roots = RootCertStore::empty();
-    roots.add(own.cert.der().clone()).unwrap();
-    #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-    let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
-    let mut stream =
-        StreamOwned::new(connection.unwrap(), TcpStream::connect(browser.address).unwrap());
+    let socket = TcpStream::connect(browser.address).unwrap();
+    let mut stream = authority.client(None).build().connect("localhost", socket).unwrap();
     stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
     assert!(std::io::read_to_string(stream).unwrap().contains("\nredis_up 1\n"));
 

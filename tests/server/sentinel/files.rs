@@ -61,7 +61,7 @@ fn a_rewrite_keeps_the_users_text_and_every_change() {
     let absent = Port::new();
     let port = absent.number;
     let config = format!(
-        "\u{FEFF}# patience\r\nSENTINEL Down-After-Milliseconds m 50000\r\n\r\n# the primary\r\n{}",
+        "# patience\r\nSENTINEL Down-After-Milliseconds m 50000\r\n\r\n# the primary\r\n{}",
         monitor(port, 2)
     );
     let mut sentinel = Node::sentinel(Russet, &config);

@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-
 use super::deployment::Make::Russet;
 use super::deployment::{Node, Port, monitor};
+use crate::support::certificates::Identity;
 use crate::support::wait_until;
 
 /// Whether the sentinel has had good replies from the primary and from one other sentinel.
@@ -39,18 +38,14 @@ fn it_logs_in_to_servers_and_to_other_sentinels() {
 
 #[test]
 fn a_failover_goes_over_tls_and_by_renamed_commands() {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
-    params.distinguished_name.push(rcgen::DnType::CommonName, "node");
-    let own = params.signed_by(&key, &authority).unwrap().pem() + &key.serialize_pem();
+    let authority = Identity::authority();
+    let own = authority.issue().pem();
     let ports = [(); 4].map(|()| Port::new());
     let start = |index: usize, args, config: &str| {
         let tls = "tls-cert-file own\ntls-key-file own\ntls-ca-cert-file ca\ntls-replication yes";
         let port = ports[index].number;
         let node = Node::new(Russet, args, &format!("{tls}\ntls-port {port}\n{config}"));
-        fs::write(node.path("ca"), authority.pem()).unwrap();
+        fs::write(node.path("ca"), authority.certificate_pem()).unwrap();
         fs::write(node.path("own"), &own).unwrap();
         node.started()
     };

@@ -1,5 +1,6 @@
 //! A server in this process, and transcripts to check against it.
 
+pub mod certificates;
 mod client;
 mod frame;
 mod generator;
@@ -102,4 +103,10 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "the condition never came true");
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// The text as Windows PowerShell saves it: UTF-16 with a byte-order mark, and CRLF.
+pub fn utf16(text: &str) -> Vec<u8> {
+    let text = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

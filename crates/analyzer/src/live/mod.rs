@@ -1,12 +1,13 @@
 //! Reading a running server, by ordinary commands.
 
 mod cluster;
+mod connection;
 mod remote;
 mod scan;
 
 pub use cluster::{Node, nodes};
 use redis::{Cmd, RedisError, Value};
-pub use remote::{Remote, TlsFiles};
+pub use remote::Remote;
 pub use scan::{Described, Scanner, USUAL_RATE, describe};
 
 use crate::text::{shown, start_of};

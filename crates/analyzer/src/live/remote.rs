@@ -1,69 +1,55 @@
 //! A server or a cluster across the network.
 
-use std::time::Duration;
+use openssl::ssl::SslConnector;
+use redis::{ConnectionAddr, IntoConnectionInfo};
 
-use redis::{
-    Client, ClientTlsConfig, Connection, ConnectionAddr, ConnectionInfo, RedisConnectionInfo,
-    TlsCertificates, Value,
-};
-
+use super::connection::{Address, Connection, Tls};
 use super::{Error, Link, Node, Result, Scanner, command, databases, nodes};
 use crate::{Analysis, Report};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
-const REPLY_PATIENCE: Duration = Duration::from_secs(30);
-
-/// In PEM.
-#[derive(Default)]
-pub struct TlsFiles {
-    /// Without them, the system's authorities are trusted.
-    pub authorities: Option<Vec<u8>>,
-    pub certificate_and_key: Option<(Vec<u8>, Vec<u8>)>,
-}
-
 pub struct Remote {
-    address: ConnectionAddr,
+    address: Address,
+    tls: Option<Tls>,
     /// What follows AUTH.
     login: Vec<String>,
     /// The only one to read.
     db: Option<u32>,
 }
 
-impl Link for Connection {
-    fn send(&mut self, requests: &[u8]) -> Result<()> {
-        Ok(self.send_packed_command(requests)?)
-    }
-
-    fn receive(&mut self) -> Result<Value> {
-        Ok(self.recv_response()?)
-    }
-}
-
-fn at(address: &ConnectionAddr) -> impl Fn(Error) -> Error {
+fn at(address: &Address) -> impl Fn(Error) -> Error {
     move |error| Error::Other(format!("{address}: {error}"))
 }
 
 impl Remote {
-    /// `password` serves if the URL has none.
-    pub fn new(url: &str, password: Option<String>, tls: TlsFiles) -> Result<Self> {
+    /// `password` serves if the URL has none. `connector` is called if the URL asks for TLS.
+    pub fn new(
+        url: &str,
+        password: Option<String>,
+        connector: impl FnOnce() -> Result<SslConnector>,
+    ) -> Result<Self> {
         // The URL is never quoted, as it may hold a password.
         let form = "the URL is not of the form redis[s]://[[user]:password@]host[:port][/db]";
         let bad_url = || Error::Other(form.into());
-        let url = redis::parse_redis_url(url).ok_or_else(bad_url)?;
+        let mut url = redis::parse_redis_url(url).ok_or_else(bad_url)?;
         let db = Some(url.path().trim_matches('/')).filter(|path| !path.is_empty());
         let db = db.map(str::parse).transpose().map_err(|_| bad_url())?;
-        let mut client = Client::open(url).map_err(|_| bad_url())?;
-        if tls.authorities.is_some() || tls.certificate_and_key.is_some() {
-            let own = |(client_cert, client_key)| ClientTlsConfig { client_cert, client_key };
-            let (client_tls, root_cert) = (tls.certificate_and_key.map(own), tls.authorities);
-            let info = client.get_connection_info().clone();
-            client = Client::build_with_tls(info, TlsCertificates { client_tls, root_cert })?;
+        let mut tls = None;
+        if matches!(url.scheme(), "rediss" | "valkeys") {
+            let verifies = url.fragment() != Some("insecure");
+            tls = Some(Tls { connector: connector()?, verifies });
+            // The redis crate, which is built without TLS, reads the rest of the URL.
+            url.set_scheme("redis").map_err(|()| bad_url())?;
         }
-        let info = client.get_connection_info();
+        let info = url.into_connection_info().map_err(|_| bad_url())?;
+        let address = match info.addr().clone() {
+            ConnectionAddr::Tcp(host, port) => Address::Tcp { host, port },
+            ConnectionAddr::Unix(path) => Address::Unix(path),
+            _ => return Err(bad_url()),
+        };
         let (user, written) = (info.redis_settings().username(), info.redis_settings().password());
         let password = written.or(password.as_deref()).or(user.map(|_| ""));
         let login = user.into_iter().chain(password).map(String::from).collect();
-        Ok(Self { address: info.addr().clone(), login, db })
+        Ok(Self { address, tls, login, db })
     }
 
     /// `progress` is told how many keys have been seen, and how many are expected.
@@ -97,15 +83,8 @@ impl Remote {
         Ok(Report { cluster, ..analysis.finish(source.as_bytes()) })
     }
 
-    fn connect(&self, address: &ConnectionAddr) -> Result<Connection> {
-        let info: ConnectionInfo =
-            redis::IntoConnectionInfo::into_connection_info(address.clone())?;
-        let client = Client::open(
-            info.set_redis_settings(RedisConnectionInfo::default().set_skip_set_lib_name()),
-        )?;
-        let mut link = client.get_connection_with_timeout(CONNECT_PATIENCE)?;
-        link.set_read_timeout(Some(REPLY_PATIENCE))?;
-        link.set_write_timeout(Some(REPLY_PATIENCE))?;
+    fn connect(&self, address: &Address) -> Result<Connection> {
+        let mut link = Connection::open(address, self.tls.as_ref())?;
         let greeting = match self.login.is_empty() {
             true => link.call(&command(&[b"PING"])),
             false => link.call(redis::cmd("AUTH").arg(&self.login)),
@@ -126,31 +105,23 @@ impl Remote {
     }
 
     /// The servers that hold every key once between them.
-    fn primaries(&self, cluster: &[Node]) -> Vec<ConnectionAddr> {
+    fn primaries(&self, cluster: &[Node]) -> Vec<Address> {
         if cluster.is_empty() {
             return vec![self.address.clone()];
         }
         let address = |node: &Node| {
-            let mut address = self.address.clone();
-            match &mut address {
-                _ if node.has_flag("myself") => {}
-                ConnectionAddr::Tcp(host, port) => (*host, *port) = (node.ip.clone(), node.port),
-                ConnectionAddr::TcpTls { host, port, .. } => {
-                    (*host, *port) = (node.hostname.clone().unwrap_or(node.ip.clone()), node.port);
-                }
-                _ => address = ConnectionAddr::Tcp(node.ip.clone(), node.port),
+            if node.has_flag("myself") {
+                return self.address.clone();
             }
-            address
+            // A certificate is more likely to name the host than its address.
+            let hostname = node.hostname.clone().filter(|_| self.tls.is_some());
+            Address::Tcp { host: hostname.unwrap_or(node.ip.clone()), port: node.port }
         };
         cluster.iter().filter(|node| !node.slots.is_empty()).map(address).collect()
     }
 
     /// Those to read on one server, each with its number of keys if that is known.
-    fn databases(
-        &self,
-        address: &ConnectionAddr,
-        analysis: &mut Analysis,
-    ) -> Result<Vec<(u32, u64)>> {
+    fn databases(&self, address: &Address, analysis: &mut Analysis) -> Result<Vec<(u32, u64)>> {
         match (databases(&mut self.connect(address)?), self.db) {
             (Ok(all), None) if !all.is_empty() => Ok(all),
             (Ok(all), db) => {

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use ring::hmac::{self, HMAC_SHA256, Key};
-use ring::rand::{SystemRandom, generate};
+use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 use tokio::io::AsyncReadExt;
 
 use super::Link;
@@ -52,12 +52,17 @@ impl Challenge<'_> {
         [MAGIC, &[side as u8][..], self.nonces.as_flattened()].concat()
     }
 
-    fn keys(&self) -> impl Iterator<Item = Key> {
-        self.secrets.known.iter().map(|secret| Key::new(HMAC_SHA256, secret))
+    /// One side's text, signed with each password that this node knows.
+    fn signatures(&self, side: Side) -> impl Iterator<Item = Hmac<Sha256>> {
+        self.secrets.known.iter().map(move |secret| {
+            let signer = Hmac::new_from_slice(secret).expect("HMAC takes a key of any length");
+            Mac::chain_update(signer, self.text(side))
+        })
     }
 
     async fn prove(&self, link: &mut Link, side: Side, greeting: Greeting) -> io::Result<()> {
-        let proofs = self.keys().map(|key| hmac::sign(&key, &self.text(side)).as_ref().to_vec());
+        let proofs =
+            self.signatures(side).map(|signature| signature.finalize().into_bytes().to_vec());
         let frame = encode(&Proven { proofs: proofs.collect(), greeting });
         send(link, &frame).await
     }
@@ -65,8 +70,8 @@ impl Challenge<'_> {
     async fn check(&self, link: &mut Link, side: Side) -> io::Result<Greeting> {
         let Proven { proofs, greeting } = receive(link, MAX_GREETING).await?;
         let is_proved =
-            |key: Key| proofs.iter().any(|it| hmac::verify(&key, &self.text(side), it).is_ok());
-        if self.secrets.are_required && !self.keys().any(is_proved) {
+            |own: Hmac<Sha256>| proofs.iter().any(|it| own.clone().verify_slice(it).is_ok());
+        if self.secrets.are_required && !self.signatures(side).any(is_proved) {
             return Err(invalid("it has not proved this node's masterauth or requirepass"));
         }
         Ok(greeting)
@@ -74,8 +79,9 @@ impl Challenge<'_> {
 }
 
 fn nonce() -> io::Result<Nonce> {
-    let random = generate(&SystemRandom::new()).map_err(|_| io::Error::other("no randomness"))?;
-    Ok(random.expose())
+    let mut nonce = Nonce::default();
+    getrandom::fill(&mut nonce).map_err(|_| io::Error::other("no randomness"))?;
+    Ok(nonce)
 }
 
 async fn read_opening(link: &mut Link) -> io::Result<Nonce> {

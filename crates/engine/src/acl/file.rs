@@ -10,7 +10,6 @@ use crate::context::Context;
 use crate::engine::Engine;
 use crate::error::quoted;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 /// Reading a file stops at this many faulty lines.
 const MAX_FAULTS: usize = 10;
 
@@ -52,13 +51,13 @@ pub(super) fn read_directives(config: &Config, commands: &Table) -> Result<Users
 }
 
 fn read_file(name: &str, text: &[u8], config: &Config, commands: &Table) -> Result<Users, String> {
-    if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, ..] | [0, _, ..] = text {
-        return Err(format!("{name}: the text is UTF-16; save it as UTF-8."));
-    }
     let (mut users, vocabulary) = (Users::new(), Vocabulary::new(config, commands));
     let faults = text.split(|&byte| byte == b'\n').zip(1..).filter_map(|(line, number)| {
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+        let line = line.trim_ascii();
         let fault = match &rule::words(line).collect::<Vec<_>>()[..] {
+            [first, ..] if first.contains(&0) => {
+                ": it has NUL bytes, as UTF-16 without a byte-order mark does".into()
+            }
             _ if line.contains(&b'\r') => {
                 ": a line ends in CR alone; save it with LF or CRLF".into()
             }

@@ -165,7 +165,7 @@ settings! {
     tls_cluster: bool = false, YesNo, Works;
     /// The TLS versions on offer.
     tls_protocols: Vec<u8> = vec![], Text, Works;
-    /// The ciphers on offer for TLS 1.2.
+    /// The ciphers on offer for TLS 1.2 and below.
     tls_ciphers: Vec<u8> = vec![], Text, Works;
     /// The cipher suites on offer for TLS 1.3.
     tls_ciphersuites: Vec<u8> = vec![], Text, Works;
@@ -173,12 +173,12 @@ settings! {
     tls_prefer_server_ciphers: bool = false, YesNo, Works;
     /// Whether clients may resume TLS sessions.
     tls_session_caching: bool = true, YesNo, Works;
-    /// How many TLS sessions are remembered, up to 1,000,000, for which 0 stands too.
+    /// How many TLS sessions are remembered; 0 for no limit.
     tls_session_cache_size: usize = 20_480, Integer(0..=INT), Works;
     /// Seconds for which a TLS session is remembered.
     tls_session_cache_timeout: u64 = 300, Integer(0..=INT), Works;
-    /// Diffie-Hellman parameters for OpenSSL.
-    tls_dh_params_file: Option<PathBuf> = None, Path, NoEffect;
+    /// Parameters for the DHE ciphers. Without them, OpenSSL chooses.
+    tls_dh_params_file: Option<PathBuf> = None, Path, Works;
 }
 
 "HTTP" {
