@@ -1,73 +1,130 @@
 //! `russet check`: finds the first fault in a snapshot or an append-only file.
+//!
+//! It runs the server's own loader on an engine without sockets, so the two agree about every file.
 
-use std::collections::HashSet;
+use std::error::Error;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use engine::config::Config;
+use engine::prelude::Context;
+use engine::{Engine, Policy};
 use indicatif::{ProgressBar, ProgressStyle};
-use rdb::{Decoder, Fault, FileError, Item, Splitter};
 
-use crate::persistence::aof::manifest::Manifest;
-use crate::persistence::aof::{self, reader};
+use crate::config::{self, Invocation};
+use crate::host::Process;
+use crate::net::Listeners;
+use crate::persistence::Persistence;
+use crate::persistence::aof::{self, manifest::Manifest};
+use crate::persistence::durable::sync_folder_of;
+use crate::persistence::load::{Loader, Tally};
+use crate::tls::Tls;
 
-const USAGE: &str =
-    "usage: russet check [--fix] FILE, where FILE is an RDB file, an AOF or an AOF's manifest";
+const USAGE: &str = "usage: russet check [--fix] FILE [CONFIG] [--directive value ...], \
+    where FILE is an RDB file, an AOF or an AOF's manifest";
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// A file to load.
+struct Part {
+    path: PathBuf,
+    /// Nothing is replayed on top of it, so its values need not be kept.
+    is_snapshot: bool,
+    /// Only empty files follow it, so cutting its tail loses nothing.
+    is_last: bool,
+    /// It was asked for, and is not only loaded for the sake of a later one.
+    is_reported: bool,
+}
 
 /// Checks what the arguments name, printing a line for each file that is sound.
-pub fn run(args: impl Iterator<Item = OsString>) -> Result<(), String> {
-    let (flags, paths): (Vec<_>, Vec<_>) =
-        args.partition(|arg| arg.as_encoded_bytes().starts_with(b"-"));
-    let ([path], true) = (&paths[..], flags.iter().all(|flag| flag == "--fix")) else {
-        return Err(USAGE.into());
-    };
-    let (path, fix) = (PathBuf::from(path), !flags.is_empty());
-    let mut parts = vec![path.clone()];
-    if path.extension().is_some_and(|extension| extension == "manifest") {
-        let manifest =
-            Manifest::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        parts = manifest.parts().map(|part| manifest.path_of(part)).collect();
+pub fn run(args: impl Iterator<Item = OsString>) -> Result<()> {
+    let (fixes, args): (Vec<_>, Vec<_>) = args.partition(|arg| arg == "--fix");
+    let mut args = args.into_iter();
+    let path = args.next().filter(|path| !path.as_encoded_bytes().starts_with(b"-"));
+    let path = PathBuf::from(path.ok_or(USAGE)?);
+    let Invocation::Serve(settings) = config::load(args)? else { return Err(USAGE.into()) };
+
+    let tls = Tls::new(&Config::default())?;
+    let process = Process::new(None, Listeners::default(), tls);
+    let engine = Engine::new(settings.config, Arc::new(process))?;
+    let mut ctx = Context::background(&engine);
+    for part in parts_of(&path).map_err(|error| format!("{}: {error}", path.display()))? {
+        let mut loader = Loader::new(Persistence::of(&engine), &mut ctx, 1);
+        let name = part.path.display();
+        let report = check(&mut loader, &part, !fixes.is_empty() && part.is_reported)
+            .map_err(|error| format!("{name}: {error}"))?;
+        if part.is_reported {
+            println!("{name}: {report}");
+        }
     }
-    for (index, part) in parts.iter().enumerate() {
-        let is_last =
-            parts[index + 1..].iter().all(|later| later.metadata().is_ok_and(|it| it.len() == 0));
-        let report =
-            check(part, fix, is_last).map_err(|error| format!("{}: {error}", part.display()))?;
-        println!("{}: {report}", part.display());
-    }
+    // The end of the process frees the data sooner.
+    std::mem::forget(engine);
     Ok(())
 }
 
-fn check(path: &Path, fix: bool, is_last: bool) -> Result<String, Box<dyn std::error::Error>> {
-    let mut file = File::open(path)?;
-    let size = file.metadata()?.len();
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-    let bar =
-        ProgressBar::new(size).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
-    let (mut report, mut offset, mut commands) = (String::new(), 0, 0);
-    let is_named_rdb = path.extension().is_some_and(|extension| extension == "rdb");
-    if is_named_rdb || aof::starts_with_rdb(&file)? {
-        (report, offset) = check_rdb(bar.wrap_read(&file), size)?;
-        if is_named_rdb || offset == size {
-            return Ok(format!("sound, {report}"));
+/// The files that the server would load, up to the one that is named.
+fn parts_of(path: &Path) -> io::Result<Vec<Part>> {
+    let has_extension = |wanted| path.extension().is_some_and(|extension| extension == wanted);
+    let is_manifest = has_extension("manifest");
+    let paths = if is_manifest {
+        paths_in(&Manifest::open(path)?)
+    } else if has_extension("rdb") {
+        let path = path.to_owned();
+        return Ok(vec![Part { path, is_snapshot: true, is_last: true, is_reported: true }]);
+    } else {
+        listed_with(path).unwrap_or_else(|| vec![path.to_owned()])
+    };
+    let is_empty = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() == 0);
+    let mut parts = Vec::new();
+    for (index, part) in paths.iter().enumerate() {
+        let is_named = part == path;
+        parts.push(Part {
+            path: part.clone(),
+            is_snapshot: false,
+            is_last: paths[index + 1..].iter().all(is_empty),
+            is_reported: is_manifest || is_named,
+        });
+        if is_named {
+            break;
         }
-        report += ", ";
-        bar.set_position(file.seek(SeekFrom::Start(offset))?);
     }
-    let broken = reader::read(bar.wrap_read(&file), offset, |some, _| {
-        commands += some.len();
-        Ok(())
-    })?;
+    Ok(parts)
+}
+
+fn paths_in(manifest: &Manifest) -> Vec<PathBuf> {
+    manifest.parts().map(|part| manifest.path_of(part)).collect()
+}
+
+/// All the files of the AOF that an increment belongs to. Its commands need what those hold.
+fn listed_with(increment: &Path) -> Option<Vec<PathBuf>> {
+    let (stem, _number) =
+        increment.file_name()?.to_str()?.strip_suffix(".incr.aof")?.rsplit_once('.')?;
+    let manifest = Manifest::open(&increment.with_file_name(format!("{stem}.manifest"))).ok()?;
+    Some(paths_in(&manifest)).filter(|paths| paths.iter().any(|path| path == increment))
+}
+
+fn check(loader: &mut Loader, part: &Part, fixes: bool) -> Result<String> {
+    let size = part.path.metadata()?.len();
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+    loader.bar =
+        ProgressBar::new(size).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let broken = if part.is_snapshot {
+        let policy = Policy { drops_values: true, ..Policy::default() };
+        loader.rdb(File::open(&part.path)?, size, policy)?;
+        None
+    } else {
+        aof::load_file(loader, &part.path, size)?
+    };
     match broken {
-        None => Ok(format!("sound, {report}{commands} commands")),
-        Some(broken) if !(broken.is_torn && is_last) => Err(broken.error.into()),
-        Some(broken) if !fix => Err(format!("{}; --fix cuts it off", broken.error).into()),
+        None => Ok(format!("sound, {}", describe(&loader.tally))),
+        Some(broken) if !(broken.is_torn && part.is_last) => Err(broken.error.into()),
+        Some(broken) if !fixes => Err(format!("{}; --fix cuts it off", broken.error).into()),
         Some(broken) => {
-            let copy = back_up(path)?;
-            aof::cut(path, broken.sound)?;
+            let copy = back_up(&part.path)?;
+            aof::cut(&part.path, broken.sound)?;
             Ok(format!(
                 "cut off a torn tail of {} bytes; the file as it was is {}",
                 size - broken.sound,
@@ -77,25 +134,15 @@ fn check(path: &Path, fix: bool, is_last: bool) -> Result<String, Box<dyn std::e
     }
 }
 
-/// Builds every value, and returns a summary and where the RDB data ends.
-fn check_rdb(source: impl io::Read, size: u64) -> Result<(String, u64), FileError> {
-    let (mut splitter, mut decoder) =
-        (Splitter::new(source, size, true)?, Decoder::new(Config::default().limits()));
-    // Two hashes stand for each name, so that long names cost no more than short ones.
-    let (hashers, mut seen) = ([RandomState::new(), RandomState::new()], HashSet::new());
-    while let Some(chunk) = splitter.next_chunk()? {
-        chunk.decode(&mut decoder, |item| match item {
-            Item::Key(key)
-                if !seen.insert(
-                    hashers.each_ref().map(|it| it.hash_one((key.db, key.entry.key()))),
-                ) =>
-            {
-                Err(Fault::Invalid("the key is there twice"))
-            }
-            _ => Ok(()),
-        })?;
+fn describe(tally: &Tally) -> String {
+    let commands = tally.commands;
+    match tally.snapshot {
+        None => format!("{commands} commands"),
+        Some((version, keys)) if commands == 0 => format!("RDB version {}, {keys} keys", version.0),
+        Some((version, keys)) => {
+            format!("RDB version {}, {keys} keys, {commands} commands", version.0)
+        }
     }
-    Ok((format!("RDB version {}, {} keys", splitter.version().0, seen.len()), splitter.offset()))
 }
 
 /// Copies a file to a name that is free.
@@ -104,5 +151,6 @@ fn back_up(path: &Path) -> io::Result<PathBuf> {
     let copy = names.take(1000).find(|name| !name.exists()).ok_or(io::ErrorKind::AlreadyExists)?;
     fs::copy(path, &copy)?;
     File::open(&copy)?.sync_all()?;
+    sync_folder_of(&std::path::absolute(&copy)?)?;
     Ok(copy)
 }

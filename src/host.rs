@@ -6,7 +6,7 @@ use std::time::Instant;
 use engine::config::{Config, ConfigError};
 use engine::info::{Fields, Section};
 use engine::prelude::*;
-use engine::{Aux, Engine, Host};
+use engine::{Aux, Engine, Host, Origin};
 use tokio::sync::watch;
 
 use crate::cluster::{self, Cluster};
@@ -172,6 +172,10 @@ impl Host for Process {
         net::leave_worker();
     }
 
+    fn has_hung_up(&self, origin: &Origin) -> bool {
+        net::has_hung_up(origin.descriptor)
+    }
+
     fn feed_grew(&self) {
         self.replication.wake_senders();
     }
@@ -184,8 +188,8 @@ impl Host for Process {
         self.replication.describe_position(engine)
     }
 
-    fn log_bytes(&self) -> usize {
-        self.persistence.aof.unwritten_bytes() + self.replication.memory_bytes()
+    fn log_bytes(&self, engine: &Engine) -> usize {
+        self.persistence.aof.unwritten_bytes(engine) + self.replication.memory_bytes()
     }
 
     fn resident_bytes(&self) -> Option<usize> {

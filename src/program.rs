@@ -34,7 +34,7 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<(), Box<dyn Error>> {
     if env::args_os().nth(1).is_some_and(|first| first == "check") {
-        return Ok(check::run(env::args_os().skip(2))?);
+        return check::run(env::args_os().skip(2));
     }
     if env::args_os().nth(1).is_some_and(|first| first == "analyze") {
         return analyze::run(env::args_os().skip(1));

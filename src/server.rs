@@ -97,7 +97,8 @@ impl Server {
             server.spawn("sentinel", crate::sentinel::start(&server.engine)?)?;
             return Ok(server);
         }
-        server.spawn("aof", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
+        server.spawn("aof-write", |engine| Persistence::of(engine).aof.run_writer(engine))?;
+        server.spawn("aof-sync", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
         if let Some(bus) = bus {
             server.spawn("cluster", crate::cluster::start(&server.engine, bus)?)?;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use engine::config::Config;
 use engine::info::Section;
 use engine::prelude::{Args, Context, Error, Family, Result};
-use engine::{Aux, Engine, Host};
+use engine::{Aux, Engine, Host, Origin};
 
 pub fn start(config: Config) -> io::Result<Arc<Engine>> {
     Engine::new(config, Arc::new(Bare))
@@ -37,6 +37,10 @@ impl Host for Bare {
 
     fn leave_worker(&self) {}
 
+    fn has_hung_up(&self, _: &Origin) -> bool {
+        false
+    }
+
     fn flushed_all(&self, _: &mut Context) {}
 
     fn feed_grew(&self) {}
@@ -49,7 +53,7 @@ impl Host for Bare {
         Vec::new()
     }
 
-    fn log_bytes(&self) -> usize {
+    fn log_bytes(&self, _: &Engine) -> usize {
         0
     }
 

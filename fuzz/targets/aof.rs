@@ -14,6 +14,10 @@ mod persistence {
     }
 }
 
+#[expect(dead_code, reason = "only files are read")]
+#[path = "../../src/text.rs"]
+mod text;
+
 use std::cell::RefCell;
 
 use engine::config::Config;
@@ -22,11 +26,15 @@ use persistence::aof::manifest::Manifest;
 use persistence::aof::reader;
 
 thread_local! {
-    static CONTEXT: RefCell<Context> = {
-        // SETRANGE and SETBIT would otherwise spend the run on filling memory.
-        let config = Config { proto_max_bulk_len: 1 << 20, ..Config::default() };
-        Context::background(&bare::start(config).unwrap()).into()
-    };
+    static CONTEXT: RefCell<Context> =
+        Context::background(&bare::start(Config::default()).unwrap()).into();
+}
+
+/// A log may make a string of any size, and that would spend the run on filling memory.
+fn fills_memory(words: &[&[u8]]) -> bool {
+    let grows = ["setrange", "setbit", "bitfield"].map(str::as_bytes);
+    grows.iter().any(|name| words[0].eq_ignore_ascii_case(name))
+        && words[1..].iter().any(|word| word.len() > 6)
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -49,7 +57,9 @@ fn read_manifest(text: &[u8]) {
 fn replay(ctx: &mut Context, log: &[u8]) {
     let (mut replayed, mut kept) = (0, 0);
     let broken = reader::read(log, 0, |commands, _| {
-        commands.iter().for_each(|command| _ = ctx.replay(&command.words));
+        for command in commands.iter().filter(|command| !fills_memory(&command.words)) {
+            _ = ctx.replay(&command.words);
+        }
         replayed += commands.len();
         Ok(())
     });

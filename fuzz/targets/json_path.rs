@@ -19,10 +19,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         deleted.delete(&places);
     }
     let value = Value::parse(br#"{"a":null,"z":[1]}"#).unwrap();
-    let plan = || Assignment::plan(&root, &path, &value, Condition::Always).ok().flatten();
+    let plan = || {
+        Assignment::plan(&root, &path, &value, Condition::Always, &mut Budget::default())
+            .ok()
+            .flatten()
+    };
     if let (Some(first), Some(second)) = (plan(), plan()) {
         first.set(&mut set, &value);
-        _ = second.merge(&mut merged, &value);
+        _ = second.merge(&mut merged, &value, &Budget::default());
     }
     for changed in [deleted, set, merged] {
         assert_eq!(Value::parse(&changed.to_text()).unwrap().depth(), changed.depth());

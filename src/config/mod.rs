@@ -30,7 +30,7 @@ use crate::text;
 const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]
        russet FILE --sentinel [--directive value ...]
-       russet check [--fix] FILE
+       russet check [--fix] FILE [CONFIG] [--directive value ...]
        russet analyze [--help] [--format table|json|csv|html] FILE|URL
        russet -h | --help
        russet -v | --version

@@ -104,7 +104,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     async fn commit(&mut self) {
         let Seen { sequence, wrote } = std::mem::take(self.session.seen());
         let engine = self.session.engine();
-        let committed = Persistence::of(engine).aof.commit(engine, sequence).await;
+        let committed = Persistence::of(engine).aof.commit(sequence).await;
         if let (Err(error), true) = (committed, wrote) {
             self.session.reply().replace_each_with_error(&error);
         }

@@ -5,6 +5,7 @@ mod connection;
 mod courier;
 mod dial;
 mod handshake;
+mod hangup;
 mod input;
 mod listeners;
 mod worker;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 pub use dial::{BlockingStream, dial, dial_blocking};
 use engine::{Engine, Origin, Stat};
+pub use hangup::has_hung_up;
 pub use listeners::Listeners;
 use listeners::Service;
 use socket2::{SockRef, Socket, TcpKeepalive};

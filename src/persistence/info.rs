@@ -47,6 +47,7 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
         .add("rdb_last_load_keys_expired", this.loading.keys_expired.load(Relaxed))
         .add("rdb_last_load_keys_loaded", this.loading.keys_loaded.load(Relaxed))
         .add("aof_enabled", u8::from(state.aof_wanted))
+        .add("aof_loaded_at_start", u8::from(this.began_with_aof()))
         .add("aof_rewrite_in_progress", u8::from(is_rewriting))
         .add(
             "aof_rewrite_scheduled",
@@ -73,7 +74,7 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
             .add("aof_current_size", this.aof.size())
             .add("aof_base_size", state.aof_base_size)
             .add("aof_pending_rewrite", u8::from(state.rewrites.scheduled));
-        this.aof.info(fields);
+        this.aof.info(&ctx.engine, fields);
     }
     if let Some((began, unix_seconds)) = this.loading.began.lock().filter(|_| loading) {
         let [loaded, total] =

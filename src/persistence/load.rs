@@ -13,10 +13,11 @@ use std::time::{Duration, Instant};
 
 use engine::prelude::Context;
 use engine::{Loaded, Policy, RULES_FIELD, unix_time};
+use indicatif::ProgressBar;
 use parking_lot::Mutex;
-use rdb::{Chunk, Fault, FileError, Splitter};
+use rdb::{Chunk, Fault, FileError, Splitter, Version};
 
-use super::{Persistence, aof};
+use super::{Persistence, aof, durable};
 use crate::replication::Replication;
 
 /// A smaller file is loaded sooner than threads are started.
@@ -48,6 +49,14 @@ pub struct Progress {
     has_read_aof: AtomicBool,
 }
 
+/// What a loader has read.
+#[derive(Default)]
+pub struct Tally {
+    /// The version of the last snapshot, and the number of its keys.
+    pub snapshot: Option<(Version, usize)>,
+    pub commands: usize,
+}
+
 /// One run of loading, over one file or several.
 pub struct Loader<'a> {
     pub ctx: &'a mut Context,
@@ -57,12 +66,23 @@ pub struct Loader<'a> {
     logged: Instant,
     /// The aux fields of the last snapshot.
     pub aux: HashMap<Vec<u8>, Vec<u8>>,
+    pub tally: Tally,
+    /// It shows nothing unless it is replaced.
+    pub bar: ProgressBar,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(persistence: &'a Persistence, ctx: &'a mut Context, threads: usize) -> Self {
         *persistence.loading.began.lock() = Some((Instant::now(), unix_time().as_secs()));
-        Self { ctx, persistence, threads, logged: Instant::now(), aux: HashMap::new() }
+        Self {
+            ctx,
+            persistence,
+            threads,
+            logged: Instant::now(),
+            aux: HashMap::new(),
+            tally: Tally::default(),
+            bar: ProgressBar::hidden(),
+        }
     }
 
     pub fn expect_bytes(&self, total: u64) {
@@ -74,6 +94,7 @@ impl<'a> Loader<'a> {
     pub fn advance(&mut self, bytes: u64) -> Result<(), Fault> {
         let progress = &self.persistence.loading;
         let loaded = progress.loaded_bytes.fetch_add(bytes, Relaxed) + bytes;
+        self.bar.inc(bytes);
         if self.logged.elapsed() >= LOG_EVERY {
             self.logged = Instant::now();
             match (loaded * 100).checked_div(progress.total_bytes.load(Relaxed)) {
@@ -98,7 +119,7 @@ impl<'a> Loader<'a> {
         };
         let size = file.metadata().map_err(|error| failed(&error))?.len();
         self.expect_bytes(size);
-        self.rdb(&file, size, Policy { keep_expired: false, replace, most_keys: 0 })
+        self.rdb(&file, size, Policy { replace, ..Policy::default() })
             .map_err(|error| failed(&error))?;
         Ok(true)
     }
@@ -140,6 +161,7 @@ impl<'a> Loader<'a> {
             }
         }
         let Loaded { keys, expired, empty, streams_with_producers } = loaded;
+        self.tally.snapshot = Some((splitter.version(), keys + expired + empty));
         self.persistence.loading.keys_loaded.store(keys, Relaxed);
         self.persistence.loading.keys_expired.store(expired, Relaxed);
         tracing::info!(
@@ -215,6 +237,11 @@ impl Persistence {
     /// Loads what the settings name, and opens the append-only file if they ask for one.
     pub fn load_at_start(&self, ctx: &mut Context) -> Result<(), LoadError> {
         let (config, began) = (ctx.engine.config(), Instant::now());
+        durable::remove_leftovers_of(&config.dir.join(&config.dbfilename));
+        let stem = config.appendfilename.as_os_str().as_encoded_bytes();
+        durable::remove_leftovers(&config.dir.join(&config.appenddirname), |name| {
+            name.strip_prefix(stem).is_some_and(|rest| rest.starts_with(b"."))
+        });
         let mut loader = Loader::new(self, ctx, config.io_threads);
         let has_aof = config.appendonly && aof::load(&mut loader)?;
         self.loading.has_read_aof.store(has_aof, Relaxed);

@@ -154,7 +154,7 @@ impl Persistence {
         ctx.engine.restrict(|restrictions| restrictions.loading = false);
     }
 
-    /// Has both threads end.
+    /// Has its threads end.
     pub fn stop(&self) {
         self.state.lock().stopping = true;
         self.progress.cancelled.store(true, Relaxed);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use engine::config::Config;
 use engine::prelude::Context;
@@ -37,11 +37,19 @@ impl Progress {
         self.keys_done.fetch_add(keys, Relaxed);
         let delay = Duration::from_micros(config.rdb_key_save_delay.max(0) as u64);
         for _ in (0..keys).take_while(|_| !delay.is_zero() && !self.cancelled.load(Relaxed)) {
-            thread::sleep(delay);
+            let began = Instant::now();
+            while let Some(left) = delay.checked_sub(began.elapsed())
+                && !self.cancelled.load(Relaxed)
+            {
+                thread::sleep(left.min(LONGEST_SLEEP));
+            }
         }
         !self.cancelled.load(Relaxed)
     }
 }
+
+/// A delay for each key is slept in pieces of this, so that it holds up no cancelling.
+const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
 pub enum Source<'a> {
     Cut(Snapshot),

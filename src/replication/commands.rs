@@ -146,6 +146,11 @@ fn note_wish(wishes: &mut Wishes, option: &[u8], value: &[u8]) -> Result<bool> {
         b"CAPA" => {
             wishes.takes_marks |= value.eq_ignore_ascii_case(b"eof");
             wishes.takes_new_ids |= value.eq_ignore_ascii_case(b"psync2");
+            wishes.is_russet |= value.eq_ignore_ascii_case(b"russet");
+        }
+        b"VERSION" => {
+            let major = value.split(|&byte| byte == b'.').next().and_then(store::parse_integer);
+            wishes.reads_valkey_9 = major >= Some(9);
         }
         b"RDB-ONLY" => wishes.only_snapshot = integer_within(value, 0..=1)? == 1,
         b"RDB-FILTER-ONLY" => {
@@ -165,7 +170,7 @@ fn note_wish(wishes: &mut Wishes, option: &[u8], value: &[u8]) -> Result<bool> {
             wishes.member = Some(((node, integer_within(boot, 0..=i64::MAX)? as u64), primary));
         }
         // These only offer something.
-        b"VERSION" | b"RDB-NO-COMPRESS" | b"RDB-NO-CHECKSUM" => {}
+        b"RDB-NO-COMPRESS" | b"RDB-NO-CHECKSUM" => {}
         b"ACK" | b"FACK" | b"GETACK" => return Ok(false),
         _ => {
             return Err(Error::message(format!(

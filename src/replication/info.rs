@@ -78,6 +78,7 @@ fn describe_link(upstream: &Upstream, offset: u64, config: &Config, fields: &mut
     if !is_up {
         let down = upstream.down_since.map_or(-1, |since| since.elapsed().as_secs() as i64);
         fields.add("master_link_down_since_seconds", down);
+        fields.add("master_sync_delayed", u8::from(upstream.is_delaying));
     }
     if let Some(error) = &upstream.error {
         fields.add("master_link_error", crate::logging::screened(error));

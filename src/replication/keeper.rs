@@ -9,6 +9,7 @@ use engine::prelude::Context;
 
 use super::spool::{MEMORY_BUDGET, Spiller};
 use super::{Replication, State};
+use crate::persistence::Persistence;
 
 pub const TICK: Duration = Duration::from_millis(100);
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
@@ -42,6 +43,8 @@ impl Replication {
             let is_unused = state.is_backlog_unused(&config);
             drop(state);
 
+            // The thread that syncs does this too, but may be waiting for a disk that hangs.
+            Persistence::of(engine).aof.answer_who_can_be(engine);
             can_spill = self.spill(&mut spiller, &config, can_spill);
             self.update_restrictions(engine, &config);
             if is_unused {

@@ -10,6 +10,7 @@ use engine::prelude::Context;
 use engine::{Engine, Follower, Halt, Origin};
 
 use super::receive::receive;
+use super::retry::{Failure, Rests};
 use super::role::Stage;
 use super::wire::{TICK, Tie, Wire};
 use super::{Replication, is_id};
@@ -20,35 +21,23 @@ use crate::persistence::Persistence;
 const ACKNOWLEDGE_EVERY: Duration = Duration::from_secs(1);
 /// How often it looks whether a pause has ended, or the append-only file has been synced.
 const SHORT_TICK: Duration = Duration::from_millis(5);
-const FIRST_REST: Duration = Duration::from_millis(50);
 /// The most that one command or transaction may take.
 const MAX_STEP: usize = 8 << 30;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0}")]
-    Link(#[from] io::Error),
-    /// The primary has sent what cannot be used. Asking again soon would only burden it.
-    #[error("{0}")]
-    Data(String),
-}
-
-impl Failure {
-    pub fn answer(question: &str, line: &str) -> Self {
-        let line: String = line.chars().take(200).collect();
-        io::Error::other(format!("the primary answers {question} with: {line}")).into()
-    }
-
-    fn longest_rest(&self) -> Duration {
-        Duration::from_secs(if matches!(self, Self::Link(_)) { 1 } else { 30 })
-    }
-}
 
 pub fn spawn(engine: Arc<Engine>, ticket: u64) -> io::Result<()> {
     let work = move || {
         pollster::block_on(engine.host::<Process>().loaded());
         let (ctx, tie) = (Context::background(&engine), Tie { engine: &engine, ticket });
-        _ = Link { ctx, tie, replication: Replication::of(&engine), stuck_at: None }.run();
+        let mut link = Link {
+            ctx,
+            tie,
+            replication: Replication::of(&engine),
+            rests: Rests::default(),
+            up_since: None,
+            needs_full_sync: false,
+            may_delay: false,
+        };
+        _ = link.run();
     };
     thread::Builder::new().name("link".into()).spawn(work).map(drop)
 }
@@ -57,8 +46,12 @@ struct Link<'a> {
     ctx: Context,
     tie: Tie<'a>,
     replication: &'a Replication,
-    /// The offset of a command that could not be run. The link is down until it is past that.
-    stuck_at: Option<u64>,
+    rests: Rests,
+    up_since: Option<Instant>,
+    /// The stream goes on with a command that cannot be run, or the data differs from the primary's.
+    needs_full_sync: bool,
+    /// It has had this primary's data, and has not delayed a full sync since.
+    may_delay: bool,
 }
 
 impl Link<'_> {
@@ -66,15 +59,11 @@ impl Link<'_> {
     fn run(&mut self) -> io::Result<()> {
         // The transaction that has made this server a replica ends first.
         self.ctx.with_everything(|_| ());
-        let mut rest = Duration::ZERO;
         loop {
-            let began = Instant::now();
             let Err(failure) = self.connect_and_follow();
-            let was_up = self.note_failure(&failure)?;
-            rest = match was_up && began.elapsed() > FIRST_REST {
-                true => Duration::ZERO,
-                false => (rest * 2).clamp(FIRST_REST, failure.longest_rest()),
-            };
+            self.note_failure(&failure)?;
+            let uptime = self.up_since.take().map_or(Duration::ZERO, |since| since.elapsed());
+            let rest = self.rests.after(&failure, uptime);
             let failed = Instant::now();
             while let Some(left) = rest.checked_sub(failed.elapsed()) {
                 thread::sleep(left.min(TICK));
@@ -83,17 +72,16 @@ impl Link<'_> {
         }
     }
 
-    /// Says whether the link had been up.
-    fn note_failure(&mut self, failure: &Failure) -> io::Result<bool> {
+    fn note_failure(&mut self, failure: &Failure) -> io::Result<()> {
         let (text, tie) = (failure.to_string(), self.tie);
-        let (was_up, is_news) = tie.with(|upstream| {
+        let is_news = tie.with(|upstream| {
             upstream.close();
-            let was_up = std::mem::replace(&mut upstream.stage, Stage::Connect) == Stage::Connected;
-            if was_up {
+            if std::mem::replace(&mut upstream.stage, Stage::Connect) == Stage::Connected {
                 upstream.down_since = Some(Instant::now());
             }
             upstream.unapplied = 0;
-            (was_up, upstream.error.replace(text.clone()).as_ref() != Some(&text))
+            upstream.is_delaying = matches!(failure, Failure::Delayed);
+            upstream.error.replace(text.clone()).as_ref() != Some(&text)
         })?;
         if is_news {
             tracing::warn!("The link to the primary is down: {text}");
@@ -104,7 +92,7 @@ impl Link<'_> {
                 tie.with(|_| ()).map(|()| self.replication.abort_failover(ctx, &text))
             })?;
         }
-        Ok(was_up)
+        Ok(())
     }
 
     fn update_restrictions(&self) {
@@ -116,7 +104,10 @@ impl Link<'_> {
     }
 
     fn enter(&self, stage: Stage) -> io::Result<()> {
-        self.tie.with(|upstream| upstream.stage = stage)
+        self.tie.with(|upstream| {
+            upstream.stage = stage;
+            upstream.is_delaying = false;
+        })
     }
 
     fn connect_and_follow(&mut self) -> Result<std::convert::Infallible, Failure> {
@@ -162,7 +153,7 @@ impl Link<'_> {
         if !config.replica_announce_ip.is_empty() {
             options.push(vec![b"ip-address", &config.replica_announce_ip]);
         }
-        options.push(vec![b"capa", b"eof", b"capa", b"psync2"]);
+        options.push(vec![b"capa", b"eof", b"capa", b"psync2", b"capa", b"russet"]);
         // Valkey sends fields' deadlines only to a replica that reads its own format.
         options.push(vec![b"version", b"9.0.0"]);
         // A primary that does not know an option works all the same.
@@ -176,8 +167,10 @@ impl Link<'_> {
     fn synchronize(&mut self, wire: &mut Wire) -> Result<(), Failure> {
         let state = self.replication.current(self.tie.engine);
         let (id, next) = match (&state.history.backlog, &state.history.now) {
-            (Some(_), now) => (now.id.clone(), (now.offset + 1).to_string()),
-            (None, _) => ("?".into(), "-1".into()),
+            (Some(_), now) if !self.needs_full_sync => {
+                (now.id.clone(), (now.offset + 1).to_string())
+            }
+            _ => ("?".into(), "-1".into()),
         };
         drop(state);
         let words: [&[u8]; _] = [b"PSYNC", id.as_bytes(), next.as_bytes(), b"FAILOVER"];
@@ -186,7 +179,7 @@ impl Link<'_> {
         let snapshot = match words[..] {
             ["+CONTINUE"] => None,
             ["+CONTINUE", id] if is_id(id) => None,
-            ["+FULLRESYNC", id, offset]
+            ["+FULLRESYNC", id, offset, ..]
                 if is_id(id)
                     && let Ok(offset @ 0..) = offset.parse::<i64>() =>
             {
@@ -194,6 +187,11 @@ impl Link<'_> {
             }
             _ => return Err(Failure::answer("PSYNC", &answer)),
         };
+        let has_other_history = snapshot.as_ref().is_some_and(|(offered, _)| *offered != id);
+        let may_have_lost_data = has_other_history && words.get(3) != Some(&"aof");
+        if may_have_lost_data && std::mem::take(&mut self.may_delay) && self.is_watched() {
+            return Err(Failure::Delayed);
+        }
 
         let mut state = self.replication.state.lock();
         if state.upstream.as_ref().is_some_and(|it| it.ticket == self.tie.ticket) {
@@ -210,13 +208,28 @@ impl Link<'_> {
         if let Some((id, offset)) = snapshot {
             tracing::info!("Full sync from the primary, at {id}:{offset}");
             self.enter(Stage::Sync)?;
-            receive(&mut self.ctx, wire, id, offset)?;
-            self.stuck_at = None;
+            let began = Instant::now();
+            let received = receive(&mut self.ctx, wire, id, offset);
+            self.rests.sync_time = began.elapsed();
+            received?;
+            self.needs_full_sync = false;
             tracing::info!("The full sync has finished");
-        } else if self.stuck_at.is_none() {
+        } else {
             tracing::info!("The primary has accepted a partial resync");
         }
         Ok(())
+    }
+
+    /// Whether a sentinel is connected that promotes a replica whose primary has lost data.
+    fn is_watched(&self) -> bool {
+        self.tie.engine.has_client_named(sentinel::is_own_client_name)
+    }
+
+    /// Gives up the stream, for a full sync.
+    fn start_over(&mut self, reason: String) -> Failure {
+        self.needs_full_sync = true;
+        self.may_delay = false;
+        Failure::Data(reason)
     }
 
     fn follow(&mut self, wire: &mut Wire) -> Result<std::convert::Infallible, Failure> {
@@ -230,33 +243,38 @@ impl Link<'_> {
         let db = self.replication.state.lock().history.now.db;
         let mut follower = Follower::new(&engine, origin, db);
         self.tie.with(|upstream| upstream.peer = Some(Arc::clone(follower.peer())))?;
-        let (mut syncs, mut is_up, mut must_acknowledge) = (Syncs::default(), false, true);
+        let (mut syncs, mut must_acknowledge) = (Syncs::default(), true);
         let is_waited_for = Cluster::of(&engine).has_strong_primary();
         wire.heard = Instant::now();
         loop {
-            let (used, halt) =
-                follower.run(wire.buffered(), &mut |bytes, db| self.relay(bytes, db));
+            let (used, halt) = if Persistence::of(&engine).aof.has_room_for_stream(&mut self.ctx) {
+                follower.run(wire.buffered(), &mut |bytes, db| self.relay(bytes, db))
+            } else {
+                (0, Halt::Paused)
+            };
             wire.consume(used);
             let offset = self.after_run(wire.buffered().len())?;
             match halt {
                 Halt::Refused(reason) => {
-                    self.stuck_at = Some(offset);
-                    return Err(Failure::Data(format!("the primary cannot be followed: {reason}")));
+                    return Err(
+                        self.start_over(format!("the primary cannot be followed: {reason}"))
+                    );
                 }
                 Halt::Diverged(reason) => {
                     self.replication.state.lock().history.disown();
-                    return Err(Failure::Data(format!("a full sync is needed: {reason}")));
+                    return Err(self.start_over(format!("a full sync is needed: {reason}")));
                 }
                 _ if follower.peer().is_killed() => {
                     return Err(io::Error::other("it was killed").into());
                 }
                 _ if wire.buffered().len() > MAX_STEP => {
-                    return Err(Failure::Data("the primary sends a step of over 8 GB".into()));
+                    return Err(self.start_over("the primary sends a step of over 8 GB".into()));
                 }
                 _ => {}
             }
-            if !is_up && self.stuck_at.is_none_or(|stuck_at| offset > stuck_at) {
-                is_up = true;
+            if self.up_since.is_none() {
+                self.up_since = Some(Instant::now());
+                self.may_delay = true;
                 self.tie
                     .with(|upstream| (upstream.stage, upstream.error) = (Stage::Connected, None))?;
                 self.update_restrictions();

@@ -8,6 +8,7 @@ mod keeper;
 mod link;
 mod receive;
 mod replicas;
+mod retry;
 mod role;
 mod sender;
 mod shard;

@@ -10,7 +10,7 @@ use rdb::{Fault, FileError, Splitter};
 
 use super::Replication;
 use super::history::{Position, random_id};
-use super::link::Failure;
+use super::retry::Failure;
 use super::wire::Wire;
 use crate::persistence::Persistence;
 use crate::persistence::load::Loader;
@@ -49,7 +49,9 @@ impl Read for Payload<'_, '_> {
             self.wire.fill()?;
         }
         let size = self.wire.buffered().take(self.left).read(out)?;
-        self.copy.iter_mut().try_for_each(|file| file.write_all(&out[..size]))?;
+        if let Some(file) = &mut self.copy {
+            file.write_all(&out[..size]).map_err(|error| io::Error::other(cannot_store(error)))?;
+        }
         self.wire.consume(size);
         self.left -= size as u64;
         self.wire.tie.with(|upstream| upstream.received.0 += size as u64).map(|()| size)
@@ -74,6 +76,10 @@ impl Read for Download<'_, '_> {
         _ = self.1.keep_alive();
         self.1.tie.with(|_| ()).and_then(|()| self.0.read(out))
     }
+}
+
+fn cannot_store(error: io::Error) -> Failure {
+    Failure::Data(format!("the primary's snapshot cannot be stored: {error}"))
 }
 
 impl From<FileError> for Failure {
@@ -107,7 +113,7 @@ pub fn receive(ctx: &mut Context, wire: &mut Wire, id: String, offset: u64) -> R
         payload.finish()?;
         staged
     } else {
-        let mut file = tempfile::tempfile_in(&config.dir)?;
+        let mut file = tempfile::tempfile_in(&config.dir).map_err(cannot_store)?;
         let mut payload = Payload { copy: Some(&file), ..payload };
         let mut splitter = Splitter::new(&mut payload, size, ctx.engine.checks_checksums())?;
         while splitter.next_chunk()?.is_some() {}
@@ -135,7 +141,7 @@ fn stage(ctx: &Context, source: impl Read, size: u64) -> Result<(Arc<Staging>, u
     let mut staged = Context::staging(&ctx.engine, &staging);
     let mut loader = Loader::new(Persistence::of(&ctx.engine), &mut staged, ctx.config.io_threads);
     loader.expect_bytes(if size == u64::MAX { 0 } else { size });
-    loader.rdb(source, size, Policy { keep_expired: true, replace: false, most_keys: 0 })?;
+    loader.rdb(source, size, Policy { keep_expired: true, ..Policy::default() })?;
     let db =
         loader.aux.get(&b"repl-stream-db"[..]).and_then(|db| str::from_utf8(db).ok()?.parse().ok());
     Ok((staging, db.filter(|&db| (db as usize) < ctx.config.databases).unwrap_or(0)))
@@ -145,7 +151,8 @@ fn drop_old_data(ctx: &mut Context) {
     tracing::info!("Dropping the old data, to make room for the primary's");
     Persistence::of(&ctx.engine).note_no_data(&ctx.engine);
     restart_history(ctx, Position { id: random_id(), offset: 0, db: 0 });
-    ctx.clear_for_loading();
+    // The rules stay, so that the sync can say which of them it drops.
+    ctx.drop_data();
 }
 
 fn restart_history(ctx: &Context, position: Position) {

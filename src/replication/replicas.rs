@@ -21,6 +21,9 @@ pub struct Wishes {
     pub takes_marks: bool,
     /// It follows a change of the stream's id.
     pub takes_new_ids: bool,
+    pub is_russet: bool,
+    /// It has given a version of 9 or later, as Valkey does and Redis does not.
+    pub reads_valkey_9: bool,
     pub only_snapshot: bool,
     /// With a filter, the snapshot has no keys, and has the functions only if this says so.
     pub filter: Option<bool>,
@@ -28,6 +31,13 @@ pub struct Wishes {
     pub is_mute: bool,
     /// In a cluster: who it is, and the primary that it wants.
     pub member: Option<(super::shard::Member, cluster::Id)>,
+}
+
+impl Wishes {
+    /// Valkey stores fields' deadlines in a layout of its own, and cannot read Redis's.
+    pub fn needs_valkey_format(&self) -> bool {
+        self.reads_valkey_9 && !self.is_russet
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

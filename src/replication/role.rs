@@ -40,6 +40,8 @@ pub struct Upstream {
     pub down_since: Option<Instant>,
     /// Why it is down.
     pub error: Option<String>,
+    /// It puts off a full sync, so that a sentinel can promote it instead.
+    pub is_delaying: bool,
     /// How much of a snapshot has come, and its length if that is known.
     pub received: (u64, Option<u64>),
     /// The bytes that have been read and not yet run.
@@ -149,6 +151,7 @@ fn connect(
         heard: Instant::now(),
         down_since,
         error: None,
+        is_delaying: false,
         received: (0, None),
         unapplied: 0,
     });

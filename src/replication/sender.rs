@@ -17,6 +17,7 @@ use super::replicas::{Phase, Start, Wishes};
 use super::spool::{BLOCK, Piece};
 use super::transfer::Reader;
 use super::{Replication, random_id};
+use crate::persistence::Persistence;
 
 /// How often a replica that waits is sent a newline, which tells it that the primary lives.
 const KEEPALIVE: Duration = Duration::from_secs(1);
@@ -75,7 +76,11 @@ impl<S: AsyncWrite + Unpin> Sender<'_, S> {
             Start::Snapshot(position, reader) => {
                 if !self.wishes.is_mute {
                     let (id, offset) = (position.id, position.offset);
-                    self.write(format!("+FULLRESYNC {id} {offset}\r\n").as_bytes()).await?;
+                    // Such a primary has lost nothing by a restart, so its replica need not wait
+                    // for the sentinels.
+                    let has_aof = Persistence::of(self.engine).began_with_aof();
+                    let mark = if has_aof && self.wishes.is_russet { " aof" } else { "" };
+                    self.write(format!("+FULLRESYNC {id} {offset}{mark}\r\n").as_bytes()).await?;
                 }
                 self.send_snapshot(reader).await?;
             }

@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex};
 use rdb::{Checksum, Version};
 use tokio::sync::Notify;
 
-use super::replicas::{Phase, Start};
+use super::replicas::{Phase, Start, Wishes};
 use super::spool::{BLOCK, MEMORY_BUDGET, Piece, Spiller, Spool};
 use super::{Replication, State};
 use crate::persistence::rdb_file::{self, Progress};
@@ -165,7 +165,7 @@ impl Replication {
     pub fn make_snapshot(&self, ctx: &mut Context, progress: &Progress) -> io::Result<()> {
         let (engine, config) = (Arc::clone(&ctx.engine), ctx.engine.config());
         let transfer = Arc::new(Transfer::default());
-        let snapshot = ctx.with_everything(|ctx| {
+        let cut = ctx.with_everything(|ctx| {
             let mut state = self.state.lock();
             if state.upstream.is_none() {
                 state.history.keep();
@@ -173,10 +173,10 @@ impl Replication {
             }
             drop(state);
             let mut snapshot = ctx.cut()?;
-            self.state.lock().start_readers(&engine, &transfer, &mut snapshot);
-            Some(snapshot)
+            let version = self.state.lock().start_readers(&engine, &transfer, &mut snapshot);
+            Some((snapshot, version))
         });
-        let snapshot = snapshot.ok_or(ErrorKind::ResourceBusy)?;
+        let (snapshot, version) = cut.ok_or(ErrorKind::ResourceBusy)?;
         self.wake_senders();
         tracing::info!("Starting a snapshot for replicas");
         progress.keys.store(snapshot.keys, Relaxed);
@@ -191,8 +191,11 @@ impl Replication {
             failure: None,
         };
         // The header must go before the data has decided the version, and readers go by the types.
-        sink.flush(&mut Version::COMMON.header().into_bytes());
+        sink.flush(&mut version.header().into_bytes());
         let mut encoder = rdb_file::encoder(&config, false);
+        if version == Version::VALKEY {
+            encoder.write_for_valkey();
+        }
         snapshot.write(&mut encoder, &mut sink);
         encoder.end();
         sink.flush(&mut encoder.bytes);
@@ -205,18 +208,21 @@ impl Replication {
 
 impl State {
     /// Gives the snapshot to the replica that has waited longest, and to all that want the same.
+    /// Returns the version that they read.
     fn start_readers(
         &mut self,
         engine: &Engine,
         transfer: &Arc<Transfer>,
         snapshot: &mut Snapshot,
-    ) {
+    ) -> Version {
         let (position, config) = (self.position(engine), engine.config());
         let mut waiting =
             self.replicas.iter_mut().filter(|(_, it)| it.phase == Phase::Waiting).peekable();
-        let filter = waiting.peek().and_then(|(_, first)| first.wishes.filter);
+        let kind_of = |wishes: &Wishes| (wishes.filter, wishes.needs_valkey_format());
+        let kind = waiting.peek().map(|(_, first)| kind_of(&first.wishes)).unwrap_or_default();
+        let (filter, is_for_valkey) = kind;
         snapshot.keep_only(filter != Some(false), filter.is_none());
-        for (&id, replica) in waiting.filter(|(_, it)| it.wishes.filter == filter) {
+        for (&id, replica) in waiting.filter(|(_, it)| kind_of(&it.wishes) == kind) {
             let streams = config.repl_diskless_sync && replica.wishes.takes_marks;
             transfer.shared.lock().cursors.insert(id, streams.then_some(0));
             let reader = Reader { transfer: Arc::clone(transfer), id, streams };
@@ -224,5 +230,6 @@ impl State {
             replica.cursor = Some(position.offset).filter(|_| !replica.wishes.only_snapshot);
             replica.phase = Phase::Receiving;
         }
+        if is_for_valkey { Version::VALKEY } else { Version::COMMON }
     }
 }

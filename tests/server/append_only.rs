@@ -1,6 +1,5 @@
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::thread;
 
 use tempfile::TempDir;
@@ -17,11 +16,11 @@ fn files(dir: &Path) -> Vec<String> {
     names
 }
 
-fn increment(dir: &Path) -> PathBuf {
+pub fn increment(dir: &Path) -> PathBuf {
     dir.join("appendonlydir/appendonly.aof.1.incr.aof")
 }
 
-fn log_of(commands: &[&str]) -> Vec<u8> {
+pub fn log_of(commands: &[&str]) -> Vec<u8> {
     commands
         .iter()
         .flat_map(|command| Client::encode(&command.split(' ').collect::<Vec<_>>()))
@@ -156,35 +155,6 @@ fn damage_stops_the_start_and_only_a_torn_tail_is_fixed() {
     assert!(!check(&[manifest]).status.success() && check(&["--fix", manifest]).status.success());
     assert_eq!(fs::read_to_string(path.with_added_extension("before-fix-1")).unwrap(), torn);
     Process::start(dir.path(), &strict).client().check("DBSIZE -> 2");
-}
-
-/// Limits the size of the files that a process may write, which fails writes as a full disk does.
-#[cfg(target_os = "linux")]
-fn limit_files(client: &mut Client, bytes: &str) {
-    let arguments = ["--pid", &client.info("process_id"), &format!("--fsize={bytes}:")];
-    assert!(Command::new("prlimit").args(arguments).status().unwrap().success());
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_full_disk_refuses_writes_until_it_has_room_again() {
-    for (policy, first_reply) in [("always", "-MISCONF..."), ("everysec", "OK")] {
-        let dir = TempDir::new().unwrap();
-        let process = Process::start(dir.path(), &format!("{ON} --appendfsync {policy}"));
-        let mut client = process.client();
-        client.check("SET a 1");
-        limit_files(&mut client, "60");
-        client.check(&format!("SET b 2 -> {first_reply}"));
-        wait_until(|| client.call("PING").is_error());
-        client.check(
-            "SET c 3 -> -MISCONF Errors writing to the AOF file...\nMGET a b -> [\"1\", \"2\"]",
-        );
-        assert_eq!(client.info("aof_last_write_status"), "err");
-        limit_files(&mut client, "unlimited");
-        wait_until(|| !client.call("SET d 4").is_error());
-        drop(process);
-        Process::start(dir.path(), ON).client().check(r#"MGET a b c d -> ["1", "2", nil, "4"]"#);
-    }
 }
 
 /// Counts up under two keys in one transaction until the server dies, and returns the last count

@@ -6,17 +6,17 @@ use std::thread;
 use crate::replication::{catch_up, replica_of, server};
 use crate::support::{Client, Frame, Generator, Process, TestServer, check, wait_until};
 
-const ORDERS: &str = "XNOTIFY CREATE timeouts MATCH order:* EVENTS 1 expired WITHVALUE";
+pub const ORDERS: &str = "XNOTIFY CREATE timeouts MATCH order:* EVENTS 1 expired WITHVALUE";
 
 /// Each entry's fields and values, with spaces between them.
-fn entries(client: &mut Client, stream: &str) -> Vec<String> {
+pub fn entries(client: &mut Client, stream: &str) -> Vec<String> {
     let words = |entry: Frame| {
         entry.items().remove(1).items().iter().map(Frame::text).collect::<Vec<_>>().join(" ")
     };
     client.call(&format!("XRANGE {stream} - +")).items().into_iter().map(words).collect()
 }
 
-fn wait_for_entries(client: &mut Client, stream: &str, count: usize) {
+pub fn wait_for_entries(client: &mut Client, stream: &str, count: usize) {
     wait_until(|| client.call(&format!("XLEN {stream}")).integer() as usize >= count);
 }
 
@@ -54,6 +54,46 @@ fn rules_are_made_listed_replaced_and_deleted() {
         ACL DRYRUN app XNOTIFY LIST -> "User app has no permissions to run the ...
         "#,
     );
+}
+
+#[test]
+fn a_deadline_in_the_past_gives_an_expired_entry() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    client.check(ORDERS);
+    client.check("XNOTIFY CREATE removals MATCH order:* EVENTS 2 del hdel");
+    client.check("XNOTIFY CREATE fields MATCH order:* EVENTS 1 hexpired WITHVALUE");
+    for (command, value) in [
+        ("EXPIRE order:1 -1", "old"),
+        ("PEXPIREAT order:1 5", "old"),
+        ("GETEX order:1 EXAT 5", "old"),
+        ("SET order:1 new PXAT 5", "new"),
+    ] {
+        client.check(&format!("DEL timeouts\nSET order:1 old\n{command}\nEXISTS order:1 -> 0"));
+        let entry = format!("event expired key order:1 value {value}");
+        assert_eq!(entries(&mut client, "timeouts"), [entry], "{command}");
+    }
+    client.check("HSET order:2 a 1 b 2\nHEXPIREAT order:2 5 FIELDS 1 a -> [2]\nXLEN removals -> 5");
+    assert_eq!(entries(&mut client, "fields"), ["event hexpired key order:2 field a value 1"]);
+}
+
+#[test]
+fn a_rule_that_is_replaced_or_dropped_by_a_full_sync_is_logged() {
+    let (primary, dir) = (server(""), tempfile::tempdir().unwrap());
+    let process = Process::start(dir.path(), "");
+    let mut client = process.client();
+    client.check(&format!(
+        "{ORDERS}\n{ORDERS}\nXNOTIFY CREATE timeouts MATCH cart:* EVENTS 1 expired"
+    ));
+    crate::replication::follow(&mut client, primary.address());
+    client.send("SHUTDOWN NOSAVE");
+    let log = process.wait().1;
+    let warnings: Vec<_> = log.lines().filter(|line| line.contains("The XNOTIFY rule")).collect();
+    assert_eq!(warnings.len(), 2, "{log}");
+    assert!(
+        warnings[0].contains(r#""order:*" EVENTS expired WITHVALUE; XNOTIFY CREATE has replaced"#)
+    );
+    assert!(warnings[1].contains(r#""cart:*" EVENTS expired; a full sync has dropped it"#));
 }
 
 #[test]
@@ -160,8 +200,10 @@ fn every_event_of_random_commands_has_its_entry() {
             .map(|(channel, key)| (channel.split_once(':').unwrap().1.to_owned(), key))
             .collect::<Vec<_>>()
     };
-    let names: BTreeSet<_> =
+    let mut names: BTreeSet<_> =
         run_and_listen(&mut client).into_iter().map(|(name, _)| name).collect();
+    // A rule with these hears of a deadline in the past by another name than pub/sub does.
+    names.retain(|name| name != "expired" && name != "hexpired");
     assert!(names.len() > 60, "{names:?}");
     let list = names.iter().cloned().collect::<Vec<_>>().join(" ");
     client.check("DEBUG SET-ACTIVE-EXPIRE 0\nCLIENT UNPAUSE\nFLUSHALL");

@@ -51,6 +51,7 @@ impl Context {
         }
         while let Err(conflict) = lock(&mut self.db) {
             pollster::block_on(self.db.resolve(conflict));
+            self.sync_clock();
         }
         self.begin();
         let result = work(self);

@@ -5,8 +5,8 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ use crate::clock::{NANOS_PER_MILLI, Now};
 use crate::command::Registered;
 use crate::command::flags::READONLY;
 use crate::context::{Context, Woken};
+use crate::db::Interest;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::number::parse_double;
@@ -84,10 +85,12 @@ impl Wait {
     }
 }
 
-enum State {
-    Waiting,
-    Answered(Reply),
-    Over,
+/// How far a wait has come.
+struct State {
+    is_waiting: bool,
+    /// What its client is yet to be sent: the pushes that came before the answer, and then the
+    /// answer. Later pushes stay in the mailbox until these have gone.
+    output: Reply,
 }
 
 pub(crate) struct Waiter {
@@ -96,6 +99,8 @@ pub(crate) struct Waiter {
     pub(crate) needs_key: bool,
     pub(crate) destination: Option<Arc<[u8]>>,
     keys: Range<usize>,
+    /// The length of all its keys' names.
+    key_bytes: usize,
     value_type: Type,
     timeout: Timeout,
     /// `u64::MAX` for never.
@@ -112,9 +117,13 @@ pub(crate) struct Waiter {
     /// When the call that blocked began, and how long it took.
     began: u64,
     nanos: OnceLock<u64>,
+    /// Its client has a cache.
+    is_tracking: bool,
     /// What it reads when it is served is tracked too.
     tracker: Option<Arc<Tracker>>,
     engine: Arc<Engine>,
+    /// Another client has run its command.
+    was_served: AtomicBool,
     /// In a cluster, the tenure in which it was served.
     served_in: AtomicU64,
     /// Writers, the timeout, CLIENT UNBLOCK and a disconnect all claim the waiter here. Whoever
@@ -124,7 +133,7 @@ pub(crate) struct Waiter {
 
 impl Waiter {
     pub(crate) fn is_waiting(&self) -> bool {
-        matches!(*self.state.lock(), State::Waiting)
+        self.state.lock().is_waiting
     }
 
     pub(crate) fn has_timeout(&self) -> bool {
@@ -134,15 +143,46 @@ impl Waiter {
     /// Ends the wait with what `answer` writes, unless it is over or `answer` declines.
     pub(crate) fn claim(&self, answer: impl FnOnce(&mut Reply) -> bool) -> bool {
         let mut state = self.state.lock();
-        let mut reply = Reply::new(self.protocol);
-        let claimed = matches!(*state, State::Waiting) && answer(&mut reply);
-        if claimed {
-            *state = State::Answered(reply);
-            self.engine.stats.blocked_clients.fetch_sub(1, Relaxed);
-            drop(state);
-            self.peer.signal();
+        if !state.is_waiting {
+            return false;
         }
-        claimed
+        // A client with a cache must hear of earlier writes before its answer, and of later ones
+        // after it.
+        self.peer.take_mail(&mut state.output);
+        let mut reply = Reply::new(self.protocol);
+        if !answer(&mut reply) {
+            return false;
+        }
+        state.is_waiting = false;
+        if !self.silent {
+            state.output.append(&mut reply);
+        }
+        self.engine.stats.blocked_clients.fetch_sub(1, Relaxed);
+        drop(state);
+        self.peer.signal();
+        true
+    }
+
+    /// Passes on the pushes that have come, unless the wait is over. Says whether it goes on.
+    fn pass_on_pushes(&self, reply: &mut Reply) -> bool {
+        let mut state = self.state.lock();
+        if state.is_waiting {
+            reply.append(&mut state.output);
+            self.peer.take_mail(reply);
+        }
+        state.is_waiting
+    }
+
+    /// Whether its client is still there to be served. The client's own worker may be too busy to
+    /// have noticed a close. The waiter must be claimed, which keeps the socket open.
+    fn has_client(&self) -> bool {
+        !self.peer.is_killed() && !self.engine.host.has_hung_up(&self.peer.origin)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.words.bytes()
+            + Interest::bytes_for(self.keys.len(), self.key_bytes)
     }
 
     /// Ends the wait as if its time were up.
@@ -219,11 +259,13 @@ impl Context {
             needs_key: wait.needs_key,
             destination: wait.destination.map(|index| words[index].into()),
             keys: wait.keys.clone(),
+            key_bytes: words[wait.keys.clone()].iter().map(|name| name.len()).sum(),
             value_type: wait.value_type,
             timeout: wait.timeout,
             retry_at: AtomicU64::new(wait.retry_at.unwrap_or(u64::MAX)),
             called,
             words: Stored::new(called.command, words, self.engine.placement),
+            was_served: AtomicBool::new(false),
             served_in: AtomicU64::new(0),
             protocol: self.reply.protocol,
             silent: self.client.replies != Replies::On,
@@ -232,9 +274,10 @@ impl Context {
             denial: OnceLock::new(),
             began: self.nanos,
             nanos: OnceLock::new(),
+            is_tracking: self.client.tracker.is_some(),
             tracker: self.reading_tracker().filter(|_| called.command.has(READONLY)).cloned(),
             engine: Arc::clone(&self.engine),
-            state: Mutex::new(State::Waiting),
+            state: Mutex::new(State { is_waiting: true, output: Reply::default() }),
         });
         for name in &words[wait.keys] {
             self.db.update_interest(self.db.key(name), |interest| interest.enqueue(&waiter));
@@ -274,8 +317,11 @@ impl Context {
             if self.log.enabled {
                 self.append_to_log();
             }
+            if waiter.is_tracking && !self.db.scope.changed_keys.is_empty() {
+                self.broadcast_changes();
+            }
             if (waiter.needs_key || held == Some(waiter.value_type))
-                && waiter.claim(|reply| !waiter.peer.is_killed() && self.run_woken(&waiter, reply))
+                && waiter.claim(|reply| waiter.has_client() && self.run_woken(&waiter, reply))
             {
                 waiter.count(self);
                 self.db.update_interest(key, |interest| interest.dequeue(&waiter));
@@ -294,6 +340,7 @@ impl Context {
         let ran = waiter.words.with(|args: Args| {
             self.run_handler(waiter.called, args)?;
             if self.woken == Some(Woken::Served) {
+                waiter.was_served.store(true, Relaxed);
                 waiter.served_in.store(self.tenure(), Relaxed);
                 waiter.tracker.iter().for_each(|tracker| self.db.track(args, tracker));
                 let nanos = self.clock.read().saturating_sub(began);
@@ -335,7 +382,7 @@ impl Context {
         if waiter.timeout.0.is_some_and(|deadline| left(deadline).is_zero()) {
             waiter.time_out(self);
         }
-        if waiter.is_waiting() {
+        if waiter.pass_on_pushes(&mut self.reply) {
             let next = waiter.retry_at.load(Relaxed).min(waiter.timeout.0.unwrap_or(u64::MAX));
             return Some(Step::Blocked((next != u64::MAX).then(|| left(next))));
         }
@@ -354,7 +401,10 @@ impl Context {
             self.db.scope.claim.on_slot(routing.tenure);
         }
         self.commit();
+        let has_written = waiter.was_served.load(Relaxed) && !waiter.called.command.has(READONLY);
+        self.db.scope.journal.seen.wrote |= has_written;
         self.client.peer.activity.commands.add(1);
+        self.reply.append(&mut waiter.state.lock().output);
         if let Some(&denial) = waiter.denial.get() {
             let error = waiter.words.with(|args| self.refuse(denial, waiter.called, &args));
             if !waiter.silent {
@@ -363,11 +413,7 @@ impl Context {
         } else {
             self.counters().commands[id].nanos.add(spent);
         }
-        if let State::Answered(mut reply) = mem::replace(&mut *waiter.state.lock(), State::Over)
-            && !waiter.silent
-        {
-            self.reply.append(&mut reply);
-        }
+        self.client.peer.take_mail(&mut self.reply);
         self.client.peer.activity.last_active.set(self.db.now().0);
         None
     }

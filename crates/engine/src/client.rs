@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use resp::Reply;
+use std::time::Instant;
 
 use crate::acl::Login;
 use crate::blocking::Waiter;
@@ -51,10 +50,14 @@ pub struct Client {
     /// By [`crate::pubsub::Kind`].
     pub(crate) subscriptions: [BTreeSet<Arc<[u8]>>; 3],
     pub(crate) tracker: Option<Arc<Tracker>>,
+    /// It closed its connection while a pause kept a command waiting, and so must pop nothing.
+    pub(crate) left_during_pause: bool,
     /// CLIENT CACHING applies to the next command.
     pub(crate) caching: bool,
-    /// Pushes that wait for the answer to a blocked command, which may be older than they are.
-    pub(crate) held_mail: Option<Box<Reply>>,
+    /// Invalidations that came while a script took its keys, and so go before its reply.
+    pub(crate) earlier_pushes: Vec<u8>,
+    /// Since when it has been waiting for a snapshot that its writes have outrun.
+    pub(crate) throttled_since: Option<Instant>,
     /// What monitors are to see of the running script's commands.
     pub(crate) script_lines: Vec<String>,
 }
@@ -80,8 +83,10 @@ impl Client {
             watched: Watched::default(),
             subscriptions: Default::default(),
             tracker: None,
+            left_during_pause: false,
             caching: false,
-            held_mail: None,
+            earlier_pushes: Vec::new(),
+            throttled_since: None,
             script_lines: Vec::new(),
         }
     }

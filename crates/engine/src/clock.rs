@@ -58,9 +58,24 @@ impl Now {
         Self(self.0, Horizon(0))
     }
 
+    /// The time for the rest of a step that has waited until `millis`. No deadline from
+    /// `first_kept` on is newly reached, so that the keys which the step has seen stay.
+    pub(crate) fn after_waiting(self, millis: u64, first_kept: u64) -> Self {
+        if self.is_replaying() {
+            return Self(millis, self.1);
+        }
+        let horizon = millis.min(first_kept.saturating_sub(1));
+        Self(millis, Horizon(horizon.max(self.1.0)))
+    }
+
     #[inline(always)]
     pub fn has_reached(self, deadline: u64) -> bool {
         deadline <= self.1.0
+    }
+
+    /// The last deadline that counts as reached.
+    pub(crate) fn horizon(self) -> u64 {
+        self.1.0
     }
 
     pub(crate) fn is_replaying(self) -> bool {

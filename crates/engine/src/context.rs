@@ -59,7 +59,7 @@ pub struct Context {
     /// A command that takes less is only counted.
     pub(crate) observed_nanos: u64,
     keeps_histograms: bool,
-    config_version: u64,
+    pub(crate) config_version: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,7 +170,7 @@ impl Context {
         self.observed_nanos = self.least_observed_nanos();
         self.keeps_histograms = self.config.latency_tracking;
         let hard = self.config.client_output_buffer_limit.normal.hard;
-        self.reply.set_limit((hard > 0).then_some(hard));
+        self.reply.set_limit((hard > 0 && self.client.is_connected).then_some(hard));
     }
 
     /// Starts a batch, or a round of the timer.
@@ -185,6 +185,21 @@ impl Context {
     pub(crate) fn freeze_time(&mut self) {
         self.frozen_nanos = self.nanos;
         self.db.scope.now = Now::at(self.nanos / NANOS_PER_MILLI);
+    }
+
+    /// Moves the time on for a step that has waited for a stripe; see [`Now::after_waiting`].
+    pub(crate) fn catch_up_with_clock(&mut self, first_kept: u64) {
+        self.nanos = self.clock.sync();
+        self.frozen_nanos = self.nanos;
+        self.db.scope.now = self.db.now().after_waiting(self.nanos / NANOS_PER_MILLI, first_kept);
+    }
+
+    /// The longest string that a command may make.
+    #[inline]
+    pub(crate) fn max_string_len(&self) -> usize {
+        /// A file or a primary may have had any limit. This one only stops what is surely damage.
+        const REPLAYED: usize = 1 << 40;
+        if self.db.now().is_replaying() { REPLAYED } else { self.config.proto_max_bulk_len }
     }
 
     /// Starts an atomic step, once its stripes are held. Says whether the server still runs.
@@ -281,6 +296,8 @@ impl Context {
         match result {
             Err(Error::Conflict(conflict)) if !self.client.nested => return Err(conflict),
             Err(error) => self.reply_error(&error),
+            // Nobody reads the reply to a command from a file or a primary.
+            Ok(()) if self.db.now().is_replaying() && !self.client.scripted => return Ok(()),
             Ok(()) if self.config.client_output_buffer_limit.normal.hard > 0 => {
                 self.client.peer.kill_for_output(self.counters());
             }
@@ -319,8 +336,8 @@ impl Context {
         if !self.db.scope.changed_keys.is_empty() {
             self.broadcast_changes();
         }
-        if self.db.scope.has_shadows {
-            self.db.drop_shadows();
+        if self.db.scope.is_hiding {
+            self.db.stop_hiding();
         }
     }
 }

@@ -6,10 +6,13 @@ use store::Conflict;
 
 use crate::args::Args;
 use crate::client::Replies;
-use crate::command::flags::{DENY_OOM, NO_AUTH, NO_MULTI, PUSHES, UNQUEUED, WHILE_SUBSCRIBED};
+use crate::command::flags::{
+    BLOCKING, DENY_OOM, NO_AUTH, NO_MULTI, PUSHES, UNQUEUED, WHILE_SUBSCRIBED,
+};
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::Error;
+use crate::eviction::Room;
 use crate::scripting::header::Flags;
 use crate::session::Step;
 use crate::tidier::BRIEF_WAIT;
@@ -20,7 +23,7 @@ impl Context {
     pub(crate) fn dispatch(&mut self, called: Option<Registered>, args: Args) -> Result<(), Step> {
         let client = &self.client;
         let ordinary = !self.restricted
-            && !(client.subscribed | client.is_asking)
+            && !(client.subscribed | client.is_asking | client.left_during_pause)
             && client.transaction.is_none()
             && client.tracker.is_none()
             && client.replies == Replies::On
@@ -74,6 +77,11 @@ impl Context {
                 self.client.peer.postpone();
                 let left = self.engine.review_pause();
                 return Err(if self.has_current_config() { Step::Wait(left) } else { Step::Yield });
+            } else if command.has(BLOCKING) && self.client.left_during_pause {
+                self.client.peer.kill();
+                return Err(Step::Yield);
+            } else if self.client.tracker.is_some() {
+                self.send_invalidations_first(command, args)?;
             }
         }
         let (mark, mut pushes) = (self.reply.mark(), false);
@@ -90,6 +98,10 @@ impl Context {
         if self.client.replies != Replies::On && !pushes {
             self.reply.truncate(mark);
         }
+        if !self.client.earlier_pushes.is_empty() {
+            let pushes = std::mem::take(&mut self.client.earlier_pushes);
+            self.reply.insert(mark, |reply| reply.raw(&pushes));
+        }
         self.client.replies = match self.client.replies {
             Replies::SkipThisAndNext => Replies::SkipThis,
             Replies::SkipThis => Replies::On,
@@ -99,6 +111,18 @@ impl Context {
             || called.is_some_and(|called| called.command.name == "asking");
         self.client.caching &= self.client.transaction.is_some()
             || called.is_some_and(|called| called.command.name.starts_with("client|"));
+        Ok(())
+    }
+
+    /// A client with a cache hears of all writes that come before its command, and then gets the
+    /// reply. Which writes those are is known only once the command holds its stripes.
+    fn send_invalidations_first(&mut self, command: &Command, args: Args) -> Result<(), Conflict> {
+        if self.client.transaction.is_none() || command.has(UNQUEUED) {
+            self.lock_for(command, args)?;
+        }
+        // A script that has started over may have set some aside.
+        self.reply.raw(&std::mem::take(&mut self.client.earlier_pushes));
+        self.flush_mail();
         Ok(())
     }
 
@@ -125,14 +149,11 @@ impl Context {
                 let brought: usize = args.iter().map(|word| word.len()).sum();
                 self.found_no_room = match self.make_room(brought * 2) {
                     Err(conflict) if wants_room => return Err(conflict.into()),
-                    outcome => outcome == Ok(false),
+                    Ok(Room::Unknown) if wants_room => return Err(Step::Yield),
+                    outcome => outcome == Ok(Room::Lacking),
                 };
             }
             self.forget_tracked_keys();
-            // What has been invalidated must be known to the client before the reply.
-            if self.client.tracker.is_some() {
-                self.flush_mail();
-            }
         }
         Ok(!(needs_room && self.found_no_room))
     }

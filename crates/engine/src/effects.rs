@@ -273,6 +273,14 @@ impl Context {
         }
     }
 
+    /// For a command that has only read figures about the server. Its reply need not wait for the
+    /// log, and so comes even while the disk hangs. This lets go of its stripes.
+    pub(crate) fn show_no_data(&mut self) {
+        if !self.client.nested {
+            self.db.release();
+        }
+    }
+
     /// An idle connection holds no buffers.
     #[inline]
     pub(crate) fn free_log_buffers(&mut self) {

@@ -23,17 +23,18 @@ use crate::memory::Memory;
 use crate::observe::latency::Latency;
 use crate::observe::monitor::Monitors;
 use crate::observe::slow_log::SlowLog;
-use crate::peer::Peers;
+use crate::peer::{Origin, Peers};
 use crate::pubsub::Channels;
 use crate::replica::OwnDeadlines;
 use crate::restrictions::Restrictions;
 use crate::rules::CurrentRules;
 use crate::scripting::Scripting;
-use crate::snapshot::{Aux, Saved};
+use crate::snapshot::Aux;
+use crate::snapshot_queue::Saved;
 use crate::stats::Stats;
 use crate::tidier::Tidying;
 use crate::tracking::Tracking;
-use crate::victims::Shortlist;
+use crate::victims::{Shortlist, SparedStripes};
 
 /// The program around the engine, which owns the sockets and the files.
 pub trait Host: Any + Send + Sync {
@@ -49,6 +50,8 @@ pub trait Host: Any + Send + Sync {
     fn step_aside(&self, work: &mut dyn FnMut());
     /// Hands the worker's other connections to another thread, for the rest of the running command.
     fn leave_worker(&self);
+    /// Whether a client has closed its end of a connection that is still open here.
+    fn has_hung_up(&self, origin: &Origin) -> bool;
     /// FLUSHALL has run, and still holds every stripe.
     fn flushed_all(&self, ctx: &mut Context);
     /// The feed has a new step, and [`Log::arm`] has asked to hear of that.
@@ -59,7 +62,7 @@ pub trait Host: Any + Send + Sync {
     /// held, and all that has changed is in the feed.
     fn describe_position(&self, engine: &Engine) -> Vec<Aux>;
     /// The memory of the log on its way to the AOF and the replicas.
-    fn log_bytes(&self) -> usize;
+    fn log_bytes(&self, engine: &Engine) -> usize;
     /// The memory that the system has given the process, if it tells.
     fn resident_bytes(&self) -> Option<usize>;
 }
@@ -98,6 +101,7 @@ pub struct Engine {
     pub(crate) memory: Memory,
     /// By worker.
     pub(crate) shortlists: Box<[Shortlist]>,
+    pub(crate) spared_stripes: SparedStripes,
     pub(crate) tidying: Tidying,
     pub(crate) tracking: Tracking,
     pub(crate) monitors: Monitors,
@@ -140,6 +144,7 @@ impl Engine {
             restrictions: RwLock::default(),
             memory: Memory::new(config.io_threads),
             shortlists: (0..config.io_threads).map(|_| Shortlist::default()).collect(),
+            spared_stripes: SparedStripes::default(),
             tidying: Tidying::default(),
             tracking: Tracking::default(),
             monitors: Monitors::default(),
@@ -216,6 +221,11 @@ impl Engine {
     /// Has every connection close.
     pub fn disconnect_all(&self) {
         self.peers.all().iter().for_each(|peer| peer.kill());
+    }
+
+    /// Whether a client is connected whose name `picks` picks.
+    pub fn has_client_named(&self, picks: impl Fn(&[u8]) -> bool) -> bool {
+        self.peers.all().iter().any(|peer| picks(peer.profile.lock().name.as_bytes()))
     }
 
     pub fn config(&self) -> Arc<Config> {

@@ -7,11 +7,24 @@ use store::Conflict;
 
 use crate::config::{Config, MaxmemoryPolicy, MemoryShare};
 use crate::context::Context;
+use crate::db::Slot;
 use crate::engine::Mode;
 use crate::stats::Stat;
+use crate::victims::{Found, Victim};
 
 /// A lower limit would close clients that do nothing unusual.
 const LEAST_CLIENT_MEMORY: usize = 128 << 10;
+
+/// What an attempt to make room has come to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    /// Memory is within its limit, or is on its way there.
+    Made,
+    /// No key may be evicted.
+    Lacking,
+    /// The time for one command was up before a key was found.
+    Unknown,
+}
 
 impl Context {
     #[inline(always)]
@@ -33,31 +46,35 @@ impl Context {
         limit > 0 && self.engine.disposal.pending_bytes() > limit.saturating_sub(used) + limit / 16
     }
 
-    /// Evicts until memory is within its limit, and says whether that can be done. When the time
-    /// for one command is up and `least` bytes are freed, the rest is left to others.
-    pub(crate) fn make_room(&mut self, least: usize) -> Result<bool, Conflict> {
+    /// Evicts until memory is within its limit. When the time for one command is up and `least`
+    /// bytes are freed, the rest is left to others.
+    pub(crate) fn make_room(&mut self, least: usize) -> Result<Room, Conflict> {
         if self.config.maxmemory_policy == MaxmemoryPolicy::NoEviction || !self.may_evict() {
-            return Ok(false);
+            return Ok(Room::Lacking);
         }
         let (began, selected) = (self.clock.read(), self.db.index());
         let give_up_at = began.saturating_add(patience(&self.config));
-        let (mut freed, mut outcome) = (0, Ok(true));
+        let (mut freed, mut outcome) = (0, Ok(Room::Made));
         while self.is_over_memory_limit() && (freed < least || self.nanos <= give_up_at) {
-            match self.evict_one() {
-                Ok(Some(bytes)) => freed += bytes,
-                other => {
-                    outcome = other.map(|_| false);
-                    break;
-                }
-            }
+            outcome = self.next_victim().and_then(|found| match found {
+                Found::Victim(victim) => self.evict(&victim, &mut freed),
+                Found::NothingYet => Ok(Room::Unknown),
+                Found::Nothing => Ok(Room::Lacking),
+            });
             self.nanos = self.clock.read();
+            match outcome {
+                Ok(Room::Made) => {}
+                Ok(Room::Unknown) if self.nanos <= give_up_at => {}
+                _ => break,
+            }
         }
         self.db.scope.db = selected;
         self.engine.tidying.note_eviction(freed);
-        if self.engine.memory.is_barren.load(Relaxed) != (outcome == Ok(false)) {
-            self.engine.memory.is_barren.store(outcome == Ok(false), Relaxed);
+        let is_barren = outcome == Ok(Room::Lacking);
+        if self.engine.memory.is_barren.load(Relaxed) != is_barren {
+            self.engine.memory.is_barren.store(is_barren, Relaxed);
         }
-        if outcome == Ok(true) && self.is_over_memory_limit() {
+        if outcome == Ok(Room::Made) && self.is_over_memory_limit() {
             self.engine.alarm.ring();
         }
         self.note_latency("eviction-cycle", self.nanos.saturating_sub(began));
@@ -70,26 +87,23 @@ impl Context {
             || self.engine.mode().contains(Mode::STOPPED))
     }
 
-    /// Returns the bytes freed, or `None` if no key may be evicted.
-    fn evict_one(&mut self) -> Result<Option<usize>, Conflict> {
-        let Some(victim) = self.next_victim()? else { return Ok(None) };
+    /// Evicts a key if it still qualifies, and adds its bytes to `freed`.
+    fn evict(&mut self, victim: &Victim, freed: &mut usize) -> Result<Room, Conflict> {
         let key = self.db.key(&victim.name);
         self.db.try_lock(key.hash.stripe())?;
         self.db.try_lock_streams(key.name).inspect_err(|_| self.db.release())?;
-        let mut freed = None;
         if self.begin() && self.has_current_config() {
-            (self.db.scope.db, self.db.scope.writes) = (victim.db, true);
-            let only_volatile = self.config.maxmemory_policy.is_volatile();
+            self.db.scope.db = victim.db;
+            self.db.scope.writes = true;
             let slot = self.db.quiet_slot(key).ok();
             let unused = slot.filter(|it| it.entry().is_some_and(|it| victim.is_unused_since(it)));
-            freed = Some(unused.map_or(0, |slot| slot.evict(only_volatile)));
+            *freed += unused.map_or(0, Slot::evict);
+            self.commit();
+            return Ok(Room::Made);
         }
         self.commit();
-        if freed.is_none() {
-            self.refresh_config();
-            return Ok(self.may_evict().then_some(0));
-        }
-        Ok(freed)
+        self.refresh_config();
+        Ok(if self.may_evict() { Room::Made } else { Room::Lacking })
     }
 
     /// Closes this client if it alone is over `maxmemory-clients`.

@@ -20,6 +20,8 @@ const KEYS_PER_HOLD: usize = 64;
 const SLICE: Duration = Duration::from_micros(200);
 /// How soon a stripe that was held is tried again.
 const RETRY: Duration = Duration::from_micros(50);
+/// How often the stripes that clients sleep on are looked at, in case an unlock has missed them.
+const RECHECK_WAITERS: Duration = Duration::from_micros(800);
 /// The longest sleep, which bounds the harm of a jump in the system's clock.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -98,8 +100,9 @@ impl Timer {
                 } else {
                     timer.round(alarm)
                 };
+            let longest = if engine.keyspace.wake_overlooked() { RECHECK_WAITERS } else { TICK };
             if !sleep.is_zero() {
-                thread::park_timeout(sleep.min(engine.review_pause().unwrap_or(TICK)).min(TICK));
+                thread::park_timeout(sleep.min(engine.review_pause().unwrap_or(TICK)).min(longest));
             }
         }
     }
@@ -130,6 +133,7 @@ impl Timer {
         while let Some((_, stripe)) = self.due.pop() {
             progressed |= self.expire_in(stripe, alarm);
             if slice.elapsed() > SLICE {
+                self.ctx.engine.keyspace.wake_overlooked();
                 thread::yield_now();
                 slice = Instant::now();
             }

@@ -1,7 +1,6 @@
 //! Runs the stream of a primary, each command or transaction as one atomic step.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use resp::{Limits, Parsed, Parser, ProtocolError, Words};
 use store::{Conflict, KeyHash};
@@ -15,7 +14,6 @@ use crate::peer::{Link, Origin, Peer};
 use crate::window::{Call, Window};
 
 const LIMITS: Limits = Limits { max_bulk: i32::MAX as usize, authenticated: true };
-const THROTTLE: Duration = Duration::from_millis(1);
 
 /// Why a follower has stopped taking commands.
 #[derive(Debug)]
@@ -190,10 +188,9 @@ impl Follower {
         }
         relay(bytes, ctx.db.index());
         ctx.commit();
-        while ctx.db.scope.throttled && self.engine.saved.is_full() {
-            std::thread::sleep(THROTTLE);
+        while let Some(time) = ctx.wait_for_snapshot() {
+            std::thread::sleep(time);
         }
-        ctx.db.scope.throttled = false;
         failure.map_or(Ok(()), |failure| Err(Halt::Diverged(failure)))
     }
 
@@ -206,6 +203,7 @@ impl Follower {
         };
         while let Err(conflict) = try_lock(ctx) {
             pollster::block_on(ctx.db.resolve(conflict));
+            ctx.sync_clock();
         }
         ctx.refresh_config();
         let restrictions = &ctx.restrictions;

@@ -22,7 +22,6 @@ impl Housekeeping {
     pub(crate) fn tick(&mut self, ctx: &mut Context) {
         let now = Instant::now();
         if now - self.sampled >= SAMPLE_EVERY {
-            ctx.engine.keyspace.nudge();
             if ctx.engine.skips_chores.load(Relaxed) {
                 return;
             }

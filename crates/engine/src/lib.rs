@@ -42,6 +42,7 @@ mod scripting;
 mod sentinel;
 mod session;
 mod snapshot;
+mod snapshot_queue;
 mod staging;
 mod stats;
 mod tidier;

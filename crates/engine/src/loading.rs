@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use rdb::{Chunk, Decoder, Fault, FileError, Item, Record};
 use smallvec::SmallVec;
-use store::{Databases, Key, Placement, STRIPES};
+use store::{Databases, Entry, Key, Placement, STRIPES, Text};
 
 use crate::args::HashedWords;
 use crate::config::EventClasses;
@@ -12,13 +12,14 @@ use crate::context::Context;
 use crate::engine::Mode;
 use crate::error::Error;
 use crate::rules::{RULES_FIELD, Rules};
+use crate::scripting::functions::Source;
 
 /// This many keys are prefetched together.
 const BATCH: usize = 32;
 /// For fewer keys in a stripe, no room is made ahead.
 const LEAST_RESERVED: usize = 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Policy {
     /// A log may follow, in which such keys are still there.
     pub keep_expired: bool,
@@ -26,6 +27,8 @@ pub struct Policy {
     pub replace: bool,
     /// A file that announces more is not believed.
     pub most_keys: u64,
+    /// Each value is built and then dropped, for checking a file in little memory.
+    pub drops_values: bool,
 }
 
 /// What came of a snapshot's keys.
@@ -47,19 +50,27 @@ impl AddAssign for Loaded {
 }
 
 impl Context {
-    /// Empties every database, without that counting as a change or being logged.
-    pub fn clear_for_loading(&mut self) {
+    /// Drops the keys and the functions, without that counting as a change or being logged.
+    pub fn drop_data(&mut self) {
         self.with_everything(|ctx| {
             ctx.db.flush(None);
             ctx.engine.scripting.functions.clear();
-            ctx.engine.set_rules(Rules::default());
             ctx.db.scope.changes = 0;
+        });
+    }
+
+    /// As [`Self::drop_data`], and the XNOTIFY rules go too.
+    pub fn clear_for_loading(&mut self) {
+        self.with_everything(|ctx| {
+            ctx.drop_data();
+            ctx.engine.set_rules(Rules::default());
         });
     }
 
     /// Adds a chunk's keys, without events and without logging them.
     pub fn load(&mut self, chunk: &Chunk, policy: Policy) -> Result<Loaded, FileError> {
-        let (mut decoder, mut loaded) = (Decoder::new(self.config.limits()), Loaded::default());
+        let (mut decoder, mut loaded) =
+            (Decoder::for_stored(self.config.limits()), Loaded::default());
         self.db.scope.writes = true;
         let (mut batch, mut name, mut misplaced) = (Vec::with_capacity(BATCH), Vec::new(), Ok(()));
         let decoded = chunk.decode(&mut decoder, |item| {
@@ -75,8 +86,12 @@ impl Context {
                 {
                     loaded.expired += 1;
                 }
-                Item::Key(record) => {
+                Item::Key(mut record) => {
                     loaded.keys += 1;
+                    if policy.drops_values {
+                        let key = Key { name: record.entry.key(), hash: record.hash };
+                        record.entry = Entry::with_text(key, Text::Integer(0));
+                    }
                     batch.push(record);
                     if batch.len() == BATCH && misplaced.is_ok() {
                         misplaced = self.add_batch(&mut batch, policy, &mut name);
@@ -100,7 +115,7 @@ impl Context {
                 Item::Function(source) => {
                     let functions = &self.engine.scripting.functions;
                     let added = functions.change(|libraries, machine| {
-                        machine.load(libraries, &source, policy.replace)
+                        machine.load(libraries, &source, policy.replace, Source::Stored)
                     });
                     added.map_err(|error| {
                         Fault::Refused(format!("a library of functions fails: {error}"))

@@ -49,6 +49,11 @@ impl Log {
         self.last.0.load(SeqCst)
     }
 
+    /// The size of the records that have yet to be drained.
+    pub fn waiting_bytes(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.0.lock().bytes.len()).sum()
+    }
+
     /// Asks to hear of the next step. One that [`Self::last`] does not count afterwards is that.
     pub fn arm(&self) {
         self.is_armed.store(true, SeqCst);

@@ -108,7 +108,7 @@ impl Usage {
         Self {
             dataset: census.values().map(|db| db.entry_bytes).sum(),
             tables: census.values().map(|db| db.overhead_bytes).sum(),
-            log: ctx.engine.host.log_bytes(),
+            log: ctx.engine.host.log_bytes(&ctx.engine),
             ..Self::beside_keys(&ctx.engine)
         }
     }
@@ -117,7 +117,7 @@ impl Usage {
         Self {
             clients: engine.peers.all().iter().map(|peer| peer.buffer_bytes()).sum(),
             tracking: engine.tracking.bytes(),
-            scripts: engine.scripting.cache.bytes()[0],
+            scripts: engine.scripting.cache.bytes()[0] + engine.scripting.functions.source_bytes(),
             fixed: engine.keyspace.bytes(),
             ..Self::default()
         }

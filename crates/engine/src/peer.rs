@@ -15,6 +15,9 @@ use crate::config::OutputBufferLimit;
 use crate::mailbox::Mailbox;
 use crate::stats::{Counter, Counters, Stat};
 
+/// The most memory that one client's watched keys may take, and likewise its subscriptions.
+pub(crate) const MAX_NAME_BYTES: usize = 1 << 30;
+
 /// Where a connection comes from.
 #[derive(Clone, Default)]
 pub struct Origin {
@@ -53,6 +56,13 @@ pub(crate) struct Profile {
     pub(crate) awaits_promise: bool,
 }
 
+impl Profile {
+    fn bytes(&self) -> usize {
+        let names = self.name.len() + self.library_name.len() + self.library_version.len();
+        names + self.waiter.as_ref().map_or(0, |waiter| waiter.bytes())
+    }
+}
+
 /// Figures that only the connection's own task writes, or the courier that sends for it.
 #[derive(Default)]
 pub struct Activity {
@@ -71,6 +81,10 @@ pub struct Activity {
     pub(crate) queued: Counter,
     pub(crate) queued_bytes: Counter,
     pub(crate) watched: Counter,
+    /// The memory of what it has left with the server: watched keys, subscriptions and prefixes.
+    pub(crate) watched_bytes: Counter,
+    pub(crate) subscribed_bytes: Counter,
+    pub(crate) prefix_bytes: Counter,
     /// Not 0 from when a pause keeps its next command waiting until that has run.
     pub(crate) postponement: Counter,
     /// By [`crate::pubsub::Kind`].
@@ -195,9 +209,15 @@ impl Peer {
 
     /// The memory of the connection's state and buffers.
     pub(crate) fn buffer_bytes(&self) -> usize {
-        let Activity { input_bytes, output_bytes, queued_bytes, .. } = &self.activity;
-        let buffers = (input_bytes.get() + output_bytes.get() + queued_bytes.get()) as usize;
-        size_of::<(Self, crate::Session, crate::context::Context)>() + buffers + self.mail_bytes()
+        let own = &self.activity;
+        let buffers = [&own.input_bytes, &own.output_bytes, &own.queued_bytes];
+        let names = [&own.watched_bytes, &own.subscribed_bytes, &own.prefix_bytes];
+        let counted: u64 = buffers.into_iter().chain(names).map(Counter::get).sum();
+        let profile_bytes = self.profile.lock().bytes();
+        size_of::<(Self, crate::Session, crate::context::Context)>()
+            + counted as usize
+            + profile_bytes
+            + self.mail_bytes()
     }
 }
 

@@ -23,14 +23,6 @@ impl Peer {
         self.activity.postponement.get() == WAITING
     }
 
-    /// Its connection is about to try its commands.
-    #[inline]
-    pub(crate) fn begin_turn(&self) {
-        if self.is_postponed() {
-            self.activity.postponement.set(RESUMING);
-        }
-    }
-
     /// Its connection has run a command, or has none that it could run.
     #[inline]
     pub(crate) fn end_turn(&self) {
@@ -56,6 +48,16 @@ impl Context {
         let mut peers = self.engine.peers.all();
         peers.retain(|peer| !peer.has_resumed() && peer.id != self.client.peer.id);
         self.client.resumption = Some(Box::new(Resumption { peers, began: Instant::now() }));
+    }
+
+    /// The connection is about to try its commands.
+    #[inline]
+    pub(crate) fn begin_turn(&mut self) {
+        let peer = &self.client.peer;
+        if peer.is_postponed() {
+            peer.activity.postponement.set(RESUMING);
+            self.client.left_during_pause = self.engine.host.has_hung_up(&peer.origin);
+        }
     }
 
     pub(crate) fn check_resumption(&mut self) -> Option<Step> {

@@ -85,6 +85,8 @@ impl Context {
             return Some(if is_blocked { Step::Blocked(None) } else { Step::Wait(None) });
         };
         self.client.peer.profile.lock().awaits_promise = false;
+        // What happened before the answer is told before it.
+        self.flush_mail();
         self.reply.append(&mut reply);
         self.client.promised = None;
         self.client.peer.activity.last_active.set(self.db.now().0);

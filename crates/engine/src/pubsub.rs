@@ -70,7 +70,11 @@ impl Channels {
         if let Some(peers) = all[kind as usize].get_mut(name) {
             peers.remove(&peer.id);
             if peers.is_empty() {
-                all[kind as usize].remove(name);
+                let names = &mut all[kind as usize];
+                names.remove(name);
+                if names.len() < names.capacity() / 8 {
+                    names.shrink_to(names.len() * 2);
+                }
             }
         }
         self.any.store(all.iter().any(|names| !names.is_empty()), Relaxed);

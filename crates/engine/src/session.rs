@@ -35,9 +35,6 @@ const FREE_OUTPUT: usize = 16 * 1024;
 /// A client whose buffers are smaller is left to the periodic check of `maxmemory-clients`.
 const LARGE_BUFFER: usize = 64 * 1024;
 
-/// How long a client whose writes are ahead of a snapshot waits before it looks again.
-const THROTTLE: Duration = Duration::from_millis(1);
-
 /// What the connection should do after sending the replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -163,7 +160,7 @@ impl Session {
     /// Runs commands from the start of `input`, and returns how many bytes they took.
     pub fn run(&mut self, input: &[u8]) -> (usize, Step) {
         self.ctx.sync_clock();
-        self.peer().begin_turn();
+        self.ctx.begin_turn();
         let (mut used, started) = (0, self.ctx.nanos);
         let step = loop {
             if let Some(step) = self.ctx.attend() {
@@ -379,9 +376,10 @@ impl Context {
     fn attend_to_the_unusual(&mut self) -> Option<Step> {
         if self.client.peer.is_signalled() {
             self.client.peer.clear_signal();
-            let is_blocked = self.client.waiter.is_some();
-            let held = is_blocked.then(|| &mut **self.client.held_mail.get_or_insert_default());
-            self.client.peer.take_mail(held.unwrap_or(&mut self.reply));
+            // A blocked client's pushes are put in order with its answer.
+            if self.client.waiter.is_none() {
+                self.client.peer.take_mail(&mut self.reply);
+            }
             self.refresh_config();
             self.leave_moved_channels();
         }
@@ -391,16 +389,10 @@ impl Context {
             self.stop_listening();
             return Some(Step::Close);
         }
-        self.db.scope.throttled = self.db.scope.throttled && self.engine.saved.is_full();
-        let step = self.check_waiter();
-        if !matches!(step, Some(Step::Resolve(_)))
-            && let Some(mut mail) = self.client.held_mail.take()
-        {
-            self.reply.append(&mut mail);
-        }
-        step.or_else(|| self.check_promise())
+        self.check_waiter()
+            .or_else(|| self.check_promise())
             .or_else(|| self.check_resumption())
-            .or(self.db.scope.throttled.then_some(Step::Wait(Some(THROTTLE))))
+            .or_else(|| self.wait_for_snapshot().map(|time| Step::Wait(Some(time))))
             .or((self.reply.len() >= BATCH_BYTES).then_some(Step::Yield))
     }
 }

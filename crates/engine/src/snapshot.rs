@@ -7,7 +7,6 @@
 use std::mem;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rdb::Encoder;
 use store::{Entry, STRIPES, Shard};
 
@@ -17,41 +16,6 @@ use crate::db::Access;
 use crate::engine::Mode;
 use crate::rules::RULES_FIELD;
 use crate::stats::Stat;
-
-/// With this much waiting for the walk, the clients that add to it are held back.
-const MAX_SAVED_BYTES: usize = 32 << 20;
-/// What a large value counts for: its copy shares its blocks, and so costs next to nothing.
-const LARGEST_CHARGE: usize = 64 << 10;
-
-#[derive(Default)]
-struct Handed {
-    entries: Vec<(u32, Entry)>,
-    bytes: usize,
-    /// Flushed before the walk had finished with them.
-    shards: Vec<Shard>,
-}
-
-/// What writers have handed to the running snapshot.
-#[derive(Default)]
-pub(crate) struct Saved(Mutex<Handed>);
-
-impl Saved {
-    /// Says whether the queue is full.
-    pub(crate) fn push(&self, db: u32, entry: Entry) -> bool {
-        let mut handed = self.0.lock();
-        handed.bytes += entry.bytes().min(LARGEST_CHARGE);
-        handed.entries.push((db, entry));
-        handed.bytes > MAX_SAVED_BYTES
-    }
-
-    pub(crate) fn adopt(&self, shards: Vec<Shard>) {
-        self.0.lock().shards.extend(shards);
-    }
-
-    pub(crate) fn is_full(&self) -> bool {
-        self.0.lock().bytes > MAX_SAVED_BYTES
-    }
-}
 
 /// The name and the value of an aux field.
 pub type Aux = (&'static str, Vec<u8>);
@@ -205,13 +169,15 @@ impl Snapshot {
         loop {
             // Once the last stripe is done, no writer has anything left to hand over.
             let is_last_round = stripe == STRIPES;
-            let handed = mem::take(&mut *engine.saved.0.lock());
-            flushed.extend(handed.shards);
-            for (db, entry) in copies.drain(..).chain(handed.entries) {
+            let has_more = engine.saved.take_some(&mut copies, &mut flushed);
+            for (db, entry) in copies.drain(..) {
                 output.key(db, &entry, true);
                 output.sink.take(&mut output.encoder.bytes);
             }
             output.pass_on();
+            if has_more {
+                continue;
+            }
             let visit = |db, entry: &Entry| output.key(db, entry, false);
             if let Some(shard) = flushed.last_mut() {
                 shard.walk(epoch, visit, &mut copies);

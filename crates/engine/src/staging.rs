@@ -11,7 +11,7 @@ use crate::db::Stripe;
 use crate::engine::{Engine, Mode};
 use crate::error::Result;
 use crate::rules::Rules;
-use crate::scripting::functions::Libraries;
+use crate::scripting::functions::{Libraries, Source};
 use crate::stats::Stat;
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ impl Context {
         self.engine.scripting.functions.change(|libraries, machine| {
             let mut new = Libraries::default();
             for source in &*staging.libraries.lock() {
-                machine.load(&mut new, source, false)?;
+                machine.load(&mut new, source, false, Source::Stored)?;
             }
             *libraries = new;
             Ok(())
@@ -83,7 +83,9 @@ impl Context {
         self.refresh_mode();
         self.db.replace_with(&mut staged);
         self.engine.own_deadlines.clear();
-        self.engine.set_rules(staging.rules.lock().clone());
+        let rules = staging.rules.lock().clone();
+        self.engine.rules().log_losses(&rules, "a full sync");
+        self.engine.set_rules(rules);
         let changes = mem::take(&mut self.db.scope.changes);
         self.counters().add(Stat::Changes, changes);
         Ok(())

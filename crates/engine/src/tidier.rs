@@ -145,7 +145,7 @@ impl Tidier {
     }
 
     fn waste(&self) -> usize {
-        let used = self.engine.used_memory() + self.engine.host.log_bytes();
+        let used = self.engine.used_memory() + self.engine.host.log_bytes(&self.engine);
         self.engine.host.resident_bytes().unwrap_or(0).saturating_sub(used)
     }
 

@@ -206,6 +206,9 @@ impl Context {
             }
         }
         clients.by_id.remove(&id);
+        let prefixes = options.iter().flat_map(|options| &options.prefixes);
+        let prefix_bytes: usize = prefixes.map(|prefix| key_bytes(prefix)).sum();
+        self.client.peer.activity.prefix_bytes.set(prefix_bytes as u64);
         if let Some(options) = options {
             let tracker = old.unwrap_or_else(|| {
                 let (peer, redirect_is_broken) = (Arc::clone(&self.client.peer), false.into());

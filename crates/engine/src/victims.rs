@@ -1,6 +1,8 @@
 //! Choosing the keys to evict, by comparing samples.
 
 use std::cmp::Reverse;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -8,6 +10,7 @@ use store::{Conflict, Entry, Item, STRIPES, Shard};
 
 use crate::config::MaxmemoryPolicy;
 use crate::context::Context;
+use crate::rules::Rules;
 
 /// Comparing across stripes keeps them level; within one alone, their sizes would drift apart.
 const STRIPES_COMPARED: usize = 2;
@@ -16,6 +19,9 @@ const STRIPES_COMPARED: usize = 2;
 const MOST_AT_ONCE: usize = 8;
 /// A sample grows to at most one key in this many of a shard's.
 const SAMPLE_SHARE: usize = 4;
+
+/// Where samples meet only keys that XNOTIFY spares, one search looks through about this many.
+const MOST_SEARCHED: usize = 4096;
 
 type Sample<'a> = SmallVec<[(u64, &'a Entry); 64]>;
 
@@ -38,26 +44,79 @@ impl Victim {
 #[repr(align(128))]
 pub(crate) struct Shortlist(Mutex<Vec<Victim>>);
 
-impl Context {
-    pub(crate) fn next_victim(&mut self) -> Result<Option<Victim>, Conflict> {
-        if let Some(victim) = self.engine.shortlists[self.worker].0.lock().pop() {
-            return Ok(Some(victim));
-        }
-        let mut victims = self.choose_victims()?;
-        let first = victims.pop();
-        *self.engine.shortlists[self.worker].0.lock() = victims;
-        Ok(first)
+/// The stripes in which XNOTIFY spares every key that the policy could evict, so that they need
+/// not be searched again. A write that makes a key evictable takes its stripe off.
+///
+/// Each has one more than the version of the settings and rules under which that was found, or 0.
+/// It is written under the stripe.
+pub(crate) struct SparedStripes(Box<[AtomicU64; STRIPES]>);
+
+impl Default for SparedStripes {
+    fn default() -> Self {
+        Self(Box::new([const { AtomicU64::new(0) }; STRIPES]))
+    }
+}
+
+impl SparedStripes {
+    fn contains(&self, stripe: usize, version: u64) -> bool {
+        self.0[stripe].load(Relaxed) == version + 1
     }
 
-    fn choose_victims(&mut self) -> Result<Vec<Victim>, Conflict> {
+    fn insert(&self, stripe: usize, version: u64) {
+        self.0[stripe].store(version + 1, Relaxed);
+    }
+
+    pub(crate) fn may_contain(&self, stripe: usize) -> bool {
+        self.0[stripe].load(Relaxed) != 0
+    }
+
+    pub(crate) fn remove(&self, stripe: usize) {
+        self.0[stripe].store(0, Relaxed);
+    }
+
+    pub(crate) fn clear(&self) {
+        (0..STRIPES).for_each(|stripe| self.remove(stripe));
+    }
+}
+
+/// What a search for a key to evict has come to.
+pub(crate) enum Found {
+    Victim(Victim),
+    /// It has been cut short, and the next one goes on where this one has not looked.
+    NothingYet,
+    Nothing,
+}
+
+impl Context {
+    pub(crate) fn next_victim(&mut self) -> Result<Found, Conflict> {
+        if let Some(victim) = self.engine.shortlists[self.worker].0.lock().pop() {
+            return Ok(Found::Victim(victim));
+        }
+        let mut searched = 0;
+        let mut victims = self.choose_victims(&mut searched)?;
+        let first = victims.pop();
+        *self.engine.shortlists[self.worker].0.lock() = victims;
+        Ok(match first {
+            Some(victim) => Found::Victim(victim),
+            None if searched > MOST_SEARCHED => Found::NothingYet,
+            None => Found::Nothing,
+        })
+    }
+
+    /// `searched` counts the keys that are looked at beyond the samples.
+    fn choose_victims(&mut self, searched: &mut usize) -> Result<Vec<Victim>, Conflict> {
+        let (rules, version) = (self.db.scope.rules.clone(), self.config_version);
         let mut rng = fastrand::Rng::new();
         // An odd stride visits every stripe, in an order that favours none.
         let (start, stride) = (rng.usize(..STRIPES), rng.usize(..STRIPES) | 1);
         let wanted = self.config.maxmemory_samples;
         let (mut victims, mut at_once, mut seen, mut conflict) = (Vec::new(), 1, 0, None);
         for stripe in (0..STRIPES).map(|step| (start + step * stride) % STRIPES) {
-            if seen >= wanted * STRIPES_COMPARED {
+            if seen >= wanted * STRIPES_COMPARED || *searched > MOST_SEARCHED {
                 break;
+            }
+            if rules.is_some() && self.engine.spared_stripes.contains(stripe, version) {
+                continue;
             }
             if let Err(held) = self.db.try_lock(stripe) {
                 match conflict.replace(held) {
@@ -65,10 +124,17 @@ impl Context {
                     None => continue,
                 }
             }
+            let victims_before = victims.len();
             let shards = self.db.locks.get(stripe).into_iter().flat_map(|it| it.databases.iter());
             for (db, shard) in shards {
                 let count = self.count_to_choose(shard);
                 let mut sample = self.sample(shard, wanted * count, &mut rng);
+                if let Some(rules) = &rules {
+                    sample.retain(|(_, entry)| !rules.spare(db, entry));
+                    if sample.is_empty() {
+                        sample = self.search(rules, db, shard, searched);
+                    }
+                }
                 seen += sample.len().min(wanted);
                 if sample.len() > count {
                     sample.select_nth_unstable_by_key(count, |&(rank, _)| Reverse(rank));
@@ -80,6 +146,9 @@ impl Context {
                     name: SmallVec::from_slice(entry.key()),
                 }));
                 at_once = at_once.max(count);
+            }
+            if rules.is_some() && victims.len() == victims_before {
+                self.engine.spared_stripes.insert(stripe, version);
             }
             self.db.release();
         }
@@ -110,6 +179,22 @@ impl Context {
         }
         sample.iter_mut().for_each(|(rank, entry)| *rank = self.rank(entry));
         sample
+    }
+
+    /// Looks through a shard for keys that may be evicted, until it has a sample of them.
+    fn search<'a>(
+        &self,
+        rules: &Rules,
+        db: u32,
+        shard: &'a Shard,
+        searched: &mut usize,
+    ) -> Sample<'a> {
+        if self.config.maxmemory_policy.is_volatile() && shard.expiring().0 == 0 {
+            return Sample::new();
+        }
+        let entries = shard.table().iter().inspect(|_| *searched += 1);
+        let evictable = entries.filter(|entry| self.db.scope.may_evict(rules, db, entry));
+        evictable.take(self.config.maxmemory_samples).map(|it| (self.rank(it), it)).collect()
     }
 
     fn rank(&self, entry: &Entry) -> u64 {

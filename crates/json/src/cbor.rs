@@ -2,7 +2,7 @@
 
 use crate::number::{power_of_two, widen};
 use crate::value::shared_bytes;
-use crate::{Array, Error, MAX_BYTES, MAX_DEPTH, Object, Result, Text, Value};
+use crate::{Array, Budget, Error, MAX_DEPTH, Object, Result, Text, Value};
 
 const UNSIGNED: u8 = 0;
 const NEGATIVE: u8 = 1;
@@ -17,10 +17,16 @@ const BREAK: u8 = 0xff;
 const BFLOAT16_ARRAY: u64 = 0x10000;
 
 impl Value {
+    /// Within a client's limits.
     pub fn from_cbor(bytes: &[u8]) -> Result<Self> {
-        let mut reader = Reader { rest: bytes, room: MAX_BYTES + size_of::<Self>() };
+        Self::from_cbor_within(bytes, &Budget::default())
+    }
+
+    pub fn from_cbor_within(bytes: &[u8], budget: &Budget) -> Result<Self> {
+        let room = budget.document_bytes.saturating_add(size_of::<Self>());
+        let mut reader = Reader { rest: bytes, room };
         let value = reader.value(0)?;
-        value.check_growth(0, 0)?;
+        budget.check_growth(&value, 0, 0)?;
         if reader.rest.is_empty() { Ok(value) } else { Err(Error::Cbor) }
     }
 }

@@ -20,8 +20,14 @@ enum Target {
 
 impl Assignment {
     /// Gives nothing if the condition is unmet, or there is no object to add to.
-    pub fn plan(root: &Value, path: &Path, value: &Value, when: Condition) -> Result<Option<Self>> {
-        let matches = path.select(root, &mut Budget::default())?;
+    pub fn plan(
+        root: &Value,
+        path: &Path,
+        value: &Value,
+        when: Condition,
+        budget: &mut Budget,
+    ) -> Result<Option<Self>> {
+        let matches = path.select(root, budget)?;
         if when == if matches.is_empty() { Condition::IfPresent } else { Condition::IfAbsent } {
             return Ok(None);
         }
@@ -30,14 +36,14 @@ impl Assignment {
             let freed: usize = matches.iter().map(|it| it.value.heap_bytes()).sum();
             let deepest = matches.iter().map(|it| it.location.len()).max().unwrap_or(0);
             let added = matches.len().saturating_mul(value.heap_bytes());
-            root.check_growth(added.saturating_sub(freed), deepest + value.depth())?;
+            budget.check_growth(root, added.saturating_sub(freed), deepest + value.depth())?;
             let locations = matches.into_iter().map(|it| it.location).collect();
             return Ok(Some(Self(Target::Existing(locations))));
         }
         match path.parent(root)? {
             Some((parent, Last::Name(name))) if parent.value.as_object().is_some() => {
                 let depth = parent.location.len() + 1 + value.depth();
-                root.check_growth(Object::member_bytes(name, value), depth)?;
+                budget.check_growth(root, Object::member_bytes(name, value), depth)?;
                 Ok(Some(Self(Target::NewMember(parent.location, name.clone()))))
             }
             Some((_, Last::Index)) => Err(Error::IndexOutOfRange),
@@ -50,7 +56,7 @@ impl Assignment {
     }
 
     /// Applies a patch as RFC 7396 has it. A null deletes what it is aimed at, except the root.
-    pub fn merge(self, root: &mut Value, patch: &Value) -> Result<()> {
+    pub fn merge(self, root: &mut Value, patch: &Value, budget: &Budget) -> Result<()> {
         match (&self.0, patch) {
             (Target::NewMember(..), Value::Null) => {}
             (Target::Existing(all), Value::Null) if all.iter().all(|it| !it.is_empty()) => {
@@ -59,7 +65,7 @@ impl Assignment {
             (target, _) => {
                 // Unlike a replacement, a patch may free nothing.
                 if let (Target::Existing(all), Value::Object(_)) = (target, patch) {
-                    root.check_growth(all.len().saturating_mul(patch.heap_bytes()), 0)?;
+                    budget.check_growth(root, all.len().saturating_mul(patch.heap_bytes()), 0)?;
                 }
                 self.apply(root, |old| old.merge(patch));
             }

@@ -4,6 +4,7 @@
 //! Each container knows its size, so nothing walks a document to measure it.
 
 mod array;
+mod budget;
 mod cbor;
 mod change;
 mod number;
@@ -15,17 +16,18 @@ mod text;
 mod value;
 
 pub use array::Array;
+pub use budget::Budget;
 pub use change::{Assignment, Condition};
 pub use number::{Operation, Precision};
 pub use object::Object;
-pub use path::{Budget, Location, Match, Path};
+pub use path::{Location, Match, Path};
 pub use print::{Layout, Printer};
 pub use text::Text;
 pub use value::Value;
 
 /// How many containers may be nested.
 const MAX_DEPTH: usize = 127;
-/// Text takes at most six times a document's size, and must fit an RDB string of 2 GB.
+/// The largest document that a client may make.
 const MAX_BYTES: usize = 256 << 20;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -4,15 +4,20 @@ use std::fmt;
 
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::{MAX_BYTES, Object, Result, Value};
+use crate::{Budget, Object, Result, Value};
 
 impl Value {
-    /// The parser itself refuses to nest more than `MAX_DEPTH` containers.
+    /// Within a client's limits.
     pub fn parse(text: &[u8]) -> Result<Self> {
+        Self::parse_within(text, &Budget::default())
+    }
+
+    /// The parser itself refuses to nest more than `MAX_DEPTH` containers.
+    pub fn parse_within(text: &[u8], budget: &Budget) -> Result<Self> {
         let mut input = serde_json::Deserializer::from_slice(text);
-        let value = Builder { room: MAX_BYTES }.deserialize(&mut input)?;
+        let value = Builder { room: budget.document_bytes }.deserialize(&mut input)?;
         input.end()?;
-        value.check_growth(0, 0)?;
+        budget.check_growth(&value, 0, 0)?;
         Ok(value)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Array, Error, MAX_BYTES, MAX_DEPTH, Object, Result, Text};
+use crate::{Array, Object, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -115,17 +115,6 @@ impl Value {
     /// How many containers are nested in it, with itself. This walks the value.
     pub fn depth(&self) -> usize {
         self.child_count().map_or(0, |_| 1 + self.children().map(Self::depth).max().unwrap_or(0))
-    }
-
-    /// Checks that the document can take `bytes` more, and containers nested `depth` deep.
-    pub fn check_growth(&self, bytes: usize, depth: usize) -> Result<()> {
-        if depth > MAX_DEPTH {
-            Err(Error::TooDeep)
-        } else if self.heap_bytes().saturating_add(bytes) > MAX_BYTES {
-            Err(Error::TooLarge)
-        } else {
-            Ok(())
-        }
     }
 
     /// Changes the value at a location, if there is one, and keeps the sizes above it right.

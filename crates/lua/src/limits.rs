@@ -21,9 +21,6 @@ pub const PATTERN_BRANCHES: usize = 2000;
 
 pub const LIBRARY_LOAD: Duration = Duration::from_millis(500);
 
-/// For a body that is known to end, so that a busy machine does not fail a call.
-pub const LIBRARY_REPEAT: Duration = Duration::from_secs(30);
-
 /// Bytes in the names and descriptions of a library's functions, which are kept outside the heap.
 pub const LIBRARY_TEXT: usize = 16 << 20;
 

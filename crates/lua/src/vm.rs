@@ -92,9 +92,19 @@ impl Vm {
         self.add_library(id, body, limits::LIBRARY_LOAD, log)
     }
 
-    /// Loads a library that another `Vm` has accepted, and whose messages have been logged there.
-    pub fn repeat_library(&mut self, id: u64, body: &[u8]) -> Result<(), String> {
-        self.add_library(id, body, limits::LIBRARY_REPEAT, &mut |_, _| {}).map(drop)
+    /// As [`Self::load_library`], for one that has been accepted before. Neither a slow machine
+    /// nor what else the heap holds may fail it now.
+    pub fn load_accepted_library(
+        &mut self,
+        id: u64,
+        body: &[u8],
+        log: &mut dyn FnMut(u8, &[u8]),
+    ) -> Result<Vec<Function>, String> {
+        const FOREVER: Duration = Duration::from_secs(u32::MAX as u64);
+        self.state.set_memory_limit(self.memory() + 2 * limits::MEMORY);
+        let loaded = self.add_library(id, body, FOREVER, log);
+        self.state.set_memory_limit(limits::MEMORY);
+        loaded
     }
 
     fn add_library(

@@ -83,7 +83,8 @@ impl Version {
     pub const COMMON: Self = Self(11);
     pub(crate) const FIELD_DEADLINES: Self = Self(12);
     pub(crate) const RELEASED_ENTRIES: Self = Self(14);
-    const VALKEY: Self = Self(80);
+    /// Valkey 9's, which has its own layout for fields' deadlines.
+    pub const VALKEY: Self = Self(80);
     pub const HEADER_LEN: usize = 9;
 
     pub(crate) fn is_valkey(self) -> bool {
@@ -96,7 +97,11 @@ impl Version {
 
     /// The first bytes of a file.
     pub fn header(self) -> String {
-        format!("REDIS{:04}", self.0)
+        if self.is_valkey() {
+            format!("VALKEY{:03}", self.0)
+        } else {
+            format!("REDIS{:04}", self.0)
+        }
     }
 
     /// The version of a file that starts with these bytes, if it is an RDB file.

@@ -19,6 +19,7 @@ mod shared;
 mod stored;
 mod wire;
 
+pub use group::is_own_client_name;
 pub use io::{Action, Ending, Event, Host, Level, LinkId, Millis, Words};
 pub use machine::{Identity, Sentinel};
 pub use stored::{DIRECTIVES, Stored, StoredError};

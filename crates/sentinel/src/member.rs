@@ -65,6 +65,18 @@ pub(crate) struct Server {
     /// Since when a replica has been seen, without a break, not to follow the primary.
     pub astray_since: Option<Millis>,
     pub repointing: Repointing,
+    /// The history that a replica had from the primary when it was last linked, in its present run.
+    pub copied_history: Option<String>,
+    /// The primary has restarted a moment ago.
+    pub restart: Option<Restart>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Restart {
+    /// When its earlier run was last known to be there.
+    pub last_alive_at: Millis,
+    /// When it was first found, or last found to be loading.
+    pub noticed_at: Millis,
 }
 
 /// A replica's part in the failover that this sentinel leads.

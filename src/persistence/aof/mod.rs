@@ -2,6 +2,8 @@
 //!
 //! A reply leaves once the log that it depends on has been written, so killing the process loses
 //! nothing that was acknowledged. Under `appendfsync always` it also waits for the sync.
+//!
+//! One thread writes and another syncs, so a disk that hangs holds up no worker.
 
 pub mod manifest;
 pub mod reader;
@@ -11,22 +13,29 @@ mod syncer;
 mod writer;
 
 use std::io;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::{self, Thread};
 
 use engine::Engine;
 use engine::config::Config;
 use engine::info::Fields;
 use engine::prelude::Context;
 use parking_lot::{Condvar, Mutex, MutexGuard};
-pub use replay::{cut, load, starts_with_rdb};
+pub use replay::{cut, load, load_file};
 pub use rewrite::{reopen, rewrite};
 pub use syncer::SyncRequest;
-use syncer::Syncer;
+use syncer::{Syncer, TICK};
 use tokio::sync::Notify;
-use writer::Writer;
+use writer::{Increment, Writer};
 
 use super::Persistence;
+
+/// With this much unwritten, the writer is woken for records that no reply waits for.
+const WRITE_FROM: usize = 1 << 20;
+/// With more than this unwritten, a replica takes no more from its primary.
+const MAX_UNWRITTEN: usize = 64 << 20;
 
 #[derive(Default)]
 struct Errors {
@@ -44,6 +53,7 @@ pub struct Aof {
     /// Replies wait for the sync.
     always: AtomicBool,
     failing: AtomicBool,
+    stopping: AtomicBool,
     stamps: AtomicBool,
     on: AtomicBool,
     /// The manifest leads to all the data, and ends with the open file.
@@ -53,6 +63,10 @@ pub struct Aof {
     size: AtomicU64,
     unwritten: AtomicU64,
     writer: Mutex<Writer>,
+    writing_thread: OnceLock<Thread>,
+    /// Held across each sync and the note of its outcome. Of two syncs at once, only one would
+    /// hear of a failure, and the other would confirm what is lost.
+    syncing: Mutex<()>,
     errors: Mutex<Errors>,
     /// Held while a rewrite replaces the manifest and removes files.
     files: Mutex<()>,
@@ -67,7 +81,7 @@ impl Aof {
         self.stamps.store(config.aof_timestamp_enabled, Relaxed);
         let mut syncer = self.syncer.lock();
         syncer.configure(config);
-        self.always.store(syncer.always(), Release);
+        self.follow_policy(&syncer);
         self.ring(syncer);
     }
 
@@ -98,8 +112,27 @@ impl Aof {
         self.whole.store(false, SeqCst);
     }
 
-    pub fn unwritten_bytes(&self) -> usize {
-        self.unwritten.load(Relaxed) as usize
+    pub fn unwritten_bytes(&self, engine: &Engine) -> usize {
+        self.unwritten.load(Relaxed) as usize + engine.log.waiting_bytes()
+    }
+
+    /// Says whether a replica may run more of its primary's stream. No reply holds it back, so it
+    /// must wait when the disk falls far behind. If it is to ignore its disk, it stops logging
+    /// instead, and a rewrite makes up for that later.
+    pub fn has_room_for_stream(&self, ctx: &mut Context) -> bool {
+        let unwritten = self.unwritten_bytes(&ctx.engine);
+        if unwritten >= WRITE_FROM {
+            self.wake_writer();
+        }
+        if unwritten <= MAX_UNWRITTEN {
+            return true;
+        }
+        let ignores_disk = ctx.engine.config().replica_ignore_disk_write_errors;
+        if ignores_disk && !self.outdated.load(SeqCst) {
+            tracing::warn!("The append-only file is too far behind, and waits for a rewrite");
+            ctx.with_everything(|ctx| self.note_outdated(ctx));
+        }
+        ignores_disk
     }
 
     /// The size of all its files.
@@ -112,10 +145,10 @@ impl Aof {
         errors.sync.clone().or_else(|| errors.write.clone())
     }
 
-    pub(super) fn info(&self, fields: &mut Fields) {
+    pub(super) fn info(&self, engine: &Engine, fields: &mut Fields) {
         let is_behind = self.synced.load(Relaxed) < self.written.load(Relaxed);
         fields
-            .add("aof_buffer_length", self.unwritten.load(Relaxed))
+            .add("aof_buffer_length", self.unwritten_bytes(engine))
             .add("aof_pending_bio_fsync", u8::from(is_behind));
     }
 
@@ -126,31 +159,41 @@ impl Aof {
     }
 
     /// Waits until a step has passed, or the disk fails. The error is then what a client that
-    /// wrote must get in place of its replies, if the settings promise it the disk.
-    pub async fn commit(&self, engine: &Engine, sequence: u64) -> Result<(), String> {
+    /// wrote must get in place of its replies.
+    pub async fn commit(&self, sequence: u64) -> Result<(), String> {
         // The worker's other connections run first, so that one write serves them all.
         tokio::task::yield_now().await;
         loop {
-            let (progress, always) = (self.progress.notified(), self.always.load(Acquire));
+            let progress = self.progress.notified();
             if self.passed() >= sequence {
                 return Ok(());
             }
             if self.failing.load(Acquire)
                 && let Some(error) = self.error()
             {
-                return if always {
-                    Err(format!("MISCONF Errors writing to the AOF file: {error}"))
-                } else {
-                    Ok(())
-                };
+                return Err(format!("MISCONF Errors writing to the AOF file: {error}"));
             }
-            if always {
+            if self.always.load(Acquire) {
                 self.ring(self.syncer.lock());
-            } else if let Some(writer) = self.writer.try_lock() {
-                self.write_all(engine, writer);
-                continue;
+            } else {
+                self.wake_writer();
             }
             progress.await;
+        }
+    }
+
+    fn wake_writer(&self) {
+        if let Some(thread) = self.writing_thread.get() {
+            thread.unpark();
+        }
+    }
+
+    /// Writes the log whenever it is woken, until [`Persistence::stop`].
+    pub fn run_writer(&self, engine: &Engine) {
+        self.writing_thread.get_or_init(thread::current);
+        while !self.stopping.load(Acquire) {
+            self.write_all(engine, self.writer.lock());
+            thread::park_timeout(TICK);
         }
     }
 
@@ -163,7 +206,9 @@ impl Aof {
 
     fn write(&self, engine: &Engine, writer: &mut Writer, last: u64) -> io::Result<()> {
         let count = |bytes| _ = self.size.fetch_add(bytes as u64, Relaxed);
-        let written = writer.write(engine, last, self.stamps.load(Relaxed), count);
+        writer.drain(engine, last, self.stamps.load(Relaxed));
+        self.unwritten.store(writer.pending.len() as u64, Relaxed);
+        let written = writer.write(count);
         self.unwritten.store(writer.pending.len() as u64, Relaxed);
         if written.is_ok() {
             self.written.store(writer.drained(), Release);
@@ -180,23 +225,38 @@ impl Aof {
     fn sync(&self, engine: &Engine) {
         let mut writer = self.writer.lock();
         _ = self.write(engine, &mut writer, engine.log.last());
-        let (file, written) = (writer.file.clone(), self.written.load(Acquire));
+        let increment = writer.increment.clone();
+        let written = self.written.load(Acquire);
         drop(writer);
         self.progress.notify_waiters();
         if written > self.synced.load(Acquire) {
-            _ = self.note_sync(engine, written, file.map_or(Ok(()), |(_, file)| file.sync_data()));
-            self.progress.notify_waiters();
+            _ = self.sync_increment(engine, increment.as_deref(), written);
         }
     }
 
-    fn note_sync(&self, engine: &Engine, written: u64, outcome: io::Result<()>) -> io::Result<()> {
-        if let Err(error) = &outcome {
+    /// Syncs the open increment, which has the steps up to `written`. Every such sync is made here.
+    fn sync_increment(
+        &self,
+        engine: &Engine,
+        increment: Option<&Increment>,
+        written: u64,
+    ) -> io::Result<()> {
+        let turn = self.syncing.lock();
+        if let Some(increment) = increment.filter(|it| it.sync_error.get().is_none())
+            && let Err(error) = increment.file.sync_data()
+        {
+            increment.sync_error.get_or_init(|| error.to_string());
+        }
+        let error = increment.and_then(|increment| increment.sync_error.get());
+        if let Some(error) = error {
             self.whole.store(false, Release);
-            self.note_errors(engine, |errors| errors.sync = Some(error.to_string()));
+            self.note_errors(engine, |errors| errors.sync = Some(error.clone()));
         } else if self.errors.lock().sync.is_none() {
             self.synced.fetch_max(written, Release);
         }
-        outcome
+        drop(turn);
+        self.progress.notify_waiters();
+        error.map_or(Ok(()), |error| Err(io::Error::other(error.clone())))
     }
 
     fn note_errors(&self, engine: &Engine, change: impl FnOnce(&mut Errors)) {
@@ -232,6 +292,7 @@ impl Aof {
         self.sync(&ctx.engine);
         let last = ctx.engine.log.last();
         self.writer.lock().switch(&ctx.engine, last, None);
+        self.unwritten.store(0, Relaxed);
         self.on.store(false, Release);
         self.whole.store(false, Release);
         self.note_errors(&ctx.engine, |errors| *errors = Errors::default());

@@ -13,7 +13,7 @@ use crate::persistence::durable::sync_folder_of;
 use crate::persistence::load::{LoadError, Loader};
 
 /// Whether a file starts with a snapshot. It is left at its start.
-pub fn starts_with_rdb(mut file: &File) -> io::Result<bool> {
+fn starts_with_rdb(mut file: &File) -> io::Result<bool> {
     let mut start = Vec::new();
     file.take(Version::HEADER_LEN as u64).read_to_end(&mut start)?;
     file.rewind()?;
@@ -69,12 +69,12 @@ pub fn load(loader: &mut Loader) -> Result<bool, LoadError> {
     Ok(!paths.is_empty())
 }
 
-fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<Break>, FileError> {
+/// Loads one file of an AOF, and says where it breaks off, if it does.
+pub fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<Break>, FileError> {
     let unreadable = |error: io::Error| FileError { offset: 0, key: None, fault: error.into() };
     let (mut file, mut offset, mut db) = (File::open(path).map_err(unreadable)?, 0, 0);
     if starts_with_rdb(&file).map_err(unreadable)? {
-        offset =
-            loader.rdb(&file, size, Policy { keep_expired: true, replace: false, most_keys: 0 })?;
+        offset = loader.rdb(&file, size, Policy { keep_expired: true, ..Policy::default() })?;
         file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     }
     reader::read(&file, offset, |commands, bytes| {
@@ -86,6 +86,7 @@ fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<Break
                     .map_err(|error| command.fault(Fault::Refused(refused(error))))
             })
         })?;
+        loader.tally.commands += commands.len();
         loader.advance(bytes).map_err(|fault| FileError { offset, key: None, fault })
     })
 }

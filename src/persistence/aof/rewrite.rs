@@ -5,30 +5,36 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::Duration;
 
-use engine::Engine;
 use engine::prelude::Context;
+use engine::{Engine, Snapshot};
+use parking_lot::MutexGuard;
 
+use super::Aof;
 use super::manifest::{Manifest, Part};
-use super::writer::Writer;
-use super::{Aof, Errors};
+use super::writer::{Increment, Writer};
 use crate::persistence::durable::sync_folder_of;
 use crate::persistence::rdb_file::{self, Progress, Source};
 use crate::persistence::scheduler::cut_whole_data;
 
-fn create(manifest: &Manifest, part: &Part) -> io::Result<(PathBuf, File)> {
+/// How long the cut waits for a write to end, while it holds every stripe.
+const WRITER_PATIENCE: Duration = Duration::from_millis(5);
+
+fn create(manifest: &Manifest, part: &Part) -> io::Result<Increment> {
     let path = manifest.path_of(part);
-    Ok((path.clone(), File::create(path)?))
+    File::create(&path).map(|file| Increment::new(path, file))
 }
 
 /// Goes on with the files that have just been loaded.
 pub fn reopen(aof: &Aof, ctx: &mut Context) -> io::Result<()> {
     let mut manifest = Manifest::read(&ctx.config)?;
     let file = if let Some(last) = manifest.increments.last() {
-        (manifest.path_of(last), OpenOptions::new().append(true).open(manifest.path_of(last))?)
+        let path = manifest.path_of(last);
+        let file = OpenOptions::new().append(true).open(&path)?;
+        Increment::new(path, file)
     } else {
         manifest.increments.push(manifest.next_increment());
         create(&manifest, &manifest.increments[0])
@@ -48,14 +54,7 @@ pub fn rewrite(aof: &Aof, ctx: &mut Context, logs: bool, progress: &Progress) ->
     let old = Manifest::read(&config)?;
     fs::create_dir_all(&old.folder)?;
     sync_folder_of(&old.folder)?;
-    // The less is left to sync at the switch, the shorter replies wait.
-    aof.sync(&engine);
-    let (snapshot, mut writer) = ctx.with_everything(|ctx| {
-        let snapshot = cut_whole_data(ctx)?;
-        ctx.set_logging(logs);
-        aof.outdated.store(false, Release);
-        io::Result::Ok((snapshot, aof.writer.lock()))
-    })?;
+    let (snapshot, mut writer) = cut(aof, ctx, logs)?;
     aof.on.store(logs, Release);
     let increment = logs.then(|| old.next_increment());
     let switched = increment
@@ -72,21 +71,53 @@ pub fn rewrite(aof: &Aof, ctx: &mut Context, logs: bool, progress: &Progress) ->
 
     let new =
         Manifest { base: Some(base), increments: increment.into_iter().collect(), ..old.clone() };
-    let open_file = aof.writer.lock().file.clone();
-    aof.progress.notify_waiters();
-    open_file.iter().try_for_each(|(_, file)| file.sync_data())?;
+    let writer = aof.writer.lock();
+    let (open, written) = (writer.increment.clone(), aof.written.load(Acquire));
+    drop(writer);
+    aof.sync_increment(&engine, open.as_deref(), written)?;
     let files = aof.files.lock();
     new.write()?;
     new.remove_strays(&old);
     drop(files);
     aof.size.store(new.size()?, Relaxed);
+
+    // The new files make up for every failed sync but one of the new increment itself.
+    let turn = aof.syncing.lock();
+    if let Some(error) = open.as_ref().and_then(|open| open.sync_error.get()) {
+        return Err(io::Error::other(error.clone()));
+    }
     aof.whole.store(logs, SeqCst);
     if aof.outdated.load(SeqCst) {
         aof.whole.store(false, SeqCst);
     }
-    aof.note_errors(&engine, |errors| *errors = Errors { sync: None, write: errors.write.take() });
+    aof.note_errors(&engine, |errors| errors.sync = None);
+    drop(turn);
     aof.ring(aof.syncer.lock());
     Ok(())
+}
+
+/// Cuts the snapshot for the new base, and takes the writer before it can pass that cut.
+fn cut<'a>(
+    aof: &'a Aof,
+    ctx: &mut Context,
+    logs: bool,
+) -> io::Result<(Snapshot, MutexGuard<'a, Writer>)> {
+    // The less is left to sync at the switch, the shorter replies wait.
+    aof.sync(&ctx.engine);
+    loop {
+        let cut = ctx.with_everything(|ctx| {
+            let Some(writer) = aof.writer.try_lock_for(WRITER_PATIENCE) else { return Ok(None) };
+            let snapshot = cut_whole_data(ctx)?;
+            ctx.set_logging(logs);
+            aof.outdated.store(false, Release);
+            io::Result::Ok(Some((snapshot, writer)))
+        })?;
+        match cut {
+            Some(cut) => return Ok(cut),
+            // The disk is slow, and is waited for with no stripe held.
+            None => drop(aof.writer.lock()),
+        }
+    }
 }
 
 /// Ends the open increment with step `last`, and opens the next.
@@ -100,17 +131,17 @@ fn switch(
 ) -> io::Result<()> {
     let listed_last = old.increments.last().map(|part| old.path_of(part));
     let open = writer
-        .file
+        .increment
         .clone()
-        .filter(|(path, _)| aof.is_whole() && Some(path) == listed_last.as_ref());
-    let Some((_, open)) = open else {
+        .filter(|open| aof.is_whole() && Some(&open.path) == listed_last.as_ref());
+    let Some(open) = open else {
         // The old files lack something, so the new increment counts only once it has its base.
         writer.switch(engine, last, Some(create(old, next)?));
         aof.whole.store(false, Release);
         return Ok(());
     };
     aof.write(engine, writer, last)?;
-    aof.note_sync(engine, last, open.sync_data())?;
+    aof.sync_increment(engine, Some(&open), last)?;
     let (file, mut both) = (create(old, next)?, old.clone());
     both.increments.push(next.clone());
     both.write()?;

@@ -13,7 +13,7 @@ use crate::persistence::Persistence;
 use crate::replication::Replication;
 
 /// How often the records that no reply waits for are written, and a failed write is tried again.
-const TICK: Duration = Duration::from_millis(100);
+pub(super) const TICK: Duration = Duration::from_millis(100);
 const SECOND: Duration = Duration::from_secs(1);
 
 /// What WAITAOF asks for.
@@ -32,7 +32,6 @@ pub(super) struct Syncer {
     rests_during_jobs: bool,
     resting: bool,
     rung: bool,
-    stopping: bool,
     waiting: Vec<(SyncRequest, Promise)>,
 }
 
@@ -54,8 +53,9 @@ impl Aof {
     }
 
     pub(in crate::persistence) fn stop(&self) {
-        self.syncer.lock().stopping = true;
-        self.bell.notify_one();
+        self.stopping.store(true, Release);
+        self.wake_writer();
+        self.ring(self.syncer.lock());
     }
 
     /// Runs until [`Persistence::stop`].
@@ -63,18 +63,18 @@ impl Aof {
         let mut last_sync = Instant::now();
         loop {
             let mut syncer = self.syncer.lock();
-            if !syncer.rung && !syncer.stopping {
+            if !syncer.rung {
                 let deadlines = syncer.waiting.iter().filter_map(|(request, _)| request.deadline);
                 let until = deadlines.fold(Instant::now() + TICK, Instant::min);
                 self.bell.wait_until(&mut syncer, until);
             }
-            if syncer.stopping {
+            if self.stopping.load(Acquire) {
                 return;
             }
             syncer.rung = false;
             syncer.resting =
                 syncer.rests_during_jobs && Persistence::of(engine).state.lock().running.is_some();
-            self.always.store(syncer.always(), Release);
+            self.follow_policy(&syncer);
             let is_due = syncer.policy == "everysec"
                 && !syncer.resting
                 && last_sync.elapsed() >= SECOND - TICK;
@@ -87,14 +87,20 @@ impl Aof {
             if syncs {
                 last_sync = Instant::now();
                 self.sync(engine);
-            } else {
-                self.write_all(engine, self.writer.lock());
             }
             self.answer_who_can_be(engine);
         }
     }
 
-    fn answer_who_can_be(&self, engine: &Engine) {
+    /// Has replies wait for what the policy now asks for.
+    pub(super) fn follow_policy(&self, syncer: &Syncer) {
+        if self.always.swap(syncer.always(), Release) != syncer.always() {
+            self.progress.notify_waiters();
+        }
+    }
+
+    /// Answers each WAITAOF that is satisfied or whose time is up.
+    pub fn answer_who_can_be(&self, engine: &Engine) {
         let now = Instant::now();
         let is_over = |(request, promise): &mut (SyncRequest, Promise)| {
             self.satisfies(engine, request)

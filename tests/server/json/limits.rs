@@ -119,3 +119,20 @@ fn no_change_makes_a_document_larger_than_256_mb() {
         ",0".repeat(60_000),
     ));
 }
+
+#[test]
+fn the_searches_of_one_command_share_a_budget() {
+    let server = TestServer::start();
+    let mut client = server.client();
+    // Each search compares 1,000 strings with a pattern that counts for much and is soon done.
+    let document = format!("[{}]", vec![format!("\"{}\"", "a".repeat(300)); 1000].join(","));
+    let path = format!("'$[?(@ =~ \"^{}\")]'", "b".repeat(3200));
+    client.check(&format!(
+        "JSON.SET a $ '{document}'
+        COPY a b
+        JSON.MGET a {path} -> [\"[]\"]
+        JSON.MGET a b {path} -> -ERR...
+        JSON.MSET a $[0] 1 a {path} 1 b {path} 1 -> -ERR...
+        JSON.TYPE a $[0] -> [\"string\"]"
+    ));
+}

@@ -132,18 +132,20 @@ fn what_russet_lacks_takes_the_link_down() {
     assert_eq!(client.info("master_link_status"), "down");
     client.check(r#"GET a -> "1""#);
 
-    // It asks for the transaction again, and is not up just because it may.
+    // Only a snapshot can take it past that command.
     let (mut link, psync) = accept(&listener);
-    assert_eq!(psync, format!(r#"["PSYNC", "{ID}", "128"]"#));
-    link.get_mut().write_all(b"+CONTINUE\r\n").unwrap();
-    assert!(Frame::read(&mut link).unwrap().to_string().contains(r#""ACK", "127""#));
-    assert_eq!(client.info("master_link_status"), "down");
+    assert_eq!(psync, r#"["PSYNC", "?", "-1"]"#);
+    full_sync(&mut link, EMPTY, &["SET a 4"]);
+    wait_for_link(&mut client);
+    wait_until(|| client.call("GET a").to_string() == r#""4""#);
 
     // After a command that fails, its data is nobody's.
+    let failed = std::time::Instant::now();
     link.get_mut().write_all(&Client::encode(&["LPUSH", "a", "1"])).unwrap();
     wait_for(&mut client, "a full sync is needed: its LPUSH fails here: WRONGTYPE");
     let (mut link, psync) = accept(&listener);
     assert!(!psync.contains(ID));
+    assert!(failed.elapsed().as_secs() >= 4, "it has not backed off");
     full_sync(&mut link, EMPTY, &["SHUTDOWN"]);
     wait_for(&mut client, "it sends the command SHUTDOWN");
 }

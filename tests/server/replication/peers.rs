@@ -78,6 +78,27 @@ fn redis_follows_russet() {
     }
 }
 
+#[test]
+#[ignore = "needs Redis and Valkey"]
+fn redis_and_valkey_each_get_fields_deadlines_in_their_own_format() {
+    let primary = server("--repl-diskless-sync-delay 1");
+    let mut first = primary.client();
+    let many: String = (0..300).map(|field| format!(" f{field} v")).collect();
+    first.check(&format!("HSET small a 1 b 2\nHSET large a 1 {many}"));
+    first.check("HEXPIRE small 10000 FIELDS 1 a\nHEXPIRE large 10000 FIELDS 1 a");
+    let args = format!("--replicaof 127.0.0.1 {}", primary.address().port());
+    let dirs = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let replicas = [peer("valkey-server", &dirs[0], &args), peer("redis-server", &dirs[1], &args)];
+    replicas.iter().for_each(|replica| wait_for_link(&mut replica.client()));
+    let Frame::Bulk(payload) = first.call("DUMP small") else { panic!("no payload") };
+    assert!(!first.call_words(&[&b"RESTORE"[..], b"restored", b"0", &payload]).is_error());
+    first
+        .check("HSETEX set EX 10000 FIELDS 1 b 1\nHGETEX small EX 20000 FIELDS 1 b\nWAIT 2 0 -> 2");
+    for replica in &replicas {
+        assert_eq!(contents(&mut replica.client()), contents(&mut first));
+    }
+}
+
 /// The steps of docs/migrating.md.
 #[test]
 #[ignore = "needs Redis"]

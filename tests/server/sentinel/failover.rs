@@ -1,5 +1,5 @@
-use super::deployment::Deployment;
 use super::deployment::Make::{self, Redis, Russet};
+use super::deployment::{Deployment, Node};
 use crate::support::wait_until;
 
 fn fails_over_and_takes_the_primary_back(servers: Make, sentinels: [Make; 3]) {
@@ -102,4 +102,52 @@ fn the_others_finish_what_a_crashed_leader_began() {
     assert_eq!(all.sentinels[0].exit_code(), Some(99));
     all.sentinels[1..].iter().for_each(|it| it.client().check("SENTINEL SET m quorum 2"));
     all.expect_primary(1);
+}
+
+/// Has the primary save or not, take one more write, and come back at once from a crash.
+fn crash_and_restart(all: &mut Deployment, saves: bool) {
+    let mut client = all.servers[0].client();
+    client.check(if saves { "SAVE" } else { "PING" });
+    client.check("APPEND greeting !\nWAIT 2 0 -> 2");
+    all.servers[0].kill();
+    all.servers[0].start();
+}
+
+#[test]
+fn a_primary_that_restarts_with_less_data_gives_way_to_a_replica() {
+    for saves in [false, true] {
+        let mut all = Deployment::new(Russet, &[Russet; 3]);
+        crash_and_restart(&mut all, saves);
+        all.expect_primary(1);
+        assert!(all.servers.iter().all(|server| server.call("GET greeting").text() == "hello!"));
+    }
+}
+
+#[test]
+fn a_primary_that_restarts_with_all_its_data_stays() {
+    let mut all = Deployment::new(Russet, &[Russet; 3]);
+    all.servers[0].client().check("CONFIG SET appendonly yes");
+    all.servers[0].client().check("WAITAOF 1 0 0\nCONFIG REWRITE");
+    crash_and_restart(&mut all, false);
+    all.expect_primary(0);
+    for server in &all.servers {
+        assert_eq!(server.call("GET greeting").text(), "hello!");
+        assert!(!server.read("log").contains("waits for Sentinel"));
+    }
+}
+
+#[test]
+fn a_replica_waits_for_the_sentinels_only_if_there_are_any_and_not_for_ever() {
+    for has_sentinels in [false, true] {
+        let mut all = Deployment::new(Russet, &[Russet]);
+        all.sentinels[0].client().check("SENTINEL SET m quorum 2");
+        if !has_sentinels {
+            all.sentinels[0].kill();
+            let is_watched = |it: &Node| it.call("CLIENT LIST").text().contains("name=sentinel");
+            wait_until(|| !all.servers.iter().any(is_watched));
+        }
+        crash_and_restart(&mut all, false);
+        wait_until(|| all.servers[1].call("DBSIZE").integer() == 0);
+        assert_eq!(all.servers[1].read("log").contains("waits for Sentinel"), has_sentinels);
+    }
 }

@@ -167,6 +167,11 @@ impl Client {
     }
 
     #[track_caller]
+    pub fn info_number(&mut self, field: &str) -> usize {
+        self.info(field).parse().unwrap()
+    }
+
+    #[track_caller]
     pub fn info(&mut self, field: &str) -> String {
         let info = self.call("INFO everything").text();
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 mod client;
+mod faulty_disk;
 mod frame;
 mod generator;
 mod peers;
@@ -11,6 +12,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use faulty_disk::FaultyDisk;
 pub use frame::Frame;
 pub use generator::Generator;
 pub use peers::{PeerServer, peer_program};

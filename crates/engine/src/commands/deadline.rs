@@ -83,7 +83,7 @@ impl<'a> TtlOption<'a> {
 /// Gives an existing key a deadline, or deletes it if that has passed. Says whether it is left.
 pub(crate) fn expire_at(slot: &mut Slot, deadline: u64, now: Now) -> bool {
     if now.has_reached(deadline) {
-        slot.delete();
+        slot.expire_at_once(|| None);
         return false;
     }
     slot.set_deadline(Some(deadline));

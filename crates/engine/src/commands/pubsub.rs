@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::glob;
+use crate::peer::MAX_NAME_BYTES;
 use crate::pubsub::Kind::{Channel, Pattern, Shard};
 use crate::pubsub::{Kind, Sender};
 
@@ -83,13 +84,26 @@ pub(crate) static FAMILY: Family = Family {
     ],
 };
 
+/// About the memory of one subscription: its name, its places in the client's tree and the
+/// server's table, and a node of the tree of subscribers.
+fn subscription_bytes(name: &[u8]) -> usize {
+    store::allocated(name.len() + 16) + 280
+}
+
 fn subscribe(ctx: &mut Context, args: Args, kind: Kind) -> Result {
+    let wanted: usize = args[1..].iter().map(|name| subscription_bytes(name)).sum();
+    if ctx.client.peer.activity.subscribed_bytes.get() as usize + wanted > MAX_NAME_BYTES {
+        return Err(Error::message("a client's subscriptions may take at most 1 GB"));
+    }
     for &name in &args[1..] {
         let shared = Arc::from(name);
-        ctx.engine.channels.subscribe(kind, &shared, &ctx.client.peer);
-        ctx.client.subscriptions[kind as usize].insert(shared);
+        if ctx.client.subscriptions[kind as usize].insert(Arc::clone(&shared)) {
+            ctx.engine.channels.subscribe(kind, &shared, &ctx.client.peer);
+            ctx.client.peer.activity.subscribed_bytes.add(subscription_bytes(name) as u64);
+        }
         confirm(ctx, kind, Some(name));
     }
+    ctx.evict_if_too_large();
     Ok(())
 }
 
@@ -102,8 +116,7 @@ fn unsubscribe(ctx: &mut Context, args: Args, kind: Kind) -> Result {
         confirm(ctx, kind, None);
     }
     for name in names {
-        ctx.engine.channels.unsubscribe(kind, &name, &ctx.client.peer);
-        ctx.client.subscriptions[kind as usize].remove(&name);
+        ctx.end_subscription(kind, &name);
         ctx.flush_mail();
         confirm(ctx, kind, Some(&name));
     }
@@ -123,6 +136,14 @@ fn confirm_as(ctx: &mut Context, command: &str, kind: Kind, name: Option<&[u8]>)
 }
 
 impl Context {
+    fn end_subscription(&mut self, kind: Kind, name: &[u8]) {
+        if self.client.subscriptions[kind as usize].remove(name) {
+            self.engine.channels.unsubscribe(kind, name, &self.client.peer);
+            let bytes = &self.client.peer.activity.subscribed_bytes;
+            bytes.set(bytes.get() - subscription_bytes(name) as u64);
+        }
+    }
+
     fn count_subscriptions(&mut self) -> [usize; 3] {
         let counts = self.client.subscriptions.each_ref().map(|names| names.len());
         for (shown, count) in self.client.peer.activity.subscriptions.iter().zip(counts) {
@@ -144,8 +165,7 @@ impl Context {
         let Some(routing) = &self.routing else { return };
         let names = self.client.subscriptions[Shard as usize].iter();
         for name in names.filter(|name| !routing.has_channel(name)).cloned().collect::<Vec<_>>() {
-            self.engine.channels.unsubscribe(Shard, &name, &self.client.peer);
-            self.client.subscriptions[Shard as usize].remove(&name);
+            self.end_subscription(Shard, &name);
             self.flush_mail();
             confirm_as(self, "sunsubscribe", Shard, Some(&name));
         }
@@ -157,6 +177,7 @@ impl Context {
                 self.engine.channels.unsubscribe(kind, &name, &self.client.peer);
             }
         }
+        self.client.peer.activity.subscribed_bytes.set(0);
         self.count_subscriptions();
     }
 }

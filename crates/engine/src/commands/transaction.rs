@@ -6,11 +6,13 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use store::Conflict;
+use store::{Conflict, allocated};
 
 use super::prelude::*;
 use crate::args::Stored;
 use crate::command::Registered;
+use crate::db::Interest;
+use crate::peer::MAX_NAME_BYTES;
 
 const CONTROLS: u32 = ANY_STATE | FAST | ALLOW_BUSY;
 
@@ -111,6 +113,7 @@ impl Context {
         }
         peer.watch_broken.store(false, Relaxed);
         peer.activity.watched.set(0);
+        peer.activity.watched_bytes.set(0);
     }
 
     /// Leaves MULTI and forgets the watched keys, whose stripes must be held.
@@ -190,22 +193,33 @@ fn discard(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
+/// The memory of one watched key. The client and the stripe each have its name.
+fn watch_bytes(name: &[u8]) -> usize {
+    Interest::bytes_for(1, 2 * allocated(name.len())) + 2 * size_of::<(u32, Box<[u8]>)>()
+}
+
 fn watch(ctx: &mut Context, args: Args) -> Result {
     if ctx.client.transaction.is_some() {
         return Err(Error::message("WATCH inside MULTI is not allowed"));
     }
     let (db, peer) = (ctx.db.index(), &ctx.client.peer);
+    let wanted: usize = args[1..].iter().map(|name| watch_bytes(name)).sum();
+    if peer.activity.watched_bytes.get() as usize + wanted > MAX_NAME_BYTES {
+        return Err(Error::message("a client's watched keys may take at most 1 GB"));
+    }
     for key in args.keys(1..args.len()) {
         // A key that is due already goes now, or its going would count as a change.
         ctx.db.quiet_slot(key)?;
         if let Vacant(place) = ctx.client.watched.entry((db, key.name.into())) {
             place.insert(ctx.db.is_overdue(key));
+            peer.activity.watched_bytes.add(watch_bytes(key.name) as u64);
             ctx.db.update_interest(key, |interest| {
                 _ = interest.watchers.insert((db, peer.id), Arc::clone(peer))
             });
         }
     }
     peer.activity.watched.set(ctx.client.watched.len() as u64);
+    ctx.evict_if_too_large();
     ctx.reply.ok();
     Ok(())
 }

@@ -47,6 +47,9 @@ fn create(ctx: &mut Context, args: Args) -> Result {
     }
     let mut rules = Rules::clone(&ctx.engine.rules());
     rules.put(rule)?;
+    if !ctx.db.scope.is_loading() {
+        ctx.engine.rules().log_losses(&rules, "XNOTIFY CREATE");
+    }
     ctx.engine.set_rules(rules);
     ctx.log_apart(args);
     ctx.reply.ok();

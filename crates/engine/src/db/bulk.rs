@@ -91,6 +91,9 @@ impl Db {
 
     pub(crate) fn swap(&mut self, a: u32, b: u32) {
         if a != b {
+            // Both go by the numbers of databases.
+            self.stop_hiding();
+            self.scope.engine.spared_stripes.clear();
             self.invalidate_everything();
             self.tell_interested_in(a, b);
             self.tell_interested_in(b, a);

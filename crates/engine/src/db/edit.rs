@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use store::{Measure, Place, Typed};
+use store::{Hash, Measure, Place, Typed};
 
 use super::scope::Event;
 use super::slot::Slot;
@@ -61,6 +61,18 @@ impl<'a, T: Typed> Edit<'a, T> {
             self.unannounced = false;
             self.slot.notify(Event::NEW);
         }
+    }
+}
+
+impl Edit<'_, Hash> {
+    /// As [`Self::changed`], for fields that have been removed because they were given a deadline
+    /// in the past. Pub/sub hears `hdel`, as in Redis, and rules hear `hexpired`.
+    pub fn expired_at_once(&mut self, fields: &[(Vec<u8>, Vec<u8>)]) {
+        self.announce();
+        self.slot.mark_changed();
+        let (scope, key) = (&mut *self.slot.scope, self.slot.key.name);
+        scope.note_past_field_deadline(key, fields);
+        scope.publish(Event::hash("hdel"), key);
     }
 }
 

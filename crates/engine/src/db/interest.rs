@@ -70,6 +70,13 @@ struct Parties {
 pub(crate) struct Interest(Option<Box<Parties>>);
 
 impl Interest {
+    /// About what it takes for one client to watch, or to be blocked on, `count` keys whose names
+    /// have `name_bytes` in all. Each has a place in the table, and a node of a tree of clients.
+    pub(crate) fn bytes_for(count: usize, name_bytes: usize) -> usize {
+        const TREE_NODE: usize = 320;
+        count * (size_of::<(Box<[u8]>, KeyInterest)>() + TREE_NODE) + name_bytes
+    }
+
     #[inline(always)]
     pub(crate) fn get(&self, key: &[u8]) -> Option<&KeyInterest> {
         self.0.as_ref()?.by_name.get(key)
@@ -92,6 +99,9 @@ impl Interest {
             change(interest);
             if interest.watchers.is_empty() && interest.waiters.is_empty() {
                 by_name.remove(key);
+                if by_name.len() < by_name.capacity() / 8 {
+                    by_name.shrink_to(by_name.len() * 2);
+                }
             }
         });
     }

@@ -20,7 +20,7 @@ pub(crate) use prefetch::Target;
 pub use scope::Event;
 pub(crate) use scope::Scope;
 pub use slot::{Slot, Ttl};
-use store::{Conflict, Databases, Entry, Key, Locks, Shard, Text, Type, Typed};
+use store::{Conflict, Databases, Entry, Hash, Key, Locks, Shard, Text, Type, Typed};
 
 use crate::clock::Now;
 use crate::config::Config;
@@ -41,8 +41,10 @@ pub(crate) struct Stripe {
     /// Its part of the running total of memory.
     pub(crate) metered: usize,
     /// While expired keys are kept: what is left of those that the running step has looked up.
-    shadow: Option<Box<Shard>>,
+    shadow: Shadow,
 }
+
+type Shadow = Option<Box<Shard>>;
 
 pub struct Db {
     pub(crate) locks: Locks<Stripe>,
@@ -104,7 +106,17 @@ impl Db {
     #[inline(always)]
     pub fn quiet_slot<'a>(&'a mut self, key: Key<'a>) -> Result<Slot<'a>> {
         let stripe = self.locks.get_mut(key.hash.stripe()).ok_or(Error::UndeclaredKey)?;
-        Ok(Slot::open(stripe, &mut self.scope, key))
+        Ok(Slot::open(stripe, &mut self.scope, key, None))
+    }
+
+    /// The write guard for a command that touches no field of a hash but those among `words`. Of
+    /// the hash's due fields, only these are sure to be gone.
+    #[inline(always)]
+    pub fn slot_for_fields<'a>(&'a mut self, key: Key<'a>, words: &[&[u8]]) -> Result<Slot<'a>> {
+        let stripe = self.locks.get_mut(key.hash.stripe()).ok_or(Error::UndeclaredKey)?;
+        let mut slot = Slot::open(stripe, &mut self.scope, key, Some(words));
+        slot.touch();
+        Ok(slot)
     }
 
     /// A key's entry, for a command that reads its value. Counts a hit or a miss.
@@ -163,7 +175,8 @@ impl Db {
         }
         let visible = |key: Key| {
             let entry = self.shard(key.hash.stripe())?.table().get(key)?;
-            if self.scope.has_shadows
+            if self.scope.is_hiding
+                && !entry.get::<Hash>().is_some_and(Hash::hides_fields)
                 && self.now().has_reached(entry.next_deadline().unwrap_or(u64::MAX))
             {
                 return self.locks.get(key.hash.stripe())?.shadow.as_ref()?.table().get(key);
@@ -204,6 +217,12 @@ impl Db {
 
     pub fn try_lock_slot(&mut self, slot: u16) -> std::result::Result<(), Conflict> {
         self.try_lock(usize::from(slot) % store::STRIPES)
+    }
+
+    /// Nothing in the held stripes is due before this Unix millisecond.
+    pub(crate) fn earliest_held_deadline(&self) -> u64 {
+        let deadlines = self.locks.iter().filter_map(|stripe| stripe.databases.earliest_deadline());
+        deadlines.map(|(time, _)| time).min().unwrap_or(u64::MAX)
     }
 
     pub fn holds_nothing(&self) -> bool {

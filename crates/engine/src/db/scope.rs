@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use store::Type;
+use store::{Entry, Type};
 
 use super::access::Access;
 use crate::clock::Now;
@@ -98,7 +98,9 @@ pub(crate) struct Scope {
     pub(crate) keeps_expired: bool,
     /// The running command is one that writes.
     pub(crate) writes: bool,
-    pub(crate) has_shadows: bool,
+    /// The step has hidden something that is due: behind a shadow, or in one of these hashes.
+    pub(crate) is_hiding: bool,
+    pub(super) hiding_hashes: Vec<(u32, Box<[u8]>)>,
     /// It runs what a primary sends.
     pub(crate) follows: bool,
     /// It is a client of a writable replica, whose deadlines no primary will act on.
@@ -136,7 +138,8 @@ impl Scope {
             changed_keys: Vec::new(),
             keeps_expired: false,
             writes: false,
-            has_shadows: false,
+            is_hiding: false,
+            hiding_hashes: Vec::new(),
             follows: false,
             owns_deadlines: false,
         }
@@ -170,9 +173,22 @@ impl Scope {
         self.journal.add(self.mode, self.db, 1, |out| Record::write(out, write));
     }
 
+    /// Whether anyone may want to hear of an event.
+    #[inline(always)]
+    pub(super) fn wants(&self, event: Event) -> bool {
+        self.events.intersects(event.0)
+    }
+
+    /// Whether the policy and the rules let this key be evicted.
+    pub(crate) fn may_evict(&self, rules: &Rules, db: u32, entry: &Entry) -> bool {
+        let is_candidate =
+            entry.deadline().is_some() || !self.config.maxmemory_policy.is_volatile();
+        is_candidate && !rules.spare(db, entry)
+    }
+
     #[inline(always)]
     pub(super) fn notify(&mut self, event: Event, key: &[u8]) {
-        if self.events.intersects(event.0) {
+        if self.wants(event) {
             self.announce(event, key);
         }
     }

@@ -38,13 +38,18 @@ pub struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     #[inline(always)]
-    pub(super) fn open(stripe: &'a mut Stripe, scope: &'a mut Scope, key: Key<'a>) -> Self {
+    pub(super) fn open(
+        stripe: &'a mut Stripe,
+        scope: &'a mut Scope,
+        key: Key<'a>,
+        named_fields: Option<&[&[u8]]>,
+    ) -> Self {
         let shard = stripe.databases.get_or_create(scope.db);
         let found = shard.table().find(key);
         let timed = found.is_some_and(|place| shard.table().at(place).has_timer());
         let mut slot = Self { shard, scope, interest: &mut stripe.interest, key, place: found };
         if timed {
-            slot.expire_what_is_due(&mut stripe.shadow);
+            slot.expire_what_is_due(&mut stripe.shadow, named_fields);
         }
         slot
     }
@@ -111,6 +116,20 @@ impl<'a> Slot<'a> {
     /// Sends a keyspace event about this key.
     #[inline(always)]
     pub fn notify(&mut self, event: Event) {
+        if self.scope.wants(event) {
+            self.announce(event);
+        }
+    }
+
+    #[inline(never)]
+    fn announce(&mut self, event: Event) {
+        // With rules, every change has an event, and so passes here.
+        if let (Some(rules), Some(entry)) = (&self.scope.rules, self.entry()) {
+            let (spared, stripe) = (&self.scope.engine.spared_stripes, self.key.hash.stripe());
+            if spared.may_contain(stripe) && self.scope.may_evict(rules, self.scope.db, entry) {
+                spared.remove(stripe);
+            }
+        }
         self.scope.notify(event, self.key.name);
     }
 

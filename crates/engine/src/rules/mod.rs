@@ -7,11 +7,12 @@ mod names;
 pub(crate) mod notes;
 mod slots;
 
+use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 use resp::{Limits, Parsed, Parser, Reply, Words};
-use store::{Key, KeyHash};
+use store::{Entry, Hash, Key, KeyHash};
 
 use crate::args::{Args, HashedWords, at_least};
 use crate::config::Config;
@@ -75,6 +76,18 @@ impl Rule {
         Ok(Self { db, stream, hash, pattern, events, with_value, max_len })
     }
 
+    pub(crate) fn records(&self, event: &str) -> bool {
+        self.events.contains(&event)
+    }
+
+    /// Whether the two make the same entries.
+    fn is_like(&self, other: &Self) -> bool {
+        self.pattern == other.pattern
+            && (self.with_value, self.max_len) == (other.with_value, other.max_len)
+            && self.events.len() == other.events.len()
+            && self.events.iter().all(|event| other.records(event))
+    }
+
     pub(crate) fn stream_key(&self) -> Key<'_> {
         Key { name: &self.stream, hash: self.hash }
     }
@@ -85,6 +98,17 @@ impl Rule {
         record.word("EVENTS").number(self.events.len()).words(&self.events);
         record.words(self.with_value.then_some("WITHVALUE"));
         self.max_len.map(|len| record.word("MAXLEN").number(len));
+    }
+}
+
+/// For the log, with the user's bytes escaped.
+impl fmt::Display for Rule {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "MATCH \"{}\" EVENTS {}", self.pattern.escape_ascii(), self.events.join(" "))?;
+        if self.with_value {
+            out.write_str(" WITHVALUE")?;
+        }
+        self.max_len.map_or(Ok(()), |len| write!(out, " MAXLEN {len}"))
     }
 }
 
@@ -129,6 +153,39 @@ impl Rules {
     ) -> impl Iterator<Item = &'a Arc<Rule>> {
         let rules = if self.search(db, key).is_ok() { &[] } else { self.in_database(db) };
         rules.iter().filter(|rule| glob::matches(&rule.pattern, key))
+    }
+
+    /// Whether evicting a key would lose events. It is a rule's stream, or has a deadline that a
+    /// rule waits for and whose eviction that rule would not record.
+    pub(crate) fn spare(&self, db: u32, entry: &Entry) -> bool {
+        if self.search(db, entry.key()).is_ok() {
+            return true;
+        }
+        let has_timed_fields =
+            || entry.get::<Hash>().is_some_and(|it| it.next_deadline().is_some());
+        let waits_for_it = |rule: &Rule| {
+            rule.records("expired") && entry.deadline().is_some()
+                || rule.records("hexpired") && has_timed_fields()
+        };
+        entry.has_timer()
+            && self
+                .fed_by(db, entry.key())
+                .any(|rule| waits_for_it(rule) && !rule.records("evicted"))
+    }
+
+    /// Logs each rule that `new` lacks or has in another form, as its events stop without a trace.
+    pub(crate) fn log_losses(&self, new: &Self, cause: &str) {
+        for old in &self.0 {
+            let outcome = match new.search(old.db, &old.stream).map(|index| &new.0[index]) {
+                Ok(rule) if Arc::ptr_eq(rule, old) || rule.is_like(old) => continue,
+                Ok(rule) => format!("replaced it with {rule}"),
+                Err(_) => "dropped it".into(),
+            };
+            let (stream, db) = (old.stream.escape_ascii(), old.db);
+            tracing::warn!(
+                "The XNOTIFY rule of stream \"{stream}\" in database {db} was {old}; {cause} has {outcome}"
+            );
+        }
     }
 
     /// The stripes of the streams that a key may feed in any database, as a step may change that.

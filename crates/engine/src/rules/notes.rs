@@ -93,8 +93,12 @@ impl Scope {
     }
 
     pub(crate) fn note_event(&mut self, event: &'static str, key: &[u8]) {
+        self.note_event_for(event, key, |_| true);
+    }
+
+    fn note_event_for(&mut self, event: &'static str, key: &[u8], pick: impl Fn(&Rule) -> bool) {
         let Some(rules) = &self.rules else { return };
-        for rule in rules.fed_by(self.db, key).filter(|rule| rule.events.contains(&event)) {
+        for rule in rules.fed_by(self.db, key).filter(|rule| rule.records(event) && pick(rule)) {
             let (Pending { notes, removed }, name) =
                 (&mut **self.notes.0.get_or_insert_default(), (self.db, key.into()));
             let last = removed.get(&name).cloned();
@@ -102,10 +106,28 @@ impl Scope {
         }
     }
 
+    /// Notes that a key is gone because it was given a deadline in the past, perhaps along with a
+    /// new value. A rule that does not record `expired` hears `del`, if a key was there.
+    pub(crate) fn note_past_deadline(&mut self, key: &[u8], new: Option<&Entry>, existed: bool) {
+        if existed {
+            self.note_event_for("del", key, |rule| !rule.records("expired"));
+        }
+        if let Some(entry) = new {
+            self.note_removal(entry);
+        }
+        self.note_event("expired", key);
+    }
+
+    /// Likewise for fields, where the two events are `hexpired` and `hdel`.
+    pub(crate) fn note_past_field_deadline(&mut self, key: &[u8], fields: &[(Vec<u8>, Vec<u8>)]) {
+        self.note_event_for("hdel", key, |rule| !rule.records("hexpired"));
+        self.note_expired_fields(key, fields);
+    }
+
     /// Notes `hexpired` for each of these fields, which come with their values.
     pub(crate) fn note_expired_fields(&mut self, key: &[u8], fields: &[(Vec<u8>, Vec<u8>)]) {
         let (Some(rules), event) = (&self.rules, "hexpired") else { return };
-        for rule in rules.fed_by(self.db, key).filter(|rule| rule.events.contains(&event)) {
+        for rule in rules.fed_by(self.db, key).filter(|rule| rule.records(event)) {
             let notes = fields.iter().map(|(name, value)| {
                 let (field, last) = (Some(name.clone()), rule.with_value.then(|| single(value)));
                 Note { rule: Arc::clone(rule), event, key: key.into(), field, last }

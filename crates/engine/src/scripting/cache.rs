@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use lua::Vm;
 use parking_lot::{Mutex, RwLock};
+use store::allocated;
 
 use super::header::{self, Flags};
 use crate::command::Table;
@@ -15,6 +16,8 @@ use crate::error::{Error, Result};
 
 /// Scripts that came only by EVAL are forgotten past this many, least recently used first.
 const MAX_UNPINNED: usize = 500;
+/// The most memory that the known scripts may take, and likewise the libraries' sources.
+pub(super) const MAX_BYTES: usize = 256 << 20;
 /// A Lua state that has compiled this many more scripts than are known starts afresh.
 const MAX_STALE: usize = 1000;
 /// So does one that holds this much between runs, or compiled scripts could fill its heap for good.
@@ -32,6 +35,21 @@ pub(crate) struct Script {
     pinned: AtomicBool,
     /// The cache's clock at its last use.
     used: AtomicU64,
+}
+
+impl Script {
+    fn bytes(&self) -> usize {
+        allocated(size_of::<Self>()) + allocated(self.body.len()) + size_of::<(Sha, Arc<Self>)>()
+    }
+}
+
+/// How a script has come, which decides how long it is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    Eval,
+    Load,
+    /// From a file or a primary, whose next command may name it by its SHA-1.
+    Replay,
 }
 
 /// A worker's Lua state.
@@ -58,6 +76,8 @@ struct Parked(Mutex<Option<Box<Machine>>>);
 
 pub(crate) struct Cache {
     scripts: RwLock<HashMap<Sha, Arc<Script>, ahash::RandomState>>,
+    /// The memory of the scripts. It changes under their lock.
+    script_bytes: AtomicUsize,
     machines: Box<[Parked]>,
     flushes: AtomicU64,
     /// It ticks with each script that is added.
@@ -75,6 +95,7 @@ impl Cache {
     pub(super) fn new(workers: usize) -> Self {
         Self {
             scripts: RwLock::default(),
+            script_bytes: AtomicUsize::new(0),
             machines: (0..workers).map(|_| Parked::default()).collect(),
             flushes: AtomicU64::new(0),
             clock: AtomicU64::new(0),
@@ -90,7 +111,7 @@ impl Cache {
     pub(crate) fn bytes(&self) -> [usize; 2] {
         let machines =
             self.machines.iter().filter_map(|parked| Some(parked.0.lock().as_ref()?.vm.memory()));
-        [self.scripts.read().values().map(|script| script.body.len()).sum(), machines.sum()]
+        [self.script_bytes.load(Relaxed), machines.sum()]
     }
 
     /// The script of this SHA-1, in either case.
@@ -108,11 +129,11 @@ impl Cache {
     pub(crate) fn load(
         &self,
         source: &[u8],
-        pins: bool,
+        arrival: Arrival,
         worker: usize,
         commands: &Table,
     ) -> Result<Arc<Script>> {
-        let sha = sha_of(source);
+        let (sha, pins) = (sha_of(source), arrival != Arrival::Eval);
         let script = match self.get(&sha) {
             Some(script) => script,
             None => {
@@ -126,7 +147,7 @@ impl Cache {
                     lua::names_only_keys(body, &mut |name, from_keys, open_ended| {
                         keeps_to_keys(commands, name, from_keys, open_ended)
                     });
-                self.add(script)
+                self.add(script, arrival)?
             }
         };
         if pins {
@@ -135,22 +156,40 @@ impl Cache {
         Ok(script)
     }
 
-    fn add(&self, script: Script) -> Arc<Script> {
+    /// Forgets scripts that came only by EVAL to make room. EVAL runs whether or not there is any.
+    fn add(&self, script: Script, arrival: Arrival) -> Result<Arc<Script>> {
         let mut scripts = self.scripts.write();
-        let unpinned = || scripts.values().filter(|script| !script.pinned.load(Relaxed));
-        if !script.pinned.load(Relaxed)
-            && unpinned().count() >= MAX_UNPINNED
-            && let Some(oldest) =
-                unpinned().min_by_key(|script| script.used.load(Relaxed)).map(|script| script.sha)
-        {
-            scripts.remove(&oldest);
+        if let Some(known) = scripts.get(&script.sha) {
+            return Ok(Arc::clone(known));
+        }
+        let lacks_room = || self.script_bytes.load(Relaxed) + script.bytes() > MAX_BYTES;
+        while arrival == Arrival::Eval || lacks_room() {
+            let unpinned = || scripts.values().filter(|script| !script.pinned.load(Relaxed));
+            let oldest = unpinned().min_by_key(|script| script.used.load(Relaxed));
+            let Some(oldest) =
+                oldest.filter(|_| lacks_room() || unpinned().count() >= MAX_UNPINNED)
+            else {
+                break;
+            };
+            let oldest = Arc::clone(oldest);
+            scripts.remove(&oldest.sha);
+            self.script_bytes.fetch_sub(oldest.bytes(), Relaxed);
             self.evicted.fetch_add(1, Relaxed);
         }
-        Arc::clone(scripts.entry(script.sha).or_insert(Arc::new(script)))
+        if arrival == Arrival::Load && lacks_room() {
+            return Err(Error::message(
+                "the loaded scripts may take at most 256 MB; SCRIPT FLUSH forgets them",
+            ));
+        }
+        self.script_bytes.fetch_add(script.bytes(), Relaxed);
+        Ok(Arc::clone(scripts.entry(script.sha).or_insert(Arc::new(script))))
     }
 
     pub(crate) fn flush(&self) {
-        self.scripts.write().clear();
+        let mut scripts = self.scripts.write();
+        *scripts = HashMap::default();
+        self.script_bytes.store(0, Relaxed);
+        drop(scripts);
         self.flushes.fetch_add(1, Relaxed);
         self.machines.iter().for_each(|parked| drop(parked.0.lock().take()));
     }

@@ -6,10 +6,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lua::{Function, Vm};
 use parking_lot::{Mutex, RwLock};
 
+use super::cache::MAX_BYTES;
 use super::header::{self, Flags, Writes};
 use crate::error::{Error, Result};
 
@@ -33,11 +36,20 @@ impl Library {
     }
 }
 
+/// Where a library comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    Client,
+    /// A file or a primary. It was accepted once, so no limit on time or size applies.
+    Stored,
+}
+
 /// A set of libraries, in which no two functions share a name in any case.
 #[derive(Clone, Default)]
 pub(crate) struct Libraries {
     pub(crate) by_name: BTreeMap<String, Arc<Library>>,
     functions: BTreeMap<Vec<u8>, (Arc<Library>, usize)>,
+    source_bytes: usize,
 }
 
 impl Libraries {
@@ -51,6 +63,7 @@ impl Libraries {
 
     pub(crate) fn remove(&mut self, name: &str) -> bool {
         let Some(library) = self.by_name.remove(name) else { return false };
+        self.source_bytes -= library.source.len();
         library.functions.iter().for_each(|function| _ = self.functions.remove(&folded(function)));
         true
     }
@@ -66,6 +79,7 @@ impl Libraries {
             return Err(Error::message(format!("Function {} already exists", function.name)));
         }
         self.remove(&library.name);
+        self.source_bytes += library.source.len();
         let library = Arc::new(library);
         for (index, function) in library.functions.iter().enumerate() {
             self.functions.insert(folded(function), (Arc::clone(&library), index));
@@ -94,17 +108,23 @@ impl Machine {
         libraries: &mut Libraries,
         source: &[u8],
         replaces: bool,
+        from: Source,
     ) -> Result<String> {
         let (body, name) = header::of_library(source)?;
         if libraries.by_name.contains_key(&name) && !replaces {
             return Err(Error::message(format!("Library '{name}' already exists")));
         }
+        let replaced = libraries.by_name.get(&name).map_or(0, |old| old.source.len());
+        if from == Source::Client && libraries.source_bytes - replaced + source.len() > MAX_BYTES {
+            return Err(Error::message("the libraries' sources may take at most 256 MB"));
+        }
         self.last_id += 1;
-        let functions = self
-            .vm
-            .get_or_insert_with(Vm::new)
-            .load_library(self.last_id, body, &mut super::log)
-            .map_err(Error::coded)?;
+        let load = match from {
+            Source::Client => Vm::load_library,
+            Source::Stored => Vm::load_accepted_library,
+        };
+        let vm = self.vm.get_or_insert_with(Vm::new);
+        let functions = load(vm, self.last_id, body, &mut super::log).map_err(Error::coded)?;
         libraries.put(Library {
             id: self.last_id,
             name: name.clone(),
@@ -140,6 +160,8 @@ struct Parked(Mutex<Option<Box<Vm>>>);
 pub(crate) struct Functions {
     pub(crate) libraries: RwLock<Libraries>,
     pub(crate) machine: Mutex<Machine>,
+    /// The size of the libraries' sources, which can be read while a library loads.
+    source_bytes: AtomicUsize,
     /// Each has loaded the libraries that its worker has needed since the last change.
     workers: Arc<[Parked]>,
 }
@@ -150,8 +172,13 @@ impl Functions {
         Self {
             libraries: RwLock::default(),
             machine: Mutex::new(Machine { vm: None, workers: Arc::clone(&workers), last_id: 0 }),
+            source_bytes: AtomicUsize::new(0),
             workers,
         }
+    }
+
+    pub(crate) fn source_bytes(&self) -> usize {
+        self.source_bytes.load(Relaxed)
     }
 
     /// Lends the libraries with their Lua state.
@@ -162,6 +189,7 @@ impl Functions {
         let (mut machine, mut libraries) = (self.machine.lock(), self.libraries.write());
         let result = change(&mut libraries, &mut machine);
         machine.keep_only(&libraries);
+        self.source_bytes.store(libraries.source_bytes, Relaxed);
         self.workers.iter().for_each(|parked| drop(parked.0.lock().take()));
         result
     }
@@ -183,7 +211,8 @@ impl Functions {
         let mut vm = parked.lock().take().unwrap_or_default();
         if !vm.has_library(library.id) {
             let (body, _) = header::of_library(&library.source)?;
-            vm.repeat_library(library.id, body).map_err(Error::coded)?;
+            // Its messages were logged when it was first loaded.
+            vm.load_accepted_library(library.id, body, &mut |_, _| {}).map_err(Error::coded)?;
         }
         let outcome = vm.call_function(library.id, index, call);
         *parked.lock() = Some(vm);

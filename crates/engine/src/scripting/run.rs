@@ -41,6 +41,10 @@ struct Run<'a> {
     args: Args<'a>,
     read_only: bool,
     wrote: bool,
+    /// It is part of a transaction.
+    is_nested: bool,
+    /// It has run a command.
+    has_called: bool,
     /// The logs that it has turned off.
     skipped: Mode,
     /// A read-only script has met a held stripe, and is to start over.
@@ -94,6 +98,8 @@ impl Context {
             args,
             read_only,
             wrote,
+            is_nested: outer.2,
+            has_called: false,
             skipped,
             conflict,
             last_error,
@@ -116,7 +122,15 @@ impl Context {
         self.client.peer.activity.db.set(self.db.index().into());
 
         conflict.map_or(Ok(()), Err)?;
-        outcome?.map_err(|text| match last_error {
+        let outcome = outcome?;
+        // Redis 6 and before logged a script that had written, whatever it then replied.
+        if let Err(text) = &outcome
+            && self.db.now().is_replaying()
+        {
+            tracing::debug!("A replayed script ends with an error: {}", text.escape_debug());
+            return Ok(());
+        }
+        outcome.map_err(|text| match last_error {
             Some(counted) if text.as_bytes().starts_with(&counted) => Error::Counted(text),
             _ => Error::coded(text),
         })
@@ -158,7 +172,8 @@ impl Run<'_> {
                 return Err(Error::OutOfMemory);
             }
             let note_write = |running: &Arc<Running>| {
-                running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst).is_ok()
+                let before = running.state.compare_exchange(CLEAN, WROTE, SeqCst, SeqCst);
+                matches!(before, Ok(CLEAN) | Err(WROTE))
             };
             if !self.running.as_ref().is_none_or(note_write) {
                 return Err(Error::coded(self.kill_error()));
@@ -179,8 +194,17 @@ impl Run<'_> {
             if !ctx.db.locks.has_token() {
                 return Err(conflict);
             }
+            let has_seen_keys = self.has_called || self.is_nested;
+            let first_kept = if has_seen_keys { ctx.db.earliest_held_deadline() } else { u64::MAX };
             let host = Arc::clone(&ctx.engine.host);
             host.step_aside(&mut || pollster::block_on(ctx.db.resolve(conflict)));
+            ctx.catch_up_with_clock(first_kept);
+        }
+        // Once it has written, some invalidations are its own, and those follow its reply.
+        if !(self.wrote || self.is_nested) && ctx.client.tracker.is_some() {
+            let mut pushes = Reply::default();
+            ctx.client.peer.take_mail(&mut pushes);
+            pushes.drain(|piece| ctx.client.earlier_pushes.extend_from_slice(&piece));
         }
         // A snapshot may have been cut, or the log started, while the script held no stripe.
         ctx.refresh_mode();
@@ -203,6 +227,7 @@ impl Run<'_> {
         }
         self.ctx.log.skipped = self.skipped;
         let ran = self.ctx.call(called, args);
+        self.has_called = true;
         self.ctx.log.skipped = Mode::empty();
         self.ctx.client.peer.activity.commands.add(1);
         ran
@@ -254,6 +279,8 @@ impl Run<'_> {
     }
 
     fn register(&self) -> Arc<Running> {
+        // A script from a file or a primary must run to its end.
+        let may_be_killed = !self.wrote && !self.ctx.db.now().is_replaying();
         let running = Arc::new(Running {
             kind: self.plan.kind,
             words: self
@@ -263,7 +290,7 @@ impl Run<'_> {
                 .map(|word| word[..word.len().min(1024)].to_vec())
                 .collect(),
             began: self.ctx.db.now().0,
-            state: AtomicU8::new(if self.wrote { WROTE } else { CLEAN }),
+            state: AtomicU8::new(if may_be_killed { CLEAN } else { WROTE }),
             is_busy: AtomicBool::new(false),
         });
         self.ctx.engine.scripting.running.lock().push(Arc::clone(&running));

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Step;
-use super::select::{Budget, Search};
-use crate::{Error, Result, Value};
+use super::select::Search;
+use crate::{Budget, Error, Result, Value};
 
 const MAX_PATTERN_LEN: usize = 4096;
 const MAX_KEPT_PATTERNS: usize = 16;
@@ -133,12 +133,13 @@ impl<'v> Search<'_, 'v> {
 
     fn is_match(&mut self, text: &[u8], pattern: &[u8]) -> Result<bool> {
         self.budget.spend((1 + text.len()).saturating_mul(1 + pattern.len() / 16))?;
-        if !self.patterns.contains_key(pattern) {
-            if self.patterns.len() == MAX_KEPT_PATTERNS {
-                self.patterns.pop_last();
+        if !self.budget.patterns.contains_key(pattern) {
+            if self.budget.patterns.len() == MAX_KEPT_PATTERNS {
+                self.budget.patterns.pop_last();
             }
-            self.patterns.insert(pattern.to_vec(), compile(pattern, self.budget)?);
+            let compiled = compile(pattern, self.budget)?;
+            self.budget.patterns.insert(pattern.to_vec(), compiled);
         }
-        Ok(self.patterns[pattern].as_ref().is_some_and(|regex| regex.is_match(text)))
+        Ok(self.budget.patterns[pattern].as_ref().is_some_and(|regex| regex.is_match(text)))
     }
 }

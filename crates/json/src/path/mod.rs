@@ -7,9 +7,8 @@ mod select;
 use smallvec::SmallVec;
 
 use self::filter::Filter;
-pub use self::select::Budget;
 use self::select::Search;
-use crate::{Error, Result, Text, Value};
+use crate::{Budget, Error, Result, Text, Value};
 
 /// The position within each container on the way from the root.
 pub type Location = SmallVec<[u32; 4]>;

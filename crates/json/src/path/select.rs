@@ -1,42 +1,14 @@
 //! Walks a document along a path, within a budget.
 
-use std::collections::BTreeMap;
-
-use regex::bytes::Regex;
-
 use super::{Location, Match, Selector, Step};
-use crate::{Error, Result, Value};
+use crate::{Budget, Result, Value};
 
-const MAX_WORK: usize = 100_000_000;
 /// With the rest of a match's cost, this keeps them under four million.
 const WORK_PER_MATCH: usize = 24;
-
-/// The work that a command may still do on a document. A unit is about a visit to one value.
-pub struct Budget(usize);
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self(MAX_WORK)
-    }
-}
-
-impl Budget {
-    pub(super) fn spend(&mut self, work: usize) -> Result<()> {
-        self.0 = self.0.checked_sub(work).ok_or(Error::TooMuchWork)?;
-        Ok(())
-    }
-
-    /// Pays for looking at all of a value.
-    pub fn read(&mut self, value: &Value) -> Result<()> {
-        self.spend(value.total_bytes() / size_of::<Value>())
-    }
-}
 
 pub(super) struct Search<'a, 'v> {
     pub(super) root: &'v Value,
     pub(super) budget: &'a mut Budget,
-    /// Patterns that have been compiled, or have failed to.
-    pub(super) patterns: BTreeMap<Vec<u8>, Option<Regex>>,
     trail: Location,
 }
 
@@ -50,7 +22,7 @@ fn bound(index: i64, len: usize) -> usize {
 
 impl<'a, 'v> Search<'a, 'v> {
     pub(super) fn new(root: &'v Value, budget: &'a mut Budget) -> Self {
-        Self { root, budget, patterns: BTreeMap::new(), trail: Location::new() }
+        Self { root, budget, trail: Location::new() }
     }
 
     pub(super) fn matches(mut self, steps: &[Step]) -> Result<Vec<Match<'v>>> {

@@ -42,7 +42,14 @@ fn outermost(all: &[Vec<u32>]) -> Vec<Vec<u32>> {
 }
 
 fn plan(root: &Value, path: &str, value: &Value, when: Condition) -> Option<Assignment> {
-    Assignment::plan(root, &Path::parse(path.as_bytes()).unwrap(), value, when).unwrap()
+    Assignment::plan(
+        root,
+        &Path::parse(path.as_bytes()).unwrap(),
+        value,
+        when,
+        &mut Budget::default(),
+    )
+    .unwrap()
 }
 
 /// Grows a string, or splices an array.
@@ -88,7 +95,10 @@ fn change(rng: &mut Rng, model: &mut Model, root: &mut Value) -> bool {
             places.iter().for_each(|place| *model.at(place) = new.clone());
         }
         1 => {
-            plan(root, &path, &value, Condition::Always).unwrap().merge(root, &value).unwrap();
+            plan(root, &path, &value, Condition::Always)
+                .unwrap()
+                .merge(root, &value, &Budget::default())
+                .unwrap();
             match new {
                 Model::Null => model.delete(&places),
                 _ => places.iter().for_each(|place| model.at(place).merge(&new)),
@@ -139,7 +149,10 @@ fn an_object_finds_its_members_while_it_grows_and_shrinks() {
         let new = if is_growing && rng.u8(..5) > 0 { Model::Integer(round) } else { Model::Null };
         let patch = Model::Object(vec![(format!("m{}", rng.u8(..70)), new)]);
         let value = patch.value();
-        plan(&root, "$", &value, Condition::Always).unwrap().merge(&mut root, &value).unwrap();
+        plan(&root, "$", &value, Condition::Always)
+            .unwrap()
+            .merge(&mut root, &value, &Budget::default())
+            .unwrap();
         model.merge(&patch);
         model.assert_is(&root);
     }

@@ -10,10 +10,16 @@ use crate::limits;
 
 const ALIGNMENT: usize = 8;
 
-#[derive(Default)]
 pub struct Heap {
     pub used: Cell<usize>,
+    pub limit: Cell<usize>,
     pub has_refused: Cell<bool>,
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self { used: Cell::new(0), limit: Cell::new(limits::MEMORY), has_refused: Cell::new(false) }
+    }
 }
 
 /// Uses the system's allocator, so that Lua's garbage does not count as data and evict keys.
@@ -26,11 +32,12 @@ pub unsafe extern "C" fn reallocate(
     // SAFETY: the state was made with a pointer to its `Shared`, which outlives it.
     let heap = unsafe { &(*shared.cast::<Shared>()).heap };
     let used = (heap.used.get() - old_size).saturating_add(size);
-    if used > limits::MEMORY {
+    // The heap may be over a limit that has been lowered, and must then still be able to shrink.
+    if used > heap.limit.get() && size > old_size {
         heap.has_refused.set(true);
         return ptr::null_mut();
     }
-    // SAFETY: both sizes are within the limit, and Lua passes null or a block of `old_size` bytes
+    // SAFETY: both sizes have been within a limit, and Lua passes null or a block of `old_size` bytes
     // that it got here.
     let moved = unsafe {
         let layout = |size| Layout::from_size_align_unchecked(size, ALIGNMENT);

@@ -84,6 +84,11 @@ impl State {
         self.shared().heap.used.get()
     }
 
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        assert!(bytes < isize::MAX as usize / 2, "no block may be too large for a layout");
+        self.shared().heap.limit.set(bytes);
+    }
+
     /// Whether the heap has met its limit since the last time that this was asked.
     pub fn take_refusal(&mut self) -> bool {
         self.shared().heap.has_refused.take()

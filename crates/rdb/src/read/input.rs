@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Fault, Result, ensure};
+use super::{Fault, Result};
 use crate::lzf;
-
-/// No request can bring a longer one either.
-const MAX_STRING: u64 = i32::MAX as u64;
 
 #[derive(Clone)]
 pub(super) struct Input<'a> {
@@ -97,16 +94,14 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     pub(super) fn encoded(&mut self) -> Result<Encoded<'a>> {
-        let bounded =
-            |len| ensure(len <= MAX_STRING, "a string is longer than 2 GB").map(|()| len as usize);
         Ok(match self.byte()? {
             first @ 0xc0..=0xc2 => Encoded::Integer(self.signed(1 << (first & 3))?),
             0xc3 => {
-                let (size, len) = (bounded(self.length()?)?, bounded(self.length()?)?);
+                let (size, len) = (self.length()? as usize, self.length()? as usize);
                 Encoded::Compressed { bytes: self.take(size)?, len }
             }
             first => {
-                let len = bounded(self.length_from(first)?)?;
+                let len = self.length_from(first)? as usize;
                 Encoded::Plain(self.take(len)?)
             }
         })

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use json::Value;
+use json::{Budget, Value};
 use store::{Bloom, Document, Entry, Key, Shape};
 
 use super::input::Input;
@@ -43,11 +43,11 @@ fn string<'a>(input: &mut Input<'a>) -> Result<Cow<'a, [u8]>> {
     input.string()
 }
 
-pub(super) fn value(key: Key, input: &mut Input) -> Result<Entry> {
+pub(super) fn value(key: Key, input: &mut Input, budget: &Budget) -> Result<Entry> {
     let entry = match known_id(input)? {
         module::BLOOM => Ok(Entry::with_object(key, bloom(input)?)),
-        module::JSON_TEXT => document(key, Value::parse(&string(input)?)),
-        _ => document(key, Value::from_cbor(&string(input)?)),
+        module::JSON_TEXT => document(key, Value::parse_within(&string(input)?, budget)),
+        _ => document(key, Value::from_cbor_within(&string(input)?, budget)),
     }?;
     expect(input, module::END).map(|()| entry)
 }

@@ -23,6 +23,7 @@ pub struct Limits {
 
 pub struct Decoder {
     pub(super) limits: Limits,
+    json_budget: json::Budget,
     /// How many streams had records of idempotent producers, which Russet cannot keep.
     pub streams_with_producers: usize,
 }
@@ -54,8 +55,14 @@ fn each_packed<const N: usize>(
 }
 
 impl Decoder {
+    /// For what a client sends.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, streams_with_producers: 0 }
+        Self { limits, json_budget: json::Budget::default(), streams_with_producers: 0 }
+    }
+
+    /// For a file or a primary's data, in which a value may be larger than a client could make it.
+    pub fn for_stored(limits: Limits) -> Self {
+        Self { json_budget: json::Budget::unlimited(), ..Self::new(limits) }
     }
 
     /// Whether DUMP's payload has a version that is known, and the right checksum.
@@ -123,7 +130,7 @@ impl Decoder {
             | STREAM_WITH_ACTIVITY
             | STREAM_WITH_PRODUCERS
             | STREAM_WITH_RELEASED => entry(key, self.stream(kind, input)?),
-            MODULE => Some(module::value(key, input)?),
+            MODULE => Some(module::value(key, input, &self.json_budget)?),
             _ => return Err(skip::unsupported(kind, input)),
         })
     }

@@ -44,6 +44,11 @@ impl Encoder {
         }
     }
 
+    /// Has it write Valkey 9's format instead of Redis's.
+    pub fn write_for_valkey(&mut self) {
+        self.version = Version::VALKEY;
+    }
+
     /// The oldest version that holds all that has been written.
     pub fn version(&self) -> Version {
         self.version
@@ -53,6 +58,17 @@ impl Encoder {
     pub fn dump(mut self, entry: &Entry) -> Vec<u8> {
         self.kind(entry);
         self.value(entry, &mut |_| ());
+        self.into_payload()
+    }
+
+    /// As [`Self::dump`], but a hash comes without its fields' deadlines.
+    pub fn dump_without_field_deadlines(mut self, entry: &Entry) -> Vec<u8> {
+        let Some(hash) = entry.get::<Hash>() else { return self.dump(entry) };
+        self.bytes.push(kind::HASH);
+        self.each(hash.len(), hash.iter(), &mut |_| (), |this, field| {
+            this.string(field.name);
+            this.string(field.value);
+        });
         self.into_payload()
     }
 
@@ -130,6 +146,9 @@ impl Encoder {
             store::Type::List => (kind::LIST, Version::COMMON),
             store::Type::Set => (kind::SET, Version::COMMON),
             store::Type::SortedSet => (kind::ZSET, Version::COMMON),
+            store::Type::Hash if timed() && self.version.is_valkey() => {
+                (kind::EARLY_TIMED_HASH, Version::VALKEY)
+            }
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
             store::Type::Hash => (kind::HASH, Version::COMMON),
             store::Type::Json | store::Type::Bloom => (kind::MODULE, Version::COMMON),
@@ -171,6 +190,13 @@ impl Encoder {
 
     fn hash(&mut self, hash: &Hash, drain: Drain) {
         let earliest = hash.next_deadline();
+        if earliest.is_some() && self.version.is_valkey() {
+            return self.each(hash.len(), hash.iter(), drain, |this, field| {
+                this.string(field.name);
+                this.string(field.value);
+                this.bytes.extend(field.deadline.map_or(-1, |it| it as i64).to_le_bytes());
+            });
+        }
         self.bytes.extend(earliest.iter().flat_map(|earliest| earliest.to_le_bytes()));
         self.each(hash.len(), hash.iter(), drain, |this, field| {
             if let Some(earliest) = earliest {

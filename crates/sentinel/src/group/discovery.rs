@@ -157,6 +157,7 @@ impl Group {
             (member.server.repointing, member.server.astray_since) = (Repointing::NotBegun, None);
             (member.server.asked_at, member.greeted_at) = (None, None);
             member.server.report.replicas.clear();
+            member.server.restart = None;
             member.peer.agreed_at = None;
             if member.kind != Kind::Peer {
                 // So that one which is down is announced again, under its new description.

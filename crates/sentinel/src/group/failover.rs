@@ -112,30 +112,43 @@ impl Group {
     }
 
     pub fn best_replica(&self, cx: &Shared) -> Option<usize> {
+        let mut fit = self.indexes(Kind::Replica);
+        fit.retain(|&index| self.is_fit(cx, &self.members[index]));
+        fit.into_iter().min_by_key(|&index| {
+            let member = &self.members[index];
+            let report = &member.server.report;
+            // The offset of a former primary that has not synced since belongs to another history.
+            let is_astray = !member.server.has_followed;
+            (
+                !self.has_more(member),
+                is_astray,
+                report.priority,
+                Reverse(report.offset),
+                &report.run_id,
+            )
+        })
+    }
+
+    /// Whether a replica may be promoted.
+    pub(super) fn is_fit(&self, cx: &Shared, member: &Member) -> bool {
         let Member { pulse, server, .. } = &self.members[PRIMARY];
         // Silence counts too, as in TILT it goes unjudged.
-        let failed_at = pulse.silent_since.into_iter().chain(pulse.down_since).min();
-        let mut outage = failed_at.map_or(0, |at| cx.now - at);
+        let restarted_at =
+            server.restart.filter(|_| self.has_more(member)).map(|it| it.last_alive_at);
+        let failed_at =
+            [pulse.silent_since, pulse.down_since, restarted_at].into_iter().flatten().min();
+        let mut outage = failed_at.map_or(0, |at| cx.now.saturating_sub(at));
         if !server.report.is_primary {
             outage = outage.max(server.role_gap.saturating_add(cx.now - server.role_since));
         }
         let allowance = outage.saturating_add(UNLINKED_ALLOWANCE * self.options.down_after);
         let lately = 5 * cx.periods.ping;
         let report_age = if pulse.down_since.is_some() { lately } else { 3 * cx.periods.info };
-        let is_fit = |member: &Member| {
-            member.is_reachable()
-                && cx.now - member.pulse.replied_well_at <= lately
-                && member.has_reported_since(cx.now.saturating_sub(report_age))
-                && member.server.report.priority > 0
-                && member.server.report.unlinked_for() <= allowance
-        };
-        let fit = self.indexes(Kind::Replica).into_iter().filter(|&it| is_fit(&self.members[it]));
-        fit.min_by_key(|&index| {
-            let server = &self.members[index].server;
-            // The offset of a former primary that has not synced since belongs to another history.
-            let report = &server.report;
-            (!server.has_followed, report.priority, Reverse(report.offset), &report.run_id)
-        })
+        member.is_reachable()
+            && cx.now - member.pulse.replied_well_at <= lately
+            && member.has_reported_since(cx.now.saturating_sub(report_age))
+            && member.server.report.priority > 0
+            && member.server.report.unlinked_for() <= allowance
     }
 
     fn promote(
@@ -190,7 +203,8 @@ impl Group {
         // The hellos go first, as an order drops every subscriber of its server.
         (0..self.members.len()).for_each(|index| self.probe(cx, index));
         // A primary that is still alive would go on taking writes, only to lose them.
-        if self.members[PRIMARY].is_reachable() {
+        let old = &self.members[PRIMARY];
+        if old.is_reachable() || old.commands.is_open() && old.server.restart.is_some() {
             let [old, new] = [PRIMARY, promoted].map(|index| &self.members[index].address);
             let name = replica_name(&cx.shown(old));
             let detail = format!("slave {name} {}{}", place(cx, old), self.suffix(cx, new));

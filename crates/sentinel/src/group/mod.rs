@@ -4,9 +4,11 @@ mod discovery;
 mod election;
 mod failover;
 mod repair;
+mod restart;
 mod watch;
 
 pub(crate) use failover::{Failover, Phase};
+pub use watch::is_own_client_name;
 
 use crate::address::Address;
 use crate::io::{Level, Millis, Words};
@@ -85,6 +87,7 @@ impl Group {
         if self.is_settled(cx) {
             self.discover_replicas(cx);
             if cx.tilt_since.is_none() {
+                self.review_restart(cx);
                 (0..self.members.len()).for_each(|index| self.judge(cx, index));
                 self.weigh_opinions(cx);
                 self.consider_standing(cx);

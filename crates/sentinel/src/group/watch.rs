@@ -18,6 +18,14 @@ const EAGER_INFO: Millis = 50;
 /// And for any other replica, while something is amiss.
 const ALERT_INFO: Millis = 1000;
 
+/// How the name of a link for commands ends. Redis's sentinels end theirs with only `-cmd`.
+const COMMANDS_SUFFIX: &str = "-russet-cmd";
+
+/// Whether a client of this name is one of Russet's sentinels.
+pub fn is_own_client_name(name: &[u8]) -> bool {
+    name.starts_with(b"sentinel-") && name.ends_with(COMMANDS_SUFFIX.as_bytes())
+}
+
 impl Group {
     pub(super) fn keep_links(&mut self, cx: &mut Shared, index: usize) {
         let (member, down_after) = (&mut self.members[index], self.options.down_after);
@@ -57,8 +65,8 @@ impl Group {
             let login = [&b"AUTH"[..], user, password].into_iter().filter(|it| !it.is_empty());
             greeting.push((login.map(<[u8]>::to_vec).collect(), Expected::Success("AUTH")));
         }
-        let name =
-            format!("sentinel-{:.8}-{}", cx.id, if is_for_commands { "cmd" } else { "pubsub" });
+        let suffix = if is_for_commands { COMMANDS_SUFFIX } else { "-pubsub" };
+        let name = format!("sentinel-{:.8}{suffix}", cx.id);
         greeting.push((words(["CLIENT", "SETNAME", &name]), Expected::Nothing));
         if is_peer {
             greeting.push((words(["SENTINEL", "MYID"]), Expected::Id));
@@ -178,13 +186,15 @@ impl Group {
             server.astray_since = None;
         }
         server.has_followed = server.has_followed && !has_restarted || !report.is_primary;
-        (server.info, server.reported_at) = (Some(info), Some(sent_at));
+        server.info = Some(info);
+        let earlier_at = server.reported_at.replace(sent_at);
 
         let role = if report.is_primary { Kind::Primary } else { Kind::Replica };
         let event = if role == *kind { "+role-change" } else { "-role-change" };
         if let Some(upstream) = &report.upstream {
             cx.look_up(upstream);
         }
+        self.note_history(cx, index, &earlier, earlier_at);
         if has_restarted {
             self.tell(cx, Level::Notice, "+reboot", index);
         }
@@ -236,15 +246,18 @@ impl Group {
             }
         };
         let usual = if is_amiss { ALERT_INFO } else { Millis::MAX };
-        cx.periods.info.min(if self.is_waiting_for(index) { EAGER_INFO } else { usual })
+        let is_urgent = self.is_waiting_for(index) || self.holds_up_restart_verdict(index);
+        cx.periods.info.min(if is_urgent { EAGER_INFO } else { usual })
     }
 
     /// Decides whether a member is subjectively down.
     pub(super) fn judge(&mut self, cx: &mut Shared, index: usize) {
+        let is_behind = index == PRIMARY && self.is_primary_behind(cx);
         let (Member { pulse, server, .. }, options) = (&mut self.members[index], &self.options);
         let mut has_lasted =
             |since: Option<Millis>, time| since.is_some_and(|since| cx.has_come(since + time));
         let is_down = has_lasted(pulse.silent_since, options.down_after)
+            || is_behind
             || options.reboot_down_after > 0
                 && has_lasted(pulse.loading_since, options.reboot_down_after)
             || index == PRIMARY

@@ -8,6 +8,7 @@ mod world;
 
 use std::panic::catch_unwind;
 
+use server::Disk;
 use world::{Plan, World};
 
 const TILT_PERIOD: u64 = 30_000;
@@ -40,6 +41,7 @@ fn simulate(seed: u64) -> [usize; 5] {
     let mut world = World::new(seed, plan);
     for (node, server) in world.servers.iter_mut().enumerate() {
         (server.can_rewrite, server.sync_time) = (random.u8(..4) > 0, random.u64(..1500));
+        server.disk = random.choice([Disk::Aof, Disk::Snapshot(500), Disk::Nothing]).unwrap();
         server.priority =
             random.choice(&[0, 10, 100, 100][usize::from(node < 2)..]).copied().unwrap();
     }

@@ -2,7 +2,7 @@
 
 use russet_sentinel::Value;
 
-use crate::server::text;
+use crate::server::{Disk, text};
 use crate::world::{PORT, Plan, World, host};
 
 /// Nodes 0 to 3 are servers, and 4 to 6 sentinels.
@@ -232,4 +232,70 @@ fn a_primary_that_comes_back_as_a_replica_of_its_replica_is_replaced() {
     world.run(2000);
     world.call(4, "SENTINEL SET m quorum 1");
     assert!(world.run_until(30_000, |it| it.agreed_primary().is_some()));
+}
+
+/// Has the primary crash, come back before anyone finds it down, and load for a while.
+fn restart_primary(world: &mut World, disk: Disk, load_time: u64) {
+    world.run(12_000);
+    world.kill(0);
+    world.servers[0].disk = disk;
+    world.servers[0].loads_until = world.now + load_time;
+    world.start(0);
+}
+
+#[test]
+fn a_primary_that_restarts_is_replaced_only_if_it_has_lost_data() {
+    for (disk, load_time, promotions) in [
+        (Disk::Nothing, 0, 1),
+        (Disk::Snapshot(500), 0, 1),
+        (Disk::Snapshot(500), 90_000, 1),
+        (Disk::Snapshot(0), 0, 0),
+        (Disk::Aof, 3000, 0),
+    ] {
+        let mut world = World::new(14, USUAL);
+        restart_primary(&mut world, disk, load_time);
+        let (offset, loaded_at) = (world.servers[1].offset, world.now + load_time);
+        world.run(load_time + 40_000);
+        let promoted = world.times("+promoted-slave");
+        assert_eq!(promoted.len(), promotions);
+        assert!(promoted.iter().all(|at| at - loaded_at < 1500), "{promoted:?}");
+        let primary = world.agreed_primary().unwrap();
+        assert!(world.servers[primary].offset >= offset + 38_000);
+    }
+}
+
+#[test]
+fn after_a_restart_a_replica_that_has_kept_the_data_comes_first() {
+    let mut world = World::new(15, USUAL);
+    world.servers[1].priority = 1;
+    world.servers[1].disk = Disk::Nothing;
+    world.servers[3].priority = 0;
+    restart_primary(&mut world, Disk::Nothing, 0);
+    world.kill(1);
+    world.start(1);
+    world.run(10_000);
+    assert_eq!(world.agreed_primary(), Some(2));
+}
+
+#[test]
+fn a_backup_is_restored_by_restarting_every_server() {
+    let mut world = World::new(16, USUAL);
+    restart_primary(&mut world, Disk::Snapshot(5000), 0);
+    for node in 1..4 {
+        world.kill(node);
+        world.servers[node].disk = Disk::Snapshot(0);
+        world.start(node);
+    }
+    world.run(40_000);
+    assert_eq!((world.agreed_primary(), world.orders), (Some(0), 0));
+}
+
+#[test]
+fn a_sentinel_that_restarts_with_the_primary_replaces_it_too() {
+    let mut world = World::new(17, Plan { sentinels: 1, quorum: 1, ..USUAL });
+    restart_primary(&mut world, Disk::Nothing, 0);
+    world.kill(4);
+    world.start(4);
+    world.run(5000);
+    assert_eq!(world.times("+promoted-slave").len(), 1);
 }

@@ -227,10 +227,11 @@ impl World {
                     let source = self.servers[node].upstream.filter(|&it| {
                         let is_fit =
                             self.servers[it].upstream.is_none() || self.servers[it].is_linked;
-                        is_fit && self.nodes[it].is_up && !self.is_cut(it, node)
+                        let is_loaded = self.now >= self.servers[it].loads_until;
+                        is_fit && is_loaded && self.nodes[it].is_up && !self.is_cut(it, node)
                     });
-                    let offset = source.map(|it| self.servers[it].offset);
-                    self.servers[node].replicate(self.now, offset);
+                    let source = source.map(|it| self.servers[it].clone());
+                    self.servers[node].replicate(self.now, source.as_ref());
                 }
                 self.schedule(REPLICATION_PERIOD, Step::Replicate);
             }

@@ -1,27 +1,29 @@
 //! The hash type: fields with values, any of which may have a deadline.
 
+mod large;
 mod small;
 #[cfg(test)]
 mod tests;
 
+use large::LargeHash;
 use small::Small;
 
 use crate::either::Either::{Left, Right};
+use crate::footprint::allocated;
 use crate::key::Key;
 use crate::large::{Large, MemberRef};
 use crate::limits::Limits;
 use crate::packed::Packed;
 use crate::table::Cursor;
 
-/// A field that is due stays visible until [`Hash::pop_due`] takes it.
+/// A field that is due stays visible until [`Hash::take_due`] takes it or [`Hash::hide_due`] hides it.
 #[derive(Default)]
 pub struct Hash(Form);
 
 enum Form {
     Plain(Small<false>),
     Timed(Small<true>),
-    /// Deadlines are the members' scores: an `f64` holds 48 bits exactly.
-    Large(Box<Large>),
+    Large(Box<LargeHash>),
 }
 
 impl Default for Form {
@@ -44,11 +46,24 @@ impl<'a> Field<'a> {
         let deadline = member.score().map(|score| score as u64);
         Self { name: member.name(), value: member.value(), deadline }
     }
+
+    pub fn is_due(&self, now_ms: u64) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= now_ms)
+    }
 }
 
 impl Hash {
     /// The latest deadline that a field can have.
     pub const MAX_DEADLINE: u64 = (1 << 48) - 1;
+
+    /// How many fields it holds, the hidden ones too.
+    #[inline]
+    pub fn stored_len(&self) -> usize {
+        match &self.0 {
+            Form::Large(large) => large.members.len(),
+            _ => self.len(),
+        }
+    }
 
     #[inline]
     pub fn len(&self) -> usize {
@@ -68,7 +83,10 @@ impl Hash {
     pub fn heap_bytes(&self) -> usize {
         match &self.0 {
             Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.heap_bytes(),
-            Form::Large(large) => large.heap_bytes(),
+            Form::Large(large) => {
+                let extra = allocated(size_of::<LargeHash>()) - allocated(size_of::<Large>());
+                large.members.heap_bytes() + extra
+            }
         }
     }
 
@@ -76,6 +94,11 @@ impl Hash {
     #[inline]
     pub fn is_large(&self) -> bool {
         matches!(self.0, Form::Large(_))
+    }
+
+    /// Whether [`Self::random`] takes constant time.
+    pub fn picks_quickly(&self) -> bool {
+        matches!(&self.0, Form::Large(large) if !large.is_sparse())
     }
 
     pub fn encoding(&self) -> &'static str {
@@ -91,13 +114,13 @@ impl Hash {
     pub fn prefetch(&self) {
         match &self.0 {
             Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.prefetch(),
-            Form::Large(large) => large.prefetch(),
+            Form::Large(large) => large.members.prefetch(),
         }
     }
 
     #[inline]
     pub fn large(&self) -> Option<&Large> {
-        if let Form::Large(large) = &self.0 { Some(large) } else { None }
+        if let Form::Large(large) = &self.0 { Some(&large.members) } else { None }
     }
 
     /// An independent copy. A large one shares each block until either hash writes to it.
@@ -121,7 +144,7 @@ impl Hash {
         match &self.0 {
             Form::Plain(small) => small.get(name),
             Form::Timed(small) => small.get(name),
-            Form::Large(large) => large.get(name).map(Field::of),
+            Form::Large(large) => large.get(name),
         }
     }
 
@@ -136,14 +159,14 @@ impl Hash {
         match &self.0 {
             Form::Plain(small) => Left(small.iter_from(0)),
             Form::Timed(small) => Right(Left(small.iter_from(0))),
-            Form::Large(large) => Right(Right(large.iter().map(Field::of))),
+            Form::Large(large) => Right(Right(large.iter())),
         }
     }
 
     /// Visits a few fields, or all of a small hash, and returns where to go on.
-    pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Field<'a>)) -> Cursor {
+    pub fn scan<'a>(&'a self, cursor: Cursor, visit: impl FnMut(Field<'a>)) -> Cursor {
         if let Form::Large(large) = &self.0 {
-            return large.scan(cursor, |member| visit(Field::of(member)));
+            return large.scan(cursor, visit);
         }
         self.iter().for_each(visit);
         Cursor::default()
@@ -152,7 +175,7 @@ impl Hash {
     /// Any field, each as likely as the next. It takes linear time in a small hash.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Field<'_>> {
         match &self.0 {
-            Form::Large(large) => large.random(rng).map(Field::of),
+            Form::Large(large) => large.random(rng),
             _ => self.iter().nth(rng.usize(..self.len().max(1))),
         }
     }
@@ -181,7 +204,7 @@ impl Hash {
             Form::Timed(small) if fits(&small.0, small.len()) => {
                 small.set(name, value, keep_deadline)
             }
-            Form::Large(large) => return set_large(large, name, value, keep_deadline),
+            Form::Large(large) => return large.set(name, value, keep_deadline),
             _ => {
                 self.enlarge();
                 return self.set(name, value, keep_deadline, limits);
@@ -195,9 +218,9 @@ impl Hash {
 
     #[cold]
     fn enlarge(&mut self) {
-        let mut large = Box::<Large>::default();
+        let mut large = Box::<LargeHash>::default();
         for Field { name, value, deadline } in self.iter() {
-            large.add(Key::new(name), value, deadline.map(|deadline| deadline as f64));
+            large.members.add(Key::new(name), value, deadline.map(|deadline| deadline as f64));
         }
         self.0 = Form::Large(large);
     }
@@ -207,7 +230,7 @@ impl Hash {
         match &mut self.0 {
             Form::Plain(small) => small.remove(name),
             Form::Timed(small) => small.remove(name),
-            Form::Large(large) => large.remove(name),
+            Form::Large(large) => large.members_mut().remove(name),
         }
     }
 
@@ -226,6 +249,7 @@ impl Hash {
             }
             Form::Timed(small) => small.set_deadline(name, deadline),
             Form::Large(large) => {
+                let large = large.members_mut();
                 let Some((place, _)) = large.find(Key::new(name)) else { return false };
                 large.update(place, None, deadline.map(|deadline| deadline as f64));
                 true
@@ -239,30 +263,42 @@ impl Hash {
         match &self.0 {
             Form::Plain(_) => None,
             Form::Timed(small) => small.iter_from(0).filter_map(|field| field.deadline).min(),
-            Form::Large(large) => large.order().first().map(|(_, score)| score as u64),
+            Form::Large(large) => large.members.order().first().map(|(_, score)| score as u64),
         }
     }
 
-    /// Removes the field with the earliest deadline if that is `now_ms` or before, and returns its
-    /// name and value.
-    pub fn pop_due(&mut self, now_ms: u64) -> Option<(Vec<u8>, Vec<u8>)> {
-        let deadline = self.next_deadline().filter(|&deadline| deadline <= now_ms)?;
-        let due = match &self.0 {
-            Form::Large(large) => Field::of(large.order().first()?.0),
-            _ => self.iter().find(|field| field.deadline == Some(deadline))?,
-        };
-        let (name, value) = (due.name.to_vec(), due.value.to_vec());
-        self.remove(&name);
-        Some((name, value))
+    /// How many fields have a deadline of `now_ms` or before.
+    pub fn count_due(&self, now_ms: u64) -> usize {
+        match &self.0 {
+            Form::Large(large) => large.count_due(now_ms),
+            _ => self.iter().filter(|field| field.is_due(now_ms)).count(),
+        }
     }
-}
 
-fn set_large(large: &mut Large, name: &[u8], value: &[u8], keep_deadline: bool) -> bool {
-    let key = Key::new(name);
-    let Some((place, old)) = large.find(key) else {
-        large.add(key, value, None);
-        return true;
-    };
-    large.update(place, Some(value), old.score().filter(|_| keep_deadline));
-    false
+    /// Removes up to `most` due fields, earliest first, and gives their names and values.
+    pub fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+        match &mut self.0 {
+            Form::Plain(_) => Vec::new(),
+            Form::Timed(small) => small.take_due(now_ms, most),
+            Form::Large(large) => large.take_due(now_ms, most),
+        }
+    }
+
+    /// Has a large hash read as if its due fields were gone, in logarithmic time. It must not be
+    /// changed before [`Self::show_all`]. A small hash hides nothing.
+    pub fn hide_due(&mut self, now_ms: u64) {
+        if let Form::Large(large) = &mut self.0 {
+            large.hide_due(now_ms);
+        }
+    }
+
+    pub fn show_all(&mut self) {
+        if let Form::Large(large) = &mut self.0 {
+            large.hidden = 0;
+        }
+    }
+
+    pub fn hides_fields(&self) -> bool {
+        matches!(&self.0, Form::Large(large) if large.hidden > 0)
+    }
 }

@@ -71,6 +71,24 @@ impl Small<false> {
 }
 
 impl Small<true> {
+    /// Removes up to `most` due fields, earliest first, and gives their names and values.
+    pub(super) fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let fields = self.iter_from(0).enumerate();
+        let mut due: Vec<_> = fields.filter(|(_, field)| field.is_due(now_ms)).collect();
+        due.sort_by_key(|(_, field)| field.deadline);
+        due.truncate(most);
+        let mut is_taken = vec![false; self.len()];
+        due.iter().for_each(|&(index, _)| is_taken[index] = true);
+        let due = due.iter().map(|(_, it)| (it.name.to_vec(), it.value.to_vec())).collect();
+
+        let strings = self.0.iter_from(0).enumerate();
+        let kept = strings.filter(|(index, _)| !is_taken[index / Self::STRIDE]);
+        let mut packed = Packed::default();
+        packed.splice(0, 0, &kept.map(|(_, string)| string).collect::<Vec<_>>());
+        self.0 = packed;
+        due
+    }
+
     /// Returns whether the field exists.
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) -> bool {
         let Some(offset) = self.find(name) else { return false };

@@ -20,7 +20,7 @@ fn assert_same(hash: &Hash, model: &Model) {
         cursor = hash.scan(cursor, |field| scanned.push(field));
     }
     if let Form::Large(large) = &hash.0 {
-        large.audit();
+        large.members.audit();
         for fields in [&mut expected, &mut listed, &mut scanned] {
             fields.sort_by_key(|field| field.name);
         }
@@ -52,14 +52,19 @@ fn change(hash: &mut Hash, model: &mut Model, rng: &mut Rng, names: usize, limit
         }
         _ => {
             let now = rng.u64(..30);
-            let due = hash.next_deadline().filter(|&deadline| deadline <= now);
-            let popped = hash.pop_due(now).map(|(name, value)| {
+            let mut due: Vec<_> =
+                model.iter().filter_map(|it| it.2).filter(|&it| it <= now).collect();
+            assert_eq!(hash.count_due(now), due.len());
+            let most = rng.usize(..3);
+            due.sort_unstable();
+            due.truncate(most);
+            let taken = hash.take_due(now, most).into_iter().map(|(name, value)| {
                 let index = model.iter().position(|(other, ..)| *other == name).unwrap();
                 let (_, expected, deadline) = model.remove(index);
                 assert_eq!(value, expected);
-                deadline
+                deadline.unwrap()
             });
-            assert_eq!(popped, due.map(Some));
+            assert_eq!(taken.collect::<Vec<_>>(), due);
         }
     }
     assert_eq!(hash.len(), model.len());
@@ -112,4 +117,35 @@ fn the_small_form_ends_at_each_limit() {
         encoding(3, 500_000, Limits { entries: usize::MAX, value: usize::MAX }),
         "hashtable"
     );
+}
+
+#[test]
+fn a_large_hash_reads_as_if_its_hidden_fields_were_gone() {
+    let mut rng = Rng::with_seed(5);
+    for untimed_in_100 in [0, 2, 50] {
+        let (mut hash, mut model) = (Hash::default(), Model::new());
+        for name in (0..600).map(|number: u32| number.to_string().into_bytes()) {
+            let deadline = (rng.u8(..100) >= untimed_in_100).then(|| rng.u64(1..=100));
+            hash.insert(&name, b"v", LIMITS);
+            hash.set_deadline(&name, deadline);
+            model.push((name, b"v".to_vec(), deadline));
+        }
+        for now in [0, 1, 50, 95, 100] {
+            hash.hide_due(now);
+            let (due, live): (Model, Model) =
+                model.iter().cloned().partition(|it| it.2.is_some_and(|deadline| deadline <= now));
+            assert_same(&hash, &live);
+            assert_eq!((hash.len(), hash.stored_len()), (live.len(), model.len()));
+            assert!(due.iter().all(|(name, ..)| hash.field(name).is_none()));
+            for _ in 0..20 {
+                assert_eq!(
+                    hash.random(&mut rng).map(|it| it.is_due(now)),
+                    live.first().map(|_| false)
+                );
+            }
+            assert_same(&hash.share(), &model);
+            hash.show_all();
+            assert_same(&hash, &model);
+        }
+    }
 }

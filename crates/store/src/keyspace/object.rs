@@ -137,7 +137,7 @@ macro_rules! objects {
 objects! {
     3: Blob is String, length Blob::len, block Blob::block,
         vacant |_| false, deadline |_| None;
-    4: Hash is Hash, length Hash::len, block Hash::block,
+    4: Hash is Hash, length Hash::stored_len, block Hash::block,
         vacant Hash::is_empty, deadline Hash::next_deadline;
     5: Set is Set, length Set::len, block Set::block,
         vacant Set::is_empty, deadline |_| None;

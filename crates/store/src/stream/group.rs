@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::consumers::{Consumer, ConsumerId, Consumers};
 use super::shared_map::SharedMap;
-use super::{StreamEntries, StreamId};
+use super::{MAX_COUNT, StreamEntries, StreamId};
 
 /// An entry that was delivered and not acknowledged. The stream may no longer have it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Group {
         let missed_none = self.last_delivered >= entries.first_id()
             && !entries.has_gaps_from(self.last_delivered);
         self.entries_read = match self.entries_read {
-            Some(read) if missed_none => Some(read.saturating_add(1)),
+            Some(read) if missed_none => Some(read.saturating_add(1).min(MAX_COUNT)),
             _ => entries.added_up_to(id),
         };
         self.last_delivered = id;
@@ -153,7 +153,8 @@ impl Group {
         true
     }
 
-    fn set_pending(&mut self, id: StreamId, pending: Pending) {
+    fn set_pending(&mut self, id: StreamId, mut pending: Pending) {
+        pending.delivery_count = pending.delivery_count.min(MAX_COUNT);
         let serial = self.next_serial;
         self.next_serial += 1;
         self.turns.insert(pending.turn(serial), id);

@@ -28,6 +28,9 @@ use crate::shared_bytes::SharedBytes;
 /// Redis's limit on an entry's names and values together, and on a block.
 const MAX_BYTES: usize = 1 << 30;
 
+/// Where a stream's counters stop, because commands and the log give them as signed integers.
+const MAX_COUNT: u64 = i64::MAX as u64;
+
 /// Where a block of a stream ends. A limit of 0 is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StreamLimits {
@@ -134,7 +137,7 @@ impl Stream {
         }
         entries.blocks.append(id, fields, limits);
         entries.history.last_id = id;
-        entries.history.entries_added = entries.history.entries_added.saturating_add(1);
+        entries.history.entries_added = (entries.history.entries_added + 1).min(MAX_COUNT);
         Ok(())
     }
 
@@ -145,7 +148,8 @@ impl Stream {
         let entries = &mut self.0.entries;
         let fits = entries.iter().next_back().is_none_or(|last| last.id <= history.last_id);
         if fits {
-            entries.history = history;
+            let entries_added = history.entries_added.min(MAX_COUNT);
+            entries.history = StreamHistory { entries_added, ..history };
         }
         fits
     }

@@ -40,13 +40,15 @@ fn is_set(bytes: &[u8], offset: usize) -> bool {
 }
 
 fn getbit(ctx: &mut Context, args: Args) -> Result {
-    let (offset, mut digits) = (parse_offset(args[2], 1, &ctx.config)?, itoa::Buffer::new());
+    let (offset, mut digits) =
+        (parse_offset(args[2], 1, ctx.max_string_len())?, itoa::Buffer::new());
     ctx.reply.flag(is_set(bytes_of(ctx.db.read_text(args.key(1))?, &mut digits), offset));
     Ok(())
 }
 
 fn setbit(ctx: &mut Context, args: Args) -> Result {
-    let (offset, mut digits) = (parse_offset(args[2], 1, &ctx.config)?, itoa::Buffer::new());
+    let (offset, mut digits) =
+        (parse_offset(args[2], 1, ctx.max_string_len())?, itoa::Buffer::new());
     let new = match args[3] {
         b"0" => false,
         b"1" => true,

@@ -7,7 +7,6 @@ use store::parse_integer;
 
 use super::{bytes_of, family, parse_offset};
 use crate::commands::prelude::*;
-use crate::config::Config;
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("bitfield", -2, WRITE | DENY_OOM, bitfield)
@@ -54,7 +53,7 @@ struct Field {
 }
 
 impl Field {
-    fn parse(encoding: &[u8], offset: &[u8], config: &Config) -> Result<Self> {
+    fn parse(encoding: &[u8], offset: &[u8], max_len: usize) -> Result<Self> {
         let (signed, width) = match encoding.split_first().map(|(&s, n)| (s, parse_integer(n))) {
             Some((b'i', Some(width @ 1..=64))) => (true, width as usize),
             Some((b'u', Some(width @ 1..=63))) => (false, width as usize),
@@ -66,8 +65,8 @@ impl Field {
             }
         };
         let offset = match offset.strip_prefix(b"#") {
-            Some(index) => parse_offset(index, width, config)?,
-            None => parse_offset(offset, 1, config)?,
+            Some(index) => parse_offset(index, width, max_len)?,
+            None => parse_offset(offset, 1, max_len)?,
         };
         Ok(Self { offset, width, signed })
     }
@@ -127,13 +126,13 @@ enum Action {
 struct Steps(SmallVec<[(Field, Action); 8]>);
 
 impl Steps {
-    fn parse(args: Args, config: &Config) -> Result<Self> {
+    fn parse(args: Args, max_len: usize) -> Result<Self> {
         let (mut options, mut steps, mut overflow) =
             (args.options(2), SmallVec::new(), Overflow::Wrap);
         while let Some(name) = options.keyword() {
             let action: fn(i64, Overflow) -> Action = match (name.bytes(), options.rest().len()) {
                 (b"GET", 2..) => {
-                    let field = Field::parse(options.value()?, options.value()?, config)?;
+                    let field = Field::parse(options.value()?, options.value()?, max_len)?;
                     steps.push((field, Action::Get));
                     continue;
                 }
@@ -150,7 +149,7 @@ impl Steps {
                 (b"INCRBY", 3..) => Action::Increment,
                 _ => return Err(Error::Syntax),
             };
-            let field = Field::parse(options.value()?, options.value()?, config)?;
+            let field = Field::parse(options.value()?, options.value()?, max_len)?;
             steps.push((field, action(options.integer()?, overflow)));
         }
         Ok(Self(steps))
@@ -211,7 +210,7 @@ impl Steps {
 }
 
 fn bitfield(ctx: &mut Context, args: Args) -> Result {
-    let steps = Steps::parse(args, &ctx.config)?;
+    let steps = Steps::parse(args, ctx.max_string_len())?;
     match steps.written_len() {
         Some(len) => steps.write(ctx, args.key(1), len),
         None => steps.read(ctx, args.key(1)),
@@ -219,7 +218,7 @@ fn bitfield(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn bitfield_ro(ctx: &mut Context, args: Args) -> Result {
-    let steps = Steps::parse(args, &ctx.config)?;
+    let steps = Steps::parse(args, ctx.max_string_len())?;
     match steps.written_len() {
         Some(_) => Err(Error::message("BITFIELD_RO only supports the GET subcommand")),
         None => steps.read(ctx, args.key(1)),

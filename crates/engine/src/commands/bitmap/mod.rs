@@ -8,7 +8,6 @@ mod kernels;
 use store::parse_integer;
 
 use super::prelude::*;
-use crate::config::Config;
 
 const fn family(commands: &'static [Command]) -> Family {
     Family { group: "bitmap", category: acl::BITMAP, commands }
@@ -16,10 +15,10 @@ const fn family(commands: &'static [Command]) -> Family {
 
 /// An offset in bits, from one in units of `width` bits. It lies within the longest string.
 #[inline]
-fn parse_offset(word: &[u8], width: usize, config: &Config) -> Result<usize> {
+fn parse_offset(word: &[u8], width: usize, max_len: usize) -> Result<usize> {
     parse_integer(word)
         .and_then(|units| usize::try_from(units.checked_mul(width as i64)?).ok())
-        .filter(|offset| offset / 8 < config.proto_max_bulk_len)
+        .filter(|offset| offset / 8 < max_len)
         .ok_or(Error::message("bit offset is not an integer or out of range"))
 }
 

@@ -17,7 +17,8 @@ pub(super) trait Collection: Typed {
     type Member<'a>: Copy;
 
     fn len(&self) -> usize;
-    fn is_large(&self) -> bool;
+    /// Whether [`Self::random`] takes constant time.
+    fn picks_quickly(&self) -> bool;
     fn members(&self) -> impl Iterator<Item = Self::Member<'_>>;
     fn random(&self, rng: &mut Rng) -> Option<Self::Member<'_>>;
     fn scan<'a>(&'a self, cursor: Cursor, visit: impl FnMut(Self::Member<'a>)) -> Cursor;
@@ -63,7 +64,7 @@ pub(super) fn len<C: Collection>(ctx: &mut Context, args: Args) -> Result {
 /// HDEL, SREM and ZREM.
 pub(super) fn remove<C: Collection>(ctx: &mut Context, args: Args, event: Event) -> Result {
     let mut removed = 0;
-    if let Some(mut collection) = ctx.db.edit::<C>(args.key(1))? {
+    if let Some(mut collection) = ctx.db.slot_for_fields(args.key(1), &args[2..])?.edit::<C>()? {
         removed = args[2..].iter().filter(|name| collection.remove(name)).count();
         if removed > 0 {
             collection.changed(event);

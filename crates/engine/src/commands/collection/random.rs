@@ -68,7 +68,8 @@ fn endless_picks<'a, C: Collection>(
     collection: &'a C,
     rng: &mut Rng,
 ) -> impl Iterator<Item = C::Member<'a>> {
-    let listed: Option<Vec<_>> = (!collection.is_large()).then(|| collection.members().collect());
+    let listed: Option<Vec<_>> =
+        (!collection.picks_quickly()).then(|| collection.members().collect());
     std::iter::from_fn(move || match &listed {
         Some(members) => rng.choice(members).copied(),
         None => collection.random(rng),
@@ -83,7 +84,7 @@ fn pick_distinct<'a, C: Collection>(
     mut visit: impl FnMut(&C::Member<'a>),
 ) {
     // Drawing again after a repeat is cheap only while most members are still free.
-    if collection.is_large() && wanted < collection.len() / 3 {
+    if collection.picks_quickly() && wanted < collection.len() / 3 {
         let mut seen = AHashSet::<SmallVec<[u8; 24]>>::with_capacity(wanted);
         let fresh =
             endless_picks(collection, rng).filter(|member| seen.insert(C::name(member).into()));

@@ -2,7 +2,7 @@
 
 use store::{Field, Hash};
 
-use super::{HDEL, HSET, family, limits};
+use super::{HDEL, HSET, edit, family, limits};
 use crate::commands::collection::{self, random};
 use crate::commands::prelude::*;
 use crate::db::Db;
@@ -118,10 +118,10 @@ fn hmget(ctx: &mut Context, args: Args) -> Result {
 fn store_pairs(ctx: &mut Context, args: Args) -> Result<usize> {
     let (pairs, []) = args[2..].as_chunks() else { return Err(ctx.wrong_arity()) };
     let limits = limits(&ctx.config);
-    let mut edit = ctx.db.edit_or_create::<Hash>(args.key(1))?;
-    let hash = &mut *edit;
+    let mut guard = edit(&mut ctx.db, args)?;
+    let hash = &mut *guard;
     let added = pairs.iter().filter(|[name, value]| hash.insert(name, value, limits)).count();
-    edit.changed(HSET);
+    guard.changed(HSET);
     Ok(added)
 }
 
@@ -134,7 +134,7 @@ fn hmset(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn hsetnx(ctx: &mut Context, args: Args) -> Result {
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let absent = hash.get(args[2]).is_none();
     if absent {
         hash.insert(args[2], args[3], limits(&ctx.config));

@@ -1,8 +1,8 @@
 //! Fields as numbers.
 
-use store::{Field, Hash, parse_integer};
+use store::{Field, parse_integer};
 
-use super::{family, limits};
+use super::{edit, family, limits};
 use crate::commands::prelude::*;
 use crate::number::LongDouble;
 
@@ -23,7 +23,7 @@ pub(crate) static FAMILY: Family = family(&[
 
 fn hincrby(ctx: &mut Context, args: Args) -> Result {
     let increment = args.integer(3)?;
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let old = hash.get(args[2]).map_or(Some(0), parse_integer);
     let old = old.ok_or(Error::message("hash value is not an integer"))?;
     let sum = old.checked_add(increment).ok_or(Error::Overflow)?;
@@ -39,7 +39,7 @@ fn hincrbyfloat(ctx: &mut Context, args: Args) -> Result {
     if !increment.is_finite() {
         return Err(Error::message("value is NaN or Infinity"));
     }
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let field = hash.field(args[2]);
     let has_deadline = matches!(field, Some(Field { deadline: Some(_), .. }));
     let old = field.map_or(Some(LongDouble::ZERO), |field| LongDouble::parse(field.value));

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use store::Hash;
 
 use super::fields::{self, Block};
-use super::{HDEL, family};
+use super::{edit, family};
 use crate::clock::Now;
 use crate::commands::deadline::Unit;
 use crate::commands::prelude::*;
@@ -40,12 +40,14 @@ pub(super) struct Retiming<'a> {
     /// The deadline has passed, so the fields go at once.
     deletes: bool,
     changed: SmallVec<[&'a [u8]; 8]>,
+    /// The names and values of the fields that have gone.
+    deleted: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 impl<'a> Retiming<'a> {
     pub(super) fn new(deadline: Option<u64>, now: Now) -> Self {
         let deletes = deadline.is_some_and(|deadline| now.has_reached(deadline));
-        Self { deadline, deletes, changed: SmallVec::new() }
+        Self { deadline, deletes, changed: SmallVec::new(), deleted: Vec::new() }
     }
 
     /// `allows` sees the field's present deadline. Returns what to say of the field.
@@ -62,6 +64,7 @@ impl<'a> Retiming<'a> {
             Some(_) => self.changed.push(name),
         }
         if self.deletes {
+            self.deleted.extend(hash.get(name).map(|value| (name.to_vec(), value.to_vec())));
             hash.remove(name);
             DELETED
         } else {
@@ -74,19 +77,21 @@ impl<'a> Retiming<'a> {
         if self.changed.is_empty() {
             return;
         }
+        if self.deletes {
+            hash.expired_at_once(&self.deleted);
+            return log.instead(|log| _ = log.word("HDEL").word(key).words(&self.changed));
+        }
         let (event, command) = match self.deadline {
-            _ if self.deletes => (HDEL, "HDEL"),
             Some(_) => (HEXPIRE, "HPEXPIREAT"),
             None => (Event::hash("hpersist"), "HPERSIST"),
         };
         hash.changed(event);
         log.instead(|log| {
             log.word(command).word(key);
-            if !self.deletes {
-                self.deadline.into_iter().for_each(|deadline| _ = log.number(deadline));
-                log.word("FIELDS").number(self.changed.len());
+            if let Some(deadline) = self.deadline {
+                log.number(deadline);
             }
-            log.words(&self.changed);
+            log.word("FIELDS").number(self.changed.len()).words(&self.changed);
         });
     }
 }
@@ -136,7 +141,7 @@ fn condition_and_names<'a>(args: Args<'a>) -> Result<(Option<Condition>, &'a [&'
 
 fn expire(ctx: &mut Context, args: Args, unit: Unit) -> Result {
     let (now, command) = (ctx.db.now(), ctx.command_name());
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let deadline = fields::deadline(unit, args[2], now, command)?;
     let (condition, names) = condition_and_names(args)?;
     let allows = |old| condition.is_none_or(|condition| condition.allows(old, deadline));
@@ -149,7 +154,7 @@ fn expire(ctx: &mut Context, args: Args, unit: Unit) -> Result {
 
 fn hpersist(ctx: &mut Context, args: Args) -> Result {
     let mut retiming = Retiming::new(None, ctx.db.now());
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let names = fields::after_key(args)?;
     ctx.reply.array(names.len());
     names.iter().for_each(|name| ctx.reply.integer(retiming.apply(&mut hash, name, |_| true)));

@@ -4,7 +4,7 @@ use store::Hash;
 
 use super::expire::{HEXPIRE, Retiming};
 use super::fields::{self, Block};
-use super::{HDEL, HSET, family, limits};
+use super::{HDEL, HSET, edit, family, limits};
 use crate::clock::Now;
 use crate::commands::deadline::Unit;
 use crate::commands::prelude::*;
@@ -81,7 +81,7 @@ impl TtlReader {
 }
 
 fn hgetdel(ctx: &mut Context, args: Args) -> Result {
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let (names, len_before) = (fields::after_key(args)?, hash.len());
     ctx.reply.array(names.len());
     for name in names {
@@ -97,7 +97,7 @@ fn hgetdel(ctx: &mut Context, args: Args) -> Result {
 
 fn hgetex(ctx: &mut Context, args: Args) -> Result {
     let mut ttl = TtlReader::new(ctx, ("PERSIST", Ttl::None));
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let names = NAMES.read(args, 2, |keyword, options| ttl.read(&keyword, options))?;
     let mut retiming = Retiming::new(ttl.deadline(), ttl.now);
     ctx.reply.array(names.len());
@@ -122,7 +122,7 @@ fn hsetex(ctx: &mut Context, args: Args) -> Result {
     })?;
     let (pairs, limits) = (words.as_chunks().0, limits(&ctx.config));
     let names = pairs.iter().map(|[name, _]| name);
-    let mut hash = ctx.db.edit_or_create::<Hash>(args.key(1))?;
+    let mut hash = edit(&mut ctx.db, args)?;
     let goes_ahead =
         must_exist.is_none_or(|must| names.clone().all(|name| hash.get(name).is_some() == must));
     ctx.reply.flag(goes_ahead);
@@ -135,9 +135,9 @@ fn hsetex(ctx: &mut Context, args: Args) -> Result {
     hash.changed(HSET);
     match ttl.deadline() {
         Some(deadline) if ttl.now.has_reached(deadline) => {
-            names.clone().for_each(|name| _ = hash.remove(name));
-            hash.notify(HDEL);
-            ctx.log.instead(|log| _ = log.word("HDEL").word(args[1]).words(names));
+            let mut retiming = Retiming::new(Some(deadline), ttl.now);
+            names.for_each(|name| _ = retiming.apply(&mut hash, name, |_| true));
+            retiming.finish(&mut hash, args[1], &mut ctx.log);
         }
         Some(deadline) => {
             names.for_each(|name| _ = hash.set_deadline(name, Some(deadline)));

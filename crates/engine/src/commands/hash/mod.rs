@@ -13,6 +13,7 @@ use store::{Cursor, Field, Hash, Limits};
 use super::collection::Collection;
 use super::prelude::*;
 use crate::config::Config;
+use crate::db::{Db, Edit};
 
 const HSET: Event = Event::hash("hset");
 const HDEL: Event = Event::hash("hdel");
@@ -26,14 +27,20 @@ fn limits(config: &Config) -> Limits {
     config.limits().hash
 }
 
+/// The hash of a command that touches only the fields that it names, or an empty one.
+#[inline(always)]
+fn edit<'a>(db: &'a mut Db, args: Args<'a>) -> Result<Edit<'a, Hash>> {
+    db.slot_for_fields(args.key(1), &args[2..])?.edit_or_create()
+}
+
 impl Collection for Hash {
     type Member<'a> = Field<'a>;
 
     fn len(&self) -> usize {
         self.len()
     }
-    fn is_large(&self) -> bool {
-        self.is_large()
+    fn picks_quickly(&self) -> bool {
+        self.picks_quickly()
     }
     fn members(&self) -> impl Iterator<Item = Field<'_>> {
         self.iter()

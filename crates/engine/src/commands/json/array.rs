@@ -4,7 +4,7 @@ use json::{Path, Value};
 use resp::Reply;
 
 use super::each::{Targets, reply_each};
-use super::{GROWS, at_most, family, path_at};
+use super::{GROWS, at_most, budget, family, parse, path_at};
 use crate::commands::prelude::*;
 use crate::db::Db;
 
@@ -60,8 +60,8 @@ fn add(
     let path = path_at(args, 2)?;
     let (mut values, mut bytes) = (Vec::new(), 0);
     for text in texts {
-        let value = Value::parse(text)?;
-        value.check_growth(bytes, 0)?;
+        let value = parse(&ctx.db, text)?;
+        budget(&ctx.db).check_growth(&value, bytes, 0)?;
         bytes += value.total_bytes();
         values.push(value);
     }

@@ -4,13 +4,14 @@ use json::{Budget, Match, Path, Value};
 use resp::Reply;
 use store::Document;
 
-use super::{edit, missing_key, missing_path};
+use super::{budget, edit, missing_key, missing_path};
 use crate::commands::prelude::*;
 use crate::db::{Db, Edit};
 
 /// The values that a command is about to change.
 pub(super) struct Targets<'a> {
     document: Edit<'a, Document>,
+    budget: Budget,
     matches: usize,
     /// Where those of the right type are, with their places among the matches.
     locations: Vec<(json::Location, usize)>,
@@ -26,8 +27,9 @@ impl<'a> Targets<'a> {
         unlike: &str,
         mut accepts: impl FnMut(&Value) -> Result<bool>,
     ) -> Result<Self> {
+        let mut budget = budget(db);
         let document = edit(db, key)?.ok_or_else(missing_key)?;
-        let matches = path.select(&document.root, &mut Budget::default())?;
+        let matches = path.select(&document.root, &mut budget)?;
         let (count, mut locations) = (matches.len(), Vec::new());
         for (place, Match { location, value }) in matches.into_iter().enumerate() {
             if accepts(value)? {
@@ -39,14 +41,14 @@ impl<'a> Targets<'a> {
         }
         // Backwards, so that no change moves a value that is still to be changed.
         locations.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(Self { document, matches: count, locations })
+        Ok(Self { document, budget, matches: count, locations })
     }
 
     /// Checks that each can take `bytes` more, in containers nested `depth` deep.
     pub(super) fn check_growth(&self, bytes: usize, depth: usize) -> Result {
         let deepest = self.locations.iter().map(|(location, _)| location.len() + depth).max();
         let bytes = bytes.saturating_mul(self.locations.len());
-        Ok(self.document.root.check_growth(bytes, deepest.unwrap_or(0))?)
+        Ok(self.budget.check_growth(&self.document.root, bytes, deepest.unwrap_or(0))?)
     }
 
     /// Gives a result for each match. A value that matched twice changes once.

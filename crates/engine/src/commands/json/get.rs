@@ -110,18 +110,20 @@ fn expand(reply: &mut Reply, value: &Value, levels: usize) -> Result {
 
 fn mget(ctx: &mut Context, args: Args) -> Result {
     let path = path_at(args, args.len() - 1)?;
+    let mut budget = Budget::default();
     ctx.reply.array(args.len() - 2);
     for key in args.keys(1..args.len() - 1) {
         let document = ctx.db.find(key)?.and_then(|entry| entry.get::<Document>());
-        let text = document.map(|document| text_at(&document.root, &path)).transpose()?;
+        let text = document.map(|it| text_at(&it.root, &path, &mut budget)).transpose()?;
         ctx.reply.bulk_or_null(text.flatten());
         check_room(&ctx.reply)?;
     }
     Ok(())
 }
 
-fn text_at(root: &Value, path: &Path) -> Result<Option<Vec<u8>>> {
-    let matches = path.select(root, &mut Budget::default())?;
+fn text_at(root: &Value, path: &Path, budget: &mut Budget) -> Result<Option<Vec<u8>>> {
+    let matches = path.select(root, budget)?;
+    read_whole(if path.is_legacy() { &matches[..matches.len().min(1)] } else { &matches }, budget)?;
     let mut printer = Printer::new(Layout::default());
     match (path.is_legacy(), matches.first()) {
         (true, None) => return Ok(None),

@@ -26,6 +26,15 @@ impl From<json::Error> for Error {
     }
 }
 
+/// What a command that changes documents may spend. One from a file or a primary has no limit.
+fn budget(db: &Db) -> Budget {
+    if db.now().is_replaying() { Budget::unlimited() } else { Budget::default() }
+}
+
+fn parse(db: &Db, text: &[u8]) -> Result<Value> {
+    Ok(Value::parse_within(text, &budget(db))?)
+}
+
 fn reword(error: Error) -> Error {
     match error {
         Error::WrongType => Error::coded("Existing key has wrong Redis type"),

@@ -5,7 +5,7 @@ use resp::Reply;
 
 use super::each::{Targets, reply_each};
 use super::inspect::wrong_value;
-use super::{GROWS, at_most, family, path_at, reply_scalar};
+use super::{GROWS, at_most, family, parse, path_at, reply_scalar};
 use crate::commands::prelude::*;
 
 pub(crate) static FAMILY: Family = family(&[
@@ -60,7 +60,7 @@ fn calculate(ctx: &mut Context, args: Args, operation: Operation) -> Result {
 fn append(ctx: &mut Context, args: Args) -> Result {
     at_most(ctx, args, 4)?;
     let path = json::Path::parse(if args.len() == 4 { args[2] } else { b"." })?;
-    let tail = Value::parse(args[args.len() - 1])?;
+    let tail = parse(&ctx.db, args[args.len() - 1])?;
     let tail = tail.as_text().ok_or_else(|| wrong_value("string", &tail))?;
     let is_text = |value: &Value| Ok(value.as_text().is_some());
     let targets = Targets::find(&mut ctx.db, args.key(1), &path, "not a string", is_text)?;

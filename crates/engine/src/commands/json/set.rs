@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use json::{Assignment, Budget, Condition, Match, Path, Precision, Value};
 use store::Document;
 
-use super::{GROWS, at_most, edit, family, missing_key, path_at, reword};
+use super::{GROWS, at_most, budget, edit, family, missing_key, parse, path_at, reword};
 use crate::commands::prelude::*;
 use crate::db::{Db, typed};
 
@@ -49,11 +49,14 @@ fn plan(
     path: &Path,
     value: &Value,
     when: Condition,
+    budget: &mut Budget,
 ) -> Result<Option<Assignment>> {
     Ok(match root {
-        Some(root) => Assignment::plan(root, path, value, when)?,
+        Some(root) => Assignment::plan(root, path, value, when, budget)?,
         None if when == Condition::IfPresent => None,
-        None if path.is_root() => Assignment::plan(&Value::Null, path, value, Condition::Always)?,
+        None if path.is_root() => {
+            Assignment::plan(&Value::Null, path, value, Condition::Always, budget)?
+        }
         None => return Err(Error::message("new objects must be created at the root")),
     })
 }
@@ -64,11 +67,12 @@ fn store(
     key: Key,
     (path, value): (&Path, &Value),
     when: Condition,
+    budget: &mut Budget,
     event: &'static str,
 ) -> Result<bool> {
     let mut document = db.edit_or_create::<Document>(key).map_err(reword)?;
     let root = (!document.is_new()).then_some(&document.root);
-    let Some(assignment) = plan(root, path, value, when)? else { return Ok(false) };
+    let Some(assignment) = plan(root, path, value, when, budget)? else { return Ok(false) };
     assignment.set(&mut document.root, value);
     document.changed(Event::module(event));
     Ok(true)
@@ -92,9 +96,10 @@ fn set(ctx: &mut Context, args: Args) -> Result {
             _ => return Err(Error::Syntax),
         }
     }
-    let (path, mut value) = (path_at(args, 2)?, Value::parse(args[3])?);
+    let (path, mut value) = (path_at(args, 2)?, parse(&ctx.db, args[3])?);
     precision.map(|precision| value.round_arrays(precision)).transpose()?;
-    if store(&mut ctx.db, args.key(1), (&path, &value), when, "json.set")? {
+    let budget = &mut budget(&ctx.db);
+    if store(&mut ctx.db, args.key(1), (&path, &value), when, budget, "json.set")? {
         ctx.reply.ok();
     } else {
         ctx.reply.null();
@@ -106,11 +111,13 @@ fn mset(ctx: &mut Context, args: Args) -> Result {
     if args.len() % 3 != 1 {
         return Err(ctx.wrong_arity());
     }
-    let triple = |at| Ok((args.key(at), path_at(args, at + 1)?, Value::parse(args[at + 2])?));
+    let triple = |at| Ok((args.key(at), path_at(args, at + 1)?, parse(&ctx.db, args[at + 2])?));
     let triples = (1..args.len()).step_by(3).map(triple).collect::<Result<Vec<_>>>()?;
     rehearse(&mut ctx.db, &triples)?;
+    // The rehearsal has paid for this, and it must not fail half way.
+    let paid = &mut Budget::unlimited();
     for (key, path, value) in &triples {
-        store(&mut ctx.db, *key, (path, value), Condition::Always, "json.mset")?;
+        store(&mut ctx.db, *key, (path, value), Condition::Always, paid, "json.mset")?;
     }
     ctx.reply.ok();
     Ok(())
@@ -119,13 +126,13 @@ fn mset(ctx: &mut Context, args: Args) -> Result {
 /// Meets any error that storing would. A key that comes again is changed in a copy.
 fn rehearse(db: &mut Db, triples: &[(Key, Path, Value)]) -> Result {
     let last: HashMap<_, _> = triples.iter().enumerate().map(|(at, it)| (it.0.name, at)).collect();
-    let mut copies = HashMap::new();
+    let (mut copies, mut budget) = (HashMap::new(), budget(db));
     for (at, (key, path, value)) in triples.iter().enumerate() {
         let mut root = match copies.remove(key.name) {
             Some(copy) => copy,
             None => peek(db, *key)?.cloned(),
         };
-        let assignment = plan(root.as_ref(), path, value, Condition::Always)?;
+        let assignment = plan(root.as_ref(), path, value, Condition::Always, &mut budget)?;
         if last[key.name] > at {
             if let Some(assignment) = assignment {
                 assignment.set(root.get_or_insert_default(), value);
@@ -137,12 +144,13 @@ fn rehearse(db: &mut Db, triples: &[(Key, Path, Value)]) -> Result {
 }
 
 fn merge(ctx: &mut Context, args: Args) -> Result {
-    let (path, patch) = (path_at(args, 2)?, Value::parse(args[3])?);
+    let (path, patch) = (path_at(args, 2)?, parse(&ctx.db, args[3])?);
+    let mut budget = budget(&ctx.db);
     let mut document = ctx.db.edit_or_create::<Document>(args.key(1)).map_err(reword)?;
     let root = (!document.is_new()).then_some(&document.root);
-    match plan(root, &path, &patch, Condition::Always)? {
+    match plan(root, &path, &patch, Condition::Always, &mut budget)? {
         Some(assignment) => {
-            assignment.merge(&mut document.root, &patch)?;
+            assignment.merge(&mut document.root, &patch, &budget)?;
             document.changed(Event::module("json.merge"));
             ctx.reply.ok();
         }
@@ -155,8 +163,9 @@ fn delete(ctx: &mut Context, args: Args) -> Result {
     at_most(ctx, args, 3)?;
     let (key, path) = (args.key(1), path_at(args, 2)?);
     let (mut count, mut is_emptied) = (0, false);
+    let mut budget = budget(&ctx.db);
     if let Some(mut document) = edit(&mut ctx.db, key)? {
-        let matches = Match::outermost(path.select(&document.root, &mut Budget::default())?);
+        let matches = Match::outermost(path.select(&document.root, &mut budget)?);
         let locations: Vec<_> = matches.into_iter().map(|it| it.location).collect();
         count = locations.len();
         if count > 0 {
@@ -175,8 +184,9 @@ fn delete(ctx: &mut Context, args: Args) -> Result {
 fn clear(ctx: &mut Context, args: Args) -> Result {
     at_most(ctx, args, 3)?;
     let path = path_at(args, 2)?;
+    let mut budget = budget(&ctx.db);
     let mut document = edit(&mut ctx.db, args.key(1))?.ok_or_else(missing_key)?;
-    let matches = Match::outermost(path.select(&document.root, &mut Budget::default())?);
+    let matches = Match::outermost(path.select(&document.root, &mut budget)?);
     let changes: Vec<_> =
         matches.into_iter().filter_map(|it| Some((it.location, it.value.cleared()?))).collect();
     ctx.reply.count(changes.len());

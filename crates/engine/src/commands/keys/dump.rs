@@ -1,6 +1,9 @@
 //! A value as bytes that any Redis can take back.
 
+use std::collections::BTreeMap;
+
 use rdb::{Decoder, Encoder, Fault, Usage};
+use store::Hash;
 
 use super::family;
 use crate::commands::deadline::Unit;
@@ -73,8 +76,9 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
         return Err(Error::message("DUMP payload version or checksum are wrong"));
     }
+    let decoder = if now.is_replaying() { Decoder::for_stored } else { Decoder::new };
     let mut entry =
-        Decoder::new(ctx.config.limits()).restore(key, args[3]).map_err(|fault| match fault {
+        decoder(ctx.config.limits()).restore(key, args[3]).map_err(|fault| match fault {
             Fault::Lacking(_) | Fault::Module(_) => {
                 Error::message(format!("Bad data format: {fault}"))
             }
@@ -83,10 +87,15 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     if is_taken && !ctx.merge_recorded(key, &mut entry)? {
         return Err(busy());
     }
-    let merged = is_taken.then(|| Encoder::new(ctx.config.rdbcompression).dump(&entry));
+    // Redis and Valkey write fields' deadlines differently, so the log has those apart.
+    let timed =
+        entry.get::<Hash>().filter(|hash| ctx.log.enabled && hash.next_deadline().is_some());
+    let timed = timed.map(fields_by_deadline).unwrap_or_default();
+    let rewritten = (is_taken || !timed.is_empty())
+        .then(|| Encoder::new(ctx.config.rdbcompression).dump_without_field_deadlines(&entry));
     ctx.reply.ok();
     if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
-        ctx.db.quiet_slot(key)?.delete();
+        ctx.db.quiet_slot(key)?.expire_at_once(|| Some(entry));
         ctx.log.instead(|log| _ = log.deletion(key.name, ctx.config.lazyfree_lazy_server_del));
         return Ok(());
     }
@@ -100,10 +109,26 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         log.word("RESTORE")
             .word(key.name)
             .number(deadline.unwrap_or(0))
-            .word(merged.as_deref().unwrap_or(args[3]))
+            .word(rewritten.as_deref().unwrap_or(args[3]))
             .words(&args[4..])
             .words(is_taken.then_some("REPLACE"))
             .word("ABSTTL");
     });
+    for (deadline, names) in &timed {
+        ctx.log.instead(|log| {
+            log.word("HPEXPIREAT").word(key.name).number(*deadline);
+            log.word("FIELDS").number(names.len()).words(names);
+        });
+    }
     Ok(())
+}
+
+fn fields_by_deadline(hash: &Hash) -> BTreeMap<u64, Vec<Vec<u8>>> {
+    let mut fields = BTreeMap::<_, Vec<_>>::new();
+    for field in hash.iter() {
+        if let Some(deadline) = field.deadline {
+            fields.entry(deadline).or_default().push(field.name.to_vec());
+        }
+    }
+    fields
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{ONE_SUCCEEDS, family, is_flush_mode, key_range, runner};
 use crate::commands::prelude::*;
 use crate::scripting::Kind;
+use crate::scripting::cache::Arrival;
 use crate::scripting::run::Plan;
 
 const BY_SOURCE: &str = "script numkeys:integer [key...] [arg...]";
@@ -57,6 +58,10 @@ const SUBCOMMANDS: &[Command] = &[
     Command::help("script|help", "5.0.0"),
 ];
 
+fn arrival(ctx: &Context, from_client: Arrival) -> Arrival {
+    if ctx.db.now().is_replaying() { Arrival::Replay } else { from_client }
+}
+
 fn eval(ctx: &mut Context, args: Args, by_sha: bool, read_only_call: bool) -> Result {
     let unknown = || Error::coded("NOSCRIPT No matching script. Please use EVAL.");
     if by_sha && args[1].len() != 40 {
@@ -68,7 +73,7 @@ fn eval(ctx: &mut Context, args: Args, by_sha: bool, read_only_call: bool) -> Re
     let script = if by_sha {
         cache.get(args[1]).ok_or_else(unknown)
     } else {
-        cache.load(args[1], false, worker, &engine.commands)
+        cache.load(args[1], arrival(ctx, Arrival::Eval), worker, &engine.commands)
     }?;
     let plan = Plan {
         kind: Kind::Script,
@@ -87,7 +92,7 @@ fn eval(ctx: &mut Context, args: Args, by_sha: bool, read_only_call: bool) -> Re
 fn load(ctx: &mut Context, args: Args) -> Result {
     let script = ctx.engine.scripting.cache.load(
         args[2],
-        true,
+        arrival(ctx, Arrival::Load),
         ctx.client.peer.origin.worker,
         &ctx.engine.commands,
     )?;

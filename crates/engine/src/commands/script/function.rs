@@ -1,6 +1,7 @@
 //! FCALL and FUNCTION.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rdb::{Decoder, Encoder};
 use resp::Reply;
@@ -10,11 +11,13 @@ use super::{ALL_SUCCEED, ONE_SUCCEEDS, family, is_flush_mode, key_range, runner}
 use crate::command::Handler;
 use crate::commands::prelude::*;
 use crate::glob;
-use crate::scripting::functions::{Libraries, Library, Machine};
+use crate::scripting::functions::{Libraries, Library, Machine, Source};
 use crate::scripting::run::Plan;
 use crate::scripting::{Kind, header};
 
 const CALL: &str = "function numkeys:integer [key...] [arg...]";
+/// Each library has a limit of its own, and this is the one for all of a FUNCTION RESTORE.
+const RESTORE_TIME: Duration = Duration::from_secs(5);
 
 /// Libraries are in snapshots and in the log, so a change to them is ordered with every other.
 const fn changer(name: &'static str, arity: i32, flags: u32, handler: Handler) -> Command {
@@ -111,13 +114,17 @@ fn change<T>(
     ctx.engine.scripting.functions.change(change).inspect(|_| ctx.db.scope.changes += 1)
 }
 
+fn source_of(ctx: &Context) -> Source {
+    if ctx.db.now().is_replaying() { Source::Stored } else { Source::Client }
+}
+
 fn load(ctx: &mut Context, args: Args) -> Result {
     let (options, source) = (&args[2..args.len() - 1], args[args.len() - 1]);
     if let Some(unknown) = options.iter().find(|word| !word.eq_ignore_ascii_case(b"replace")) {
         return Err(Error::message(format!("Unknown option given: {}", quoted(unknown))));
     }
-    let name =
-        change(ctx, |libraries, machine| machine.load(libraries, source, !options.is_empty()))?;
+    let (replaces, from) = (!options.is_empty(), source_of(ctx));
+    let name = change(ctx, |libraries, machine| machine.load(libraries, source, replaces, from))?;
     ctx.reply.bulk(name);
     Ok(())
 }
@@ -167,6 +174,7 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     }
     let sources =
         Decoder::functions(args[2]).map_err(|_| Error::message("given type is not a function"))?;
+    let (from, began) = (source_of(ctx), Instant::now());
     change(ctx, |libraries, machine| {
         let mut changed = if flushes { Libraries::default() } else { libraries.clone() };
         for source in &sources {
@@ -174,7 +182,10 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
             if !replaces && changed.by_name.contains_key(&name) {
                 return Err(Error::message(format!("Library {name} already exists")));
             }
-            machine.load(&mut changed, source, true)?;
+            if from == Source::Client && began.elapsed() > RESTORE_TIME {
+                return Err(Error::message("FUNCTION RESTORE timeout"));
+            }
+            machine.load(&mut changed, source, true, from)?;
         }
         *libraries = changed;
         Ok(())

@@ -80,6 +80,7 @@ fn resetstat(ctx: &mut Context, _: Args) -> Result {
 
 fn info(ctx: &mut Context, args: Args) -> Result {
     ctx.reply.verbatim(info::report(ctx, &args[1..]));
+    ctx.show_no_data();
     Ok(())
 }
 

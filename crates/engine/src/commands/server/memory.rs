@@ -98,6 +98,7 @@ fn stats(ctx: &mut Context, _: Args) -> Result {
         reply.bulk("overhead.hashtable.expires");
         reply.count(db.deadline_bytes);
     }
+    ctx.show_no_data();
     Ok(())
 }
 
@@ -118,6 +119,7 @@ fn doctor(ctx: &mut Context, _: Args) -> Result {
     let text: String =
         notable.map(|(bytes, what)| format!("{} MB {what}.\n", bytes >> 20)).collect();
     ctx.reply.verbatim(if text.is_empty() { "No memory seems to be wasted.\n" } else { &text });
+    ctx.show_no_data();
     Ok(())
 }
 

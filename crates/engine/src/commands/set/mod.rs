@@ -31,7 +31,7 @@ impl Collection for Set {
     fn len(&self) -> usize {
         self.len()
     }
-    fn is_large(&self) -> bool {
+    fn picks_quickly(&self) -> bool {
         self.is_large()
     }
     fn members(&self) -> impl Iterator<Item = SetMember<'_>> {

@@ -55,7 +55,7 @@ impl Collection for SortedSet {
     fn len(&self) -> usize {
         self.len()
     }
-    fn is_large(&self) -> bool {
+    fn picks_quickly(&self) -> bool {
         self.is_large()
     }
     fn members(&self) -> impl Iterator<Item = Scored<'_>> {

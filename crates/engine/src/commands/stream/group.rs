@@ -66,12 +66,14 @@ struct StartOptions {
 }
 
 impl StartOptions {
-    fn parse(args: Args, creating: bool) -> Result<Self> {
+    fn parse(ctx: &Context, args: Args, creating: bool) -> Result<Self> {
         let (mut options, mut parsed) = (args.options(5), Self::default());
         while let Some(name) = options.keyword() {
             match (name.bytes(), options.rest()) {
                 (b"MKSTREAM", _) if creating => parsed.make_stream = true,
                 (b"ENTRIESREAD", [_, ..]) => match options.integer()? {
+                    // Version 0.1.0 logged a count that had passed 2^63 as a negative number.
+                    ..-1 if ctx.db.now().is_replaying() => parsed.entries_read = Some(u64::MAX),
                     ..-1 => {
                         return Err(Error::message("value for ENTRIESREAD must be positive or -1"));
                     }
@@ -93,7 +95,7 @@ fn last_id_if_asked(word: &[u8], stream: &Stream) -> Option<Result<StreamId>> {
 }
 
 fn create(ctx: &mut Context, args: Args) -> Result {
-    let options = StartOptions::parse(args, true)?;
+    let options = StartOptions::parse(ctx, args, true)?;
     let mut stream = match options.make_stream {
         true => ctx.db.edit_or_create(args.key(2))?,
         false => existing(&mut ctx.db, args)?,
@@ -116,7 +118,7 @@ fn create(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn set_id(ctx: &mut Context, args: Args) -> Result {
-    let options = StartOptions::parse(args, false)?;
+    let options = StartOptions::parse(ctx, args, false)?;
     let mut stream = existing(&mut ctx.db, args)?;
     let id = last_id_if_asked(args[4], &stream).unwrap_or_else(|| ids::parse_bound(args[4], 0));
     let entries_read = options.entries_read_of(&stream);

@@ -221,12 +221,14 @@ impl<'a> Bounded<'a> {
             return Ok(());
         }
         let deadline = deadline.filter(|_| !self.keep_deadline || slot.deadline().is_none());
+        let text = new.to_string();
         if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
-            slot.delete();
+            slot.expire_at_once(|| {
+                Some(store::Entry::with_text(key, Text::Bytes(text.as_bytes())))
+            });
             ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
             return Ok(());
         }
-        let text = new.to_string();
         slot.update_text(Text::compact(text.as_bytes()));
         slot.notify(N::EVENT);
         if let Some(deadline) = deadline {

@@ -2,6 +2,8 @@
 
 use std::mem::discriminant;
 
+use store::Entry;
+
 use super::{family, reply_value};
 use crate::commands::deadline::{TtlOption, Unit, expire_at, log_deadline, persist};
 use crate::commands::prelude::*;
@@ -204,7 +206,7 @@ fn store(
     match deadline {
         _ if !goes_ahead => {}
         Some(deadline) if now.has_reached(deadline) => {
-            slot.delete();
+            slot.expire_at_once(|| Some(Entry::with_text(key, Text::Bytes(value))));
             log_deadline(ctx, key, deadline);
         }
         Some(deadline) => {

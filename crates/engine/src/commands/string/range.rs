@@ -39,12 +39,13 @@ fn strlen(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn append(ctx: &mut Context, args: Args) -> Result {
+    let max_len = ctx.max_string_len();
     let mut slot = ctx.db.slot(args.key(1))?;
     let old = slot.text()?.map(Text::len);
     let len = old.unwrap_or(0) + args[2].len();
     match old {
         None => slot.update_text(Text::compact(args[2])),
-        Some(_) if len > ctx.config.proto_max_bulk_len => return Err(Error::StringTooLong),
+        Some(_) if len > max_len => return Err(Error::StringTooLong),
         Some(old) => slot.resize_text(len)?[old..].copy_from_slice(args[2]),
     }
     slot.notify(Event::string("append"));
@@ -67,10 +68,11 @@ fn getrange(ctx: &mut Context, args: Args) -> Result {
 fn setrange(ctx: &mut Context, args: Args) -> Result {
     let offset =
         usize::try_from(args.integer(2)?).map_err(|_| Error::message("offset is out of range"))?;
+    let max_len = ctx.max_string_len();
     let mut slot = ctx.db.slot(args.key(1))?;
     let (mut len, end) = (slot.text()?.map_or(0, Text::len), offset + args[3].len());
     if !args[3].is_empty() {
-        if end > ctx.config.proto_max_bulk_len {
+        if end > max_len {
             return Err(Error::StringTooLong);
         }
         len = len.max(end);

@@ -5,6 +5,7 @@
 //! queues for the token. Waiting is asynchronous, so a worker never parks on a stripe.
 #![allow(unsafe_code)]
 
+mod parked;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,7 @@ use std::sync::Arc;
 #[cfg(not(test))]
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::{AtomicU64, compiler_fence};
 use std::task::{Poll, Waker};
 use std::{hint, mem};
 
@@ -24,6 +25,7 @@ use shuttle::sync::atomic::AtomicBool;
 use smallvec::SmallVec;
 use tokio::sync::{Mutex as Token, OwnedMutexGuard};
 
+use self::parked::Parked;
 use crate::key::STRIPES;
 use crate::prefetch::{CACHE_LINE, prefetch, prefetch_to_write};
 
@@ -63,7 +65,7 @@ impl<T> Stripe<T> {
     }
 
     /// A plain store, since a locked one costs as much as the rest of a GET. The processor may
-    /// therefore read `awaited` a moment before others see the stripe free: see [`Self::until`].
+    /// therefore read `awaited` a moment before others see the stripe free: see [`parked`].
     #[inline(always)]
     fn unlock(&self) {
         self.locked.store(false, Release);
@@ -73,29 +75,61 @@ impl<T> Stripe<T> {
         }
     }
 
+    /// Wakes its waiters, and says whether it had any.
     #[cold]
-    fn wake(&self) {
+    fn wake(&self) -> bool {
         self.awaited.store(false, SeqCst);
         let wakers = mem::take(&mut *self.wakers.lock());
+        let had_waiters = !wakers.is_empty();
         wakers.into_iter().for_each(Waker::wake);
+        had_waiters
     }
 
-    /// Waits until `ready`, which is asked again after each unlock.
-    async fn until(&self, ready: impl Fn() -> bool) {
+    /// Waits until `ready`, which is asked again after each unlock. `park` is called before each
+    /// sleep.
+    async fn until(&self, ready: impl Fn() -> bool, park: impl Fn()) {
+        let mut queued = None;
         poll_fn(|context| {
+            queued = None;
             if ready() {
                 return Poll::Ready(());
             }
-            self.wakers.lock().push(context.waker().clone());
-            self.awaited.store(true, SeqCst);
-            // This outlasts an unlock that has missed the flag; if ever not, `Stripes::nudge` does.
+            queued = Some(Queued::new(self, context.waker()));
+            // This nearly always outlasts an unlock that has missed the flag.
             let ready_soon = (0..SPINS).any(|_| {
                 hint::spin_loop();
                 ready()
             });
-            if ready_soon { Poll::Ready(()) } else { Poll::Pending }
+            if ready_soon {
+                return Poll::Ready(());
+            }
+            park();
+            Poll::Pending
         })
         .await;
+    }
+}
+
+/// A place among a stripe's wakers. A wait that ends or is cancelled leaves nothing behind.
+struct Queued<'a, T> {
+    stripe: &'a Stripe<T>,
+    waker: Waker,
+}
+
+impl<'a, T> Queued<'a, T> {
+    fn new(stripe: &'a Stripe<T>, waker: &Waker) -> Self {
+        stripe.wakers.lock().push(waker.clone());
+        stripe.awaited.store(true, SeqCst);
+        Self { stripe, waker: waker.clone() }
+    }
+}
+
+impl<T> Drop for Queued<'_, T> {
+    fn drop(&mut self) {
+        let mut wakers = self.stripe.wakers.lock();
+        if let Some(place) = wakers.iter().rposition(|other| other.will_wake(&self.waker)) {
+            wakers.remove(place);
+        }
     }
 }
 
@@ -113,13 +147,15 @@ impl<T> Drop for Wanted<'_, T> {
 pub struct Stripes<T> {
     stripes: Arc<[Stripe<T>; STRIPES]>,
     token: Arc<Token<()>>,
+    parked: Arc<Parked>,
+    late_wakeups: AtomicU64,
 }
 
 impl<T: Default> Default for Stripes<T> {
     fn default() -> Self {
         let stripes: Arc<[_]> = (0..STRIPES).map(|_| Stripe::default()).collect();
         let stripes = stripes.try_into().unwrap_or_else(|_| unreachable!("the length is STRIPES"));
-        Self { stripes, token: Arc::default() }
+        Self { stripes, token: Arc::default(), parked: Arc::default(), late_wakeups: 0.into() }
     }
 }
 
@@ -132,15 +168,30 @@ impl<T> Stripes<T> {
             conflicts: 0,
             token: None,
             token_queue: Arc::clone(&self.token),
+            parked: Arc::clone(&self.parked),
             held: [0; STRIPES / 64],
         }
     }
 
-    /// Wakes whoever waits for a stripe that is free. Some thread must call this now and then.
-    pub fn nudge(&self) {
-        let is_overlooked =
-            |stripe: &&Stripe<T>| stripe.awaited.load(SeqCst) && !stripe.locked.load(SeqCst);
-        self.stripes.iter().filter(is_overlooked).for_each(Stripe::wake);
+    /// Wakes whoever sleeps on a stripe that is free. One thread must call this whenever it is
+    /// unparked, and again within a millisecond for as long as it returns true.
+    pub fn wake_overlooked(&self) -> bool {
+        self.parked.retain(|index| {
+            let stripe = &self.stripes[index];
+            if !stripe.awaited.load(SeqCst) {
+                return false;
+            }
+            let is_held = stripe.locked.load(SeqCst);
+            if !is_held && stripe.wake() {
+                self.late_wakeups.fetch_add(1, Relaxed);
+            }
+            is_held
+        })
+    }
+
+    /// How often [`Self::wake_overlooked`] has woken waiters before the unlock did.
+    pub fn wakeups_by_timer(&self) -> u64 {
+        self.late_wakeups.load(Relaxed)
     }
 
     /// The memory of the stripes themselves.
@@ -163,9 +214,11 @@ pub struct Conflict {
 pub struct Locks<T> {
     stripes: Arc<[Stripe<T>; STRIPES]>,
     order: SmallVec<[u16; 16]>,
+    /// How often it has had to wait since it last let go of everything for good.
     conflicts: u8,
     token: Option<OwnedMutexGuard<()>>,
     token_queue: Arc<Token<()>>,
+    parked: Arc<Parked>,
     held: [u64; STRIPES / 64],
 }
 
@@ -214,7 +267,6 @@ impl<T> Locks<T> {
             // Any stripe will do to wait for, and one that is needed anyway costs nothing.
             let stripe = self.order.first().copied().unwrap_or(0);
             self.token = Some(taken.map_err(|_| Conflict { stripe, wide: true })?);
-            self.conflicts = self.conflicts.max(1);
         }
         Ok(())
     }
@@ -226,23 +278,26 @@ impl<T> Locks<T> {
     }
 
     /// Waits until trying again is worth it. All stripes are let go, unless the token is held.
+    /// The wait may be cancelled at any point.
     pub async fn resolve(&mut self, conflict: Conflict) {
         let index = usize::from(conflict.stripe);
         if self.token.is_none() {
-            let conflicts = self.conflicts + 1;
+            // A wait can be cancelled and begun again any number of times.
+            let conflicts = self.conflicts.saturating_add(1);
             self.release();
             self.conflicts = conflicts;
             if !conflict.wide && conflicts <= CONFLICTS_BEFORE_TOKEN {
                 let stripe = &self.stripes[index];
                 let free = || !stripe.locked.load(SeqCst) && !stripe.wanted.load(SeqCst);
-                return stripe.until(free).await;
+                return stripe.until(free, || self.parked.add(index)).await;
             }
             self.token = Some(Arc::clone(&self.token_queue).lock_owned().await);
         }
         if !self.holds(index) {
             let wanted = Wanted(&self.stripes[index]);
             wanted.0.wanted.store(true, SeqCst);
-            wanted.0.until(|| !wanted.0.locked.load(SeqCst) && wanted.0.try_lock(true)).await;
+            let take = || !wanted.0.locked.load(SeqCst) && wanted.0.try_lock(true);
+            wanted.0.until(take, || self.parked.add(index)).await;
             drop(wanted);
             self.note_held(index);
         }
@@ -257,9 +312,8 @@ impl<T> Locks<T> {
             self.stripes[stripe].unlock();
         }
         self.order.clear();
-        if self.conflicts > 0 {
-            (self.conflicts, self.token) = (0, None);
-        }
+        self.conflicts = 0;
+        self.token = None;
     }
 
     #[inline(always)]
