@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::cluster::{self, Cluster};
 use crate::persistence::{self, Persistence};
-use crate::process::{info, oom_score};
+use crate::process::{crash, descriptors, info, oom_score};
 use crate::replication::{self, Replication};
 use crate::tls::{Contexts, Tls};
 use crate::{config, logging, lolwut, migrate, net};
@@ -135,6 +135,7 @@ impl Host for Process {
             )
             .into());
         }
+        descriptors::follow(old, new)?;
         let contexts = (new.tls_revision != old.tls_revision).then(|| Contexts::read(new));
         let contexts = contexts.transpose().map_err(ConfigError::from)?;
         let sockets = self.listeners.prepare(old, new)?;
@@ -154,6 +155,7 @@ impl Host for Process {
             self.listeners.replace(sockets);
         }
         logging::configure(new);
+        crash::configure(new);
         self.cluster.review_routing();
         self.persistence.configure(engine, new);
         self.replication.update_restrictions(engine, new);

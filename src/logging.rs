@@ -4,10 +4,12 @@ use std::ffi::CString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
+use std::{fmt, process};
 
+use chrono::{DateTime, FixedOffset, Offset, Utc};
 use engine::config::{Config, LogLevel};
 use nix::syslog::{Facility, LogFlags, Severity, openlog, syslog};
 use tracing::{Event, Level, Subscriber};
@@ -20,6 +22,9 @@ use tracing_subscriber::prelude::*;
 static THRESHOLD: AtomicU8 = AtomicU8::new(LogLevel::Notice as u8);
 static HIDES_USER_DATA: AtomicBool = AtomicBool::new(false);
 static ROLE: AtomicU8 = AtomicU8::new(b'M');
+static LOG: OnceLock<Log> = OnceLock::new();
+/// As of the latest line. A crash report cannot look the time zone up.
+static UTC_OFFSET_SECONDS: AtomicI32 = AtomicI32::new(0);
 
 /// Has lines marked as a replica's, or as a primary's.
 pub fn set_replica(is_replica: bool) {
@@ -35,6 +40,7 @@ pub fn configure(config: &Config) {
 /// Sends the process's log to `logfile` or standard output, and to syslog if that is enabled.
 pub fn start(config: &Config) -> io::Result<()> {
     configure(config);
+    local_time();
     let path = config.logfile.as_ref().map(|path| config.dir.join(path));
     path.as_deref().map(open).transpose()?;
     if config.syslog_enabled {
@@ -47,15 +53,33 @@ pub fn start(config: &Config) -> io::Result<()> {
         let level = if is_own { rank(event.level()).0 } else { LogLevel::Debug };
         (is_own || *event.level() <= Level::INFO) && level as u8 >= THRESHOLD.load(Relaxed)
     });
-    let log = Log { path, has_syslog: config.syslog_enabled, is_sentinel: config.is_sentinel() };
-    tracing_subscriber::registry().with(log.with_filter(wanted)).init();
-    // A daemon has no standard error.
-    let print = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        tracing::error!("Russet {panic}");
-        print(panic);
-    }));
+    LOG.get_or_init(|| Log {
+        path,
+        has_syslog: config.syslog_enabled,
+        is_sentinel: config.is_sentinel(),
+    });
+    tracing_subscriber::registry().with(ToLog.with_filter(wanted)).init();
     Ok(())
+}
+
+/// Logs a warning at any `loglevel`. Up to syslog it takes no lock and allocates nothing, since a
+/// crash may have left either unusable.
+pub fn write_in_crash(message: fmt::Arguments) {
+    let Some(log) = LOG.get() else { return };
+    let zone = FixedOffset::east_opt(UTC_OFFSET_SECONDS.load(Relaxed)).unwrap_or(Utc.fix());
+    let mut buffer = [0; 1024];
+    // A line that is too long is cut, and the last byte is kept for its end.
+    let mut line = io::Cursor::new(&mut buffer[..1023]);
+    _ = log.format(&mut line, Utc::now().with_timezone(&zone), '#', message);
+    let length = line.position() as usize;
+    buffer[length] = b'\n';
+    match log.path.as_deref().map(open) {
+        Some(Ok(mut file)) => _ = file.write_all(&buffer[..=length]),
+        _ => _ = nix::unistd::write(io::stdout(), &buffer[..=length]),
+    }
+    if log.has_syslog {
+        _ = syslog(Severity::LOG_CRIT, &message.to_string());
+    }
 }
 
 /// The message as `hide-user-data-from-log` allows it. The one way in which messages quote users'
@@ -84,24 +108,50 @@ struct Log {
     is_sentinel: bool,
 }
 
-impl<S: Subscriber> Layer<S> for Log {
+impl Log {
+    /// Writes a line without its end.
+    fn format(
+        &self,
+        line: &mut impl Write,
+        time: DateTime<FixedOffset>,
+        mark: char,
+        message: impl fmt::Display,
+    ) -> io::Result<()> {
+        let role = if self.is_sentinel { 'X' } else { ROLE.load(Relaxed).into() };
+        let time = time.naive_local().format("%d %b %Y %H:%M:%S%.3f");
+        // Its `Display` would allocate.
+        let time = fmt::from_fn(|formatter| time.write_to(formatter));
+        write!(line, "{}:{role} {time} {mark} {message}", process::id())
+    }
+}
+
+struct ToLog;
+
+impl<S: Subscriber> Layer<S> for ToLog {
     fn on_event(&self, event: &Event, _: Context<S>) {
+        let Some(log) = LOG.get() else { return };
         let mut message = String::new();
         _ = DefaultFields::new().format_fields(Writer::new(&mut message), event);
         let message = screened(&message).replace(char::is_control, " ");
         let (_, mark, severity) = rank(event.metadata().level());
-        let time = chrono::Local::now().format("%d %b %Y %H:%M:%S%.3f");
-        let role = if self.is_sentinel { 'X' } else { ROLE.load(Relaxed).into() };
-        let line = format!("{}:{role} {time} {mark} {message}\n", process::id());
+        let mut line = Vec::new();
+        _ = log.format(&mut line, local_time(), mark, &message);
+        line.push(b'\n');
         // The file is opened for each line, so that it can be rotated without a signal.
-        _ = match self.path.as_deref().map(open) {
-            Some(Ok(mut file)) => file.write_all(line.as_bytes()),
-            _ => io::stdout().write_all(line.as_bytes()),
+        _ = match log.path.as_deref().map(open) {
+            Some(Ok(mut file)) => file.write_all(&line),
+            _ => io::stdout().write_all(&line),
         };
-        if self.has_syslog {
+        if log.has_syslog {
             _ = syslog(severity, &message);
         }
     }
+}
+
+fn local_time() -> DateTime<FixedOffset> {
+    let time = chrono::Local::now().fixed_offset();
+    UTC_OFFSET_SECONDS.store(time.offset().local_minus_utc(), Relaxed);
+    time
 }
 
 fn open(path: &Path) -> io::Result<File> {

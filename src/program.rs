@@ -8,19 +8,14 @@ use std::process::{self, ExitCode};
 use std::{env, fs};
 
 use engine::config::Config;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::{self, Invocation, Loaded};
 use crate::host::Phase;
 use crate::process::daemon::{self, Parent};
-use crate::process::{oom_score, supervisor};
+use crate::process::{crash, descriptors, info, oom_score, supervisor, title};
 use crate::server::{Ports, Server};
 use crate::{analyze, check, logging};
-
-/// Descriptors for listeners, files and the runtimes, beside the clients'.
-const RESERVED_DESCRIPTORS: u64 = 32;
-const DESCRIPTORS_PER_WORKER: u64 = 4;
 
 pub fn main() -> ExitCode {
     match run() {
@@ -33,13 +28,23 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
-    if env::args_os().nth(1).is_some_and(|first| first == "check") {
-        return check::run(env::args_os().skip(2));
+    let args: Vec<_> = env::args_os().collect();
+    title::hide_passwords(&args);
+    if args.get(1).is_some_and(|first| first == "check") {
+        return check::run(args.into_iter().skip(2));
     }
-    if env::args_os().nth(1).is_some_and(|first| first == "analyze") {
-        return analyze::run(env::args_os().skip(1));
+    if args.get(1).is_some_and(|first| first == "analyze") {
+        return analyze::run(args.into_iter().skip(1));
     }
-    let mut loaded = match config::load(arguments())? {
+    let program = PathBuf::from(args.first().cloned().unwrap_or_default());
+    let name = program.file_name().unwrap_or_default().as_bytes();
+    let args: Vec<_> = args.into_iter().skip(1).collect();
+    let asks_version = args.first().is_some_and(|first| first == "-v" || first == "--version");
+    if asks_version && (name.ends_with(b"-server") || name.ends_with(b"-sentinel")) {
+        println!("{}", info::version_as_redis());
+        return Ok(());
+    }
+    let mut loaded = match config::load(with_mode(name, args))? {
         Invocation::Serve(loaded) => loaded,
         Invocation::Print(text) => {
             println!("{text}");
@@ -47,6 +52,7 @@ fn run() -> Result<(), Box<dyn Error>> {
         }
     };
     logging::start(&loaded.config)?;
+    crash::watch_every_thread();
     let is_supervised = supervisor::find(&loaded.config);
     let mut parent = None;
     if loaded.config.daemonize && !is_supervised {
@@ -65,11 +71,8 @@ fn run() -> Result<(), Box<dyn Error>> {
 }
 
 /// Under a name such as `redis-sentinel`, the program acts as with `--sentinel`.
-fn arguments() -> Vec<OsString> {
-    let mut arguments = env::args_os();
-    let program = PathBuf::from(arguments.next().unwrap_or_default());
-    let mut arguments: Vec<_> = arguments.collect();
-    if program.file_name().is_some_and(|name| name.as_bytes().ends_with(b"-sentinel")) {
+fn with_mode(name: &[u8], mut arguments: Vec<OsString>) -> Vec<OsString> {
+    if name.ends_with(b"-sentinel") {
         // A last `-` must stay the last.
         let reads_input = arguments.last().is_some_and(|last| last == "-");
         arguments.insert(arguments.len() - usize::from(reads_input), "--sentinel".into());
@@ -80,7 +83,7 @@ fn arguments() -> Vec<OsString> {
 /// Releases a daemon's parent once the server listens and has its pid file.
 fn serve(mut loaded: Loaded, parent: &mut Option<Parent>) -> Result<(), Box<dyn Error>> {
     tracing::info!("Russet {} is starting, pid={}", env!("CARGO_PKG_VERSION"), process::id());
-    fit_descriptor_limit(&mut loaded.config)?;
+    descriptors::fit_maxclients(&mut loaded.config);
     if let Err(error) = oom_score::follow(&Config::default(), &loaded.config) {
         tracing::warn!("Cannot apply oom-score-adj: {error}");
     }
@@ -136,21 +139,4 @@ async fn attend(server: &Server, mut terminate: Signal, mut interrupt: Signal) -
             supervisor::status(refusal);
         }
     }
-}
-
-/// Raises the limit on open files to fit `maxclients`, or else lowers that.
-fn fit_descriptor_limit(config: &mut Config) -> nix::Result<()> {
-    let reserved = RESERVED_DESCRIPTORS + DESCRIPTORS_PER_WORKER * config.io_threads as u64;
-    let (mut soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    // As many again may be in their TLS handshakes.
-    let wanted = hard.min(2 * config.maxclients as u64 + reserved);
-    if soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() {
-        soft = wanted;
-    }
-    let room = soft.saturating_sub(reserved).max(1) as usize;
-    if room < config.maxclients {
-        tracing::warn!("Only {soft} files may be open, so maxclients is lowered to {room}");
-        config.maxclients = room;
-    }
-    Ok(())
 }

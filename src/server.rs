@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::{fmt, io};
 
 use engine::config::Config;
@@ -14,6 +14,7 @@ use crate::config::{self, Invocation, Loaded};
 use crate::host::{Phase, Process};
 use crate::net::{Listeners, Network};
 use crate::persistence::Persistence;
+use crate::process::crash;
 use crate::replication::Replication;
 use crate::tls::Tls;
 
@@ -49,7 +50,11 @@ pub(crate) enum Ports {
 
 /// A running server. Dropping it stops it.
 ///
-/// It logs through `tracing`, and leaves signals, the pid file and the working directory alone.
+/// It logs through `tracing`, and leaves the pid file and the working directory alone.
+///
+/// A panic or a fatal signal on one of its threads is reported, also on standard error, and ends
+/// the process. On any other thread, it goes to the hook or the handler that was there before the
+/// first server started. A panic hook that is set later must call the one that it replaces.
 pub struct Server {
     engine: Arc<Engine>,
     threads: Vec<JoinHandle<()>>,
@@ -80,8 +85,16 @@ impl Server {
     /// Starts the threads. The data is loaded while they already answer.
     pub(crate) fn launch(loaded: Loaded, ports: Ports) -> Result<Self, StartError> {
         let Loaded { mut config, file, notices, warnings } = loaded;
+        crash::watch_server_threads();
+        crash::configure(&config);
+        if config.disable_thp == Some(true) {
+            store::forbid_huge_pages();
+        }
         notices.iter().for_each(|notice| tracing::info!("{notice}"));
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        if let Some(file) = &file {
+            config::rewrite::remove_leftovers_of(file);
+        }
         let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;
         let bus = crate::cluster::listen(&mut config, ports)?;
@@ -153,7 +166,7 @@ impl Server {
         work: impl FnOnce(&Arc<Engine>) + Send + 'static,
     ) -> io::Result<()> {
         let engine = Arc::clone(&self.engine);
-        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || work(&engine))?);
+        self.threads.push(engine::threads::spawn(name, move || work(&engine))?);
         Ok(())
     }
 

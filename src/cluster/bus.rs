@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use super::adapter::Adapter;
 use crate::host::Process;
 use crate::net::{Listeners, is_kept_out};
+use crate::process::descriptors;
 use crate::server::{Ports, StartError};
 use crate::tls::TlsStream;
 
@@ -79,12 +80,15 @@ pub fn listen(config: &mut Config, ports: Ports) -> Result<Option<Vec<Socket>>, 
 pub async fn accept(socket: Socket, node: Arc<Node>, adapter: Arc<Adapter>) -> io::Result<()> {
     let listener = TcpListener::from_std(socket.into())?;
     let [connections, strangers] =
-        [MAX_CONNECTIONS, MAX_STRANGERS].map(Semaphore::new).map(Arc::new);
+        [MAX_CONNECTIONS, descriptors::share(MAX_STRANGERS)].map(Semaphore::new).map(Arc::new);
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
+        if descriptors::check_accepted(&stream).is_err() {
+            continue;
+        }
         let places = [&connections, &strangers].map(|it| Arc::clone(it).try_acquire_owned());
         if let [Ok(connection), Ok(stranger)] = places {
             let served = serve(stream, peer, Arc::clone(&node), Arc::clone(&adapter), stranger);

@@ -74,7 +74,7 @@ pub fn open(
     let node = Node::open(host, Arc::new(Writer(jobs)), bytes.as_deref());
     let node = node.map_err(|damage| failed(&journal, &damage))?;
     let work = move || (write_all(&journal, queue), lock).0;
-    std::thread::Builder::new().name("journal".into()).spawn(work)?;
+    engine::threads::spawn("journal", work)?;
     Ok((node, former))
 }
 

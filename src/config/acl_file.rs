@@ -8,7 +8,7 @@ use engine::config::Config;
 use engine::prelude::*;
 use parking_lot::Mutex;
 
-use super::rewrite::replace_file;
+use super::rewrite::{remove_leftovers_of, replace_file};
 use crate::net::step_aside;
 use crate::text;
 
@@ -47,6 +47,7 @@ fn read(path: &Path) -> std::result::Result<Vec<u8>, String> {
 /// Loads the file, if there is one. No client may have been served yet.
 pub fn load_at_start(engine: &Arc<Engine>) -> std::result::Result<(), String> {
     let Some(path) = path_in(&engine.config()) else { return Ok(()) };
+    remove_leftovers_of(&path);
     Context::background(engine).load_users(&path.to_string_lossy(), &read(&path)?)
 }
 

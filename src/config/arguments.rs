@@ -7,6 +7,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use engine::config::Setting;
+
 use super::LoadError;
 use super::directive::{Directive, Source};
 
@@ -44,6 +46,34 @@ impl Arguments {
         }
         Ok(parsed)
     }
+}
+
+/// The server's arguments with `*` for each value that may hold a password, or `None` if there is
+/// no such value. Whatever is not understood counts as one.
+pub fn without_secrets(args: &[OsString]) -> Option<Vec<Vec<u8>>> {
+    let hidden = || b"*".to_vec();
+    let Ok(parsed) = Arguments::parse(args.to_vec()) else { return Some(vec![hidden()]) };
+    let mut shown = Vec::from_iter(parsed.file.map(|path| path.as_os_str().as_bytes().to_vec()));
+    let mut has_secrets = false;
+    for Directive { name, values, .. } in parsed.directives {
+        let setting = Setting::find(&name);
+        if setting.is_none() && name != b"include" {
+            has_secrets = true;
+            shown.push(hidden());
+            continue;
+        }
+        shown.push([b"--", &name[..]].concat());
+        if setting.is_some_and(|setting| setting.is_secret) && !values.is_empty() {
+            has_secrets = true;
+            shown.push(hidden());
+        } else {
+            shown.extend(values);
+        }
+    }
+    if parsed.reads_input {
+        shown.push(b"-".to_vec());
+    }
+    has_secrets.then_some(shown)
 }
 
 fn is_last_value(args: &[OsString], index: usize) -> bool {

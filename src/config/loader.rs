@@ -10,7 +10,7 @@ use engine::config::{Config, OBSOLETE_DIRECTIVES, Setting, Support};
 
 use super::directive::{Directive, Place, Source, parse_file};
 use super::include::expand;
-use super::{LoadError, Loaded, Problem};
+use super::{LoadError, Loaded, Problem, unknown};
 use crate::text;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -42,7 +42,8 @@ impl Loader {
         if OBSOLETE_DIRECTIVES.iter().any(|obsolete| obsolete.as_bytes() == name) {
             return Ok(());
         }
-        let setting = Setting::find(&name).ok_or_else(|| place.error(unknown_directive(&name)))?;
+        let setting =
+            Setting::find(&name).ok_or_else(|| place.error(unknown_directive(&name, &values)))?;
         self.set(setting, &values).map_err(|problem| place.error(problem))?;
         if let ("loadmodule", [file, ..]) = (setting.name.as_str(), &values[..]) {
             let module = built_in_module(file).map_err(|problem| place.error(problem))?;
@@ -131,19 +132,7 @@ fn existing_folder(path: PathBuf) -> Result<PathBuf, Problem> {
     }
 }
 
-/// The word is quoted only if it is nearly a known name. Otherwise it might be a password that
-/// strayed from its directive, or ran into it.
-fn unknown_directive(word: &[u8]) -> Problem {
-    let word = String::from_utf8_lossy(word);
-    let written = word.split(['=', ':']).next().unwrap_or_default();
-    let written: String = written.chars().take(64).collect();
-    let (distance, nearest) = Setting::all()
-        .flat_map(Setting::names)
-        .map(|name| (strsim::damerau_levenshtein(&written, name), name))
-        .fold((strsim::damerau_levenshtein(&written, "include"), "include"), Ord::min);
-    if (1..=2).contains(&distance) {
-        Problem::Misspelt { written: written.escape_debug().to_string(), nearest }
-    } else {
-        Problem::Unknown { nearest }
-    }
+fn unknown_directive(name: &[u8], values: &[Vec<u8>]) -> Problem {
+    let known: Vec<_> = Setting::all().flat_map(Setting::names).chain(["include"]).collect();
+    unknown::describe(name, values, &known)
 }

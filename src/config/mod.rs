@@ -14,6 +14,7 @@ mod rewrite_tests;
 mod sentinel;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -22,6 +23,7 @@ use std::path::{self, PathBuf};
 use engine::config::{Config, InvalidValue};
 
 use arguments::Arguments;
+pub use arguments::without_secrets;
 use directive::{Place, Source};
 use loader::Loader;
 
@@ -81,8 +83,12 @@ enum Problem {
     UnbalancedQuotes,
     #[error("unknown directive '{written}'; did you mean '{nearest}'?")]
     Misspelt { written: String, nearest: &'static str },
-    #[error("unknown directive; the nearest known name is '{nearest}'")]
-    Unknown { nearest: &'static str },
+    #[error("unknown directive '{0}'")]
+    Unknown(String),
+    #[error(
+        "unknown directive, not quoted in case it is a password; the nearest name is '{nearest}'"
+    )]
+    MaybePassword { nearest: &'static str },
     #[error("{name}: {reason}")]
     Invalid { name: &'static str, reason: InvalidValue },
     #[error("replicaof is not allowed in cluster mode; use CLUSTER REPLICATE")]

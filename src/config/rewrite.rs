@@ -4,16 +4,15 @@
 //! touched. So the user's spelling stays, and a second rewrite changes nothing.
 
 use std::error::Error as StdError;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use engine::config::{Config, Lines, Setting, Visibility};
 use engine::prelude::*;
 use nix::unistd::geteuid;
 use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 
 use super::LoadError;
 use super::directive::Source;
@@ -21,6 +20,7 @@ use super::loader::Loader;
 use super::merge::{Wanted, merge};
 use crate::host::Process;
 use crate::net::step_aside;
+use crate::persistence::durable::{self, Draft};
 
 pub static FAMILY: Family = Family {
     group: "server",
@@ -133,18 +133,25 @@ fn wanted(setting: &'static Setting, config: &Config, goes_last: bool) -> Wanted
 /// Replaces a file, or the target of a link, atomically and with the same mode. A new file is for
 /// its owner alone, as it may hold passwords.
 pub fn replace_file(path: &Path, text: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    if let Ok(old) = fs::metadata(&path) {
+    // It may hold passwords, so nobody else may open it before it has the old file's mode.
+    let mut draft = Draft::create_with_mode(&behind_links(path), 0o600)?;
+    if let Ok(old) = fs::metadata(path) {
         // Only root may give a file away, and Debian's systemd unit kills anyone who tries.
         if geteuid().is_root() && (old.uid(), old.gid()) != (0, 0) {
-            _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
+            _ = fchown(&draft.file, Some(old.uid()), Some(old.gid()));
         }
-        draft.as_file().set_permissions(old.permissions())?;
+        draft.file.set_permissions(old.permissions())?;
     }
-    draft.write_all(text)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
-    File::open(folder)?.sync_all()
+    draft.file.write_all(text)?;
+    draft.file.sync_all()?;
+    draft.publish()
+}
+
+/// Removes what [`replace_file`] has left of this file in a run that was killed.
+pub fn remove_leftovers_of(path: &Path) {
+    durable::remove_leftovers_of(&behind_links(path));
+}
+
+fn behind_links(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use engine::config::Config;
-use sentinel::Stored;
+use sentinel::{DIRECTIVES, Stored};
 
 use super::directive::{Place, Source};
 use super::loader::Loader;
-use super::{LoadError, Problem};
+use super::{LoadError, Problem, unknown};
 use crate::sentinel::Surroundings;
 
 const DEFAULT_PORT: u16 = 26379;
@@ -23,6 +23,14 @@ impl Loader {
         }
         let file =
             file.ok_or_else(|| Source::CommandLine.whole().error(Problem::NoSentinelFile))?;
+
+        for (words, place) in &all {
+            if let Some((name, values)) = words.split_first()
+                && !DIRECTIVES.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
+            {
+                return Err(place.error(unknown::describe(name, values, DIRECTIVES)));
+            }
+        }
 
         // The file has today's primary. Any other source has only the one that it began with.
         let is_in_file = |place: &Place| matches!(&place.source, Source::File(it) if it == file);

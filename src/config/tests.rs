@@ -225,3 +225,39 @@ fn no_message_holds_a_password() {
         assert!(!shown.contains("hunter2"), "{shown}");
     }
 }
+
+#[test]
+fn an_unknown_directive_is_named_unless_it_could_be_a_password() {
+    let (_folder, root) = folder(&[("s.conf", "")]);
+    let of_sentinel = |line: &str| {
+        run(&[&format!("{root}/s.conf"), "--sentinel", "-"], format!("sentinel {line}").as_bytes())
+    };
+    for line in ["no-such-thing yes", "Frobnicate 1", "use-ipv4 a b", "maxmemory-swap 1"] {
+        let named = format!("unknown directive '{}'", line.split(' ').next().unwrap());
+        for error in [from_text(line), run(&[&format!("--{line}")], b""), of_sentinel(line)] {
+            assert!(error.unwrap_err().ends_with(&named.to_lowercase()), "{line}");
+        }
+    }
+    for line in ["horse", "horse-staple", "horse battery staple", "horse42 x", "horse!-a x"] {
+        for error in [from_text(line), of_sentinel(line)] {
+            assert!(!error.unwrap_err().contains("horse"), "{line}");
+        }
+    }
+    assert!(!from_text("requirepasshorse-a b").unwrap_err().contains("horse"));
+    assert!(!of_sentinel("sentinel-passhorse a").unwrap_err().contains("horse"));
+}
+
+#[test]
+fn the_directives_of_valkeys_stock_files_are_known() {
+    let text = "rdb-version-check strict\ndual-channel-replication-enabled no\n\
+        commandlog-execution-slower-than 5\ncommandlog-slow-execution-max-len 6\n\
+        commandlog-request-larger-than -1\ncommandlog-large-request-max-len 1\n\
+        commandlog-reply-larger-than 1\ncommandlog-large-reply-max-len 1\nprimaryuser me";
+    let Loaded { config, warnings, .. } = from_text(text).unwrap();
+    assert_eq!((config.slowlog_log_slower_than, config.slowlog_max_len), (5, 6));
+    assert_eq!((config.masteruser, warnings), (b"me".to_vec(), vec![]));
+
+    let text = "sentinel monitor m 127.0.0.1 1 2\nSENTINEL primary-reboot-down-after-period m 9";
+    let (_folder, root) = folder(&[("s.conf", text)]);
+    assert!(run(&[&format!("{root}/s.conf"), "--sentinel"], b"").is_ok());
+}

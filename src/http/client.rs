@@ -19,6 +19,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Visitor;
 use super::failure::{Failure, Result};
+use crate::process::descriptors;
 
 const MAX_REPLY_BYTES: u64 = 32 << 20;
 const REPLY_PATIENCE: Duration = Duration::from_secs(10);
@@ -92,6 +93,8 @@ impl Client {
     async fn connect(Visitor { site, origin }: &Visitor) -> std::io::Result<Self> {
         let place = Arc::clone(&site.clients).acquire_owned().await;
         let (socket, served) = UnixStream::pair()?;
+        descriptors::check_accepted(&socket)?;
+        descriptors::check_accepted(&served)?;
         socket.set_read_timeout(Some(REPLY_PATIENCE))?;
         served.set_nonblocking(true)?;
         let user = origin.certificate_user.as_deref().unwrap_or("default").into();

@@ -30,6 +30,7 @@ use tokio::time::timeout;
 
 use crate::host::Process;
 use crate::net::Workers;
+use crate::process::descriptors;
 use crate::tls::{self, TlsStream};
 
 /// These four are for each address that is listened on.
@@ -67,7 +68,7 @@ impl Site {
             .fallback(get(assets::serve))
             .layer(middleware::from_fn(guard::guard));
         let [connections, clients, feeds, analyses] =
-            [MAX_CONNECTIONS, MAX_CLIENTS, MAX_FEEDS, MAX_ANALYSES]
+            [descriptors::share(MAX_CONNECTIONS), MAX_CLIENTS, MAX_FEEDS, MAX_ANALYSES]
                 .map(|most| Arc::new(Semaphore::new(most)));
         let workers = Arc::clone(workers);
         Arc::new(Self { router, workers, connections, clients, feeds, analyses })

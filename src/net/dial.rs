@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 
 use crate::host::Process;
+use crate::process::descriptors;
 use crate::tls::TlsStream;
 
 /// An outgoing link. TLS holds back what the socket does not take at once, so flush after writing.
@@ -89,6 +90,7 @@ pub fn dial_blocking(
 
 fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(target), Type::STREAM, None)?;
+    descriptors::check_link(&socket)?;
     socket.set_tcp_nodelay(true)?;
     if !config.bind_source_addr.is_empty() {
         let source = String::from_utf8_lossy(&config.bind_source_addr);

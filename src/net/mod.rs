@@ -11,12 +11,12 @@ mod listeners;
 mod worker;
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use dial::{BlockingStream, dial, dial_blocking};
-use engine::{Engine, Origin, Stat};
+use engine::{Engine, Origin, Stat, threads};
 pub use hangup::has_hung_up;
 pub use listeners::Listeners;
 use listeners::Service;
@@ -30,6 +30,7 @@ pub use worker::{Workers, leave_worker, step_aside};
 
 use crate::host::{Phase, Process};
 use crate::http;
+use crate::process::descriptors;
 
 const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
     serves only clients on its own machine. Set a password with 'requirepass', or, if the network is \
@@ -52,7 +53,8 @@ pub struct Network {
 impl Network {
     pub fn new(engine: &Arc<Engine>) -> io::Result<Self> {
         let (workers, runtimes) = Workers::start(engine)?;
-        let acceptor = Builder::new_current_thread().enable_all().build()?;
+        let acceptor =
+            Builder::new_current_thread().on_thread_start(threads::adopt).enable_all().build()?;
         Ok(Self { engine: Arc::clone(engine), workers: Arc::new(workers), acceptor, runtimes })
     }
 
@@ -98,12 +100,24 @@ async fn accept_tcp(listener: Socket, service: Service, workers: Arc<Workers>) -
     let http = (service == Service::Http).then(|| http::Site::new(&workers));
     loop {
         match listener.accept().await {
+            Ok((stream, _)) if descriptors::check_accepted(&stream).is_err() => {
+                turn_away(&stream, service == Service::Plain, &workers.engine);
+            }
             Ok((stream, _)) if let Some(site) = &http => _ = site.welcome(stream),
             // A connection that fails this early has only itself to lose.
             Ok((stream, _)) => _ = welcome_tcp(stream, is_tls, &workers).await,
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(()),
             Err(error) => pause_after(&error).await,
         }
+    }
+}
+
+/// Refuses a connection for which there is no descriptor to spare, without waiting for it.
+fn turn_away(socket: &impl AsFd, speaks_resp: bool, engine: &Engine) {
+    engine.stats.of(None).add(Stat::RejectedConnections, 1);
+    if speaks_resp {
+        _ = SockRef::from(socket)
+            .send_with_flags(worker::TOO_MANY_CLIENTS, nix::libc::MSG_NOSIGNAL);
     }
 }
 
@@ -153,6 +167,9 @@ async fn accept_unix(
     let origin = Origin { address, local_address, is_local, is_unix_socket, ..Origin::default() };
     loop {
         match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+            Ok(stream) if descriptors::check_accepted(&stream).is_err() => {
+                turn_away(&stream, true, &workers.engine);
+            }
             Ok(stream) => {
                 let origin = Origin { descriptor: stream.as_raw_fd(), ..origin.clone() };
                 workers.deal(origin, stream, UnixStream::from_std);

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Origin, Round, Session, Stat, Tidier};
+use engine::{Engine, Origin, Round, Session, Stat, Tidier, threads};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -96,7 +96,9 @@ impl Workers {
         // command keeps this one.
         let runtime = |index| {
             let name = format!("worker-{index}");
-            Builder::new_multi_thread().worker_threads(1).thread_name(name).enable_all().build()
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(1).thread_name(name).on_thread_start(threads::adopt);
+            builder.enable_all().build()
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;

@@ -1,7 +1,6 @@
 //! The commands that save, rewrite, reload and stop.
 
 use std::sync::Arc;
-use std::thread;
 
 use engine::prelude::*;
 
@@ -188,7 +187,7 @@ fn shutdown(ctx: &mut Context, args: Args) -> Result {
         return if stops { Ok(()) } else { Err(Error::message(FAILED)) };
     };
     // If the thread cannot start, the promise gives an error.
-    _ = thread::Builder::new().name("shutdown".into()).spawn(move || {
+    _ = engine::threads::spawn("shutdown", move || {
         let stop = |ctx: &mut Context| Persistence::of(&engine).shut_down(ctx, save, force);
         let stops =
             Replication::of(&engine).before_stopping(&mut Context::background(&engine), stop);

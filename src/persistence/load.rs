@@ -206,7 +206,10 @@ impl<'a> Loader<'a> {
         };
         thread::scope(|scope| {
             for ctx in (0..self.threads).map(|_| self.ctx.fellow_loader()) {
-                scope.spawn(move || build(ctx));
+                scope.spawn(move || {
+                    engine::threads::adopt();
+                    build(ctx)
+                });
             }
             while outcome.lock().1.is_empty() {
                 match self.next_chunk(splitter) {

@@ -1,6 +1,10 @@
 //! INFO's figures about the process and its machine.
 
 use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
 
 use engine::config::Config;
 use engine::info::Fields;
@@ -13,6 +17,28 @@ use nix::sys::utsname::uname;
 use super::supervisor;
 use crate::host::Process;
 
+/// Tells builds apart. It is a hash of the program's start, which holds its layout and the id that
+/// the linker has derived from all its contents.
+pub static BUILD_ID: LazyLock<String> = LazyLock::new(|| {
+    let mut start = Vec::new();
+    match File::open("/proc/self/exe").and_then(|it| it.take(4096).read_to_end(&mut start)) {
+        Ok(_) => openssl::sha::sha256(&start)[..8].iter().map(|it| format!("{it:02x}")).collect(),
+        Err(_) => "unknown".into(),
+    }
+});
+
+/// The line of `redis-server --version`, from which test fixtures read what the server can do.
+pub fn version_as_redis() -> String {
+    format!(
+        "Redis server v={} sha=00000000:0 malloc={} bits={} build={} (Russet {})",
+        engine::REDIS_VERSION,
+        store::Allocator::name_in_use(),
+        usize::BITS,
+        *BUILD_ID,
+        env!("CARGO_PKG_VERSION"),
+    )
+}
+
 pub fn server(ctx: &Context, fields: &mut Fields) {
     let (process, config) = (ctx.engine.host::<Process>(), &*ctx.config);
     if let Ok(system) = uname() {
@@ -20,8 +46,11 @@ pub fn server(ctx: &Context, fields: &mut Fields) {
             [system.sysname(), system.release(), system.machine()].map(|it| it.display());
         fields.add("os", format_args!("{name} {release} {machine}"));
     }
+    let executable = env::current_exe().unwrap_or_default();
+    let config_file = process.config_file.clone().unwrap_or_default();
     let uptime = process.started.elapsed().as_secs();
     fields
+        .add("redis_build_id", &*BUILD_ID)
         .add("multiplexing_api", "epoll")
         .add("process_id", std::process::id())
         .add("process_supervised", supervisor::name())
@@ -30,8 +59,8 @@ pub fn server(ctx: &Context, fields: &mut Fields) {
         .add("uptime_in_seconds", uptime)
         .add("uptime_in_days", uptime / 86_400)
         .add("configured_hz", config.hz)
-        .add("executable", env::current_exe().unwrap_or_default().display())
-        .add("config_file", process.config_file.clone().unwrap_or_default().display());
+        .add_bytes("executable", executable.as_os_str().as_bytes())
+        .add_bytes("config_file", config_file.as_os_str().as_bytes());
     listeners(config, fields);
 }
 
@@ -39,13 +68,17 @@ pub fn server(ctx: &Context, fields: &mut Fields) {
 fn listeners(config: &Config, fields: &mut Fields) {
     let binds: String = config.bind.iter().map(|address| format!(",bind={address}")).collect();
     let tcp = |name, port| {
-        (port != 0 && !binds.is_empty()).then(|| format!("name={name}{binds},port={port}"))
+        (port != 0 && !binds.is_empty())
+            .then(|| format!("name={name}{binds},port={port}").into_bytes())
     };
-    let unix = config.unixsocket.as_ref().map(|path| format!("name=unix,bind={}", path.display()));
+    let unix = config
+        .unixsocket
+        .as_ref()
+        .map(|path| [b"name=unix,bind=", path.as_os_str().as_bytes()].concat());
     let kinds = [tcp("tcp", config.port), unix, tcp("tls", config.tls_port)];
     for (number, listener) in kinds.into_iter().enumerate() {
         if let Some(listener) = listener {
-            fields.add(format_args!("listener{number}"), listener);
+            fields.add_bytes(format_args!("listener{number}"), &listener);
         }
     }
 }

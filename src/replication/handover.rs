@@ -1,7 +1,6 @@
 //! Letting replicas catch up while writes wait: for FAILOVER, and before a shutdown.
 
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use engine::Engine;
@@ -57,7 +56,7 @@ impl Replication {
     ) -> Result {
         let (ticket, own) = (state.ticket(), Arc::clone(engine));
         let work = move || Self::of(&own).fail_over(&own, ticket, &request);
-        let thread = thread::Builder::new().name("failover".into()).spawn(work);
+        let thread = engine::threads::spawn("failover", work);
         thread.map_err(|error| Error::message(error.to_string()))?;
         state.failover = Some(Failover { ticket, is_asking: false });
         drop(state);

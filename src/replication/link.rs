@@ -39,7 +39,7 @@ pub fn spawn(engine: Arc<Engine>, ticket: u64) -> io::Result<()> {
         };
         _ = link.run();
     };
-    thread::Builder::new().name("link".into()).spawn(work).map(drop)
+    engine::threads::spawn("link", work).map(drop)
 }
 
 struct Link<'a> {

@@ -52,6 +52,7 @@ pub(super) fn run(
     thread::scope(|scope| {
         // A slow disk delays votes, but not pings.
         scope.spawn(move || {
+            engine::threads::adopt();
             for lines in wanted {
                 _ = outcomes.blocking_send(Event::Saved(file.save(engine, lines)));
             }

@@ -92,3 +92,53 @@ fn memory_usage_and_debug_object_size_a_key() {
         "#,
     );
 }
+
+#[test]
+fn info_has_the_fields_that_monitoring_agents_read() {
+    let server = TestServer::with("--hz 50");
+    let mut client = server.client();
+    assert_eq!([client.info("hz"), client.info("configured_hz")], ["10", "50"]);
+    let compiler = client.info("gcc_version");
+    assert_eq!(compiler.split('.').filter_map(|part| part.parse::<u32>().ok()).count(), 3);
+    let info = client.call("INFO server").text();
+    let number = |field| -> u64 {
+        info.lines().find_map(|line| line.strip_prefix(field)).unwrap().parse().unwrap()
+    };
+    assert_eq!(number("lru_clock:"), number("server_time_usec:") / 1_000_000 % (1 << 24));
+}
+
+#[test]
+fn debug_populate_adds_the_missing_keys_and_logs_them() {
+    let server = TestServer::with("--appendonly yes");
+    let mut client = server.client();
+    client.check(
+        r#"
+        RPUSH key:1 kept
+        DEBUG POPULATE 3 -> OK
+        MGET key:0 key:1 key:2 key:3 -> ["value:0", nil, "value:2", nil]
+        DEBUG POPULATE 1 short 2 -> OK
+        DEBUG POPULATE 1 long 9 -> OK
+        MGET short:0 long:0 -> ["va", "value:0\x00\x00"]
+        DEBUG POPULATE -1 -> -ERR value is out of range, must be positive
+        DEBUG POPULATE 9223372036854775807 -> -ERR DEBUG POPULATE adds at most 4 GB at once
+        DEBUG POPULATE 1 a 1000000000 -> -ERR string exceeds maximum allowed size...
+        DBSIZE -> 5
+        "#,
+    );
+    let digest = client.call("DEBUG DIGEST");
+    let server = server.restart("--appendonly yes --enable-debug-command local");
+    assert_eq!(server.client().call("DEBUG DIGEST"), digest);
+}
+
+#[test]
+fn valkeys_names_reach_the_same_settings() {
+    check(
+        r#"
+        CONFIG SET slowlog-log-slower-than 0
+        CONFIG SET primaryauth hunter2 commandlog-slow-execution-max-len 7 -> OK
+        SLOWLOG GET 1 -> [[..."primaryauth", "(redacted)"...]]
+        CONFIG GET masterauth slowlog-max-len -> ["masterauth", "hunter2", "slowlog-max-len", "7"]
+        CONFIG GET primary* commandlog* -> []
+        "#,
+    );
+}

@@ -156,6 +156,17 @@ fn the_start_removes_its_own_unfinished_files_and_no_others() {
 }
 
 #[test]
+fn the_start_removes_drafts_of_the_configuration_and_acl_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let drafts = ["temp-1-0-conf", "temp-1-1-users"].map(|name| dir.path().join(name));
+    drafts.iter().for_each(|path| fs::write(path, "x").unwrap());
+    fs::write(dir.path().join("conf"), "aclfile users").unwrap();
+    fs::write(dir.path().join("users"), "").unwrap();
+    let _process = crate::support::Process::start(dir.path(), "conf");
+    assert_eq!(drafts.map(|path| path.exists()), [false; 2]);
+}
+
+#[test]
 fn writers_that_outrun_a_snapshot_go_on_beside_it() {
     let server = TestServer::start();
     let (mut client, value) = (server.client(), "x".repeat(8000));

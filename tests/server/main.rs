@@ -13,6 +13,8 @@ mod client_memory;
 mod cluster;
 mod config_rewrite;
 mod connections;
+mod crashes;
+mod descriptors;
 mod diagnosis;
 mod disk_faults;
 mod due_fields;

@@ -1,10 +1,13 @@
+use std::ffi::OsStr;
 use std::fs;
 use std::net::{Ipv6Addr, TcpListener};
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
 
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::support::{Client, Process, russet};
+use crate::support::{Client, Frame, Process, russet, wait_until};
 
 #[test]
 fn a_signal_or_shutdown_stops_it_cleanly() {
@@ -94,6 +97,81 @@ fn it_acts_as_the_program_whose_name_it_has() {
     fs::write(dir.path().join("sentinel.conf"), watch).unwrap();
     let sentinel = Process::start_as("redis-sentinel", dir.path(), "sentinel.conf");
     sentinel.client().check(r#"ROLE -> ["sentinel", ["m"]]"#);
+}
+
+#[test]
+fn under_redis_name_its_version_is_that_of_info() {
+    let dir = TempDir::new().unwrap();
+    let server = Process::start_as("redis-server", dir.path(), "");
+    let mut client = server.client();
+    let printed = Command::new(dir.path().join("redis-server")).arg("--version").output().unwrap();
+    let printed = String::from_utf8(printed.stdout).unwrap();
+    assert!(printed.starts_with(&format!("Redis server v={} ", client.info("redis_version"))));
+    assert!(printed.contains(&format!(" build={} ", client.info("redis_build_id"))));
+    assert_eq!(client.info("mem_allocator"), "mimalloc");
+}
+
+fn command_line(process: u32) -> String {
+    fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap().replace('\0', " ")
+}
+
+#[test]
+fn no_password_stays_in_the_command_line() {
+    let dir = TempDir::new().unwrap();
+    let secrets = "--requirepass hunter2 --masterauth hunter3 --tls-key-file-pass hunter4 \
+        --tls-client-key-file-pass hunter5 --user bob on >hunter6 --rename-command KEYS hunter7";
+    let server = Process::start(dir.path(), secrets);
+    server.client().check("AUTH hunter2 -> OK\nhunter7 * -> []\nAUTH bob hunter6 -> OK");
+    let shown = command_line(server.id());
+    assert!(shown.contains("--requirepass * ") && !shown.contains("hunter"), "{shown}");
+    assert!(shown.contains(&format!("--port {}", server.address.port())), "{shown}");
+
+    fs::write(dir.path().join("conf"), "").unwrap();
+    let sentinel = Process::start(dir.path(), "conf --sentinel sentinel-pass hunter2");
+    sentinel.client().check(r#"SENTINEL CONFIG GET sentinel-pass -> ["sentinel-pass", "hunter2"]"#);
+    assert!(!command_line(sentinel.id()).contains("hunter"));
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let url = format!("redis://bob:hunter2@{address}");
+    let mut analyser = russet(dir.path()).args(["analyze", &url]).spawn().unwrap();
+    let _connection = silent.accept().unwrap();
+    let shown = command_line(analyser.id());
+    analyser.kill().unwrap();
+    analyser.wait().unwrap();
+    assert!(shown.trim_end().ends_with(&format!("analyze redis://*@{address}")), "{shown}");
+}
+
+#[test]
+fn huge_pages_are_off_only_if_disable_thp_is_given() {
+    let has_huge_pages = |process: &str| {
+        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+        status.contains("THP_enabled:\t1")
+    };
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("conf"), "").unwrap();
+    let usual = Process::start(dir.path(), "conf");
+    usual.client().check("CONFIG REWRITE -> OK");
+    assert!(!fs::read_to_string(dir.path().join("conf")).unwrap().contains("disable-thp"));
+    wait_until(|| has_huge_pages(&usual.id().to_string()) == has_huge_pages("self"));
+    for args in ["conf --disable-thp yes", "conf"] {
+        let process = Process::start(dir.path(), args);
+        process.client().check("CONFIG SET maxmemory 10gb\nCONFIG REWRITE -> OK");
+        assert!(!has_huge_pages(&process.id().to_string()));
+    }
+}
+
+#[test]
+fn info_keeps_the_bytes_of_a_name() {
+    let dir = TempDir::new().unwrap();
+    let folder = dir.path().join(OsStr::from_bytes(b"caf\xE9\n"));
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("conf"), "unixsocket \"s\\xFF\"").unwrap();
+    let process = Process::start(&folder, "conf");
+    let Frame::Bulk(info) = process.client().call("INFO server") else { panic!("it is no text") };
+    for expected in [&b"/caf\xE9 /conf\r\n"[..], b"name=unix,bind=s\xFF\r\n"] {
+        assert!(info.windows(expected.len()).any(|it| it == expected), "{}", info.escape_ascii());
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::thread;
 
 use tempfile::TempDir;
 
-use crate::support::{Process, TestServer, check, wait_until};
+use crate::support::{Client, Process, TestServer, check, wait_until};
 
 const LIBRARY: &str = r##""#!lua name=lib\nlocal n = 0\nredis.register_function('put', function(k, a) n = n + 1 redis.call('SET', k[1], a[1]) return n end)\nredis.register_function{function_name = 'get', callback = function(k) return redis.call('GET', k[1]) end, flags = {'no-writes'}}""##;
 
@@ -68,6 +68,7 @@ fn an_endless_script_answers_busy_and_yields_to_kill_with_one_worker() {
     let server = TestServer::with("--io-threads 1 --busy-reply-threshold 20");
     for (script, command) in [
         ("while true do end", "PING"),
+        ("string.find(('a'):rep(1e4), '.-.-.-.-b')", "PING"),
         (
             "redis.call('GET', KEYS[1]) while true do pcall(function() while true do end end) end",
             "GET a",
@@ -79,6 +80,37 @@ fn an_endless_script_answers_busy_and_yields_to_kill_with_one_worker() {
         other.check("FUNCTION KILL -> -BUSY...\nSCRIPT KILL -> OK");
         runner.expect("-ERR Script killed by user...");
         other.check("PING -> PONG");
+    }
+}
+
+#[test]
+fn a_function_in_a_pattern_yields_to_kill() {
+    let server = TestServer::with("--io-threads 1 --busy-reply-threshold 20");
+    let (mut runner, mut other) = (server.client(), server.client());
+    let function = "function() return ('a'):rep(1e4):match('.-.-.-.-b') end";
+    runner.check(&format!(
+        r##"FUNCTION LOAD "#!lua name=l\nredis.register_function('f', {function})" -> "l""##
+    ));
+    runner.send("FCALL f 0");
+    wait_until(|| other.call("PING").to_string().starts_with("-BUSY "));
+    other.check("FUNCTION KILL -> OK");
+    runner.expect("-ERR Script killed by user...");
+}
+
+#[test]
+fn the_system_gets_back_what_scripts_have_used() {
+    let dir = TempDir::new().unwrap();
+    let process = Process::start(dir.path(), "--io-threads 4 --busy-reply-threshold 600000");
+    let mut clients = [(); 4].map(|()| process.client());
+    let resident = |client: &mut Client| client.info("used_memory_rss").parse::<usize>().unwrap();
+    let before = resident(&mut clients[0]);
+    for (count, size, last) in [(800, 50_000, ""), (4, 10_000_000, "t = nil collectgarbage()")] {
+        let fill = format!("for i = 1, {count} do t[i] = s .. i end");
+        let script = format!("local t, s = {{}}, ('x'):rep({size}) {fill} {last}");
+        for client in &mut clients {
+            client.check(&format!("EVAL \"{script}\" 0 -> nil"));
+        }
+        wait_until(|| resident(&mut clients[0]) < before + (48 << 20));
     }
 }
 

@@ -36,8 +36,14 @@ fn read(path: impl AsRef<Path>) -> String {
 fn a_daemon_detaches_and_its_log_survives_rotation() {
     let dir = TempDir::new().unwrap();
     let (log, pidfile) = (dir.path().join("log"), dir.path().join("pid"));
-    assert!(daemonize(dir.path(), "--port 0 --unixsocket socket").status.success());
+    assert!(
+        daemonize(dir.path(), "--port 0 --unixsocket socket --requirepass hunter2")
+            .status
+            .success()
+    );
     let daemon = Daemon(Pid::from_raw(read(&pidfile).trim().parse().unwrap()));
+    let command_line = read(format!("/proc/{}/cmdline", daemon.0));
+    assert!(command_line.contains("--requirepass") && !command_line.contains("hunter2"));
     assert_eq!(getsid(Some(daemon.0)), Ok(daemon.0));
     wait_until(|| read(&log).contains("Ready to accept connections"));
     fs::rename(&log, dir.path().join("log.1")).unwrap();

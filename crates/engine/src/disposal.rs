@@ -1,12 +1,14 @@
 //! Frees large values off the workers.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::{io, thread};
 
 use store::Entry;
+
+use crate::threads;
 
 /// Freeing less than this takes about as long as handing it over.
 const LARGE: usize = 64 * 1024;
@@ -44,7 +46,7 @@ impl Disposal {
         let (queue, garbage) = sync_channel(MAX_WAITING);
         let pending = Arc::<Pending>::default();
         let counter = Arc::clone(&pending);
-        thread::Builder::new().name("disposal".into()).spawn(move || {
+        threads::spawn("disposal", move || {
             store::free_gently_on_this_thread();
             for (bytes, value) in garbage {
                 drop(value);

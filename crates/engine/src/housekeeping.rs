@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::clock::unix_time;
 use crate::context::Context;
 
-const SAMPLE_EVERY: Duration = Duration::from_millis(100);
+pub(crate) const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 const CHECK_CLIENTS_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Housekeeping {

@@ -48,6 +48,11 @@ pub(crate) struct Tidying {
 }
 
 impl Tidying {
+    /// Whether a pass is under way.
+    pub(crate) fn is_running(&self) -> bool {
+        self.progress.lock().position.is_some()
+    }
+
     /// Whether eviction leaves holes faster than compaction closes them.
     pub(crate) fn is_outrun(&self) -> bool {
         self.is_urgent.load(Relaxed) && self.allowance.load(Relaxed) < 0

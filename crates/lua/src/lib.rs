@@ -24,6 +24,9 @@ mod vm;
 pub use scan::names_only_keys;
 pub use vm::Vm;
 
+/// The version of the C compiler that has built Lua, as GCC counts them.
+pub const GCC_VERSION: &str = env!("GCC_VERSION");
+
 /// The server, as a running script sees it.
 pub trait Host {
     /// Runs a command and returns its whole reply as RESP. `words` is never empty.

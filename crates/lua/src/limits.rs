@@ -7,6 +7,9 @@ use std::time::Duration;
 /// Bytes in one Lua heap. A reply or an encoded value may be as large again.
 pub const MEMORY: usize = 1 << 30;
 
+/// Bytes of garbage past twice its live size, and of freed memory, that a heap may keep after a run.
+pub const GARBAGE_TO_KEEP: usize = 8 << 20;
+
 /// Bytes of source in a chunk. It keeps the counters of Lua's lexer far from overflow.
 pub const SOURCE: usize = 64 << 20;
 

@@ -11,9 +11,6 @@ use crate::sandbox::{self, Globals};
 use crate::to_resp::{self, one_line};
 use crate::{Call, Function, Host, deprecated, library, limits, scan, seal, stateless};
 
-/// How far past twice its live size the heap may be left after a run.
-const GARBAGE_TO_KEEP: usize = 8 << 20;
-
 /// Runs one script at a time. Each `Err` is a whole error reply, without `-` and the line break.
 pub struct Vm {
     state: State,
@@ -153,7 +150,14 @@ impl Vm {
     /// Frees the libraries that are not wanted, with all that their locals hold.
     pub fn retain_libraries(&mut self, is_wanted: impl Fn(u64) -> bool) {
         let gone: Vec<_> = self.libraries.extract_if(|&id, _| !is_wanted(id)).collect();
+        if gone.is_empty() {
+            return;
+        }
         self.release(gone.into_iter().flat_map(|(_, functions)| functions).map(|it| it.1));
+        if self.memory() > limits::GARBAGE_TO_KEEP {
+            self.collect();
+            self.state.return_free_memory();
+        }
     }
 
     pub fn has_library(&self, id: u64) -> bool {
@@ -272,10 +276,11 @@ impl Vm {
     #[inline]
     fn tidy(&mut self) {
         let was_tuned = self.state.context().collector_was_tuned.take();
-        let has_grown = self.memory() > 2 * self.live_memory + GARBAGE_TO_KEEP;
+        let has_grown = self.memory() > 2 * self.live_memory + limits::GARBAGE_TO_KEEP;
         if self.state.take_refusal() || was_tuned || has_grown {
             self.collect();
         }
+        self.state.return_free_memory();
     }
 
     #[cold]

@@ -122,7 +122,8 @@ impl Options {
             ("down-after-milliseconds", [value]) => self.down_after = duration(value, 1)?,
             ("failover-timeout", [value]) => self.failover_timeout = duration(value, 1)?,
             ("parallel-syncs", [value]) => self.parallel_syncs = count(value)?,
-            ("master-reboot-down-after-period", [value]) => {
+            // The second name is Valkey's.
+            ("master-reboot-down-after-period" | "primary-reboot-down-after-period", [value]) => {
                 self.reboot_down_after = duration(value, 0)?;
             }
             ("notification-script", [path]) => {

@@ -25,6 +25,7 @@ pub const DIRECTIVES: &[&str] = &[
     "failover-timeout",
     "parallel-syncs",
     "master-reboot-down-after-period",
+    "primary-reboot-down-after-period",
     "notification-script",
     "client-reconfig-script",
     "auth-user",

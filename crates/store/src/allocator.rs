@@ -3,6 +3,8 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libmimalloc_sys::{
     mi_collect, mi_free, mi_is_in_heap_region, mi_malloc, mi_malloc_aligned, mi_option_set,
@@ -20,6 +22,11 @@ impl Allocator {
         let probe = std::hint::black_box(Box::new(0_u8));
         // SAFETY: it takes any address, and reads nothing there.
         unsafe { mi_is_in_heap_region((&raw const *probe).cast()) }
+    }
+
+    /// The name of the program's global allocator, which is known only if it is this one.
+    pub fn name_in_use() -> &'static str {
+        if Self::is_in_use() { "mimalloc" } else { "unknown" }
     }
 }
 
@@ -78,11 +85,19 @@ pub fn suit_allocator_to(limit: usize) {
     allow_huge_pages(!(1..SMALL_LIMIT).contains(&limit));
 }
 
-/// Whether memory that is touched from now on may be in huge pages, unless the process was started
-/// without them.
+/// A process that was started without huge pages stays without them.
+static HUGE_PAGES_ARE_FORBIDDEN: LazyLock<AtomicBool> =
+    LazyLock::new(|| AtomicBool::new(prctl::get_thp_disable() == Ok(true)));
+
+/// Whether memory that is touched from now on may be in huge pages, unless they are forbidden.
 pub fn allow_huge_pages(allowed: bool) {
-    static NEVER: LazyLock<bool> = LazyLock::new(|| prctl::get_thp_disable() == Ok(true));
-    _ = prctl::set_thp_disable(*NEVER || !allowed);
+    _ = prctl::set_thp_disable(HUGE_PAGES_ARE_FORBIDDEN.load(Relaxed) || !allowed);
+}
+
+/// Turns huge pages off for the rest of the process's life.
+pub fn forbid_huge_pages() {
+    HUGE_PAGES_ARE_FORBIDDEN.store(true, Relaxed);
+    allow_huge_pages(false);
 }
 
 /// Gives the system the pages that are free, but for those that other threads keep for themselves.

@@ -27,7 +27,8 @@ mod tagged;
 mod thin_bytes;
 
 pub use allocator::{
-    Allocator, allow_huge_pages, release_own_free_pages, return_free_memory, suit_allocator_to,
+    Allocator, allow_huge_pages, forbid_huge_pages, release_own_free_pages, return_free_memory,
+    suit_allocator_to,
 };
 pub use bloom::{Bloom, BloomError, Layer, Shape};
 pub use document::Document;

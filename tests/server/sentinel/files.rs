@@ -138,7 +138,7 @@ fn a_broken_or_read_only_file_stops_the_start() {
     let absent = Port::new();
     let (port, good) = (absent.number, monitor(absent.number, 2));
     for (line, reason) in [
-        ("sentinel hunter2", "sentinel: unknown directive"),
+        ("sentinel hunter2", "unknown directive"),
         ("sentinel auth-pass hunter2", "wrong number of arguments"),
         ("sentinel auth-pass x hunter2", "no 'sentinel monitor' line has a master of this name"),
         ("sentinel auth-pass m \"hunter2", "unbalanced quotes"),

@@ -79,6 +79,30 @@ impl Format<bool> for YesNo {
     }
 }
 
+/// Yes or no, or `None` until it is given. Until then it shows as Redis's default, `yes`.
+pub(super) struct YesNoIfGiven;
+
+impl Format<Option<bool>> for YesNoIfGiven {
+    fn parse(&self, text: &[u8], value: &mut Option<bool>) -> Parsed<()> {
+        let mut given = false;
+        YesNo.parse(text, &mut given)?;
+        *value = Some(given);
+        Ok(())
+    }
+
+    fn print(&self, value: &Option<bool>) -> Vec<u8> {
+        YesNo.print(&value.unwrap_or(true))
+    }
+
+    fn describe(&self) -> String {
+        YesNo.describe()
+    }
+
+    fn print_lines(&self, value: &Option<bool>) -> Lines {
+        value.iter().map(|given| vec![YesNo.print(given)]).collect()
+    }
+}
+
 /// The largest values of C's `int` and `long`, at which most of Redis's ranges end.
 pub(super) const INT: i128 = i32::MAX as i128;
 pub(super) const LONG: i128 = i64::MAX as i128;

@@ -70,7 +70,7 @@ impl Config {
             } else if pattern.iter().any(|byte| b"*?[".contains(byte)) {
                 for setting in Setting::all().filter(|s| s.visibility == Visibility::Listed) {
                     setting
-                        .names()
+                        .redis_names()
                         .filter(|name| glob::matches_ignoring_case(pattern, name.as_bytes()))
                         .for_each(|name| add(name.to_owned(), setting));
                 }

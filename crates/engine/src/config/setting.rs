@@ -39,6 +39,10 @@ pub enum Visibility {
 pub struct Setting {
     pub name: String,
     pub alias: Option<&'static str>,
+    /// What Valkey calls it. No pattern of CONFIG GET finds this name.
+    pub valkey_name: Option<&'static str>,
+    /// Its value may be or hold a password.
+    pub is_secret: bool,
     pub section: &'static str,
     pub help: &'static str,
     pub support: Support,
@@ -63,6 +67,10 @@ impl Setting {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.redis_names().chain(self.valkey_name)
+    }
+
+    pub(super) fn redis_names(&self) -> impl Iterator<Item = &str> {
         [self.name.as_str()].into_iter().chain(self.alias)
     }
 
@@ -102,6 +110,14 @@ impl Setting {
 impl Setting {
     pub(super) fn alias(self, alias: &'static str) -> Self {
         Self { alias: Some(alias), ..self }
+    }
+
+    pub(super) fn valkey(self, name: &'static str) -> Self {
+        Self { valkey_name: Some(name), ..self }
+    }
+
+    pub(super) fn secret(self) -> Self {
+        Self { is_secret: true, ..self }
     }
 
     pub(super) fn fixed(self) -> Self {
@@ -159,6 +175,8 @@ macro_rules! settings {
                 super::Setting {
                     name: stringify!($field).replace('_', "-"),
                     alias: None,
+                    valkey_name: None,
+                    is_secret: false,
                     section: $section,
                     help: $help.trim_ascii(),
                     support: super::Support::$support,

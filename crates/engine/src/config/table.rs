@@ -1,4 +1,4 @@
-//! The declaration of every setting that Redis 8.8 has.
+//! The declaration of every setting that Redis 8.8 has, and of those in Valkey's stock file.
 
 use std::path::PathBuf;
 
@@ -95,9 +95,9 @@ settings! {
     /// The locale in which SORT ALPHA and scripts compare text.
     locale_collate: Vec<u8> = vec![], Text, NoEffect;
     /// A module to load. One that is built in is passed over, and any other stops the start.
-    loadmodule: Lines = vec![], Repeated, NoEffect, file_only;
+    loadmodule: Lines = vec![], Repeated, NoEffect, file_only, secret;
     /// As an option, runs the server as a sentinel. In a file, see [high-availability.md](high-availability.md).
-    sentinel: Lines = vec![], Repeated, Works, file_only;
+    sentinel: Lines = vec![], Repeated, Works, file_only, secret;
     /// Whether Redis rewrites its process title.
     set_proc_title: bool = true, YesNo, NoEffect, fixed;
     /// The form of that title.
@@ -116,7 +116,7 @@ settings! {
     /// Whether to serve only local clients while there is no password.
     protected_mode: bool = true, YesNo, Works;
     /// The default user's password; empty for none.
-    requirepass: Vec<u8> = vec![], Text, Works;
+    requirepass: Vec<u8> = vec![], Text, Works, secret;
     /// Who may run DEBUG.
     enable_debug_command: Access = Access::No, Keyword, Works, fixed;
     /// Who may change `dir` and `dbfilename` at run time.
@@ -124,11 +124,11 @@ settings! {
     /// Who may load modules at run time.
     enable_module_command: Access = Access::No, Keyword, NoEffect, fixed;
     /// An ACL user and its rules.
-    user: Lines = vec![], Repeated, Works, file_only;
+    user: Lines = vec![], Repeated, Works, file_only, secret;
     /// A file of ACL users.
     aclfile: Option<PathBuf> = None, Path, Works, fixed;
     /// Gives a command another name, or with `""` none.
-    rename_command: Lines = vec![], Repeated, Works, file_only;
+    rename_command: Lines = vec![], Repeated, Works, file_only, secret;
     /// The channels that a new user may use.
     acl_pubsub_default: &'static str = "resetchannels",
         OneOf(&["allchannels", "resetchannels"]), Works;
@@ -144,13 +144,13 @@ settings! {
     /// The server's private key.
     tls_key_file: Option<PathBuf> = None, Path, Works;
     /// The passphrase of the server's key.
-    tls_key_file_pass: Vec<u8> = vec![], Text, Works;
+    tls_key_file_pass: Vec<u8> = vec![], Text, Works, secret;
     /// The certificate chain for outgoing connections.
     tls_client_cert_file: Option<PathBuf> = None, Path, Works;
     /// The private key for outgoing connections.
     tls_client_key_file: Option<PathBuf> = None, Path, Works;
     /// The passphrase of the key for outgoing connections.
-    tls_client_key_file_pass: Vec<u8> = vec![], Text, Works;
+    tls_client_key_file_pass: Vec<u8> = vec![], Text, Works, secret;
     /// A file of trusted certificate authorities.
     tls_ca_cert_file: Option<PathBuf> = None, Path, Works;
     /// A folder of trusted certificate authorities.
@@ -206,9 +206,11 @@ settings! {
     /// Whether to keep the names of keys out of the log.
     hide_user_data_from_log: bool = false, YesNo, Works;
     /// Microseconds from which a command enters the slow log; -1 for never.
-    slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Works;
+    slowlog_log_slower_than: i64 = 10_000, Integer(-1..=LONG), Works,
+        valkey("commandlog-execution-slower-than");
     /// How many entries the slow log keeps.
-    slowlog_max_len: usize = 128, Integer(0..=LONG), Works;
+    slowlog_max_len: usize = 128, Integer(0..=LONG), Works,
+        valkey("commandlog-slow-execution-max-len");
     /// How many arguments a slow log entry keeps.
     slowlog_entry_max_argc: usize = 32, Integer(2..=INT), Works;
     /// How many bytes of an argument a slow log entry keeps.
@@ -225,8 +227,8 @@ settings! {
     always_show_logo: bool = false, YesNo, NoEffect, fixed;
     /// The checks of the host that Redis should not stop for.
     ignore_warnings: Vec<u8> = vec![], Text, NoEffect;
-    /// Whether Redis logs a report when it crashes.
-    crash_log_enabled: bool = true, YesNo, NoEffect;
+    /// Whether a crash leaves [a report](operations.md#crashes) in the log.
+    crash_log_enabled: bool = true, YesNo, Works;
     /// Whether Redis tests its memory when it crashes.
     crash_memcheck_enabled: bool = true, YesNo, NoEffect;
     /// Whether Redis exits instead of aborting when it panics.
@@ -320,8 +322,8 @@ settings! {
     active_defrag_max_scan_fields: usize = 1000, Integer(1..=LONG), NoEffect;
     /// Whether jemalloc purges in a thread of its own.
     jemalloc_bg_thread: bool = true, YesNo, NoEffect;
-    /// Whether Redis turns off transparent huge pages, which make forks costly.
-    disable_thp: bool = true, YesNo, NoEffect, fixed;
+    /// An explicit `yes` turns transparent huge pages off. Otherwise [`maxmemory` decides](memory.md#what-the-process-takes).
+    disable_thp: Option<bool> = None, YesNoIfGiven, Works, fixed;
 }
 
 "Execution" {
@@ -402,9 +404,9 @@ settings! {
     /// The primary to follow.
     replicaof: Option<(String, u16)> = None, HostAndPort, Works, fixed, alias("slaveof");
     /// The user name to give the primary.
-    masteruser: Vec<u8> = vec![], Text, Works;
+    masteruser: Vec<u8> = vec![], Text, Works, secret, valkey("primaryuser");
     /// The password to give the primary.
-    masterauth: Vec<u8> = vec![], Text, Works;
+    masterauth: Vec<u8> = vec![], Text, Works, secret, valkey("primaryauth");
     /// How many replicas must be in touch for writes to be accepted.
     min_replicas_to_write: usize = 0, Integer(0..=INT), Works, alias("min-slaves-to-write");
     /// Seconds of silence after which a replica is out of touch.
@@ -516,5 +518,24 @@ settings! {
     cluster_link_sendbuf_limit: u64 = 0, ANY_SIZE, NoEffect;
     /// Milliseconds between Redis's gossip pings.
     cluster_ping_interval: u64 = 0, Integer(0..=LONG), NoEffect, hidden;
+}
+
+"Valkey's own" {
+    /// Whether Valkey sends a full sync's snapshot on a connection of its own.
+    dual_channel_replication_enabled: bool = false, YesNo, NoEffect, hidden;
+    /// Whether Valkey tries to load a snapshot of a version that it does not know.
+    rdb_version_check: &'static str = "strict", OneOf(&["strict", "relaxed"]), NoEffect, hidden;
+    /// The size from which a request enters Valkey's COMMANDLOG.
+    commandlog_request_larger_than: i64 = 1 << 20, Integer(-1..=LONG), NoEffect, hidden;
+    /// How many such requests it keeps.
+    commandlog_large_request_max_len: usize = 128, Integer(0..=LONG), NoEffect, hidden;
+    /// The size from which a reply enters Valkey's COMMANDLOG.
+    commandlog_reply_larger_than: i64 = 1 << 20, Integer(-1..=LONG), NoEffect, hidden;
+    /// How many such replies it keeps.
+    commandlog_large_reply_max_len: usize = 128, Integer(0..=LONG), NoEffect, hidden;
+    /// Whether Valkey calls itself Redis in its replies, as Russet always does.
+    extended_redis_compatibility: bool = false, YesNo, NoEffect, hidden;
+    /// Microseconds that one step of Valkey's defragmentation takes.
+    active_defrag_cycle_us: u32 = 500, Integer(0..=100_000), NoEffect, hidden;
 }
 }

@@ -29,17 +29,24 @@ pub(super) fn section(ctx: &Context, fields: &mut Fields) {
         .add("maxmemory_policy", ctx.config.maxmemory_policy.as_str())
         .add("mem_not_counted_for_evict", usage.log)
         .add("mem_clients_normal", usage.clients)
+        .add("mem_allocator", store::Allocator::name_in_use())
+        .add("active_defrag_running", u8::from(ctx.engine.tidying.is_running()))
         .add("lazyfree_pending_objects", ctx.engine.disposal.pending());
     let (cache, functions) = (&ctx.engine.scripting.cache, &ctx.engine.scripting.functions);
     let ([sources, states], libraries) = (cache.bytes(), functions.libraries.read());
+    let library_sources: usize = libraries.by_name.values().map(|it| it.source.len()).sum();
     fields
         .add_size("used_memory_lua", states)
         .add("used_memory_vm_eval", states)
         .add("used_memory_scripts_eval", sources)
+        .add("used_memory_functions", library_sources)
+        .add_size("used_memory_scripts", sources + library_sources)
         .add("number_of_cached_scripts", cache.len())
         .add("number_of_functions", libraries.function_count())
         .add("number_of_libraries", libraries.by_name.len());
     if let Some(machine) = functions.machine.try_lock() {
-        fields.add("used_memory_vm_functions", machine.bytes());
+        fields
+            .add("used_memory_vm_functions", machine.bytes())
+            .add_size("used_memory_vm_total", states + machine.bytes());
     }
 }

@@ -3,7 +3,8 @@
 mod memory;
 mod sections;
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
+use std::io::Write;
 
 use crate::context::Context;
 
@@ -33,13 +34,22 @@ pub struct Section {
     pub write: fn(&Context, &mut Fields),
 }
 
-pub struct Fields(String);
+pub struct Fields(Vec<u8>);
 
 impl Fields {
-    /// Control characters become spaces, so that a value cannot pass for another line.
     pub fn add(&mut self, name: impl Display, value: impl Display) -> &mut Self {
-        self.0 += &format!("{name}:{value}").replace(char::is_control, " ");
-        self.0 += "\r\n";
+        self.add_bytes(name, value.to_string().as_bytes())
+    }
+
+    /// Control characters become spaces, so that a value cannot pass for another line. Bytes that
+    /// are not UTF-8, as a file's name may have, stay as they are.
+    pub fn add_bytes(&mut self, name: impl Display, value: &[u8]) -> &mut Self {
+        let line = [format!("{name}:").as_bytes(), value].concat();
+        for chunk in line.utf8_chunks() {
+            self.0.extend(chunk.valid().replace(char::is_control, " ").bytes());
+            self.0.extend(chunk.invalid());
+        }
+        self.0.extend(b"\r\n");
         self
     }
 
@@ -52,11 +62,11 @@ impl Fields {
     }
 }
 
-pub(crate) fn report(ctx: &Context, wanted: &[&[u8]]) -> String {
+pub(crate) fn report(ctx: &Context, wanted: &[&[u8]]) -> Vec<u8> {
     let asked = |name: &str| wanted.iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
     let (everything, defaults) =
         (asked("all") || asked("everything"), wanted.is_empty() || asked("default"));
-    let mut fields = Fields(String::new());
+    let mut fields = Fields(Vec::new());
     for &(title, is_default) in TITLES.iter().filter(|(title, _)| ctx.config.reports(title)) {
         if everything || defaults && is_default || asked(title) {
             let gap = if fields.0.is_empty() { "" } else { "\r\n" };

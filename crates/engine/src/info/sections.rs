@@ -1,6 +1,7 @@
 //! The figures that the engine itself knows.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use store::Type;
 
@@ -8,6 +9,8 @@ use super::{Fields, Section};
 use crate::REDIS_VERSION;
 use crate::commands::server::modules;
 use crate::context::Context;
+use crate::db::Access;
+use crate::housekeeping::SAMPLE_EVERY;
 use crate::peer::{Activity, Link};
 use crate::pubsub::Kind;
 use crate::stats::{Counter, Stat};
@@ -34,7 +37,10 @@ fn server(ctx: &Context, fields: &mut Fields) {
         .add("redis_git_dirty", 0)
         .add("redis_mode", ctx.config.mode())
         .add("arch_bits", usize::BITS)
+        .add("gcc_version", lua::GCC_VERSION)
         .add("server_time_usec", ctx.frozen_nanos / 1000)
+        .add("hz", Duration::from_secs(1).div_duration_f64(SAMPLE_EVERY).round())
+        .add("lru_clock", Access::Recency.initial(ctx.db.now()))
         .add("io_threads_active", u8::from(ctx.config.io_threads > 1));
 }
 
@@ -119,6 +125,7 @@ fn stats(ctx: &Context, fields: &mut Fields) {
         .add("tracking_total_items", ctx.engine.tracking.items.load(Relaxed))
         .add("tracking_total_prefixes", ctx.engine.tracking.prefix_count())
         .add("evicted_scripts", ctx.engine.scripting.cache.evicted.load(Relaxed))
+        .add("lock_wakeups_by_timer", ctx.engine.keyspace.wakeups_by_timer())
         .add("xnotify_rules", ctx.engine.rule_count())
         .add("pubsub_channels", channels.count(Kind::Channel))
         .add("pubsub_patterns", channels.count(Kind::Pattern))

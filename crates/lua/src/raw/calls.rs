@@ -164,6 +164,7 @@ unsafe extern "C-unwind" fn dispatch(thread: *mut lua_State) -> c_int {
     }
 }
 
+/// `changes.h` calls this too, from within a library function and without a record.
 unsafe extern "C-unwind" fn hook(thread: *mut lua_State, _: *mut lua_Debug) {
     // SAFETY: Lua runs only in protected calls.
     let lua = unsafe { Lua::new(thread) };

@@ -14,11 +14,41 @@ pub struct Heap {
     pub used: Cell<usize>,
     pub limit: Cell<usize>,
     pub has_refused: Cell<bool>,
+    /// The most that was in use since memory was last returned.
+    peak: Cell<usize>,
+}
+
+impl Heap {
+    /// Gives freed memory back to the system, if there is enough of it to be worth the time.
+    #[inline]
+    pub fn return_free_memory(&self) {
+        if self.peak.get() - self.used.get() > limits::GARBAGE_TO_KEEP {
+            self.peak.set(self.used.get());
+            trim();
+        }
+    }
+}
+
+/// glibc keeps what a thread has freed for that thread, and so would keep a peak for each worker.
+#[cold]
+fn trim() {
+    #[cfg(target_env = "gnu")]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(bytes_to_keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { used: Cell::new(0), limit: Cell::new(limits::MEMORY), has_refused: Cell::new(false) }
+        Self {
+            used: Cell::new(0),
+            limit: Cell::new(limits::MEMORY),
+            has_refused: Cell::new(false),
+            peak: Cell::new(0),
+        }
     }
 }
 
@@ -53,6 +83,7 @@ pub unsafe extern "C" fn reallocate(
     };
     if size == 0 || !moved.is_null() {
         heap.used.set(used);
+        heap.peak.set(heap.peak.get().max(used));
     }
     moved.cast()
 }

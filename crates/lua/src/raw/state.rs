@@ -89,6 +89,11 @@ impl State {
         self.shared().heap.limit.set(bytes);
     }
 
+    #[inline]
+    pub fn return_free_memory(&self) {
+        self.shared().heap.return_free_memory();
+    }
+
     /// Whether the heap has met its limit since the last time that this was asked.
     pub fn take_refusal(&mut self) -> bool {
         self.shared().heap.has_refused.take()
@@ -143,6 +148,7 @@ impl Drop for State {
         // SAFETY: nothing uses either afterwards, and `shared` came from a box.
         unsafe {
             ffi::lua_close(self.main);
+            self.return_free_memory();
             drop(Box::from_raw(self.shared.as_ptr()));
         }
     }

@@ -80,6 +80,31 @@ fn memory_has_a_limit_and_comes_back() {
     assert!(fixture.vm.memory() < 1 << 20);
 }
 
+/// With Lua's stock hash and search, each of these takes many minutes.
+#[test]
+fn similar_strings_take_linear_time() {
+    for length in [200, 1000] {
+        let body = format!(
+            "local t, pad = {{}}, ('x'):rep({length})
+            for i = 1, 1e5 do t[#t + 1] = ('%06d'):format(i) .. pad end
+            return #t"
+        );
+        assert_eq!(Fixture::default().eval(&body), ":100000");
+    }
+    let search = "string.find(('a'):rep(2^24), ('a'):rep(2^23) .. 'b', 1, true)";
+    Fixture::default().assert_equal(&[(search, "nil"), ("('a.b'):find('.b', 1, true)", "2")]);
+}
+
+#[test]
+fn a_library_that_is_removed_leaves_no_garbage() {
+    let mut fixture = Fixture::default();
+    let body = b"local s = ('x'):rep(2^25) redis.register_function('f', function() return #s end)";
+    fixture.vm.load_accepted_library(1, body, &mut |_, _| {}).unwrap();
+    assert!(fixture.vm.memory() > 1 << 25);
+    fixture.vm.retain_libraries(|_| false);
+    assert!(fixture.vm.memory() < 1 << 20);
+}
+
 #[test]
 fn settings_and_arguments_last_for_one_run() {
     Fixture::default().assert_replies(&[
@@ -99,6 +124,15 @@ fn nothing_outlives_a_kill() {
         "while true do string.rep('x', 2^22) end",
         "local s = ('x'):rep(2^20) while true do s:gsub('x', 'y') end",
         "local s = ('x'):rep(2^18) while true do s:upper() end",
+        "string.find(('a'):rep(1e4), '.-.-.-.-b')",
+        "string.match(('a'):rep(1e4), '.*.*.*.*b')",
+        "string.gsub(('a'):rep(1e4), '(.-)(.-)(.-)(.-)b', '%1')",
+        "for _ in string.gmatch(('a'):rep(99), ('a?'):rep(99) .. 'b') do end",
+        "while true do pcall(string.find, ('('):rep(1e7), '%b()') end",
+        "string.find(('a'):rep(1e7), '^[' .. ('b'):rep(1e6) .. 'a]*$')",
+        "string.find(('a'):rep(1e7), '^(a*)%1b')",
+        "string.gsub(('a'):rep(1e7), '(b?)', ('%1'):rep(1e6))",
+        "coroutine.wrap(function() string.find(('a'):rep(1e4), '.-.-.-.-b') end)()",
         "coroutine.resume(coroutine.create(spin)) redis.call('set')",
         "coroutine.resume(coroutine.create(spin)) return 1",
         "local function fork(n) for _ = 1, n do coroutine.wrap(fork)(n - 1) end end fork(50)",

@@ -2,6 +2,7 @@
 
 use super::allows;
 use crate::commands::prelude::*;
+use crate::config::Setting;
 use crate::info;
 
 const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
@@ -44,7 +45,8 @@ pub(crate) static FAMILY: Family =
 fn is_secret_value(words: &[&[u8]], index: usize) -> bool {
     let names_secret = |name: &[u8]| {
         let name = name.to_ascii_lowercase();
-        name.ends_with(b"pass") || name.ends_with(b"auth") || name == b"masteruser"
+        let is_known_secret = Setting::find(&name).is_some_and(|setting| setting.is_secret);
+        is_known_secret || name.ends_with(b"pass") || name.ends_with(b"auth")
     };
     index > 2 && names_secret(words[index - 1])
 }

@@ -6,13 +6,19 @@ use std::time::Duration;
 
 use rdb::Encoder;
 use resp::Reply;
+use store::Text;
 
 use super::allows;
 use crate::commands::prelude::*;
+use crate::db::Ttl;
 use crate::digest::Digest;
 use crate::number::double;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
+/// What one POPULATE may add. All of it is one step of the log, which a replica must be able to take.
+const MAX_POPULATED_BYTES: usize = 4 << 30;
+/// About what a key of POPULATE's takes beside its prefix and the size asked for.
+const POPULATED_KEY_BYTES: usize = 64;
 
 pub(crate) static FAMILY: Family = Family {
     group: "server",
@@ -34,8 +40,12 @@ const HELP: &[&str] = &[
     "    Replaces the data with what the append-only file holds.",
     "OBJECT <key>",
     "    Tells a value's encoding and its size in a snapshot.",
+    "PANIC",
+    "    Crashes the server, with a report in the log.",
     "PAUSE-CRON <0|1>",
     "    With 1, the periodic chores are not done.",
+    "POPULATE <count> [<prefix>] [<size>]",
+    "    Adds the missing strings of key:0 and up, with values of value:0 and up, cut or padded to a size.",
     "PROTOCOL <type>",
     "    Replies with a sample of a RESP type.",
     "RELOAD [NOSAVE] [NOFLUSH] [MERGE]",
@@ -77,6 +87,12 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
         (b"SET-DISABLE-DENY-SCRIPTS", [on]) => {
             ctx.engine.scripting.allows_every_command.store(integer(on)? != 0, Release)
         }
+        (b"PANIC", []) => panic!("DEBUG PANIC has asked for it"),
+        (b"POPULATE", [count, rest @ ..]) if rest.len() <= 2 => {
+            let prefix = rest.first().copied().unwrap_or(b"key");
+            let size = rest.get(1).map_or(Ok(0), |size| natural(size))?;
+            populate(ctx, natural(count)?, prefix, size)?;
+        }
         (b"OBJECT", [_, ..]) => return object(ctx, args.key(2)),
         (b"DIGEST", []) => {
             ctx.reply.status(&Digest::of_everything(&ctx.db).to_string());
@@ -94,6 +110,40 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
         _ => return Arc::clone(&ctx.engine.host).debug(ctx, args),
     }
     ctx.reply.ok();
+    Ok(())
+}
+
+fn natural(word: &[u8]) -> Result<usize> {
+    let number = integer(word).ok().and_then(|number| usize::try_from(number).ok());
+    number.ok_or_else(|| Error::message("value is out of range, must be positive"))
+}
+
+/// A `size` of 0 leaves each value at its own length. Unlike in Redis, the keys reach the AOF and
+/// the replicas.
+fn populate(ctx: &mut Context, count: usize, prefix: &[u8], size: usize) -> Result {
+    if ctx.engine.restrictions().loading {
+        return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
+    }
+    if size > ctx.config.proto_max_bulk_len {
+        return Err(Error::message("string exceeds maximum allowed size (proto-max-bulk-len)"));
+    }
+    if count.saturating_mul(POPULATED_KEY_BYTES + prefix.len() + size) > MAX_POPULATED_BYTES {
+        return Err(Error::message("DEBUG POPULATE adds at most 4 GB at once"));
+    }
+    for number in 0..count {
+        let name = [prefix, format!(":{number}").as_bytes()].concat();
+        let mut slot = ctx.db.quiet_slot(ctx.db.key(&name))?;
+        if slot.exists() {
+            continue;
+        }
+        let mut value = format!("value:{number}").into_bytes();
+        if size > 0 {
+            value.resize(size, 0);
+        }
+        slot.set_text(Text::compact(&value), Ttl::None);
+        slot.notify(Event::string("set"));
+        ctx.log.instead(|record| _ = record.word("SET").word(&name).word(&value));
+    }
     Ok(())
 }
 

@@ -1,0 +1,53 @@
+/* What build.rs puts into Lua's source. */
+
+#include <stdint.h>
+#include <string.h>
+
+#include "lstate.h"
+
+/* Comparing or hashing this many bytes takes about as long as one instruction. */
+#define RUSSET_BYTES_A_STEP 16
+
+/*
+ * Lua hashes only 32 bytes of a string, so values that differ elsewhere all collide, and reading
+ * many of them is quadratic. Here every byte counts. A string shorter than this gets the hash that
+ * it has in Redis, so `pairs` and `cjson.encode` give a table's keys in the same order.
+ */
+#define RUSSET_LONG_STRING 256
+
+static inline uint64_t russet_mix(uint64_t hash, const char *bytes) {
+  uint64_t word;
+  memcpy(&word, bytes, sizeof word);
+  hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+  return hash ^ (hash >> 32);
+}
+
+/*
+ * The hash of a long string, a word at a time. No error may be raised here, so the work only brings
+ * the next call of the instruction hook forward.
+ */
+static inline unsigned int russet_hash(lua_State *L, const char *bytes, size_t length) {
+  size_t steps = length / RUSSET_BYTES_A_STEP;
+  uint64_t hash = length;
+  for (size_t at = 0; at + sizeof hash < length; at += sizeof hash)
+    hash = russet_mix(hash, bytes + at);
+  hash = russet_mix(hash, bytes + length - sizeof hash);
+  if (L->hookcount > 1)
+    L->hookcount = steps < (size_t)L->hookcount ? L->hookcount - (int)steps : 1;
+  return (unsigned int)hash;
+}
+
+/*
+ * Counts a library function's work as that many instructions, and calls the hook when it is due. So
+ * a pattern that backtracks can be killed, as a loop can. The hook may raise an error, and does not
+ * read its second argument. The result is always true, so that a loop's condition can hold the call.
+ */
+static inline int russet_work(lua_State *L, size_t steps) {
+  if (steps < (size_t)L->hookcount) {
+    L->hookcount -= (int)steps;
+  } else if (L->hook != NULL) {
+    L->hookcount = L->basehookcount;
+    L->hook(L, NULL);
+  }
+  return 1;
+}
