@@ -32,6 +32,7 @@ use crate::scripting::Scripting;
 use crate::snapshot::Aux;
 use crate::snapshot_queue::Saved;
 use crate::stats::Stats;
+use crate::stripe_weights::StripeWeights;
 use crate::tidier::Tidying;
 use crate::tracking::Tracking;
 use crate::victims::{Shortlist, SparedStripes};
@@ -102,6 +103,8 @@ pub struct Engine {
     /// By worker.
     pub(crate) shortlists: Box<[Shortlist]>,
     pub(crate) spared_stripes: SparedStripes,
+    /// In a cluster.
+    pub(crate) stripe_weights: Option<Box<StripeWeights>>,
     pub(crate) tidying: Tidying,
     pub(crate) tracking: Tracking,
     pub(crate) monitors: Monitors,
@@ -145,6 +148,7 @@ impl Engine {
             memory: Memory::new(config.io_threads),
             shortlists: (0..config.io_threads).map(|_| Shortlist::default()).collect(),
             spared_stripes: SparedStripes::default(),
+            stripe_weights: config.cluster_enabled.then(Box::default),
             tidying: Tidying::default(),
             tracking: Tracking::default(),
             monitors: Monitors::default(),

@@ -45,6 +45,7 @@ mod snapshot;
 mod snapshot_queue;
 mod staging;
 mod stats;
+mod stripe_weights;
 pub mod threads;
 mod tidier;
 mod tracking;

@@ -158,5 +158,12 @@ impl Context {
         if growth != 0 {
             self.engine.memory.add(self.worker, growth, self.memory_batch);
         }
+        if let Some(weights) = &self.engine.stripe_weights
+            && self.staging.is_none()
+        {
+            for (index, stripe) in self.db.locks.enumerate() {
+                weights.note(index, &stripe.databases);
+            }
+        }
     }
 }

@@ -20,6 +20,9 @@ const MOST_AT_ONCE: usize = 8;
 /// A sample grows to at most one key in this many of a shard's.
 const SAMPLE_SHARE: usize = 4;
 
+/// In a cluster, so many stripes are picked by their size before any other is tried.
+const MOST_WEIGHTED_PICKS: usize = 16;
+
 /// Where samples meet only keys that XNOTIFY spares, one search looks through about this many.
 const MOST_SEARCHED: usize = 4096;
 
@@ -111,10 +114,16 @@ impl Context {
         let (start, stride) = (rng.usize(..STRIPES), rng.usize(..STRIPES) | 1);
         let wanted = self.config.maxmemory_samples;
         let (mut victims, mut at_once, mut seen, mut conflict) = (Vec::new(), 1, 0, None);
-        for stripe in (0..STRIPES).map(|step| (start + step * stride) % STRIPES) {
+        let is_volatile = self.config.maxmemory_policy.is_volatile();
+        let weights = self.engine.stripe_weights.as_deref();
+        let weights = weights.map(|it| if is_volatile { &it.expiring_keys } else { &it.all_keys });
+        let picks = if weights.is_some() { MOST_WEIGHTED_PICKS } else { 0 };
+        for step in 0..picks + STRIPES {
             if seen >= wanted * STRIPES_COMPARED || *searched > MOST_SEARCHED {
                 break;
             }
+            let picked = weights.filter(|_| step < picks).and_then(|it| it.pick(&mut rng));
+            let stripe = picked.unwrap_or((start + step * stride) % STRIPES);
             if rules.is_some() && self.engine.spared_stripes.contains(stripe, version) {
                 continue;
             }
@@ -147,14 +156,20 @@ impl Context {
                 }));
                 at_once = at_once.max(count);
             }
-            if rules.is_some() && victims.len() == victims_before {
-                self.engine.spared_stripes.insert(stripe, version);
+            if victims.len() == victims_before {
+                if rules.is_some() {
+                    self.engine.spared_stripes.insert(stripe, version);
+                } else if let Some(weights) = weights {
+                    weights.note_empty(stripe);
+                }
             }
             self.db.release();
         }
         victims.sort_unstable_by_key(|victim| victim.rank);
         victims.drain(..victims.len().saturating_sub(at_once));
-        conflict.filter(|_| victims.is_empty()).map_or(Ok(victims), Err)
+        // The held stripe may be the one with nearly all keys, and the few others no fair sample.
+        let is_too_few = victims.is_empty() || weights.is_some() && seen < wanted;
+        conflict.filter(|_| is_too_few).map_or(Ok(victims), Err)
     }
 
     fn count_to_choose(&self, shard: &Shard) -> usize {

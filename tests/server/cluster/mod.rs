@@ -4,6 +4,7 @@
 
 mod bus;
 mod commands;
+mod eviction;
 mod failover;
 mod histories;
 mod moving;

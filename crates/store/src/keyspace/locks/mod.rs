@@ -333,6 +333,13 @@ impl<T> Locks<T> {
         self.order.iter().filter_map(|&stripe| self.get(usize::from(stripe)))
     }
 
+    /// The stripes that are held, each with its index.
+    #[inline]
+    pub fn enumerate(&self) -> impl Iterator<Item = (usize, &T)> {
+        let indexes = self.order.iter().map(|&stripe| usize::from(stripe));
+        indexes.filter_map(|index| Some((index, self.get(index)?)))
+    }
+
     #[inline]
     pub fn for_each_mut(&mut self, mut visit: impl FnMut(&mut T)) {
         for index in 0..self.order.len() {
