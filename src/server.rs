@@ -103,6 +103,7 @@ impl Server {
         engine.restrict(|restrictions| restrictions.loading = true);
         Persistence::of(&engine).configure(&engine, &engine.config());
         let network = Network::new(&engine)?;
+        let workers = network.worker_handles();
         let mut server = Self { engine, threads: Vec::new() };
         server.spawn("timer", Timer::run)?;
         server.spawn("accept", move |_| network.serve())?;
@@ -113,7 +114,7 @@ impl Server {
         server.spawn("aof-write", |engine| Persistence::of(engine).aof.run_writer(engine))?;
         server.spawn("aof-sync", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
         if let Some(bus) = bus {
-            server.spawn("cluster", crate::cluster::start(&server.engine, bus)?)?;
+            server.spawn("cluster", crate::cluster::start(&server.engine, bus, workers)?)?;
         }
         Replication::of(&server.engine).start(&server.engine)?;
         server.spawn("replication", |engine| Replication::of(engine).run_keeper(engine))?;

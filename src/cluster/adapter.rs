@@ -5,18 +5,22 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use cluster::{
     Address, Host, Id, Pending, Profile, Progress, Publication, Secrets, Slots, Status, Stream,
     View,
 };
 use engine::Engine;
+use engine::config::Config;
 use engine::prelude::*;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::bus::{self, OwnIp};
-use super::{Cluster, gate, routes};
+use super::{Cluster, describe, gate, probe, routes, secrets};
 use crate::host::{Phase, Process};
 use crate::net::dial;
 use crate::persistence::Persistence;
@@ -25,21 +29,24 @@ use crate::replication::Replication;
 /// Below this, the nodes could not keep their leases.
 const LEAST_NODE_TIMEOUT: u64 = 200;
 const MOST_NODE_TIMEOUT: u64 = 86_400_000;
+/// How often the lost slots are looked at when no view comes.
+const LOST_SLOTS_PERIOD: Duration = Duration::from_secs(1);
 
 pub struct Adapter {
     pub engine: Arc<Engine>,
     pub own_ip: Arc<OwnIp>,
     ctx: Arc<Mutex<Context>>,
+    workers: Arc<[Handle]>,
     is_level: Arc<AtomicBool>,
     /// It stays when CONFIG SET changes `port`.
     bus_port: u16,
 }
 
 impl Adapter {
-    pub fn new(engine: &Arc<Engine>) -> Self {
+    pub fn new(engine: &Arc<Engine>, workers: Arc<[Handle]>) -> Self {
         let ctx = Arc::new(Mutex::new(Context::background(engine)));
         let (engine, bus_port) = (Arc::clone(engine), bus::port(&engine.config()).unwrap_or(0));
-        Self { engine, own_ip: Arc::default(), ctx, is_level: Arc::default(), bus_port }
+        Self { engine, own_ip: Arc::default(), ctx, workers, is_level: Arc::default(), bus_port }
     }
 
     /// Runs `work` alone with the keyspace once that is loaded, off the node's thread.
@@ -52,10 +59,11 @@ impl Adapter {
             if engine.host::<Process>().loaded().await != Phase::Serving {
                 return std::future::pending().await;
             }
-            tokio::task::spawn_blocking(move || ctx.lock().alone(work)).await.unwrap_or_default()
+            spawn_blocking(move || ctx.lock().alone(work)).await.unwrap_or_default()
         })
     }
 
+    /// Blocked clients must hear if a new setting takes the cluster down.
     pub async fn follow_settings(&self) {
         loop {
             Cluster::of(&self.engine).reconfigured.notified().await;
@@ -66,6 +74,43 @@ impl Adapter {
             .await;
         }
     }
+
+    pub async fn delete_keys_of_lost_slots(&self) {
+        let cluster = Cluster::of(&self.engine);
+        let ctx = Arc::new(Mutex::new(Context::background(&self.engine)));
+        loop {
+            _ = timeout(LOST_SLOTS_PERIOD, cluster.adopted.notified()).await;
+            let (slots, ctx) = (cluster.lost_slots.lock().due(), Arc::clone(&ctx));
+            if slots.is_empty() {
+                continue;
+            }
+            let delete = move || ctx.lock().delete_foreign_keys(|slot| slots.contains(slot));
+            if spawn_blocking(delete).await.unwrap_or(false) {
+                cluster.lost_slots.lock().note_deleted();
+            }
+        }
+    }
+}
+
+/// Puts in what the settings say of this node. Where they name no address, it stays.
+pub fn apply_settings(profile: &mut Profile, config: &Config) {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let or = |announced: u16, own: u16| if announced == 0 { own } else { announced };
+    if !config.cluster_announce_ip.is_empty() {
+        profile.ip = text(&config.cluster_announce_ip);
+    }
+    profile.hostname = text(&config.cluster_announce_hostname);
+    profile.name = text(&config.cluster_announce_human_nodename);
+    profile.zone = text(&config.availability_zone);
+    profile.port = or(config.cluster_announce_port, config.port);
+    profile.tls_port = or(config.cluster_announce_tls_port, config.tls_port);
+    profile.bus_port = or(config.cluster_announce_bus_port, profile.bus_port);
+    let millis = config.cluster_node_timeout.clamp(LEAST_NODE_TIMEOUT, MOST_NODE_TIMEOUT);
+    profile.node_timeout = Duration::from_millis(millis);
+    profile.is_strong = config.is_strong();
+    profile.declines_promotion = config.cluster_replica_no_failover;
+    profile.migration_barrier =
+        config.cluster_allow_replica_migration.then_some(config.cluster_migration_barrier);
 }
 
 /// With `is_level`, this node's successor has all that it has.
@@ -78,7 +123,11 @@ fn adopt(ctx: &mut Context, view: Arc<View>, is_level: bool) -> Result {
     if term(&old).is_some() && term(&old) != term(&view) && !is_level {
         cluster.gate.end_tenure();
     }
-    super::describe::log_changes(&old, &view);
+    describe::log_changes(&old, &view);
+    let returning = cluster.lost_slots.lock().follow(&view);
+    if !returning.is_empty() {
+        ctx.delete_keys_of_slots(|slot| returning.contains(slot));
+    }
     let was_replica = engine.restrictions().replica.is_some();
     // Commands are checked before they lock, and must not meet a replica that claims their slot.
     if view.upstream().is_some() {
@@ -88,6 +137,11 @@ fn adopt(ctx: &mut Context, view: Arc<View>, is_level: bool) -> Result {
         Replication::of(&engine).take_role(ctx, &old, &view)?;
         routes::install(ctx, &view);
     }
+    let shard_term = |view: &View| Some((view.member()?.shard, view.shard()?.term));
+    if shard_term(&old) != shard_term(&view) {
+        *cluster.term_began.lock() = Some(Instant::now());
+    }
+    cluster.adopted.notify_one();
     // A reset starts a new boot.
     if old.boot != view.boot && was_replica {
         ctx.run_own(&[b"FLUSHALL"])?;
@@ -100,34 +154,19 @@ impl Host for Adapter {
         gate::now()
     }
 
+    fn unix_millis(&self) -> u64 {
+        UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    }
+
     fn profile(&self) -> Profile {
-        let (config, text) = (self.engine.config(), |it| String::from_utf8_lossy(it).into_owned());
-        let or = |announced: u16, own: u16| if announced == 0 { own } else { announced };
-        let timeout = config.cluster_node_timeout.clamp(LEAST_NODE_TIMEOUT, MOST_NODE_TIMEOUT);
-        Profile {
-            ip: match &config.cluster_announce_ip[..] {
-                [] => self.own_ip.get().as_ref().map(IpAddr::to_string).unwrap_or_default(),
-                announced => text(announced),
-            },
-            hostname: text(&config.cluster_announce_hostname),
-            name: text(&config.cluster_announce_human_nodename),
-            port: or(config.cluster_announce_port, config.port),
-            tls_port: or(config.cluster_announce_tls_port, config.tls_port),
-            bus_port: or(config.cluster_announce_bus_port, self.bus_port),
-            node_timeout: Duration::from_millis(timeout),
-            is_strong: config.is_strong(),
-            declines_promotion: config.cluster_replica_no_failover,
-            migration_barrier: Some(config.cluster_migration_barrier)
-                .filter(|_| config.cluster_allow_replica_migration),
-        }
+        let ip = self.own_ip.get().as_ref().map(IpAddr::to_string).unwrap_or_default();
+        let mut profile = Profile { ip, bus_port: self.bus_port, ..Profile::default() };
+        apply_settings(&mut profile, &self.engine.config());
+        profile
     }
 
     fn secrets(&self) -> Secrets {
-        let config = self.engine.config();
-        let known =
-            [&config.masterauth, &config.requirepass].into_iter().filter(|it| !it.is_empty());
-        let are_required = self.engine.default_user_needs_password();
-        Secrets { known: known.cloned().collect(), are_required }
+        secrets::of(&self.engine)
     }
 
     fn dial(&self, address: &Address) -> Pending<io::Result<Box<dyn Stream>>> {
@@ -156,21 +195,22 @@ impl Host for Adapter {
         Cluster::of(&self.engine).gate.set_lease(until);
     }
 
+    fn probe(&self, is_replaceable: bool) -> Pending<()> {
+        Box::pin(probe::run(Arc::clone(&self.engine), Arc::clone(&self.workers), is_replaceable))
+    }
+
     fn status(&self) -> Pending<Status> {
-        self.alone(|ctx| {
-            let (config, is_whole) = (&ctx.config, !ctx.engine.restrictions().loading);
-            let standing = Replication::of(&ctx.engine).standing().filter(|_| is_whole);
-            let factor = u64::from(config.cluster_replica_validity_factor);
-            let valid = config.cluster_node_timeout.saturating_mul(factor + 1) / 1000
-                + config.repl_ping_replica_period;
-            Status {
-                is_whole,
-                has_data: is_whole
-                    && (ctx.db.key_count() > 0 || Persistence::of(&ctx.engine).began_with_aof()),
-                offset: standing.map(|(offset, _)| offset),
-                is_stale: factor > 0 && standing.is_some_and(|(_, down)| down > valid),
-            }
-        })
+        self.alone(|ctx| status(ctx))
+    }
+
+    fn has_copy(&self) -> bool {
+        has_copy(&self.engine)
+    }
+
+    fn slots_with_keys(&self, among: Slots) -> Pending<Slots> {
+        let ctx = Arc::clone(&self.ctx);
+        let find = move || ctx.lock().slots_with_keys(|slot| among.contains(slot));
+        Box::pin(async { spawn_blocking(find).await.into_iter().flatten().collect() })
     }
 
     fn progress(&self, asks: bool) -> Progress {
@@ -209,6 +249,42 @@ impl Host for Adapter {
         let reason = format!("cannot keep the cluster's state: {reason}");
         self.engine.host::<Process>().enter(Phase::Stopping(Some(reason)));
     }
+}
+
+/// The caller is alone with the keyspace.
+fn status(ctx: &Context) -> Status {
+    let (cluster, replication) = (Cluster::of(&ctx.engine), Replication::of(&ctx.engine));
+    let (config, is_whole) = (&ctx.config, !ctx.engine.restrictions().loading);
+    let standing = replication.standing().filter(|_| is_whole);
+    let factor = u64::from(config.cluster_replica_validity_factor);
+    let valid_seconds = config.cluster_node_timeout.saturating_mul(factor + 1) / 1000
+        + config.repl_ping_replica_period;
+    let is_stale = |linked: Instant| factor > 0 && linked.elapsed().as_secs() > valid_seconds;
+    let term_began = *cluster.term_began.lock();
+    // Once a primary has freed its backlog, its snapshots have no position though they are newer.
+    let backlog_seconds =
+        if config.repl_backlog_ttl == 0 { u64::MAX } else { config.repl_backlog_ttl };
+    let has_followed = standing.is_some_and(|(_, linked)| {
+        Some(linked) > term_began && linked.elapsed().as_secs() < backlog_seconds
+    });
+    let term = cluster.view().and_then(|view| Some(view.shard()?.term));
+    let began_with_aof = Persistence::of(&ctx.engine).began_with_aof();
+    Status {
+        is_whole,
+        has_data: is_whole && (ctx.db.key_count() > 0 || began_with_aof),
+        offset: standing.map(|(offset, _)| offset),
+        is_stale: standing.is_some_and(|(_, linked)| is_stale(linked)),
+        position: replication.position_of_data(),
+        began_with_aof,
+        followed_term: term.filter(|_| has_followed),
+    }
+}
+
+/// Whether the server is a primary, or a replica that has synced with its primary.
+pub fn has_copy(engine: &Engine) -> bool {
+    let restrictions = engine.restrictions();
+    restrictions.replica.is_none()
+        || !restrictions.loading && Replication::of(engine).standing().is_some()
 }
 
 fn is_primary(ctx: &Context) -> bool {

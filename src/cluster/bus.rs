@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::adapter::Adapter;
+use super::secrets;
 use crate::host::Process;
 use crate::net::{Listeners, is_kept_out};
 use crate::process::descriptors;
@@ -108,7 +109,9 @@ async fn serve(
     stream.set_nodelay(true)?;
     let stream: Box<dyn Stream> = match adapter.engine.host::<Process>().tls.bus() {
         Some(tls) => Box::new(timeout(HANDSHAKE_TIME, TlsStream::accept(&tls, stream)).await??),
-        None if is_kept_out(&adapter.engine, ip.is_loopback()) => {
+        None if is_kept_out(&adapter.engine, ip.is_loopback())
+            && !secrets::of(&adapter.engine).are_required =>
+        {
             node.turn_away(&ip.to_string(), "this node is in protected mode");
             return Ok(());
         }

@@ -121,7 +121,7 @@ const SUBCOMMANDS: &[Command] = &[
     Command::new("cluster|saveconfig", 2, CHANGES, orders::save).doc(
         "3.0.0",
         "",
-        "Syncs this node's state to disk.",
+        "Writes this node's cluster-config-file, and syncs its journal.",
     ),
     Command::new("cluster|set-config-epoch", 3, CHANGES, orders::set_epoch).doc(
         "3.0.0",

@@ -1,19 +1,21 @@
 //! The cluster as Redis Cluster's replies show it, and as the log does.
 
-use std::fmt::Write;
-
-use cluster::{Health, Id, Member, Moving, Profile, Shard, View};
+use cluster::{Health, Id, Profile, Shard, View, node_line};
 use engine::prelude::*;
 
-use super::Cluster;
 use super::commands::{member, view};
-use super::routes::{coverage, endpoint, outage, port};
+use super::routes::{coverage, endpoint, is_down, port};
+use super::{Cluster, adapter};
 use crate::replication::Replication;
 
-/// A node that has met no other is where its client has found it.
-fn profile(ctx: &Context, member: &Member) -> Profile {
-    let (mut profile, origin) = (member.profile.clone(), &ctx.client.peer.origin);
-    if let Ok(address) = origin.local_address.parse::<std::net::SocketAddr>()
+/// This node shows its settings at once, before they are in the log. A node that has met no other
+/// is where its client has found it.
+fn profile(ctx: &Context, view: &View, node: Id) -> Profile {
+    let mut profile = view.topology.members[&node].profile.clone();
+    if node == view.me {
+        adapter::apply_settings(&mut profile, &ctx.config);
+    }
+    if let Ok(address) = ctx.client.peer.origin.local_address.parse::<std::net::SocketAddr>()
         && profile.ip.is_empty()
     {
         profile.ip = address.ip().to_string();
@@ -21,52 +23,37 @@ fn profile(ctx: &Context, member: &Member) -> Profile {
     profile
 }
 
-/// The primary first.
-fn members<'a>(view: &'a View, shard: &Shard) -> impl Iterator<Item = (Id, &'a Member)> {
-    let primary = view.topology.members.get(&shard.primary).map(|member| (shard.primary, member));
-    primary.into_iter().chain(view.topology.replicas(shard))
+/// A node's `health` in CLUSTER SHARDS. A replica is loading until it has its shard's data.
+fn health(ctx: &Context, view: &View, node: Id) -> &'static str {
+    let member = &view.topology.members[&node];
+    let has_copy = if node == view.me { adapter::has_copy(&ctx.engine) } else { member.has_copy() };
+    if member.health != Health::Up {
+        "fail"
+    } else if has_copy || view.topology.is_primary(node) {
+        "online"
+    } else {
+        "loading"
+    }
 }
 
-fn line(ctx: &Context, view: &View, node: Id, member: &Member, shard: &Shard) -> String {
-    let (profile, is_primary) = (profile(ctx, member), shard.primary == node);
-    let is_failed = member.health != Health::Up;
-    let flags = [
-        ("myself", node == view.me),
-        (if is_primary { "master" } else { "slave" }, true),
-        ("fail", is_failed),
-        ("nofailover", profile.declines_promotion),
-    ];
-    let flags: Vec<_> = flags.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| *name).collect();
-    let mut line = format!(
-        "{node} {}:{}@{}{}{} {} {} 0 0 {} {}",
-        profile.ip,
-        port(&profile, ctx.client.peer.origin.is_tls),
-        profile.bus_port,
-        if profile.hostname.is_empty() { "" } else { "," },
-        profile.hostname,
-        flags.join(","),
-        if is_primary { "-".into() } else { shard.primary.to_string() },
-        shard.epoch,
-        if is_failed { "disconnected" } else { "connected" },
-    );
-    for (first, last) in shard.slots.ranges().filter(|_| is_primary).map(|it| it.into_inner()) {
-        _ = if first == last { write!(line, " {first}") } else { write!(line, " {first}-{last}") };
-    }
-    for (slot, moving) in view.moving.iter().filter(|_| node == view.me) {
-        _ = match moving {
-            Moving::To(target) => write!(line, " [{slot}->-{target}]"),
-            Moving::From(source) => write!(line, " [{slot}-<-{source}]"),
-        };
-    }
-    line
+/// The primary first.
+fn members<'a>(view: &'a View, shard: &Shard) -> impl Iterator<Item = Id> + use<'a> {
+    [shard.primary].into_iter().chain(view.topology.replicas(shard).map(|(node, _)| node))
+}
+
+fn line(ctx: &Context, view: &View, node: Id) -> String {
+    let mut member = view.topology.members[&node].clone();
+    member.profile = profile(ctx, view, node);
+    let Profile { ip, hostname, bus_port, .. } = &member.profile;
+    let port = port(&member.profile, ctx.client.peer.origin.is_tls);
+    let comma = if hostname.is_empty() { "" } else { "," };
+    node_line(view, node, &member, &format!("{ip}:{port}@{bus_port}{comma}{hostname}"))
 }
 
 pub fn nodes(ctx: &mut Context, _: Args) -> Result {
     let (view, mut text) = (view(ctx)?, String::new());
     for shard in view.topology.shards.values() {
-        text.extend(
-            members(&view, shard).map(|(node, it)| line(ctx, &view, node, it, shard) + "\n"),
-        );
+        text.extend(members(&view, shard).map(|node| line(ctx, &view, node) + "\n"));
     }
     ctx.reply.verbatim(text);
     Ok(())
@@ -78,7 +65,7 @@ pub fn replicas(ctx: &mut Context, args: Args) -> Result {
     let shard = view.topology.shard_of(node).filter(|shard| shard.primary == node);
     let shard = shard.ok_or(Error::message("The specified node is not a master"))?;
     let replicas = view.topology.replicas(shard);
-    let lines: Vec<_> = replicas.map(|(node, it)| line(ctx, &view, node, it, shard)).collect();
+    let lines: Vec<_> = replicas.map(|(node, _)| line(ctx, &view, node)).collect();
     ctx.reply.bulks(lines);
     Ok(())
 }
@@ -91,18 +78,22 @@ pub fn slots(ctx: &mut Context, _: Args) -> Result {
     ranges.sort_by_key(|(range, _)| *range.start());
     ctx.reply.array(ranges.len());
     for (range, shard) in ranges {
-        let is_shown =
-            |(node, it): &(Id, &Member)| *node == shard.primary || it.health == Health::Up;
-        ctx.reply.array(2 + members(&view, shard).filter(is_shown).count());
+        let is_offered = |&node: &Id| node == shard.primary || health(ctx, &view, node) == "online";
+        let offered: Vec<_> = members(&view, shard).filter(is_offered).collect();
+        ctx.reply.array(2 + offered.len());
         [range.start(), range.end()].iter().for_each(|&&slot| ctx.reply.count(slot.into()));
-        for (node, member) in members(&view, shard).filter(is_shown) {
-            let (profile, preferred) =
-                (profile(ctx, member), ctx.config.cluster_preferred_endpoint_type);
+        for node in offered {
+            let profile = profile(ctx, &view, node);
             ctx.reply.array(4);
-            ctx.reply.bulk_or_null(endpoint(&profile, &ctx.config));
+            ctx.reply.bulk_or_null(endpoint(&profile).host(&ctx.config));
             ctx.reply.count(port(&profile, is_tls).into());
             ctx.reply.bulk(node);
-            let mut others = vec![["ip", &profile.ip], ["hostname", &profile.hostname]];
+            let mut others = vec![
+                ["ip", &profile.ip],
+                ["hostname", &profile.hostname],
+                ["availability-zone", &profile.zone],
+            ];
+            let preferred = ctx.config.cluster_preferred_endpoint_type;
             others.retain(|[name, value]| *name != preferred && !value.is_empty());
             ctx.reply.map(others.len());
             others.as_flattened().iter().for_each(|word| ctx.reply.bulk(word));
@@ -113,6 +104,12 @@ pub fn slots(ctx: &mut Context, _: Args) -> Result {
 
 pub fn shards(ctx: &mut Context, _: Args) -> Result {
     let (view, progress) = (view(ctx)?, Replication::of(&ctx.engine).progress(&ctx.engine, false));
+    let own = Cluster::of(&ctx.engine).node();
+    let offset_of = |node: Id| {
+        let confirmed = progress.confirmed.get(&(node, view.topology.members[&node].boot)).copied();
+        let heard = own.as_ref().and_then(|own| own.offset_of(node));
+        if node == view.me { progress.offset } else { confirmed.or(heard).unwrap_or(0) }
+    };
     ctx.reply.array(view.topology.shards.len());
     for shard in view.topology.shards.values() {
         ctx.reply.map(2);
@@ -122,25 +119,26 @@ pub fn shards(ctx: &mut Context, _: Args) -> Result {
         ends.for_each(|slot| ctx.reply.count(slot.into()));
         ctx.reply.bulk("nodes");
         ctx.reply.array(members(&view, shard).count());
-        for (node, member) in members(&view, shard) {
-            let known = progress.confirmed.get(&(node, member.boot)).copied();
-            let offset = if node == view.me { progress.offset } else { known.unwrap_or(0) };
-            describe_node(ctx, node, member, node == shard.primary, offset);
+        for node in members(&view, shard) {
+            describe_node(ctx, &view, node, offset_of(node));
         }
     }
     Ok(())
 }
 
-fn describe_node(ctx: &mut Context, node: Id, member: &Member, is_primary: bool, offset: u64) {
-    let profile = profile(ctx, member);
+fn describe_node(ctx: &mut Context, view: &View, node: Id, offset: u64) {
+    let (profile, health) = (profile(ctx, view, node), health(ctx, view, node));
     let mut ports = vec![("port", profile.port), ("tls-port", profile.tls_port)];
     ports.retain(|(_, port)| *port != 0);
+    let endpoint = endpoint(&profile);
     let mut texts =
-        vec![["ip", &profile.ip], ["endpoint", endpoint(&profile, &ctx.config).unwrap_or("")]];
+        vec![["ip", &profile.ip], ["endpoint", endpoint.host(&ctx.config).unwrap_or("")]];
     texts.extend((!profile.hostname.is_empty()).then_some(["hostname", &profile.hostname]));
-    texts.push(["role", if is_primary { "master" } else { "replica" }]);
+    texts.push(["role", if view.topology.is_primary(node) { "master" } else { "replica" }]);
+    let mut last = vec![["health", health]];
+    last.extend((!profile.zone.is_empty()).then_some(["availability-zone", &profile.zone]));
     let reply = &mut ctx.reply;
-    reply.map(3 + ports.len() + texts.len());
+    reply.map(2 + ports.len() + texts.len() + last.len());
     reply.bulk("id");
     reply.bulk(node);
     for (name, port) in ports {
@@ -150,8 +148,7 @@ fn describe_node(ctx: &mut Context, node: Id, member: &Member, is_primary: bool,
     texts.as_flattened().iter().for_each(|word| reply.bulk(word));
     reply.bulk("replication-offset");
     reply.count(offset as usize);
-    reply.bulk("health");
-    reply.bulk(if member.health == Health::Up { "online" } else { "fail" });
+    last.as_flattened().iter().for_each(|word| reply.bulk(word));
 }
 
 pub fn info(ctx: &mut Context, _: Args) -> Result {
@@ -162,10 +159,9 @@ pub fn info(ctx: &mut Context, _: Args) -> Result {
     let list =
         |nodes: Vec<&Id>| nodes.iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",");
     let voters = topology.members.iter().filter(|(_, member)| view.is_voter(member));
-    let is_down = outage(&view, &ctx.config).is_some()
-        || view.command().is_none() && shard.is_some_and(|it| it.primary == view.me);
+    let failed_voters = voters.clone().filter(|(_, member)| member.health != Health::Up);
     let fields: [(&str, &dyn std::fmt::Display); _] = [
-        ("state", if is_down { &"fail" } else { &"ok" }),
+        ("state", if is_down(&view, &ctx.config) { &"fail" } else { &"ok" }),
         ("slots_assigned", &(working + failed)),
         ("slots_ok", &working),
         ("slots_pfail", &0),
@@ -181,6 +177,7 @@ pub fn info(ctx: &mut Context, _: Args) -> Result {
         ("has_quorum", &u8::from(view.has_lease)),
         ("raft_leader", &list(view.leader.iter().collect())),
         ("raft_voters", &list(voters.map(|(node, _)| node).collect())),
+        ("raft_failed_voters", &list(failed_voters.map(|(node, _)| node).collect())),
     ];
     let lines = fields.iter().map(|(name, value)| format!("cluster_{name}:{value}\r\n"));
     let text: String = lines.collect();

@@ -1,19 +1,23 @@
-//! The folder with a node's journal, and the file that a Redis node has left in its place.
+//! A node's files: its `nodes.conf`, and beside that the folder with its journal.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use cluster::{Address, Disk, DiskWrite, Host, Node, Order, Pending, SLOTS, Slots};
+use cluster::{Disk, DiskWrite, Files, Host, Node, OpenError, Pending};
 use engine::config::Config;
 use tokio::sync::oneshot;
 
-use crate::persistence::durable::{Draft, sync_folder_of};
+use crate::persistence::durable::{self, Draft, sync_folder_of};
 use crate::server::StartError;
+use crate::text;
 
-const JOURNAL: &str = "journal";
+/// The journal holds the node's private key.
+const JOURNAL_MODE: u32 = 0o600;
+const CONF_MODE: u32 = 0o666;
 
 type Job = (DiskWrite, oneshot::Sender<io::Result<()>>);
 
@@ -28,54 +32,112 @@ impl Disk for Writer {
     }
 }
 
-/// After one failure nothing more is written, as the file's end is then unknown.
-fn write_all(path: &Path, jobs: mpsc::Receiver<Job>) {
-    let mut file = Err(ErrorKind::NotFound.into());
-    for (write, done) in jobs {
-        file = match write {
-            DiskWrite::Replace(bytes) => Draft::create(path).and_then(|mut draft| {
-                draft.file.write_all(&bytes)?;
-                draft.file.sync_all()?;
-                let file = draft.file.try_clone()?;
-                draft.publish().map(|()| file)
-            }),
-            DiskWrite::Append(bytes, syncs) => file.and_then(|mut file: File| {
-                file.write_all(&bytes)?;
-                if syncs { file.sync_data().map(|()| file) } else { Ok(file) }
-            }),
-        };
-        if let Err(error) = &file {
-            return drop(done.send(Err(io::Error::other(format!("{}: {error}", path.display())))));
+struct Paths {
+    conf: PathBuf,
+    folder: PathBuf,
+    journal: PathBuf,
+}
+
+impl Paths {
+    fn of(config: &Config) -> Self {
+        let conf = config.dir.join(&config.cluster_config_file);
+        let folder = conf.with_added_extension("raft");
+        Self { journal: folder.join("journal"), conf, folder }
+    }
+
+    fn read(&self) -> Result<Files, StartError> {
+        let journal = unless_missing(&self.journal, fs::read(&self.journal))?;
+        let conf = unless_missing(&self.conf, text::read_file(&self.conf))?;
+        let modified = |path| fs::metadata(path).and_then(|it| it.modified()).ok();
+        Ok(Files {
+            journal,
+            conf: conf.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            is_conf_newer: modified(&self.conf) > modified(&self.journal),
+        })
+    }
+
+    /// After one failure nothing more is written, as the journal's end is then unknown.
+    fn write_all(&self, jobs: mpsc::Receiver<Job>) {
+        let mut journal = None;
+        for (write, done) in jobs {
+            let path = if matches!(write, DiskWrite::Conf(_)) { &self.conf } else { &self.journal };
+            let written = match write {
+                DiskWrite::Conf(text) => replace(path, CONF_MODE, text.as_bytes()).map(drop),
+                DiskWrite::Replace(bytes) => {
+                    replace(path, JOURNAL_MODE, &bytes).map(|file| journal = Some(file))
+                }
+                DiskWrite::Append(bytes, syncs) => {
+                    append(journal.as_ref().expect("the first write replaces it"), &bytes, syncs)
+                }
+            };
+            if let Err(error) = written {
+                _ = done.send(Err(io::Error::other(format!("{}: {error}", path.display()))));
+                return;
+            }
+            _ = done.send(Ok(()));
         }
-        _ = done.send(Ok(()));
+    }
+
+    fn explain(&self, error: OpenError) -> StartError {
+        let (change, written) = match error {
+            OpenError::Journal(damage) => return unusable(&self.journal, damage),
+            OpenError::Conf(fault) => return unusable(&self.conf, fault),
+            OpenError::Edited { change, written } => (change, written),
+        };
+        let copy = self.folder.join("last-written.conf");
+        let undo = match written.map(|text| fs::write(&copy, &*text)) {
+            Some(Ok(())) => format!("put {} in its place", copy.display()),
+            Some(Err(_)) => "undo the change".into(),
+            None => "remove the file".into(),
+        };
+        let advice = format!(
+            "Only addresses can be changed there. To go on with the cluster as it was, {undo}. To \
+             go by the file, as after Redis has run here, stop every node and remove each one's {}",
+            self.folder.file_name().unwrap_or_default().display()
+        );
+        unusable(&self.conf, format_args!("{change}. {advice}"))
     }
 }
 
-pub fn open(
-    config: &Config,
-    host: Arc<dyn Host>,
-) -> Result<(Arc<Node>, Option<Former>), StartError> {
-    let file = config.dir.join(&config.cluster_config_file);
-    let folder = file.with_added_extension("raft");
-    let journal = folder.join(JOURNAL);
-    let failed = |path: &Path, error: &dyn std::fmt::Display| {
-        StartError::new(format_args!("cannot use {}: {error}", path.display()))
-    };
-    let lock = lock(&folder).map_err(|error| failed(&folder, &error))?;
-    let read = |path: &PathBuf| match fs::read(path) {
+fn unusable(path: &Path, reason: impl Display) -> StartError {
+    StartError::new(format_args!("cannot use {}: {reason}", path.display()))
+}
+
+fn unless_missing(path: &Path, read: io::Result<Vec<u8>>) -> Result<Option<Vec<u8>>, StartError> {
+    match read {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(|error| failed(path, &error)),
-    };
-    let bytes = read(&journal)?;
-    let former = if bytes.is_none() { read(&file)? } else { None };
-    let former = former.map(|bytes| Former::parse(&String::from_utf8_lossy(&bytes)));
-    let former = former.transpose().map_err(|error| failed(&file, &error))?;
+        read => read.map(Some).map_err(|error| unusable(path, error)),
+    }
+}
+
+/// Returns the new file, open at its end.
+fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<File> {
+    let mut draft = Draft::create_with_mode(path, mode)?;
+    draft.file.write_all(bytes)?;
+    draft.file.sync_all()?;
+    let file = draft.file.try_clone()?;
+    draft.publish()?;
+    Ok(file)
+}
+
+fn append(mut file: &File, bytes: &[u8], syncs: bool) -> io::Result<()> {
+    file.write_all(bytes)?;
+    if syncs { file.sync_data() } else { Ok(()) }
+}
+
+pub fn open(config: &Config, host: Arc<dyn Host>) -> Result<Arc<Node>, StartError> {
+    let paths = Paths::of(config);
+    let lock = lock(&paths.folder).map_err(|error| unusable(&paths.folder, error))?;
+    durable::remove_leftovers_of(&paths.conf);
+    durable::remove_leftovers_of(&paths.journal);
     let (jobs, queue) = mpsc::channel();
-    let node = Node::open(host, Arc::new(Writer(jobs)), bytes.as_deref());
-    let node = node.map_err(|damage| failed(&journal, &damage))?;
-    let work = move || (write_all(&journal, queue), lock).0;
-    engine::threads::spawn("journal", work)?;
-    Ok((node, former))
+    let node = Node::open(host, Arc::new(Writer(jobs)), &paths.read()?);
+    let node = node.map_err(|error| paths.explain(error))?;
+    engine::threads::spawn("journal", move || {
+        paths.write_all(queue);
+        drop(lock);
+    })?;
+    Ok(node)
 }
 
 /// Waits a moment for a node that is still stopping.
@@ -89,70 +151,4 @@ fn lock(folder: &Path) -> io::Result<File> {
         }
     }
     Err(io::Error::other("another node has it; give each its own cluster-config-file"))
-}
-
-/// What a Redis node's `nodes.conf` says of its place.
-#[derive(Default)]
-pub struct Former {
-    slots: Slots,
-    others: Vec<Address>,
-    primary: Option<Address>,
-}
-
-impl Former {
-    fn parse(text: &str) -> Result<Self, String> {
-        let lines =
-            text.trim_start_matches('\u{feff}').lines().map(|it| it.split_whitespace().collect());
-        let lines: Vec<Vec<&str>> =
-            lines.filter(|words: &Vec<_>| words.first().is_some_and(|it| *it != "vars")).collect();
-        let address = |words: &[&str]| {
-            let (client, bus) = words.get(1)?.split(',').next()?.split_once('@')?;
-            Some(Address { host: client.rsplit_once(':')?.0.into(), port: bus.parse().ok()? })
-        };
-        let mut former = Self::default();
-        for words in &lines {
-            let unreadable =
-                || format!("the line of node {} cannot be read", words[0].escape_debug());
-            let place = address(words).filter(|_| words.len() >= 8).ok_or_else(unreadable)?;
-            if !words[2].contains("myself") {
-                former.others.extend(Some(place).filter(|place| !place.host.is_empty()));
-                continue;
-            }
-            former.primary = lines.iter().find(|it| it[0] == words[3]).and_then(|it| address(it));
-            for range in &words[8..] {
-                if range.starts_with('[') {
-                    return Err(
-                        "a slot is moving; finish that with redis-cli --cluster fix first".into()
-                    );
-                }
-                let (first, last) = range.split_once('-').unwrap_or((range, range));
-                let range =
-                    first.parse().ok().zip(last.parse().ok().filter(|&it: &u16| it < SLOTS));
-                let (first, last) = range.ok_or_else(unreadable)?;
-                former.slots.add(&(first..=last).collect());
-            }
-        }
-        Ok(former)
-    }
-
-    /// Has a new node take that place.
-    pub async fn restore(self, node: Arc<Node>) {
-        tracing::info!("Taking the slots and the role that Redis's cluster-config-file gives");
-        let insist = async |order: Order| {
-            while Arc::clone(&node).order(order.clone()).await == Err(cluster::Refusal::NoQuorum) {}
-        };
-        insist(Order::AddSlots(self.slots)).await;
-        for address in self.others {
-            insist(Order::Meet(address)).await;
-        }
-        let Some(Address { host, port }) = self.primary else { return };
-        loop {
-            let view = node.view();
-            let mut members = view.topology.members.iter();
-            match members.find(|(_, it)| it.profile.ip == host && it.profile.bus_port == port) {
-                Some((&primary, _)) => return insist(Order::Replicate(primary)).await,
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-    }
 }

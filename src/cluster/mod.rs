@@ -6,10 +6,14 @@ mod commands;
 mod describe;
 mod folder;
 mod gate;
+mod lost_slots;
 mod orders;
+mod probe;
 mod routes;
+mod secrets;
 
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use adapter::Adapter;
 pub use bus::listen;
@@ -20,7 +24,8 @@ use engine::config::Config;
 use engine::info::Fields;
 use engine::prelude::*;
 pub use gate::Gate;
-use parking_lot::RwLock;
+use lost_slots::LostSlots;
+use parking_lot::{Mutex, RwLock};
 use socket2::Socket;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::Notify;
@@ -35,6 +40,10 @@ pub struct Cluster {
     view: RwLock<Option<Arc<View>>>,
     /// The node holds the engine, and so is held only by its thread.
     running: OnceLock<(Weak<Node>, Handle)>,
+    /// When it learned of its shard's present term, unless it has started in that.
+    term_began: Mutex<Option<Instant>>,
+    lost_slots: Mutex<LostSlots>,
+    adopted: Notify,
     reconfigured: Notify,
 }
 
@@ -94,9 +103,10 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
 pub fn start(
     engine: &Arc<Engine>,
     sockets: Vec<Socket>,
+    workers: Arc<[Handle]>,
 ) -> std::result::Result<impl FnOnce(&Arc<Engine>) + use<>, StartError> {
-    let (config, adapter) = (engine.config(), Arc::new(Adapter::new(engine)));
-    let (node, former) = folder::open(&config, adapter.clone())?;
+    let (config, adapter) = (engine.config(), Arc::new(Adapter::new(engine, workers)));
+    let node = folder::open(&config, adapter.clone())?;
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let (cluster, view) = (Cluster::of(engine), node.view());
     tracing::info!("This is node {} of a cluster", view.me);
@@ -108,11 +118,15 @@ pub fn start(
             for socket in sockets {
                 tokio::spawn(bus::accept(socket, Arc::clone(&node), Arc::clone(&adapter)));
             }
-            former.map(|former| tokio::spawn(former.restore(Arc::clone(&node))));
+            let stopped = async {
+                engine.host::<Process>().stopping().await;
+                node.wind_down().await;
+            };
             tokio::select! {
-                _ = engine.host::<Process>().stopping() => {}
+                () = stopped => {}
                 () = Arc::clone(&node).run() => {}
                 () = adapter.follow_settings() => {}
+                () = adapter.delete_keys_of_lost_slots() => {}
             }
         });
         // The replies that still wait cannot be confirmed any more.

@@ -125,6 +125,7 @@ pub fn set_slot(ctx: &mut Context, args: Args) -> Result {
                      this hash slot."
                 ));
             }
+            Cluster::of(&ctx.engine).lost_slots.lock().note_told(slot);
             Order::Assign(slot, node)
         }
         _ => {

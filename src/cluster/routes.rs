@@ -3,7 +3,7 @@
 use cluster::{Id, Moving, Profile, SLOTS, View};
 use engine::config::Config;
 use engine::prelude::Context;
-use engine::{Outage, Route, Routing};
+use engine::{Endpoint, Health, Route, Routing};
 
 use super::Cluster;
 
@@ -16,13 +16,11 @@ pub fn port(profile: &Profile, is_tls: bool) -> u16 {
     }
 }
 
-/// How clients are to name a node. `None` is the host that they have asked.
-pub fn endpoint<'a>(profile: &'a Profile, config: &Config) -> Option<&'a str> {
-    match config.cluster_preferred_endpoint_type {
-        "hostname" if profile.hostname.is_empty() => Some("?"),
-        "hostname" => Some(&profile.hostname),
-        "ip" => Some(&profile.ip),
-        _ => None,
+pub fn endpoint(profile: &Profile) -> Endpoint {
+    Endpoint {
+        ip: profile.ip.clone(),
+        hostname: profile.hostname.clone(),
+        ports: [false, true].map(|is_tls| port(profile, is_tls)),
     }
 }
 
@@ -34,17 +32,20 @@ pub fn coverage(view: &View) -> [usize; 2] {
     })
 }
 
-pub fn outage(view: &View, config: &Config) -> Option<Outage> {
-    let least = if config.cluster_require_full_coverage { SLOTS.into() } else { 1 };
-    match coverage(view) {
-        _ if !view.has_lease => Some(Outage::Quorum),
-        [working, _] => (working < least).then_some(Outage::Coverage),
-    }
+fn health(view: &View) -> Health {
+    let [working_slots, _] = coverage(view);
+    Health { has_quorum: view.has_lease, working_slots }
+}
+
+/// Whether CLUSTER INFO gives the state as `fail`.
+pub fn is_down(view: &View, config: &Config) -> bool {
+    let is_primary = view.shard().is_some_and(|shard| shard.primary == view.me);
+    health(view).is_down(config) || is_primary && view.command().is_none()
 }
 
 /// The caller is alone with the keyspace.
 pub fn install(ctx: &mut Context, view: &View) {
-    let (topology, config, served) = (&view.topology, ctx.engine.config(), view.served());
+    let (topology, served) = (&view.topology, view.served());
     let index = |node: Id| topology.members.keys().position(|it| *it == node).map(|it| it as u16);
     let mut routes = vec![Route::Unassigned; SLOTS.into()];
     for shard in topology.shards.values() {
@@ -70,18 +71,9 @@ pub fn install(ctx: &mut Context, view: &View) {
             (route, _) => route,
         };
     }
-    let endpoints = topology.members.values().map(|member| {
-        let host = endpoint(&member.profile, &config).unwrap_or("");
-        [false, true].map(|is_tls| format!("{host}:{}", port(&member.profile, is_tls)))
-    });
+    let endpoints = topology.members.values().map(|member| endpoint(&member.profile)).collect();
     let tenure = Cluster::of(&ctx.engine).gate.tenure();
-    ctx.set_routing(Routing::new(
-        routes,
-        endpoints.collect(),
-        outage(view, &config),
-        tenure,
-        &config,
-    ));
+    ctx.set_routing(Routing::new(routes, endpoints, health(view), tenure));
 }
 
 fn slice(routes: &mut [Route], slots: std::ops::RangeInclusive<u16>) -> &mut [Route] {

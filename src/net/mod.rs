@@ -23,7 +23,7 @@ use listeners::Service;
 use socket2::{SockRef, Socket, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 pub use worker::{Workers, leave_worker, step_aside};
@@ -56,6 +56,11 @@ impl Network {
         let acceptor =
             Builder::new_current_thread().on_thread_start(threads::adopt).enable_all().build()?;
         Ok(Self { engine: Arc::clone(engine), workers: Arc::new(workers), acceptor, runtimes })
+    }
+
+    /// The runtime of each worker.
+    pub fn worker_handles(&self) -> Arc<[Handle]> {
+        self.runtimes.iter().map(|runtime| runtime.handle().clone()).collect()
     }
 
     /// Serves until the server is to stop, and then closes every connection.

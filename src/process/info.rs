@@ -61,6 +61,9 @@ pub fn server(ctx: &Context, fields: &mut Fields) {
         .add("configured_hz", config.hz)
         .add_bytes("executable", executable.as_os_str().as_bytes())
         .add_bytes("config_file", config_file.as_os_str().as_bytes());
+    if !config.availability_zone.is_empty() {
+        fields.add_bytes("availability_zone", &config.availability_zone);
+    }
     listeners(config, fields);
 }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
 
-use cluster::{Id, Progress, View};
+use cluster::{Id, Position, Progress, View};
 use engine::Engine;
 use engine::prelude::*;
 
@@ -140,14 +141,26 @@ impl Replication {
         Progress { offset, confirmed: state.confirmed().collect() }
     }
 
-    /// A replica's offset if its data is from its shard, and for how many seconds it has been cut off.
-    pub fn standing(&self) -> Option<(u64, u64)> {
+    /// A replica's offset if its data is from its shard, and when it last had a link.
+    pub fn standing(&self) -> Option<(u64, Instant)> {
         let state = self.state.lock();
         let upstream = state.upstream.as_ref()?;
-        let down = match upstream.stage {
-            Stage::Connected => 0,
-            _ => upstream.down_since?.elapsed().as_secs(),
+        let linked = match upstream.stage {
+            Stage::Connected => Instant::now(),
+            _ => upstream.down_since?,
         };
-        Some((state.history.now.offset, down))
+        Some((state.history.now.offset, linked))
+    }
+
+    /// Where a replica's data stands, or where that of a restarted primary's snapshot did.
+    pub fn position_of_data(&self) -> Option<Position> {
+        let state = self.state.lock();
+        let history = &state.history;
+        history.backlog.as_ref()?;
+        let (id, offset) = match state.upstream {
+            Some(_) => (&history.now.id, history.now.offset),
+            None => history.previous.as_ref().map(|(id, offset)| (id, *offset))?,
+        };
+        Some(Position { history: Id::parse(id.as_bytes())?, offset })
     }
 }

@@ -15,21 +15,24 @@ use crate::view::View;
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 pub enum DiskWrite {
-    /// With `true`, the file is then synced.
+    /// With `true`, the journal is then synced.
     Append(Vec<u8>, bool),
     /// Atomically, and synced.
     Replace(Vec<u8>),
+    /// Replaces `nodes.conf`, in the same way.
+    Conf(Arc<str>),
 }
 
-/// The file that holds a node's journal.
+/// A node's journal, and its `nodes.conf`.
 pub trait Disk: Send + Sync + 'static {
-    /// Writes happen in the order of the calls, whether or not anyone waits for them.
+    /// Writes happen in the order of the calls, whether or not anyone waits for them. None happens
+    /// after one has failed.
     fn write(&self, write: DiskWrite) -> Pending<io::Result<()>>;
 }
 
 #[derive(Default)]
 pub struct Secrets {
-    /// The passwords that this node can prove, and takes a proof of.
+    /// The passwords, or hashes of them, that this node can prove and takes a proof of.
     pub known: Vec<Vec<u8>>,
     pub are_required: bool,
 }
@@ -45,6 +48,23 @@ pub struct Status {
     pub offset: Option<u64>,
     /// Its link has been down for longer than `cluster-replica-validity-factor` allows.
     pub is_stale: bool,
+    /// Where its data stands: for a replica now, and for a restarted primary in its files.
+    #[serde(default)]
+    pub position: Option<Position>,
+    /// Its data comes from an append-only file, which has every write but no position.
+    #[serde(default)]
+    pub began_with_aof: bool,
+    /// The last of its shard's terms in which a replica has had a link to the primary.
+    #[serde(default)]
+    pub followed_term: Option<u64>,
+}
+
+/// A point in a replication stream.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Position {
+    /// The stream's replication id.
+    pub history: Id,
+    pub offset: u64,
 }
 
 /// How far a primary's stream is, and how much each connected replica has confirmed.
@@ -58,6 +78,7 @@ pub struct Progress {
 pub trait Host: Send + Sync + 'static {
     /// The time on a clock that never goes back, and that counts suspension.
     fn now(&self) -> Duration;
+    fn unix_millis(&self) -> u64;
     fn profile(&self) -> Profile;
     fn secrets(&self) -> Secrets;
     fn dial(&self, address: &Address) -> Pending<io::Result<Box<dyn Stream>>>;
@@ -65,7 +86,14 @@ pub trait Host: Send + Sync + 'static {
     fn adopt(&self, view: Arc<View>) -> Pending<()>;
     /// Until this time, a primary may act on its view.
     fn set_lease(&self, until: Duration);
+    /// Is done once the server has shown that it can run commands. Unless `is_replaceable`, it is
+    /// enough that the server answers them, if only with LOADING or BUSY.
+    fn probe(&self, is_replaceable: bool) -> Pending<()>;
     fn status(&self) -> Pending<Status>;
+    /// Whether the server has its shard's data: as the primary, or after a sync with it.
+    fn has_copy(&self) -> bool;
+    /// Those among these slots in which the server has keys.
+    fn slots_with_keys(&self, among: Slots) -> Pending<Slots>;
     /// With `asks`, the replicas are asked to confirm at once.
     fn progress(&self, asks: bool) -> Progress;
     /// Has replies wait for this replica too, by node and boot, beside the view's in-sync set.

@@ -4,6 +4,8 @@
 //! it sent within 0.9 node timeouts. A voter grants none to a node that has yet to apply its own
 //! failure, or the latest change of members. So once a majority has applied a node's failure, and
 //! has granted it nothing for a whole node timeout, the node either has stopped or knows.
+//!
+//! A node sends no heartbeat while its server cannot run commands, and so fails like a dead one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use tokio::time::timeout;
 
 use crate::bus::{Request, Response};
 use crate::node::Group;
+use crate::offsets::Offset;
 use crate::topology::{Id, Seat, Topology};
 use crate::view::View;
 
@@ -28,10 +31,14 @@ pub(crate) struct Leases {
     received: BTreeMap<Seat, Duration>,
     unanswered: BTreeMap<Seat, u8>,
     renewed: Option<Duration>,
+    /// It has given its lease up, to let a successor serve.
+    pub is_surrendered: bool,
 }
 
 /// With this many heartbeats under way, a voter is sent no more.
 const MAX_UNANSWERED: u8 = 4;
+/// The least time between two requests for every node's offset.
+const OFFSETS_PERIOD: Duration = Duration::from_millis(500);
 
 fn is_majority(voters: &[BTreeSet<Seat>], agrees: impl Fn(&Seat) -> bool) -> bool {
     !voters.is_empty()
@@ -43,35 +50,70 @@ impl Group {
     pub(crate) fn lease(&self, view: &View) -> Duration {
         let announced = view.member().map_or(Duration::ZERO, |it| it.profile.node_timeout);
         let length = announced.min(self.node.host.profile().node_timeout) / 10 * 9;
-        self.leases.lock().renewed.map_or(Duration::ZERO, |sent| sent.saturating_add(length))
+        let leases = self.leases.lock();
+        let renewed = leases.renewed.filter(|_| !leases.is_surrendered);
+        renewed.map_or(Duration::ZERO, |sent| sent.saturating_add(length))
     }
 
     pub(crate) async fn send_heartbeats(self: &Arc<Self>) {
         let (mut views, mut last) = (self.node.views.subscribe(), None);
+        let mut offsets_due = Duration::ZERO;
         loop {
-            let (view, sent) = (self.next_turn(&mut views).await, self.node.host.now());
-            let period = self.node.host.profile().node_timeout / 16;
+            let view = self.next_turn(&mut views).await;
+            let view = self.view_while_loading().unwrap_or(view);
+            let (now, node_timeout) = (self.node.host.now(), self.node.host.profile().node_timeout);
             let is_due = last.as_ref().is_none_or(|(at, voters)| {
-                !view.has_lease || *voters != view.voters || sent >= period.saturating_add(*at)
+                let next = (node_timeout / 16).saturating_add(*at);
+                !view.has_lease || *voters != view.voters || now >= next
             });
             let Some(index) = view.index.filter(|_| is_due) else { continue };
+            // A node that is all alone has nobody to tell that it is stuck.
+            if view.topology.members.len() > 1 {
+                let probe = self.node.host.probe(view.is_replaceable());
+                if timeout(node_timeout, probe).await.is_err() {
+                    continue;
+                }
+            }
+            let (sent, offset) = (self.node.host.now(), self.node.host.progress(false).offset);
+            let offset = Some(Offset { boot: view.boot, at: sent, offset });
             last = Some((sent, view.voters.clone()));
-            for voter in view.voters.iter().flatten().copied().collect::<BTreeSet<_>>() {
+            let voters: BTreeSet<Seat> = view.voters.iter().flatten().copied().collect();
+            let informant = fastrand::choice(&voters).copied().filter(|_| sent >= offsets_due);
+            if informant.is_some() {
+                offsets_due = sent.saturating_add(OFFSETS_PERIOD);
+            }
+            for voter in voters {
                 let mut leases = self.leases.lock();
                 let unanswered = leases.unanswered.entry(voter).or_default();
                 if *unanswered < MAX_UNANSWERED {
                     *unanswered += 1;
-                    tokio::spawn(Arc::clone(self).renew(voter, Arc::clone(&view), index, sent));
+                    let wants_offsets = informant == Some(voter);
+                    let heartbeat = Request::Renew { node: view.me, index, offset, wants_offsets };
+                    tokio::spawn(Arc::clone(self).renew(voter, Arc::clone(&view), heartbeat, sent));
                 }
             }
         }
     }
 
-    async fn renew(self: Arc<Self>, voter: Seat, view: Arc<View>, index: u64, sent: Duration) {
-        let answer = self.ask(voter, Request::Renew { node: view.me, index }).await;
+    /// A server adopts no view until it has loaded its data, and must not count as failed for that.
+    /// Its heartbeats can go by the log meanwhile, as no view lets it serve before its restart is
+    /// in there.
+    fn view_while_loading(&self) -> Option<Arc<View>> {
+        if self.node.view().index.is_some() {
+            return None;
+        }
+        let is_unannounced = |view: &View| view.member().is_some_and(|it| it.boot < view.boot);
+        self.node.latest_view().filter(is_unannounced).map(Arc::new)
+    }
+
+    async fn renew(self: Arc<Self>, voter: Seat, view: Arc<View>, ask: Request, sent: Duration) {
+        let answer = self.ask(voter, ask).await;
+        if let Some(Response::Offsets(offsets)) = &answer {
+            self.node.offsets.lock().merge(offsets, &view.topology);
+        }
         let mut leases = self.leases.lock();
         leases.unanswered.entry(voter).and_modify(|count| *count -= 1);
-        if matches!(answer, Some(Response::Yes)) {
+        if matches!(answer, Some(Response::Yes | Response::Offsets(_))) {
             let latest = leases.received.entry(voter).or_default();
             *latest = sent.max(*latest);
             if is_majority(&view.voters, |it| leases.received.get(it) >= Some(&sent)) {

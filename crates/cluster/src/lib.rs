@@ -4,10 +4,12 @@
 //! program and in a simulation alike. It runs on a Tokio runtime with a single thread.
 
 mod bus;
+mod conf;
 mod duties;
 mod host;
 mod lease;
 mod node;
+mod offsets;
 mod orders;
 mod raft;
 mod topology;
@@ -15,8 +17,9 @@ mod view;
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub use bus::fuzzing::fuzz;
-pub use bus::{Address, MAX_MESSAGE, Publication, Stream};
-pub use host::{Disk, DiskWrite, Host, Pending, Progress, Secrets, Status};
+pub use bus::{Address, MAX_MESSAGE, PublicKey, Publication, Stream};
+pub use conf::{Files, OpenError, node_line};
+pub use host::{Disk, DiskWrite, Host, Pending, Position, Progress, Secrets, Status};
 pub use node::Node;
 pub use orders::{Failover, Order};
 pub use raft::journal::Damage;

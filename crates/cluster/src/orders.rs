@@ -44,12 +44,20 @@ pub enum Order {
 impl Node {
     pub fn order(self: Arc<Self>, order: Order) -> Pending<Outcome> {
         Box::pin(async move {
-            timeout(ORDER_TIME, self.carry_out(order)).await.unwrap_or(Err(Refusal::NoQuorum))
+            timeout(ORDER_TIME, self.carry_out(order)).await.unwrap_or(Err(Refusal::NoQuorum))?;
+            if self.writing.count_order() {
+                self.update_conf().await;
+            }
+            Ok(())
         })
     }
 
     async fn carry_out(&self, order: Order) -> Outcome {
         let node = self.view().me;
+        // A new node has its keys' slots before it meets another, or is given any.
+        if self.view().topology.members.len() == 1 {
+            _ = self.has_claimed.subscribe().wait_for(|&has_claimed| has_claimed).await;
+        }
         match order {
             Order::Meet(address) => {
                 self.change_local(|local| {
@@ -104,11 +112,17 @@ impl Node {
                 let has_left = group.leave(|old| {
                     let id = if is_hard { Id::random() } else { old.id };
                     // Its data is gone, as after a restart.
-                    Self::alone(&*self.host, Local { id, boot: old.boot + 1, ..Local::new() })
+                    Self::alone(
+                        &*self.host,
+                        Local { id, boot: old.boot + 1, key: old.key, ..Local::new() },
+                    )
                 });
                 self.arrive(&group, has_left).await
             }
-            Order::Save => self.change_local(|_| ()).await,
+            Order::Save => {
+                self.save_conf().await;
+                self.change_local(|_| ()).await
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::topology::{Id, Member, Moving, Seat, Shard, Slots, Topology};
+use crate::topology::{Health, Id, Member, Moving, Seat, Shard, Slots, Topology};
 
 #[derive(Clone, Debug)]
 pub struct View {
@@ -15,6 +15,12 @@ pub struct View {
     /// A majority of the voters has answered lately.
     pub has_lease: bool,
     pub leader: Option<Id>,
+    /// This node has yet to take the place that its `nodes.conf` gives it.
+    pub is_importing: bool,
+    /// The slots that DELSLOTS may have named since the view before. They may have an owner again.
+    pub dropped: Slots,
+    /// How many addresses in the topology are an operator's corrections, and not from the log.
+    pub(crate) corrections: usize,
     /// How much of the log it holds. `None` while the topology is that of a group that was left.
     pub(crate) index: Option<u64>,
     /// Two sets while they change. A majority of each is needed then.
@@ -47,6 +53,15 @@ impl View {
         self.appointment().filter(|_| self.index.is_some() && self.topology.is_up(self.me))
     }
 
+    /// Whether this node is a primary with a replica that could take its place.
+    pub(crate) fn is_replaceable(&self) -> bool {
+        let can_follow = |(_, it): (Id, &Member)| {
+            it.health == Health::Up && it.has_copy() && !it.profile.declines_promotion
+        };
+        let led = self.shard().filter(|shard| shard.primary == self.me);
+        led.is_some_and(|shard| self.topology.replicas(shard).any(can_follow))
+    }
+
     /// Whether this primary is to stand still for a manual failover.
     pub fn is_handing_over(&self) -> bool {
         self.command().is_some_and(|shard| shard.transfer.is_some())
@@ -72,6 +87,7 @@ impl View {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (self.me, self.index, self.has_lease, self.leader)
             == (other.me, other.index, other.has_lease, other.leader)
+            && (self.is_importing, self.corrections) == (other.is_importing, other.corrections)
             && self.topology.group == other.topology.group
     }
 }

@@ -2,12 +2,29 @@
 
 use std::sync::Arc;
 
-use store::Conflict;
+use store::{Conflict, STRIPES};
 
 use crate::context::Context;
 use crate::db::Db;
 use crate::engine::{Engine, Mode};
 use crate::peer::Origin;
+
+impl Engine {
+    /// If some stripe is held for more than a moment, waits for it as a client's command would.
+    pub async fn wait_for_a_held_stripe(&self) {
+        let (mut locks, start) = (self.keyspace.locks(), fastrand::usize(..STRIPES));
+        let held = (start..STRIPES).chain(0..start).find(|&stripe| {
+            let is_held = locks.try_lock(stripe).is_err();
+            locks.release();
+            is_held
+        });
+        if let Some(stripe) = held {
+            while let Err(conflict) = locks.try_lock(stripe) {
+                locks.resolve(conflict).await;
+            }
+        }
+    }
+}
 
 impl Context {
     /// A context that belongs to no client.

@@ -136,6 +136,10 @@ impl Waiter {
         self.state.lock().is_waiting
     }
 
+    pub(crate) fn only_reads(&self) -> bool {
+        self.called.command.has(READONLY)
+    }
+
     pub(crate) fn has_timeout(&self) -> bool {
         self.timeout.0.is_some()
     }
@@ -197,13 +201,17 @@ impl Waiter {
     /// Ends the wait with an error, counted by the client that caused it.
     pub(crate) fn interrupt(&self, ctx: &mut Context, error: &Error) -> bool {
         self.claim(|reply| {
-            mem::swap(&mut ctx.reply, reply);
-            ctx.reply_error(error);
-            mem::swap(&mut ctx.reply, reply);
-            ctx.counters().commands[usize::from(self.called.id)].failed.add(1);
+            self.fail(ctx, error, reply);
             self.count(ctx);
             true
         })
+    }
+
+    fn fail(&self, ctx: &mut Context, error: &Error, reply: &mut Reply) {
+        mem::swap(&mut ctx.reply, reply);
+        ctx.reply_error(error);
+        mem::swap(&mut ctx.reply, reply);
+        ctx.counters().commands[usize::from(self.called.id)].failed.add(1);
     }
 
     /// Whoever ends the wait counts the command, as it may ask INFO before the waiter has woken.
@@ -305,11 +313,15 @@ impl Context {
     }
 
     fn serve_queue(&mut self, key: Key) {
+        // If the key has left for another node, all who wait for it are sent there.
+        let is_migrating = self.routing.as_ref().is_some_and(|it| it.is_migrating(key.hash.slot()));
         let mut ticket = 0;
         loop {
             let slot = self.db.quiet_slot(key).ok();
             let held = slot.and_then(|slot| Some(slot.entry()?.value_type()));
-            let interest = self.db.interest(key).filter(|i| held.is_some() || i.needing_key > 0);
+            let may_have_left = is_migrating && held.is_none();
+            let concerns = |needing_key| held.is_some() || may_have_left || needing_key > 0;
+            let interest = self.db.interest(key).filter(|it| concerns(it.needing_key));
             let next = interest.and_then(|interest| interest.waiter(self.db.index(), ticket));
             let Some(waiter) = next.cloned() else { return };
             ticket = waiter.ticket + 1;
@@ -320,7 +332,7 @@ impl Context {
             if waiter.is_tracking && !self.db.scope.changed_keys.is_empty() {
                 self.broadcast_changes();
             }
-            if (waiter.needs_key || held == Some(waiter.value_type))
+            if (waiter.needs_key || may_have_left || held == Some(waiter.value_type))
                 && waiter.claim(|reply| waiter.has_client() && self.run_woken(&waiter, reply))
             {
                 waiter.count(self);
@@ -332,6 +344,9 @@ impl Context {
     /// Runs a waiter's command into `reply`, and says whether it was served.
     fn run_woken(&mut self, waiter: &Waiter, reply: &mut Reply) -> bool {
         if waiter.is_denied() {
+            return true;
+        }
+        if self.routing.is_some() && self.redirect_woken(waiter, reply) {
             return true;
         }
         mem::swap(&mut self.reply, reply);
@@ -356,6 +371,18 @@ impl Context {
             waiter.peer.signal();
         }
         woken == Some(Woken::Served) && ran.is_ok()
+    }
+
+    /// Answers a waiter whose keys are no longer all on this node, and says whether it has.
+    fn redirect_woken(&mut self, waiter: &Waiter, reply: &mut Reply) -> bool {
+        let (command, slot) = (waiter.called.command, waiter.first_key_hash().slot());
+        let error =
+            waiter.words.with(|args| self.reroute_waiter(command, args, slot, &waiter.peer));
+        let Some(error) = error else { return false };
+        // The reply says that a key has left, and so waits until a successor would know that too.
+        waiter.served_in.store(self.tenure(), Relaxed);
+        waiter.fail(self, &error, reply);
+        true
     }
 
     /// Moves a blocked client on if it was answered or its time is up.

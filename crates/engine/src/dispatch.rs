@@ -17,6 +17,19 @@ use crate::scripting::header::Flags;
 use crate::session::Step;
 use crate::tidier::BRIEF_WAIT;
 
+/// Why a command is neither run nor queued.
+enum Rejection {
+    /// It is for another node, or for none. EXEC gets this error as it is, so that clients follow it.
+    Misrouted(Error),
+    Other(Error),
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
 impl Context {
     /// Runs one command of a client. After a step, it has not run and is to come again.
     #[inline(always)]
@@ -72,7 +85,7 @@ impl Context {
         let mut admitted = self.admit(called, args);
         if let Ok(Registered { command, .. }) = admitted {
             if !self.find_room(command, args)? {
-                admitted = Err(Error::OutOfMemory);
+                admitted = Err(Error::OutOfMemory.into());
             } else if self.must_wait(command, args) {
                 self.client.peer.postpone();
                 let left = self.engine.review_pause();
@@ -93,7 +106,7 @@ impl Context {
                 self.execute(called, args)?;
                 pushes = called.command.has(PUSHES);
             }
-            Err(error) => self.reject(called, &error)?,
+            Err(rejection) => self.reject(called, rejection)?,
         }
         if self.client.replies != Replies::On && !pushes {
             self.reply.truncate(mark);
@@ -159,25 +172,25 @@ impl Context {
     }
 
     /// Whether the client may send this command now.
-    fn admit(&mut self, called: Option<Registered>, args: Args) -> Result<Registered, Error> {
+    fn admit(&mut self, called: Option<Registered>, args: Args) -> Result<Registered, Rejection> {
         let Some(called) = called else {
             self.refuse_http(args[0]);
-            return Err(self.engine.commands.unknown(&args));
+            return Err(self.engine.commands.unknown(&args).into());
         };
         let command = called.command;
         if !command.accepts(args.len()) {
-            return Err(Error::Arity(command.name));
+            return Err(Error::Arity(command.name).into());
         }
         if !self.is_authenticated() && !command.has(NO_AUTH) {
-            return Err(Error::NoAuth);
+            return Err(Error::NoAuth.into());
         }
         if self.client.transaction.is_some() && command.has(NO_MULTI) {
-            return Err(Error::message("Command not allowed inside a transaction"));
+            return Err(Error::message("Command not allowed inside a transaction").into());
         }
         self.check_rights(called, &args)?;
-        // EXEC is routed under its stripes, and is not aborted in the usual way.
-        if self.routing.is_some() && !self.restrictions.loading && command.name != "exec" {
-            self.route(command, args, false)?;
+        // A node that is starting knows too little of its cluster, and answers LOADING.
+        if self.routing.as_ref().is_some_and(|it| !(self.restrictions.loading && it.is_down())) {
+            self.route(command, args, false).map_err(Rejection::Misrouted)?;
         }
         self.check_restrictions(command, args)?;
         if self.client.subscribed && !self.reply.is_resp3() && !command.has(WHILE_SUBSCRIBED) {
@@ -185,7 +198,8 @@ impl Context {
                 "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
                  are allowed in this context",
                 command.name
-            )));
+            ))
+            .into());
         }
         Ok(called)
     }
@@ -204,10 +218,18 @@ impl Context {
         }
     }
 
-    fn reject(&mut self, called: Option<Registered>, error: &Error) -> Result<(), Conflict> {
-        if !self.spoil_transaction(called, error)? {
-            self.reply_error(error);
-        }
+    fn reject(&mut self, called: Option<Registered>, rejection: Rejection) -> Result<(), Conflict> {
+        let is_exec = called.is_some_and(|called| called.command.name == "exec");
+        self.spoil_transaction(is_exec)?;
+        let error = match rejection {
+            Rejection::Other(error) if is_exec => {
+                let reason = error.to_string();
+                let reason = reason.strip_prefix("ERR ").unwrap_or(&reason);
+                Error::coded(format!("EXECABORT Transaction discarded because of: {reason}"))
+            }
+            Rejection::Other(error) | Rejection::Misrouted(error) => error,
+        };
+        self.reply_error(&error);
         if let Some(called) = called {
             self.counters().commands[usize::from(called.id)].rejected.add(1);
         }

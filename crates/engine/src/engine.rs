@@ -256,6 +256,7 @@ impl Engine {
             self.acl.require_password(&new.requirepass);
         }
         *self.config.write() = Arc::new(new);
+        self.review_routing();
         self.review_memory();
         self.memory.is_barren.store(false, Relaxed);
         self.announce_change();

@@ -52,6 +52,7 @@ mod tracking;
 mod victims;
 mod window;
 
+pub use acl::Entrants;
 pub use blocking::{Timeout, Wait};
 pub use clock::unix_time;
 pub use commands::prelude;
@@ -65,7 +66,7 @@ pub use mailbox::Round;
 pub use peer::{Link, Origin, Peer};
 pub use promise::Promise;
 pub use restrictions::Freshness;
-pub use routing::{Claim, Outage, Route, Routing};
+pub use routing::{Claim, Endpoint, Health, Route, Routing};
 pub use rules::RULES_FIELD;
 pub use session::{Session, Step};
 pub use snapshot::{Aux, Sink, Snapshot};

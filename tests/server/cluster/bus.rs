@@ -15,7 +15,52 @@ fn only_a_node_that_knows_the_password_is_let_in() {
         wait_until(|| stranger.log().contains("No cluster link"));
         assert_eq!([stranger.fact("known_nodes"), nodes[0].fact("known_nodes")], ["1", "2"]);
     }
-    wait_until(|| nodes[0].log().contains("has not proved this node's masterauth or requirepass"));
+    wait_until(|| nodes[0].log().contains("has proved none of this node's passwords"));
+}
+
+/// Fails unless a new node with these settings is kept out.
+fn keeps_out(nodes: &[Node], args: &str) {
+    let stranger = Node::start(args);
+    stranger.meet(&nodes[0]);
+    nodes[0].meet(&stranger);
+    wait_until(|| stranger.log().contains("No cluster link"));
+    assert_eq!(stranger.fact("known_nodes"), "1");
+    assert_eq!(nodes[0].fact("known_nodes"), nodes.len().to_string());
+}
+
+#[test]
+fn a_cluster_forms_with_its_passwords_in_acl_rules_alone() {
+    for rules in [
+        "--user default on >secret ~* +@all",
+        "--user default off --user admin on >secret ~* +@all",
+        "--user default on nopass +ping --user admin on >secret ~* +@all",
+    ] {
+        let args = format!("{PATIENT} --user reader on >weak ~* +@read {rules}");
+        let nodes = cluster(2, 2, &args);
+        keeps_out(&nodes, "");
+        // This user could not send CLUSTER MEET.
+        keeps_out(&nodes, "--requirepass weak");
+    }
+}
+
+#[test]
+fn a_password_is_added_and_changed_node_by_node_while_the_cluster_serves() {
+    let mut nodes = cluster(3, 3, QUICK);
+    for password in ["one", "two"] {
+        for at in 0..3 {
+            // A restart makes the node open all its links anew.
+            nodes[at].add_args(&format!("--requirepass {password}"));
+            nodes[at].login = Some(password.into());
+            nodes[at].restart();
+            settle(&nodes);
+            nodes[at].check("CLUSTER BUMPEPOCH -> ...\nCLUSTER SAVECONFIG -> OK");
+            nodes[0].check("SET b 1 -> OK");
+        }
+    }
+    keeps_out(&nodes, "--requirepass one");
+    nodes.push(Node::start("--requirepass two"));
+    nodes[3].meet(&nodes[0]);
+    settle(&nodes);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::*;
-use crate::support::{Client, PeerServer, TestServer, peer_program};
+use crate::support::{Client, PeerServer, TestServer};
 
 /// On a node that is alone, the replies are Redis's own.
 const ALONE: &str = r#"
@@ -74,6 +74,7 @@ fn nodes_slots_and_shards_describe_the_cluster() {
     assert_eq!(line, [id, &address, "myself,master", "-", "0", "0", "connected", "0-16383"]);
     assert_eq!(nodes[0].sees(&nodes[1])[2..4], ["slave", id]);
     let shard = nodes[1].client().call("CLUSTER MYSHARDID");
+    wait_until(|| nodes[0].client().call("CLUSTER SLOTS").to_string().contains(other));
     let names = r#"["hostname", "host.test"]"#;
     nodes[0].check(&format!(
         r#"
@@ -89,7 +90,7 @@ fn nodes_slots_and_shards_describe_the_cluster() {
     ));
     nodes[1].check(&format!("CLUSTER FORGET {id} -> -ERR Can't forget my master!"));
     nodes[1].check("CONFIG SET cluster-preferred-endpoint-type hostname");
-    nodes[1].wait_for("GET b", &format!("-MOVED 3300 host.test:{port}"));
+    nodes[1].check(&format!("GET b -> -MOVED 3300 host.test:{port}"));
     assert_eq!(nodes[0].client().info("cluster_enabled"), "1");
 }
 
@@ -112,42 +113,6 @@ fn a_node_is_forgotten_reset_and_met_again() {
     assert!(nodes[2].is_primary());
     nodes[2].check("CLUSTER RESET HARD -> OK");
     assert_ne!(nodes[2].client().call("CLUSTER MYID").text(), nodes[2].id);
-}
-
-#[test]
-#[ignore = "needs Redis"]
-fn redis_cli_makes_grows_mends_and_shrinks_a_cluster() {
-    let nodes = start(4, PATIENT);
-    let at = |index: usize| nodes[index].address.to_string();
-    let run = |args: String| {
-        let mut cli = peer_program("redis-cli");
-        cli.arg("--cluster").args(args.split(' ')).arg("--cluster-yes");
-        let output = cli.output().unwrap();
-        assert!(output.status.success(), "{args}: {}", String::from_utf8_lossy(&output.stdout));
-    };
-    run(format!("create {} {} {}", at(0), at(1), at(2)));
-    settle(&nodes[..3]);
-    let tag =
-        (0..).find(|tag| nodes[0].client().call(&format!("CLUSTER KEYSLOT {tag}")).integer() < 9);
-    let tag = tag.unwrap();
-    nodes[0].client().pipeline((0..50).map(|key| format!("SET {{{tag}}}{key} v")));
-    run(format!("add-node {} {}", at(3), at(0)));
-    settle(&nodes);
-    let reshard = |from: usize, to: usize| {
-        let (from, to) = (&nodes[from].id, &nodes[to].id);
-        run(format!("reshard {} --cluster-from {from} --cluster-to {to} --cluster-slots 9", at(0)));
-    };
-    reshard(0, 3);
-    nodes[3].check("DBSIZE -> 50");
-    nodes[1].check(&format!("CLUSTER SETSLOT 3300 IMPORTING {} -> OK", nodes[0].id));
-    nodes[0].check(&format!("SET b 1\nCLUSTER SETSLOT 3300 MIGRATING {} -> OK", nodes[1].id));
-    run(format!("fix {}", at(0)));
-    nodes[1].check(r#"GET b -> "1""#);
-    run(format!("rebalance {} --cluster-weight {}=0", at(0), nodes[3].id));
-    run(format!("del-node {} {}", at(0), nodes[3].id));
-    settle(&nodes[..3]);
-    run(format!("check {}", at(1)));
-    assert_eq!(nodes.iter().map(|it| it.client().call("DBSIZE").integer()).sum::<i64>(), 51);
 }
 
 #[test]

@@ -72,6 +72,8 @@ fn a_primary_that_wakes_after_it_was_replaced_acknowledges_nothing() {
 fn without_a_majority_only_a_takeover_helps() {
     let mut nodes = cluster(5, 1, QUICK);
     nodes[0].check("SET b 1\nWAIT 4 0 -> 4");
+    let voters = nodes[0].fact("raft_voters");
+    nodes.sort_by_key(|node| !voters.contains(&node.id));
     nodes[..3].iter().for_each(|node| node.signal(Signal::SIGSTOP));
     nodes[..3].iter_mut().for_each(Node::kill);
     nodes[3].wait_for("GET b", "-CLUSTERDOWN");

@@ -2,16 +2,22 @@
 //!
 //! The keys `b`, `c` and `a` are in slots 3300, 7365 and 15495: one for each of three shards.
 
+mod availability;
 mod bus;
 mod commands;
 mod eviction;
 mod failover;
 mod histories;
+mod journal;
+mod lost_slots;
 mod moving;
 mod node;
+mod nodes_conf;
+mod redirections;
 mod restarts;
 mod routing;
 mod strong;
+mod tools;
 
 use node::Node;
 
@@ -52,7 +58,6 @@ fn form(nodes: &[Node], shards: usize) {
 /// has caught up.
 #[track_caller]
 fn settle(nodes: &[Node]) {
-    let voters = (nodes.len().min(5) - 1) / 2 * 2 + 1;
     wait_until(|| {
         nodes.iter().all(|node| {
             let (list, mut client) = (node.client().call("CLUSTER NODES").text(), node.client());
@@ -66,13 +71,39 @@ fn settle(nodes: &[Node]) {
                     node.fact("durability") == "async" || node.count("in_sync_replicas") == replicas
                 }
             };
-            (list.matches(" connected").count(), node.count("raft_voters")) == (nodes.len(), voters)
+            list.matches(" connected").count() == nodes.len()
+                && has_its_voters(&list, &node.fact("raft_voters"))
                 && list.lines().all(|line| !line.contains(" :"))
                 && node.fact("state") == "ok"
                 && is_linked
                 && nodes.iter().all(has_role)
         })
     });
+}
+
+/// Whether the voters are those that a list of nodes calls for, once all are up.
+fn has_its_voters(list: &str, voters: &str) -> bool {
+    let primaries: Vec<_> = list.lines().filter(|line| line.split(' ').count() > 8).collect();
+    let voting_replicas = match (primaries.len(), list.matches("slave").count()) {
+        (1, 2..) => 2,
+        (2 | 4, 1..) => 1,
+        _ => 0,
+    };
+    primaries.iter().all(|line| voters.contains(&line[..40]))
+        && voters.split(',').count() == primaries.len() + voting_replicas
+}
+
+/// Gives the slot of `b` to another node in the steps of a reshard, with all that is in it.
+fn reshard(source: &Node, target: &Node) {
+    target.check(&format!("CLUSTER SETSLOT 3300 IMPORTING {} -> OK", source.id));
+    source.check(&format!("CLUSTER SETSLOT 3300 MIGRATING {} -> OK", target.id));
+    let (ip, port) = (target.address.ip(), target.address.port());
+    for key in source.client().call("CLUSTER GETKEYSINSLOT 3300 1000").items() {
+        source.check(&format!("MIGRATE {ip} {port} {} 0 60000 -> OK", key.text()));
+    }
+    for node in [target, source] {
+        node.check(&format!("CLUSTER SETSLOT 3300 NODE {} -> OK", target.id));
+    }
 }
 
 fn fill(node: &Node, keys: usize) {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -19,6 +20,8 @@ pub struct Node {
     pub id: String,
     /// The words before the arguments.
     launcher: Vec<String>,
+    /// What its clients give AUTH. At first, that is the user or the password among its arguments.
+    pub login: Option<String>,
     args: String,
     child: Option<Child>,
 }
@@ -42,14 +45,24 @@ impl Node {
 
     pub fn start_with(launcher: &[&str], address: SocketAddr, dir: TempDir, args: &str) -> Self {
         let launcher = launcher.iter().map(|word| word.to_string()).collect();
-        let mut node =
-            Self { address, dir, id: String::new(), launcher, args: args.into(), child: None };
+        let login = match args.split(' ').collect::<Vec<_>>()[..] {
+            [.., "--user", user, "on", password, "~*", "+@all"] => {
+                Some(format!("{user} {}", password.trim_start_matches('>')))
+            }
+            _ => args
+                .split("--requirepass ")
+                .nth(1)
+                .and_then(|it| it.split(' ').next())
+                .map(String::from),
+        };
+        let args = args.into();
+        let mut node = Self { address, dir, id: String::new(), launcher, login, args, child: None };
         node.restart();
         node
     }
 
-    /// Kills it if it runs, and starts it again on its files.
-    pub fn restart(&mut self) {
+    /// Kills it if it runs, and has it start on its files.
+    fn spawn(&mut self) -> &mut Child {
         self.kill();
         let log =
             File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
@@ -58,10 +71,33 @@ impl Node {
         command.args(&self.launcher[1..]).args(["--save", ""]).current_dir(&self.dir);
         command.args([USUAL, &place, &self.args].iter().flat_map(|it| it.split_whitespace()));
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let child = self.child.insert(command.spawn().unwrap());
+        self.child.insert(command.spawn().unwrap())
+    }
+
+    /// As [`Self::restart`], for a start that must fail. Returns the last line of its log.
+    pub fn refusal(&mut self) -> String {
+        let child = self.spawn();
+        wait_until(|| child.try_wait().unwrap().is_some_and(|status| !status.success()));
+        self.log().lines().last().unwrap().into()
+    }
+
+    /// For its next start.
+    pub fn add_args(&mut self, args: &str) {
+        self.args = format!("{} {args}", self.args);
+    }
+
+    /// Has the next start run another program on the same files.
+    pub fn use_program(&mut self, program: &str) {
+        self.launcher = vec![program.into()];
+    }
+
+    /// Kills it if it runs, and starts it again on its files.
+    pub fn restart(&mut self) {
+        let address = self.address;
+        let child = self.spawn();
         wait_until(|| {
             assert_eq!(child.try_wait().unwrap(), None, "it did not start");
-            TcpStream::connect(self.address).is_ok()
+            TcpStream::connect(address).is_ok()
         });
         let mut client = self.client();
         wait_until(|| client.info("loading") == "0");
@@ -75,14 +111,28 @@ impl Node {
         }
     }
 
+    /// Shuts it down in good order.
+    pub fn stop(&mut self) {
+        self.signal(Signal::SIGTERM);
+        assert!(self.child.take().unwrap().wait().unwrap().success());
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn sees_voting(&self, other: &Self) -> bool {
+        self.fact("raft_voters").contains(&other.id)
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.as_ref().unwrap().id() as i32), signal).unwrap();
     }
 
     pub fn client(&self) -> Client {
         let mut client = Client::connect(self.address);
-        if let Some(rest) = self.args.split("--requirepass ").nth(1) {
-            client.check(&format!("AUTH {} -> OK", rest.split(' ').next().unwrap()));
+        if let Some(login) = &self.login {
+            client.check(&format!("AUTH {login} -> OK"));
         }
         client
     }
@@ -112,6 +162,15 @@ impl Node {
         let nodes = self.client().call("CLUSTER NODES").text();
         let line = nodes.lines().find(|line| line.starts_with(&other.id)).unwrap_or("");
         line.split(' ').map(String::from).collect()
+    }
+
+    /// Returns a client that has sent a command and is blocked in it.
+    pub fn blocked(&self, commands: &str) -> Client {
+        let (mut client, mut watcher) = (self.client(), self.client());
+        let before = watcher.info("blocked_clients");
+        client.send(commands);
+        wait_until(|| watcher.info("blocked_clients") != before);
+        client
     }
 
     pub fn is_primary(&self) -> bool {

@@ -1,9 +1,15 @@
-//! What a node keeps on disk.
+//! Nodes that come back, with their data or with less.
 
 use std::fs;
+use std::io::{BufReader, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use super::*;
-use crate::support::{Process, TestServer, peer_program};
+use crate::support::{Frame, TestServer};
 
 #[test]
 fn a_whole_cluster_restarts_by_itself_also_on_other_addresses() {
@@ -25,88 +31,123 @@ fn a_new_node_at_a_primary_s_address_does_not_wipe_its_replica() {
     let mut nodes = cluster(2, 1, PATIENT);
     nodes[0].check("SET b 1\nWAIT 1 0 -> 1");
     nodes[0].kill();
-    fs::remove_dir_all(nodes[0].dir.path().join("nodes.conf.raft")).unwrap();
+    fs::remove_file(nodes[0].path("nodes.conf")).unwrap();
     nodes[0].restart();
     wait_until(|| nodes[1].client().call("INFO").text().contains("appointed primary"));
     nodes[1].check("DBSIZE -> 1");
 }
 
 #[test]
-fn a_damaged_or_shared_folder_stops_the_start() {
-    let mut node = Node::start(PATIENT);
-    let start = |node: &Node| {
-        let args =
-            format!("--cluster-enabled yes --cluster-port {}", fastrand::u16(20_000..30_000));
-        Process::try_start(node.dir.path(), &args).err().unwrap()
-    };
-    node.check("CLUSTER ADDSLOTS 1 -> OK");
-    assert!(start(&node).contains("another node has it"));
-    node.kill();
-    let journal = node.dir.path().join("nodes.conf.raft/journal");
-    fs::write(
-        &journal,
-        fs::read_to_string(&journal).unwrap().replacen("\"boot\":1", "\"boot\":2", 1),
-    )
-    .unwrap();
-    assert!(start(&node).contains("journal: line 2 does not match its checksum"));
-}
-
-#[test]
-fn a_journal_of_version_1_opens() {
-    let dir = crate::formats::copy_of("cluster");
-    // With a source of the other family, it cannot dial the addresses in the journal.
-    let server = TestServer::within(dir, "--cluster-enabled yes --bind-source-addr ::1");
-    let nodes = server.client().call("CLUSTER NODES").text();
-    let words = |line: &str| {
-        line.split(' ')
-            .enumerate()
-            .filter(|(at, _)| matches!(at, 0 | 3 | 8..))
-            .map(|it| it.1.to_owned())
-            .collect::<Vec<_>>()
-    };
-    let expected = include_str!("../formats/cluster/nodes.txt");
-    assert_eq!(
-        Vec::from_iter(nodes.lines().map(words)),
-        Vec::from_iter(expected.lines().map(words))
-    );
-}
-
-#[test]
-#[ignore = "needs Redis"]
-fn the_files_of_a_redis_cluster_become_a_russet_cluster() {
-    let program = peer_program("redis-server").get_program().to_str().unwrap().to_owned();
-    let redis = |_| {
-        let (address, dir) = (node::free_address(), tempfile::tempdir().unwrap());
-        let args = format!(
-            "--bind-source-addr {0} --cluster-announce-ip {0} --io-threads 1",
-            address.ip()
-        );
-        Node::start_with(&[&program], address, dir, &args)
-    };
-    let mut old: Vec<_> = (0..3).map(redis).collect();
-    old[0].check("CLUSTER ADDSLOTSRANGE 0 8191");
-    old[1].check("CLUSTER ADDSLOTSRANGE 8192 16383");
-    [(0, 1), (0, 2), (1, 2)].iter().for_each(|&(a, b)| old[a].meet(&old[b]));
-    old[2].wait_for(&format!("CLUSTER REPLICATE {}", old[0].id), "OK");
-    old[0].wait_for("SET b 1", "OK");
-    old.iter().for_each(|node| node.check("SAVE\nCLUSTER SAVECONFIG"));
-
-    let stranger = Node::start(PATIENT);
-    stranger.meet(&old[0]);
-    wait_until(|| stranger.log().contains("cannot share a cluster with Russet"));
-    drop(stranger);
-
-    old.iter_mut().for_each(Node::kill);
-    let replace = |old: &mut Node| {
-        let dir = tempfile::tempdir().unwrap();
-        for file in ["nodes.conf", "dump.rdb"] {
-            fs::copy(old.dir.path().join(file), dir.path().join(file)).unwrap();
+fn a_primary_that_restarts_at_once_on_an_old_snapshot_gives_way_to_a_replica() {
+    for (size, is_from_before_replicas) in [(2, false), (3, false), (2, true)] {
+        let mut nodes = cluster(if is_from_before_replicas { 1 } else { size }, 1, PATIENT);
+        nodes[0].check("SET b old\nSAVE -> OK");
+        if is_from_before_replicas {
+            nodes.push(Node::start(PATIENT));
+            nodes[1].meet(&nodes[0]);
+            nodes[1].wait_for(&format!("CLUSTER REPLICATE {}", nodes[0].id), "OK");
         }
-        Node::start_with(&[env!("CARGO_BIN_EXE_russet")], old.address, dir, PATIENT)
-    };
-    let nodes: Vec<_> = old.iter_mut().map(replace).collect();
-    wait_until(|| !nodes[2].is_primary());
-    settle(&nodes);
-    nodes[0]
-        .check(&format!("INCR b -> 2\nWAIT 1 0 -> 1\nGET a -> -MOVED 15495 {}", nodes[1].address));
+        fill(&nodes[0], 1000);
+        nodes[1..].iter().for_each(|node| node.wait_for("DBSIZE", "1001"));
+        settle(&nodes);
+        nodes[0].restart();
+        assert_ne!(successor(&nodes).id, nodes[0].id);
+        settle(&nodes);
+        nodes.iter().for_each(|node| node.check("DBSIZE -> 1001"));
+    }
+}
+
+#[test]
+fn a_primary_whose_files_have_more_than_its_replica_stays_the_primary() {
+    for (args, save) in [("", "SAVE"), ("--appendonly yes", "PING")] {
+        let mut nodes = cluster(2, 1, &format!("{PATIENT} {args}"));
+        nodes[0].check("SET b 1\nWAIT 1 0 -> 1");
+        nodes[1].check("CONFIG SET masterauth wrong\nCLIENT KILL TYPE master -> 1");
+        wait_until(|| nodes[0].client().info("connected_slaves") == "0");
+        nodes[0].check(&format!("SET b 2 -> OK\n{save}"));
+        nodes[0].restart();
+        assert_eq!(successor(&nodes).id, nodes[0].id);
+        nodes[0].check(r#"GET b -> "2""#);
+    }
+}
+
+#[test]
+fn a_stopped_shard_is_restored_from_a_backup() {
+    for mode in ["async", "strong"] {
+        let mut nodes = cluster(4, 2, &format!("{PATIENT} --cluster-durability {mode}"));
+        nodes[0].check("SET b old\nSAVE -> OK");
+        let backup = fs::read(nodes[0].path("dump.rdb")).unwrap();
+        nodes[0].check("SET b new\nWAIT 1 0 -> 1");
+        nodes[2].check("SAVE -> OK");
+        [2, 0].iter().for_each(|&at| nodes[at].stop());
+        fs::write(nodes[0].path("dump.rdb"), backup).unwrap();
+        [0, 2].iter().for_each(|&at| nodes[at].restart());
+        settle(&nodes);
+        nodes[0].check(r#"GET b -> "old""#);
+        nodes[2].check("READONLY\nGET b -> \"old\"");
+    }
+}
+
+/// The procedure in docs/cluster.md.
+#[test]
+fn a_rolling_restart_under_writes_loses_and_repeats_nothing() {
+    for (size, shards, mode) in [(2, 1, "async"), (6, 3, "async"), (3, 1, "strong")] {
+        let mut nodes = cluster(size, shards, &format!("{PATIENT} --cluster-durability {mode}"));
+        let (addresses, is_over) =
+            (Vec::from_iter(nodes.iter().map(|it| it.address)), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| count_up(&addresses, &is_over));
+            let restarted = catch_unwind(AssertUnwindSafe(|| {
+                for at in (0..size).rev() {
+                    if nodes[at].is_primary() {
+                        let is_its = |node: &&Node| node.sees(node)[3] == nodes[at].id;
+                        nodes.iter().find(is_its).unwrap().check("CLUSTER FAILOVER -> OK");
+                        wait_until(|| !nodes[at].is_primary());
+                    }
+                    nodes[at].stop();
+                    nodes[at].restart();
+                    settle(&nodes);
+                }
+            }));
+            is_over.store(true, Relaxed);
+            restarted.unwrap();
+            successor(&nodes).check(&format!("GET b -> \"{}\"", writer.join().unwrap()));
+        });
+    }
+}
+
+/// Increments `b` wherever it is served, and returns the count.
+fn count_up(addresses: &[SocketAddr], is_over: &AtomicBool) -> i64 {
+    let (mut count, mut at) = (0, addresses[0]);
+    while !is_over.load(Relaxed) {
+        // A node that has just handed over may be down already.
+        let reply = TcpStream::connect(at).and_then(|mut stream| {
+            stream.write_all(b"INCR b\r\n")?;
+            Frame::read(&mut BufReader::new(stream))
+        });
+        match reply.map(|reply| reply.to_string()) {
+            Ok(reply) if reply.starts_with("-MOVED") => at = reply[12..].parse().unwrap(),
+            // The node is one that has just been restarted, and is not the primary.
+            Ok(reply) if reply.starts_with('-') => at = *fastrand::choice(addresses).unwrap(),
+            Ok(reply) => {
+                count += 1;
+                assert_eq!(reply, count.to_string());
+            }
+            Err(_) => at = *fastrand::choice(addresses).unwrap(),
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    count
+}
+
+#[test]
+fn a_new_node_takes_the_slots_of_the_keys_in_its_snapshot() {
+    let origin = TestServer::start();
+    origin.client().check("MSET a 1 b 2\nSAVE -> OK");
+    let dir = tempfile::tempdir().unwrap();
+    fs::copy(origin.dir.path().join("dump.rdb"), dir.path().join("dump.rdb")).unwrap();
+    let args = format!("{PATIENT} --cluster-require-full-coverage no");
+    let node = Node::start_with(&[env!("CARGO_BIN_EXE_russet")], node::free_address(), dir, &args);
+    node.wait_for("GET a", "\"1\"");
+    assert_eq!(node.sees(&node)[8..], ["3300", "15495"]);
 }

@@ -1,12 +1,13 @@
 //! The way in for the fuzzer to what a node reads from the bus and from its journal.
 
 use std::io::Cursor;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::io::{BufReader, join, sink};
 
-use super::handshake::{Greeting, accept};
-use super::{Address, Contact, Envelope, Link, Publication, Request, Response};
+use super::handshake::{Credentials, Greeting, accept};
+use super::{Address, Contact, Envelope, Key, Link, Publication, Request, Response, Seed};
 use crate::host::Secrets;
 use crate::raft::journal::{Local, Stored, checksum};
 use crate::topology::{Change, Id, Profile, Topology};
@@ -46,8 +47,11 @@ fn link(bytes: &[u8]) -> Link {
 fn greet(bytes: &[u8]) {
     let contact = Contact { seat: 0, boot: 1, address: Address { host: String::new(), port: 1 } };
     let secrets = Secrets { known: vec![b"secret".to_vec()], are_required: true };
+    let key = Key::new(Seed::random());
+    let credentials =
+        Credentials { secrets, key: &key, trusted: Arc::new([(1, key.public())].into()) };
     let own = Greeting { contact, publishes: false };
-    let greeting = accept(&mut link(bytes), &secrets, own).now_or_never();
+    let greeting = accept(&mut link(bytes), &credentials, own).now_or_never();
     assert!(!matches!(greeting, Some(Ok(_))), "a stranger was let in");
 }
 

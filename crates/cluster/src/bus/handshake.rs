@@ -1,6 +1,11 @@
-//! The start of a connection, where each side proves a password without sending it.
+//! The start of a connection, where each side proves that it may speak.
+//!
+//! A member signs with its key. Any other node proves a password, without sending it. So passwords
+//! decide who may join, and changing them never parts the members.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
@@ -9,13 +14,17 @@ use tokio::io::AsyncReadExt;
 
 use super::Link;
 use super::directory::Contact;
+use super::keys::{Key, PublicKey};
 use super::messages::{encode, invalid, receive, send};
 use crate::host::Secrets;
+use crate::topology::Seat;
 
 const MAGIC: &[u8; 8] = b"RUSSET01";
 /// How Redis's own bus starts each message.
 const REDIS_MAGIC: &[u8] = b"RCmb";
 const MAX_GREETING: usize = 4096;
+/// How many of its secrets a node proves. So many fit in a greeting.
+const MAX_PROOFS: usize = 20;
 const NOT_RUSSET: &str = "it does not answer as a Russet node. A Redis or Valkey node cannot share \
     a cluster with Russet, and tls-cluster must be the same on both";
 
@@ -32,7 +41,16 @@ pub(crate) struct Greeting {
 #[derive(Serialize, Deserialize)]
 struct Proven {
     proofs: Vec<Vec<u8>>,
+    #[serde(default, with = "hex")]
+    signature: Vec<u8>,
     greeting: Greeting,
+}
+
+/// What a node can prove, and what it takes as proof.
+pub(super) struct Credentials<'a> {
+    pub secrets: Secrets,
+    pub key: &'a Key,
+    pub trusted: Arc<BTreeMap<Seat, PublicKey>>,
 }
 
 /// The side that dials proves first, so that a stranger gets nothing to guess against.
@@ -43,7 +61,7 @@ enum Side {
 }
 
 struct Challenge<'a> {
-    secrets: &'a Secrets,
+    credentials: &'a Credentials<'a>,
     nonces: [Nonce; 2],
 }
 
@@ -52,27 +70,33 @@ impl Challenge<'_> {
         [MAGIC, &[side as u8][..], self.nonces.as_flattened()].concat()
     }
 
-    /// One side's text, signed with each password that this node knows.
-    fn signatures(&self, side: Side) -> impl Iterator<Item = Hmac<Sha256>> {
-        self.secrets.known.iter().map(move |secret| {
+    /// One side's text, signed with each secret that this node knows.
+    fn proofs(&self, side: Side) -> impl Iterator<Item = Hmac<Sha256>> {
+        self.credentials.secrets.known.iter().map(move |secret| {
             let signer = Hmac::new_from_slice(secret).expect("HMAC takes a key of any length");
             Mac::chain_update(signer, self.text(side))
         })
     }
 
     async fn prove(&self, link: &mut Link, side: Side, greeting: Greeting) -> io::Result<()> {
-        let proofs =
-            self.signatures(side).map(|signature| signature.finalize().into_bytes().to_vec());
-        let frame = encode(&Proven { proofs: proofs.collect(), greeting });
-        send(link, &frame).await
+        let proofs = self.proofs(side).take(MAX_PROOFS);
+        let proofs = proofs.map(|proof| proof.finalize().into_bytes().to_vec()).collect();
+        let signature = self.credentials.key.sign(&self.text(side));
+        send(link, &encode(&Proven { proofs, signature, greeting })).await
     }
 
     async fn check(&self, link: &mut Link, side: Side) -> io::Result<Greeting> {
-        let Proven { proofs, greeting } = receive(link, MAX_GREETING).await?;
-        let is_proved =
-            |own: Hmac<Sha256>| proofs.iter().any(|it| own.clone().verify_slice(it).is_ok());
-        if self.secrets.are_required && !self.signatures(side).any(is_proved) {
-            return Err(invalid("it has not proved this node's masterauth or requirepass"));
+        let Proven { proofs, signature, greeting } = receive(link, MAX_GREETING).await?;
+        let is_proved = |own: Hmac<Sha256>| {
+            proofs.iter().take(MAX_PROOFS).any(|it| own.clone().verify_slice(it).is_ok())
+        };
+        let is_member = || {
+            let key = self.credentials.trusted.get(&greeting.contact.seat);
+            key.is_some_and(|key| key.has_signed(&self.text(side), &signature))
+        };
+        let is_open = !self.credentials.secrets.are_required;
+        if !(is_open || self.proofs(side).any(is_proved) || is_member()) {
+            return Err(invalid("it is no member, and has proved none of this node's passwords"));
         }
         Ok(greeting)
     }
@@ -99,13 +123,13 @@ async fn read_opening(link: &mut Link) -> io::Result<Nonce> {
 
 pub(super) async fn open(
     link: &mut Link,
-    secrets: &Secrets,
+    credentials: &Credentials<'_>,
     own: Greeting,
 ) -> io::Result<Greeting> {
     let nonce = nonce()?;
     send(link, &[&MAGIC[..], &nonce].concat()).await?;
     let other = read_opening(link).await.map_err(|_| invalid(NOT_RUSSET))?;
-    let challenge = Challenge { secrets, nonces: [nonce, other] };
+    let challenge = Challenge { credentials, nonces: [nonce, other] };
     challenge.prove(link, Side::Dialer, own).await?;
     challenge.check(link, Side::Listener).await.map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => invalid("it has refused this node's password"),
@@ -115,12 +139,12 @@ pub(super) async fn open(
 
 pub(super) async fn accept(
     link: &mut Link,
-    secrets: &Secrets,
+    credentials: &Credentials<'_>,
     own: Greeting,
 ) -> io::Result<Greeting> {
     let (other, nonce) = (read_opening(link).await?, nonce()?);
     send(link, &[&MAGIC[..], &nonce].concat()).await?;
-    let challenge = Challenge { secrets, nonces: [other, nonce] };
+    let challenge = Challenge { credentials, nonces: [other, nonce] };
     let greeting = challenge.check(link, Side::Dialer).await?;
     challenge.prove(link, Side::Listener, own).await.map(|()| greeting)
 }

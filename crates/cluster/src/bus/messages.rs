@@ -8,6 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::directory::Contact;
 use crate::host::Status;
+use crate::offsets::{Offset, Offsets};
 use crate::raft;
 use crate::topology::{Change, Id, Refusal, Seat, Slots, Topology};
 
@@ -35,6 +36,10 @@ pub(crate) enum Request {
     Renew {
         node: Id,
         index: u64,
+        #[serde(default)]
+        offset: Option<Offset>,
+        #[serde(default)]
+        wants_offsets: bool,
     },
     /// Has the voter applied the log up to `index`, and let this node's lease run out?
     Lapsed {
@@ -52,6 +57,8 @@ pub(crate) enum Request {
 pub(crate) enum Response {
     Yes,
     No,
+    /// A yes to a heartbeat that wants the offsets.
+    Offsets(Offsets),
     Raft(raft::Reply),
     /// The entry's index, and what became of it.
     Applied(u64, Result<(), Refusal>),

@@ -4,6 +4,7 @@ mod directory;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod handshake;
+mod keys;
 mod messages;
 mod publish;
 
@@ -16,7 +17,9 @@ use std::time::Duration;
 
 pub use directory::Address;
 pub(crate) use directory::{Contact, Directory};
-use handshake::Greeting;
+use handshake::{Credentials, Greeting};
+pub use keys::PublicKey;
+pub(crate) use keys::{Key, Seed};
 pub use messages::MAX_MESSAGE;
 pub(crate) use messages::{Envelope, Request, Response, Summary};
 use messages::{encode, receive, send};
@@ -27,7 +30,7 @@ use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::time::{Instant, timeout};
 
 use crate::host::{Host, Pending};
-use crate::topology::{Id, Seat};
+use crate::topology::{Id, Seat, Topology};
 
 /// The most connections to one node. A request that finds them all in use fails.
 const MAX_LINKS: usize = 16;
@@ -51,6 +54,9 @@ pub(crate) struct Shared {
     host: Arc<dyn Host>,
     /// This node's seat and boot.
     pub identity: Mutex<(Seat, u64)>,
+    pub key: Key,
+    /// The keys of the members.
+    trusted: Mutex<Arc<BTreeMap<Seat, PublicKey>>>,
     pub directory: Mutex<Directory>,
     pub sent: AtomicU64,
     pub received: AtomicU64,
@@ -70,10 +76,12 @@ impl std::ops::Deref for Bus {
 }
 
 impl Bus {
-    pub(crate) fn new(host: Arc<dyn Host>) -> Self {
+    pub(crate) fn new(host: Arc<dyn Host>, key: Key) -> Self {
         Self(Arc::new(Shared {
             host,
             identity: Mutex::default(),
+            key,
+            trusted: Mutex::default(),
             directory: Mutex::default(),
             sent: AtomicU64::new(0),
             received: AtomicU64::new(0),
@@ -85,6 +93,17 @@ impl Bus {
     /// How long a connection may take to open, or to answer.
     fn patience(&self) -> Duration {
         self.host.profile().node_timeout.clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+
+    /// Lets these members in by their keys from now on, and no others.
+    pub(crate) fn trust(&self, topology: &Topology) {
+        let keys = topology.members.values().filter_map(|it| Some((it.seat, it.profile.key?)));
+        *self.trusted.lock() = Arc::new(keys.collect());
+    }
+
+    fn credentials(&self) -> Credentials<'_> {
+        let trusted = Arc::clone(&self.trusted.lock());
+        Credentials { secrets: self.host.secrets(), key: &self.key, trusted }
     }
 
     fn greeting(&self, publishes: bool) -> Greeting {
@@ -149,8 +168,9 @@ impl Bus {
     async fn connect(&self, address: &Address, publishes: bool) -> io::Result<Link> {
         let opened = async {
             let mut link = Link::new(self.host.dial(address).await?);
-            let secrets = self.host.secrets();
-            let greeting = handshake::open(&mut link, &secrets, self.greeting(publishes)).await?;
+            let credentials = self.credentials();
+            let greeting =
+                handshake::open(&mut link, &credentials, self.greeting(publishes)).await?;
             self.learn(greeting.contact, &address.host);
             Ok(link)
         };
@@ -190,8 +210,8 @@ impl Bus {
         admitted: impl FnOnce(),
         answer: impl Fn(Envelope) -> F,
     ) -> io::Result<()> {
-        let (mut link, secrets) = (Link::new(stream), self.host.secrets());
-        let accepted = handshake::accept(&mut link, &secrets, self.greeting(false));
+        let (mut link, credentials) = (Link::new(stream), self.credentials());
+        let accepted = handshake::accept(&mut link, &credentials, self.greeting(false));
         let Greeting { contact, publishes } = timeout(self.patience(), accepted).await??;
         admitted();
         self.learn(contact, ip);

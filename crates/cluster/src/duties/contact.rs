@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::bus::{Address, Envelope, Request, Response, Summary};
 use crate::node::Group;
 use crate::raft::journal::{Local, Stored};
-use crate::topology::{Change, Destination, Health, Refusal, Seat, Topology};
+use crate::topology::{Change, Destination, Health, Id, Refusal, Seat, Topology};
 use crate::view::View;
 
 /// How long a MEET is retried.
@@ -22,12 +22,18 @@ const PROBES_PER_TURN: usize = 3;
 impl Group {
     pub(crate) async fn keep_in_touch(self: &Arc<Self>) {
         let (mut views, mut began) = (self.node.views.subscribe(), BTreeMap::new());
+        let mut in_touch_since = Instant::now();
         loop {
             let view = self.next_turn(&mut views).await;
             self.node.bus.close_idle_links();
             let local = self.store.read(|contents| contents.stored.local.clone());
-            if view.index.is_some() && local.previous.is_some() {
+            if view.index.is_some() && self.topology().is_some() && local.previous.is_some() {
                 _ = self.store.change_local(|it| (it.previous, it.contacts) = (None, vec![])).await;
+            }
+            if !view.has_lease {
+                in_touch_since = Instant::now();
+            } else if in_touch_since.elapsed() > self.node.host.profile().node_timeout * 2 {
+                self.drop_corrections(&view.topology, &local).await;
             }
             began.retain(|address, _| local.meetings.contains(address));
             match &view.topology.dissolving {
@@ -46,6 +52,18 @@ impl Group {
                 join_all(probes.iter().map(|address| self.greet(address))).await;
                 sleep(self.node.pace()).await;
             }
+        }
+    }
+
+    /// A member that has stayed up for this long is where the log says, whatever the file did.
+    async fn drop_corrections(&self, topology: &Topology, local: &Local) {
+        let is_needed =
+            |node: &Id| topology.members.get(node).is_some_and(|it| it.health != Health::Up);
+        if !local.corrections.keys().all(is_needed) {
+            _ = self
+                .store
+                .change_local(|it| it.corrections.retain(|node, _| is_needed(node)))
+                .await;
         }
     }
 
@@ -123,7 +141,7 @@ impl Group {
         }
     }
 
-    /// Has the smaller group dissolve into the larger. Says whether the two cannot merge.
+    /// Has the lighter group dissolve into the heavier. Says whether the two cannot merge.
     async fn merge(self: &Arc<Self>, own: &Topology, address: &Address, other: &Summary) -> bool {
         // One of the two is on its way to the other's group already.
         if other.claims_you || own.seated(other.seat).is_some() {
@@ -133,20 +151,32 @@ impl Group {
             tracing::warn!("MEET with {address} is refused: both clusters have slot {slot}");
             return true;
         }
-        if (own.weight, own.group) < (other.weight, other.group) {
-            let (group, weight, contacts) = (other.group, other.weight, contacts(other, address));
-            _ = self.propose(Change::Dissolve(Destination { group, weight, contacts })).await;
-            return false;
+        let is_lighter = (own.weight, own.group) < (other.weight, other.group);
+        let relay = |change| {
+            let (seat, group, request) = (other.seat, other.group, Request::Relay(change));
+            self.node.bus.call(address.clone(), &Envelope::To { seat, group, request })
+        };
+        // A group stops serving while it dissolves, and depends on the other to take it in. So one
+        // with slots never joins one without, but first makes itself the heavier.
+        match (is_lighter, own.assigned().is_empty(), other.slots.is_empty()) {
+            (true, false, true) => _ = self.propose(Change::gain_weight(other.weight)).await,
+            (false, true, false) => _ = relay(Change::gain_weight(own.weight)).await,
+            (true, ..) => {
+                let (group, weight, contacts) =
+                    (other.group, other.weight, contacts(other, address));
+                _ = self.propose(Change::Dissolve(Destination { group, weight, contacts })).await;
+            }
+            (false, ..) => _ = relay(Change::Dissolve(self.as_destination(own))).await,
         }
+        false
+    }
+
+    fn as_destination(&self, own: &Topology) -> Destination {
         let mut contacts = vec![(self.seat, Address::from(&self.node.host.profile()))];
         let others = own.members.values().filter(|it| it.seat != self.seat).take(CONTACTS - 1);
         contacts
             .extend(others.filter_map(|it| Some((it.seat, self.node.bus.address_of(it.seat)?))));
-        let change =
-            Change::Dissolve(Destination { group: own.group, weight: own.weight, contacts });
-        let (seat, group, request) = (other.seat, other.group, Request::Relay(change));
-        self.node.bus.call(address.clone(), &Envelope::To { seat, group, request }).await;
-        false
+        Destination { group: own.group, weight: own.weight, contacts }
     }
 
     /// Brings this dissolving group's topology to its destination. If that is dissolving too, its
@@ -159,7 +189,7 @@ impl Group {
         }
         let mut topology = Box::new(Topology::clone(&view.topology));
         if let Some(member) = topology.members.get_mut(&view.me) {
-            member.profile = self.node.host.profile();
+            member.profile = self.profile();
         }
         let (seat, group, request) = (*seat, destination.group, Request::Join(topology));
         match self.node.bus.call(address.clone(), &Envelope::To { seat, group, request }).await {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::host::Progress;
 use crate::node::Group;
@@ -52,8 +52,8 @@ impl Group {
                 marks.clear();
             }
             let Some(shard) = shard.filter(|_| view.command().is_some()) else { continue };
-            let (progress, timeout) = (host.progress(false), host.profile().node_timeout);
-            let absence = LONGEST_ABSENCE.min(timeout / 2);
+            let (progress, node_timeout) = (host.progress(false), host.profile().node_timeout);
+            let absence = LONGEST_ABSENCE.min(node_timeout / 2);
             let (mut replicas, mut candidate) = (BTreeMap::new(), None);
             let earlier = std::mem::take(&mut marks);
             for (node, member) in view.topology.replicas(shard) {
@@ -71,11 +71,17 @@ impl Group {
                     if is_current && earlier.get(&replica).is_some_and(is_close) {
                         candidate = Some(replica);
                     }
-                } else if lag < if is_connected { timeout } else { absence } {
+                } else if lag < if is_connected { node_timeout } else { absence } {
                     replicas.insert(node, member.boot);
                 }
             }
             let mut is_changed = replicas.len() < shard.in_sync.len();
+            // The replicas of a primary that is stuck lag through no fault of theirs, and only those
+            // in the set can replace it.
+            if is_changed && timeout(self.node.patience(), host.probe(true)).await.is_err() {
+                marks.clear();
+                continue;
+            }
             if let Some((replica, mark, _)) = joining {
                 let is_level = mark.is_reached(replica, &progress);
                 replicas.extend(is_level.then_some(replica));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::succession::{choose, spare_replica};
 use crate::bus::{Request, Response};
@@ -20,15 +20,30 @@ impl Group {
 
     pub(crate) async fn watch_members(self: &Arc<Self>) {
         let mut views = self.node.views.subscribe();
+        // By the primary and its boot, since when this leader has seen each shard without one.
+        let mut vacancies = BTreeMap::new();
         loop {
             self.next_turn(&mut views).await;
             self.topology().inspect(|topology| self.review_grants(topology));
-            let Some(topology) = self.led() else { continue };
+            let Some(topology) = self.led() else {
+                vacancies.clear();
+                continue;
+            };
             join_all(topology.members.iter().map(|(node, it)| self.judge(&topology, *node, it)))
                 .await;
             let Some(topology) = self.led() else { continue };
             let vacant = topology.shards.values().filter(|shard| topology.is_vacant(shard));
-            join_all(vacant.map(|shard| self.fill(&topology, shard))).await;
+            let earlier = std::mem::take(&mut vacancies);
+            let filled = vacant.map(|shard| {
+                let primary = &topology.members[&shard.primary];
+                let vacancy = (shard.primary, primary.boot);
+                let since = earlier.get(&vacancy).copied().unwrap_or_else(Instant::now);
+                vacancies.insert(vacancy, since);
+                // The last question must have its answer within the timeout too.
+                let waited = since.elapsed() + self.node.patience();
+                self.fill(&topology, shard, waited >= primary.profile.node_timeout)
+            });
+            join_all(filled.collect::<Vec<_>>()).await;
             if let Some((node, primary)) = spare_replica(&topology) {
                 tracing::info!("Node {node} moves to {primary}, which has no working replica");
                 _ = self.submit(Change::Replicate { node, primary }).await;
@@ -55,7 +70,7 @@ impl Group {
         }
     }
 
-    async fn fill(self: &Arc<Self>, topology: &Topology, shard: &Shard) {
+    async fn fill(self: &Arc<Self>, topology: &Topology, shard: &Shard, is_overdue: bool) {
         let primary = topology.members.get(&shard.primary).map(|member| (shard.primary, member));
         let members =
             topology.replicas(shard).chain(primary).filter(|(_, it)| it.health == Health::Up);
@@ -69,7 +84,7 @@ impl Group {
         });
         let statuses: BTreeMap<Id, Status> =
             join_all(asked.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        if let Some(node) = choose(topology, shard, &statuses)
+        if let Some(node) = choose(topology, shard, &statuses, is_overdue)
             && let Some(&Member { boot, .. }) = topology.members.get(&node)
         {
             let version = shard.version;

@@ -1,4 +1,4 @@
-//! What every node tells the group of itself, and a primary's side of a manual failover.
+//! What every node tells the group of itself.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,23 +7,32 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::bus::{Request, Response};
 use crate::node::Group;
-use crate::topology::{Change, Health, Id, Member, Shard};
+use crate::topology::{Change, Health, Id, Member, Profile, Refusal};
 use crate::view::View;
 
-/// How long a primary stands still for its successor, and how long under FORCE.
-const HANDOVER_TIME: Duration = Duration::from_secs(5);
-const FORCED_HANDOVER_TIME: Duration = Duration::from_secs(1);
+/// How long a node waits before it repeats an announcement that was logged but has not shown.
+const REPEAT_PAUSE: Duration = Duration::from_secs(1);
+
+/// The last announcement that has been logged.
+struct Announced {
+    profile: Profile,
+    at: Instant,
+    /// How many members had no key then. They run the release before this one, and store a profile
+    /// without its newer fields. So each needs to be told again once it has been upgraded.
+    keyless: usize,
+}
 
 impl Group {
     pub(crate) async fn speak_for_node(self: &Arc<Self>) {
         let mut views = self.node.views.subscribe();
+        let mut last = None;
         loop {
             let view = self.next_turn(&mut views).await;
             let Some((member, index)) = view.member().zip(view.index) else { continue };
             if view.topology.dissolving.is_some() {
                 continue;
             }
-            self.announce(&view, member).await;
+            self.announce(&view, member, &mut last).await;
             self.send_stray_rules(&view).await;
             if !member.releasing.is_empty() {
                 _ = self.propose(Change::Release { node: view.me, index }).await;
@@ -31,8 +40,13 @@ impl Group {
         }
     }
 
-    async fn announce(self: &Arc<Self>, view: &View, member: &Member) {
-        let mut profile = self.node.host.profile();
+    async fn announce(
+        self: &Arc<Self>,
+        view: &View,
+        member: &Member,
+        last: &mut Option<Announced>,
+    ) {
+        let mut profile = self.profile();
         if profile.ip.is_empty() {
             // It learns its address from its first connection, which only a sole voter does without.
             if view.leader != Some(view.me) {
@@ -42,14 +56,54 @@ impl Group {
         }
         // One that reaches only the leader would fail again at once.
         let is_back = member.health != Health::Up && view.has_lease;
-        if is_back || !member.has_arrived || (member.boot, &member.profile) != (view.boot, &profile)
-        {
-            let change =
-                Change::Announce { node: view.me, seat: self.seat, boot: view.boot, profile };
-            if self.propose(change).await.is_err() {
-                sleep(self.node.pace()).await;
-            }
+        let is_unknown = is_back || !member.has_arrived || member.boot != view.boot;
+        let keyless = view.topology.members.values().filter(|it| it.profile.key.is_none()).count();
+        let is_missed =
+            member.profile != profile || last.as_ref().is_some_and(|it| keyless < it.keyless);
+        let is_repeat =
+            last.as_ref().is_some_and(|it| it.profile == profile && it.at.elapsed() < REPEAT_PAUSE);
+        if !is_unknown && (!is_missed || is_repeat) {
+            return;
         }
+        let (node, seat, boot) = (view.me, self.seat, view.boot);
+        match self
+            .propose(Change::Announce { node, seat, boot, profile: profile.clone().into() })
+            .await
+        {
+            Ok(()) => {
+                let own = usize::from(member.profile.key.is_none());
+                *last = Some(Announced { profile, at: Instant::now(), keyless: keyless - own });
+            }
+            Err(_) => sleep(self.node.pace()).await,
+        }
+    }
+
+    /// As in Redis, a primary that starts with keys in slots that nobody has takes those slots.
+    pub(crate) async fn claim_slots_of_keys(self: &Arc<Self>) {
+        let mut views = self.node.views.subscribe();
+        while !*self.node.has_claimed.borrow() {
+            let view = self.node.view();
+            // While a cluster is imported, a free slot may be one whose primary has yet to arrive.
+            let is_done = view.is_importing
+                || view.upstream().is_some()
+                || view.command().is_some() && self.claim_free_slots(&view).await.is_ok();
+            if is_done {
+                self.node.has_claimed.send_replace(true);
+            }
+            self.next_turn(&mut views).await;
+        }
+    }
+
+    async fn claim_free_slots(self: &Arc<Self>, view: &View) -> Result<(), Refusal> {
+        let mut free = view.topology.unassigned();
+        free.take(&view.moving.keys().copied().collect());
+        let slots = self.node.host.slots_with_keys(free).await;
+        let count = slots.len();
+        if count > 0 {
+            self.propose(Change::AddSlots { node: view.me, slots }).await?;
+            tracing::info!("This node has taken {count} unassigned slots, as it has keys in them");
+        }
+        Ok(())
     }
 
     /// Rules follow their slot.
@@ -80,53 +134,5 @@ impl Group {
             }
         };
         member.health == Health::Up && timeout(self.node.patience(), sent).await.is_ok()
-    }
-
-    pub(crate) async fn hand_over(self: &Arc<Self>) {
-        let mut views = self.node.views.subscribe();
-        loop {
-            let view = self.next_turn(&mut views).await;
-            let Some(shard) = view.command() else { continue };
-            let Some(transfer) = shard.transfer else { continue };
-            let Some(successor) = view.topology.members.get(&transfer.to) else { continue };
-            let time = if transfer.is_forced { FORCED_HANDOVER_TIME } else { HANDOVER_TIME };
-            let Some(is_level) = self.wait_until_level(&view, shard, transfer.to, time).await
-            else {
-                continue;
-            };
-            let (node, boot, version) = (transfer.to, successor.boot, shard.version);
-            if is_level {
-                self.node.host.note_handover();
-            }
-            _ = if is_level || transfer.is_forced {
-                self.propose(Change::Appoint { node, boot, version, is_level }).await
-            } else {
-                tracing::warn!("The manual failover is given up: node {node} has not caught up");
-                self.propose(Change::CancelTransfer { primary: view.me, version }).await
-            };
-        }
-    }
-
-    /// Whether the successor and the in-sync set catch up in time. `None` if the shard changes.
-    async fn wait_until_level(
-        &self,
-        view: &View,
-        shard: &Shard,
-        successor: Id,
-        time: Duration,
-    ) -> Option<bool> {
-        let (target, began) = (self.node.host.progress(true).offset, Instant::now());
-        while self.node.view().command()?.version == shard.version {
-            let confirmed = self.node.host.progress(false).confirmed;
-            let is_level = shard.in_sync.iter().chain([&successor]).all(|node| {
-                let boot = view.topology.members.get(node).map_or(0, |member| member.boot);
-                confirmed.get(&(*node, boot)) >= Some(&target)
-            });
-            if is_level || began.elapsed() > time {
-                return Some(is_level);
-            }
-            sleep(Duration::from_millis(2)).await;
-        }
-        None
     }
 }

@@ -1,8 +1,13 @@
 //! What a node does by itself. Each duty is a loop that compares the state with what it should be.
 
 mod contact;
+mod handover;
+mod import;
 mod in_sync;
 mod leader;
 mod member;
+mod seating;
 mod succession;
 mod voters;
+
+pub(crate) use seating::MOST_VOTERS;

@@ -6,10 +6,12 @@ use crate::host::Status;
 use crate::topology::{Health, Id, Member, Shard, Topology};
 
 /// `statuses` are those of the shard's members that have answered. `None` is to wait.
+/// With `is_overdue`, the shard has been without a primary for a node timeout.
 pub(super) fn choose(
     topology: &Topology,
     shard: &Shard,
     statuses: &BTreeMap<Id, Status>,
+    is_overdue: bool,
 ) -> Option<Id> {
     if let Some(transfer) = shard.transfer.filter(|transfer| transfer.is_forced) {
         return statuses.contains_key(&transfer.to).then_some(transfer.to);
@@ -19,9 +21,11 @@ pub(super) fn choose(
     let is_willing = |member: &Member| restarted.is_some() || !member.profile.declines_promotion;
     let best = |is_fit: &dyn Fn(Id, &Status) -> bool| {
         let willing = topology.replicas(shard).filter(|(_, member)| is_willing(member));
-        let answering = willing.filter_map(|(node, _)| Some((node, statuses.get(&node)?)));
-        let fit = answering.filter(|(node, status)| is_fit(*node, status));
-        fit.max_by_key(|(_, status)| status.offset).map(|(node, _)| node)
+        let answering = willing.filter_map(|(node, it)| Some((node, it, statuses.get(&node)?)));
+        let fit = answering.filter(|(node, _, status)| is_fit(*node, status));
+        let best =
+            fit.max_by_key(|(_, it, status)| (status.offset, !it.profile.declines_promotion));
+        best.map(|(node, ..)| node)
     };
     if !shard.may_have_keys() && restarted.is_some() {
         return Some(shard.primary);
@@ -41,7 +45,12 @@ pub(super) fn choose(
         return Some(witness);
     }
     if primary.has_data {
-        return Some(shard.primary);
+        let is_silent =
+            |(node, it): (Id, &Member)| it.health == Health::Up && !statuses.contains_key(&node);
+        if !is_overdue && topology.replicas(shard).any(is_silent) {
+            return None;
+        }
+        return best(&|_, replica| is_ahead(replica, primary, shard)).or(Some(shard.primary));
     }
     // An empty primary would wipe its replicas.
     let is_awaited = |(node, member): (Id, &Member)| {
@@ -51,6 +60,23 @@ pub(super) fn choose(
         return None;
     }
     best(&|_, status| status.has_data).or(Some(shard.primary))
+}
+
+/// Whether a replica has writes that its restarted primary has lost.
+fn is_ahead(replica: &Status, primary: &Status, shard: &Shard) -> bool {
+    // A replica that has restarted too has no offset. That is how a backup is restored.
+    if replica.offset.is_none() {
+        return false;
+    }
+    // Only a power cut takes anything from that file, while a replica may lag at any time.
+    if primary.began_with_aof {
+        return false;
+    }
+    match replica.position.zip(primary.position) {
+        Some((own, saved)) if own.history == saved.history => own.offset > saved.offset,
+        // The replica has the stream of the primary's last term, and the files are from before it.
+        _ => replica.followed_term == Some(shard.term) && !replica.is_stale,
+    }
 }
 
 /// A replica that its primary can spare, and a primary whose replicas have all failed.

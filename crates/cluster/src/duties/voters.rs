@@ -1,31 +1,47 @@
-//! The leader's care of Raft's membership: every node learns, and up to five vote.
+//! The leader's care of Raft's membership: every node gets the log, and some of them vote.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use openraft::{ChangeMembers, EmptyNode};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use super::seating::pick_voters;
 use crate::node::Group;
-use crate::topology::{Health, Member, Seat, Topology};
-
-const MOST_VOTERS: usize = 5;
+use crate::topology::{Health, Id, Member, Seat, Topology};
 
 impl Group {
     pub(crate) async fn seat_voters(self: &Arc<Self>) {
         let mut views = self.node.views.subscribe();
         loop {
             self.next_turn(&mut views).await;
-            if let Some(change) = self.led().and_then(|topology| self.next_change(&topology)) {
+            let Some(topology) = self.led() else { continue };
+            if let Some(heir) = self.next_leader(&topology) {
+                _ = self.raft.trigger().transfer_leader(heir).await;
+                sleep(self.node.patience()).await;
+            } else if let Some(change) = self.next_change(&topology) {
                 let changed = self.raft.change_membership(change, true);
                 _ = timeout(self.node.patience() * 4, changed).await;
             }
         }
     }
 
+    /// A voter to lead in this node's place, once this node has lost its seat. Heartbeats go to the
+    /// voters alone, so no other node can tell who is silent.
+    fn next_leader(&self, topology: &Topology) -> Option<Seat> {
+        let sets = self.store.read(|contents| contents.applied.membership.seats.voters.clone());
+        let [voters] = &sets[..] else { return None };
+        if voters.contains(&self.seat) {
+            return None;
+        }
+        let seated = topology.members.values().filter(|member| voters.contains(&member.seat));
+        let heir = seated.min_by_key(|it| (it.health != Health::Up, self.silence(it.seat)))?;
+        Some(heir.seat)
+    }
+
     fn next_change(&self, topology: &Topology) -> Option<ChangeMembers<Seat, EmptyNode>> {
         let (known, sets): (BTreeSet<Seat>, _) = self.store.read(|contents| {
-            (contents.logged.nodes().map(|(seat, _)| *seat).collect(), contents.voters().clone())
+            (contents.logged.seats.nodes.keys().copied().collect(), contents.voters().clone())
         });
         let members: BTreeSet<Seat> = topology.members.values().map(|it| it.seat).collect();
         let voters = sets.last()?;
@@ -41,46 +57,37 @@ impl Group {
         } else if !gone.is_empty() {
             return Some(ChangeMembers::RemoveNodes(gone));
         }
+        let has_forgotten_voter = !voters.is_subset(&members);
         // New voters must wait out a lease before they fence anyone, so a failover goes first.
-        let is_doubtful = |member: &Member| match member.health {
-            _ if !member.has_arrived => false,
-            Health::Up => self.silence(member.seat) > member.profile.node_timeout / 3,
-            health => health == Health::Failed,
-        };
-        let is_urgent = !voters.is_subset(&members);
-        if !is_urgent && topology.members.values().any(is_doubtful) {
+        if !has_forgotten_voter && topology.members.keys().any(|it| self.is_failing(topology, *it))
+        {
             return None;
         }
-        // After a takeover, the dead count as up at first.
+        // After a takeover, the dead count as up at first. So a new voter must have been heard.
         let is_fit = |it: &Member| {
             let is_heard =
-                voters.contains(&it.seat) || self.has_granted(it.seat) && !is_doubtful(it);
+                voters.contains(&it.seat) || self.has_granted(it.seat) && !self.is_quiet(it);
             it.health == Health::Up && it.has_arrived && is_heard
         };
-        let wanted = pick(topology, voters, self.seat, is_fit);
-        (!wanted.is_empty() && wanted != *voters).then_some(ChangeMembers::ReplaceAllVoters(wanted))
+        let wanted = pick_voters(topology, voters, self.seat, is_fit);
+        let fit = topology.members.values().filter(|it| wanted.contains(&it.seat) && is_fit(it));
+        let can_agree = fit.count() * 2 > wanted.len();
+        (can_agree && wanted != *voters).then_some(ChangeMembers::ReplaceAllVoters(wanted))
     }
-}
 
-/// An odd number of voters, spread over hosts. A failed one stays only if none can replace it.
-fn pick(
-    topology: &Topology,
-    voters: &BTreeSet<Seat>,
-    leader: Seat,
-    is_fit: impl Fn(&Member) -> bool,
-) -> BTreeSet<Seat> {
-    let mut left: Vec<_> =
-        topology.members.values().filter(|it| is_fit(it) || voters.contains(&it.seat)).collect();
-    let count = left.len().min(MOST_VOTERS).saturating_sub(1) / 2 * 2 + 1;
-    let mut chosen: Vec<&Member> = Vec::new();
-    while chosen.len() < count {
-        let rank = |member: &&Member| {
-            let neighbours = chosen.iter().filter(|it| it.profile.ip == member.profile.ip).count();
-            (!is_fit(member), neighbours, member.seat != leader, !voters.contains(&member.seat))
-        };
-        let Some(best) = left.iter().copied().min_by_key(rank) else { break };
-        left.retain(|member| member.seat != best.seat);
-        chosen.push(best);
+    /// Whether a node has missed several heartbeats.
+    fn is_quiet(&self, member: &Member) -> bool {
+        self.silence(member.seat) > member.profile.node_timeout / 3
     }
-    chosen.iter().map(|member| member.seat).collect()
+
+    /// Whether a node is a primary with slots that may be about to be fenced.
+    fn is_failing(&self, topology: &Topology, node: Id) -> bool {
+        let member = &topology.members[&node];
+        let is_doubtful = match member.health {
+            Health::Up => self.is_quiet(member),
+            Health::Failed => true,
+            Health::Fenced => false,
+        };
+        is_doubtful && member.has_arrived && topology.has_slots(node)
+    }
 }

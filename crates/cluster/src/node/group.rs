@@ -13,7 +13,7 @@ use crate::bus::{Request, Response};
 use crate::lease::Leases;
 use crate::raft::journal::{Local, Stored};
 use crate::raft::{self, Raft, Store};
-use crate::topology::{Change, Id, Refusal, Seat, Topology};
+use crate::topology::{Change, Id, Profile, Refusal, Seat, Topology};
 use crate::view::View;
 
 /// How long a proposal waits for a leader and its majority.
@@ -50,7 +50,10 @@ impl Group {
                 self.speak_for_node(),
                 self.keep_in_sync(),
                 self.hand_over(),
+                self.yield_if_stalled(),
                 self.keep_in_touch(),
+                self.import(),
+                self.claim_slots_of_keys(),
                 self.watch_members(),
                 self.seat_voters(),
             )
@@ -78,6 +81,12 @@ impl Group {
         planned.get_or_insert_with(|| next(self.store.read(|it| it.stored.local.clone())));
         self.leaving.notify_one();
         is_first
+    }
+
+    pub(crate) fn profile(&self) -> Profile {
+        let shard = self.node.view().member().map(|member| member.shard);
+        let copy_of = shard.filter(|_| self.node.host.has_copy());
+        Profile { key: Some(self.node.bus.key.public()), copy_of, ..self.node.host.profile() }
     }
 
     pub(crate) fn leader(&self) -> Option<Seat> {

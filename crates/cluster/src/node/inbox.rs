@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use openraft::ReadPolicy;
 use tokio::time::timeout;
 
 use super::{Group, Node};
 use crate::bus::{Envelope, Request, Response, Summary};
 use crate::host::Pending;
-use crate::raft;
+use crate::raft::journal::{Local, Stored};
+use crate::raft::{self, Call};
 use crate::topology::{Change, Id, Moving, Seat};
 
 impl Node {
@@ -29,21 +31,32 @@ impl Group {
         let flag = |is_yes| if is_yes { Response::Yes } else { Response::No };
         Box::pin(async move {
             match request {
+                Request::Raft(call) if self.is_from_other_history(&call) => {
+                    self.follow_restored_leader();
+                    Response::No
+                }
                 Request::Raft(call) => {
                     raft::answer(&self.raft, *call).await.map_or(Response::No, Response::Raft)
                 }
                 Request::Propose(change) => {
-                    match timeout(self.node.patience() * 2, self.raft.client_write(change)).await {
-                        Ok(Ok(written)) => Response::Applied(written.log_id.index(), written.data),
-                        _ => Response::No,
-                    }
+                    let decided = timeout(self.node.patience() * 2, self.decide(change)).await;
+                    decided.unwrap_or(Response::No)
                 }
                 Request::Relay(change) => flag(self.submit(change).await.1.is_ok()),
                 Request::Join(topology) => {
                     let (index, outcome) = self.submit(Change::Absorb(topology)).await;
                     Response::Applied(index, outcome)
                 }
-                Request::Renew { node, index } => flag(self.grant(node, index)),
+                Request::Renew { node, index, offset, wants_offsets } => {
+                    if !self.grant(node, index) {
+                        return Response::No;
+                    }
+                    let mut offsets = self.node.offsets.lock();
+                    if let Some(offset) = offset {
+                        offsets.note(node, offset);
+                    }
+                    if wants_offsets { Response::Offsets(offsets.clone()) } else { Response::Yes }
+                }
                 Request::Lapsed { node, index } => flag(self.has_lapsed(node, index).await),
                 Request::Status => {
                     let status = self.node.host.status().await;
@@ -59,6 +72,45 @@ impl Group {
                 }
             }
         })
+    }
+
+    /// The leader's answer to a proposal. One that would change nothing costs no sync.
+    async fn decide(&self, change: Change) -> Response {
+        let moot_at = || {
+            self.store.read(|contents| {
+                let is_moot = contents.applied.topology.as_ref()?.is_moot(&change);
+                is_moot.then(|| contents.applied.index())
+            })
+        };
+        if moot_at().is_some()
+            && self.raft.ensure_linearizable(ReadPolicy::LeaseRead).await.is_ok()
+            && let Some(index) = moot_at()
+        {
+            return Response::Applied(index, Ok(()));
+        }
+        match self.raft.client_write(change).await {
+            Ok(written) => Response::Applied(written.log_id.index(), written.data),
+            Err(_) => Response::No,
+        }
+    }
+
+    /// Whether a leader has put a newer entry where this node has applied one. Only a sole voter
+    /// does that, whose folder has been restored from a backup.
+    fn is_from_other_history(&self, call: &Call) -> bool {
+        let applied = self.store.read(|contents| contents.applied.last);
+        applied.is_some_and(|applied| call.overwrites(applied))
+    }
+
+    /// A node without a vote has promised nothing, and so can drop its log and get the leader's.
+    fn follow_restored_leader(&self) {
+        let is_voter = self.store.read(|it| it.voters().iter().any(|set| set.contains(&self.seat)));
+        if is_voter {
+            return self.node.turn_away("a voter", "its journal has been restored from a backup");
+        }
+        let previous = self.topology();
+        if self.leave(|local| Stored::joining(Local { previous, ..local })) {
+            tracing::warn!("The only voter has come back with an older journal, which now holds");
+        }
     }
 
     fn summary(&self, seat: Seat, group: Id, generation: u64) -> Response {

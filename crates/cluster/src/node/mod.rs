@@ -10,14 +10,20 @@ use std::time::Duration;
 pub(crate) use group::Group;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use crate::bus::{Bus, Contact, Publisher, Stream};
+use crate::bus::{Bus, Contact, Key, Publisher, Stream};
+use crate::conf::{self, Files, OpenError, Writing};
+use crate::duties::MOST_VOTERS;
 use crate::host::{Disk, Host, Pending};
+use crate::offsets::Offsets;
 use crate::raft::Store;
 use crate::raft::journal::{Damage, Local, Stored};
-use crate::topology::Topology;
+use crate::topology::{Id, Profile, Slots, Topology};
 use crate::view::View;
+
+/// The longest that a node takes to stop.
+const WIND_DOWN_TIME: Duration = Duration::from_secs(2);
 
 pub struct Node {
     pub(crate) host: Arc<dyn Host>,
@@ -28,35 +34,49 @@ pub struct Node {
     pub(crate) changed: Arc<Notify>,
     /// `None` between two groups.
     pub(crate) group: watch::Sender<Option<Arc<Group>>>,
+    pub(crate) offsets: Mutex<Offsets>,
+    pub(crate) writing: Writing,
+    /// It has looked, since it started, whether it has keys in slots that nobody has.
+    pub(crate) has_claimed: watch::Sender<bool>,
     store: Mutex<Store>,
     disk: Arc<dyn Disk>,
     publisher: Arc<Publisher>,
 }
 
 impl Node {
-    /// Takes up the state in a journal. Without one, the node is new and a group of one.
+    /// Takes up the state in its files. Without any, the node is new and a group of one.
     pub fn open(
         host: Arc<dyn Host>,
         disk: Arc<dyn Disk>,
-        journal: Option<&[u8]>,
-    ) -> Result<Arc<Self>, Damage> {
-        let mut stored = match journal {
-            Some(bytes) => Stored::decode(bytes)?,
-            None => Self::alone(&*host, Local { boot: 1, ..Local::new() }),
-        };
-        stored.local.boot += u64::from(journal.is_some());
+        files: &Files,
+    ) -> Result<Arc<Self>, OpenError> {
+        let stored = conf::open(&*host, files)?;
+        let bus = Bus::new(Arc::clone(&host), Key::new(stored.local.key));
         let changed = Arc::new(Notify::new());
         let store = Store::new(stored, Arc::clone(&disk), Arc::clone(&changed));
         let view = View { index: None, ..view_of(&store).ok_or(Damage::Empty)? };
-        let bus = Bus::new(Arc::clone(&host));
         bus.directory.lock().follow(None, &view.topology);
-        store.read(|it| it.announced().for_each(|it| bus.directory.lock().learn(it, false)));
+        bus.trust(&view.topology);
+        store.read(|contents| {
+            let mut directory = bus.directory.lock();
+            for contact in contents.stored.announced(contents.applied.index()) {
+                directory.learn(contact, false);
+            }
+            for (node, correction) in &contents.stored.local.corrections {
+                let Some(member) = view.topology.members.get(node) else { continue };
+                let (boot, address) = (correction.boot, correction.endpoint.bus());
+                directory.learn(Contact { seat: member.seat, boot, address }, true);
+            }
+        });
         Ok(Arc::new(Self {
             host,
             bus,
             views: watch::Sender::new(Arc::new(view)),
             changed,
             group: watch::Sender::new(None),
+            offsets: Mutex::default(),
+            writing: Writing::default(),
+            has_claimed: watch::Sender::new(false),
             store: Mutex::new(store),
             disk,
             publisher: Arc::default(),
@@ -64,13 +84,28 @@ impl Node {
     }
 
     pub(crate) fn alone(host: &dyn Host, local: Local) -> Stored {
-        let topology = Topology::of_one(local.id, local.seat, local.boot, host.profile());
+        let profile = Profile { key: Some(Key::new(local.key).public()), ..host.profile() };
+        let topology = Topology::of_one(local.id, local.seat, local.boot, profile);
         Stored::founding(local, topology)
     }
 
     /// The view that the host has last adopted, or before that the one from the journal.
     pub fn view(&self) -> Arc<View> {
         Arc::clone(&self.views.borrow())
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        self.store.lock().clone()
+    }
+
+    /// By all that has been applied, which the host may not have adopted yet.
+    pub(crate) fn latest_view(&self) -> Option<View> {
+        view_of(&self.store())
+    }
+
+    /// The replication offset that another node has last been heard to have.
+    pub fn offset_of(&self, node: Id) -> Option<u64> {
+        self.offsets.lock().of(node)
     }
 
     /// How many messages it has sent and received.
@@ -110,9 +145,23 @@ impl Node {
                 biased;
                 reason = self.take_part() => self.host.abort(reason),
                 () = self.publish_views() => {}
+                () = self.keep_conf() => {}
                 () = Arc::clone(&self.publisher).run(self.bus.clone()) => {}
             }
         })
+    }
+
+    /// Finishes what the node should not leave half done when it stops. [`Self::run`] must go on
+    /// meanwhile.
+    pub async fn wind_down(&self) {
+        let finished = async {
+            self.update_conf().await;
+            _ = self.store().sync().await;
+            while self.latest_view().is_some_and(|view| is_passing_seat_on(&view)) {
+                sleep(self.pace()).await;
+            }
+        };
+        _ = timeout(WIND_DOWN_TIME, finished).await;
     }
 
     /// Lets go of the host, once nothing runs any more.
@@ -122,7 +171,7 @@ impl Node {
 
     async fn take_part(self: &Arc<Self>) -> String {
         loop {
-            let store = self.store.lock().clone();
+            let store = self.store();
             let local = store.read(|contents| contents.stored.local.clone());
             *self.bus.identity.lock() = (local.seat, local.boot);
             for (seat, address) in local.contacts {
@@ -138,11 +187,15 @@ impl Node {
             self.group.send_replace(None);
             self.host.set_lease(Duration::ZERO);
             _ = group.raft.shutdown().await;
-            store.retire();
-            *self.store.lock() = match next {
-                Ok(next) => Store::new(next, Arc::clone(&self.disk), Arc::clone(&self.changed)),
+            let mut next = match next {
+                Ok(next) => next,
                 Err(reason) => return reason,
             };
+            // The file may have been written since the node decided to leave.
+            next.local.conf = store.read(|contents| contents.stored.local.conf.clone());
+            store.retire();
+            *self.store.lock() =
+                Store::new(next, Arc::clone(&self.disk), Arc::clone(&self.changed));
         }
     }
 
@@ -163,11 +216,13 @@ impl Node {
             let Some(mut view) = view_of(&group.store) else { continue };
             view.has_lease = group.lease(&view) > self.host.now();
             view.leader = group.leader().and_then(|seat| Some(view.topology.seated(seat)?.0));
+            view.dropped = group.store.take_dropped_slots();
             let is_new = !view.is_same_as(&old);
             // A lease holds for the view that was adopted when it was asked for, and for later ones.
             self.host.set_lease(group.lease(&view));
             if is_new {
                 self.bus.directory.lock().follow(Some(&old.topology), &view.topology);
+                self.bus.trust(&view.topology);
                 self.publisher.follow(&view);
                 let view = Arc::new(view);
                 self.adopt(&group, &view).await;
@@ -199,6 +254,15 @@ impl Node {
     }
 }
 
+/// Whether this node still votes though its shard has just got another primary, which does not yet.
+fn is_passing_seat_on(view: &View) -> bool {
+    let Some((member, (_, primary))) = view.member().zip(view.upstream()) else { return false };
+    let is_seated = view.voters.iter().all(|voters| voters.contains(&primary.seat));
+    let shards = view.topology.shards.values().filter(|shard| !shard.slots.is_empty()).count();
+    let needs_seat = shards <= MOST_VOTERS && view.shard().is_some_and(|it| !it.slots.is_empty());
+    view.is_voter(member) && needs_seat && !is_seated
+}
+
 fn view_of(store: &Store) -> Option<View> {
     store.read(|contents| {
         let (local, applied) = (&contents.stored.local, &contents.applied);
@@ -210,7 +274,13 @@ fn view_of(store: &Store) -> Option<View> {
             })
         };
         let current = applied.topology.as_ref().filter(is_in);
-        let topology = Arc::clone(current.or(local.previous.as_ref())?);
+        let mut topology = Arc::clone(current.or(local.previous.as_ref())?);
+        for (node, correction) in &local.corrections {
+            let member = Arc::make_mut(&mut topology).members.get_mut(node);
+            if let Some(member) = member.filter(|member| member.boot <= correction.boot) {
+                correction.endpoint.put_in(&mut member.profile);
+            }
+        }
         Some(View {
             me: local.id,
             boot: local.boot,
@@ -218,8 +288,11 @@ fn view_of(store: &Store) -> Option<View> {
             topology,
             has_lease: false,
             leader: None,
+            is_importing: local.is_importing,
+            dropped: Slots::default(),
+            corrections: local.corrections.len(),
             index: current.map(|_| applied.index()),
-            voters: applied.membership.get_joint_config().clone(),
+            voters: applied.membership.seats.voters.clone(),
         })
     })
 }

@@ -1,15 +1,18 @@
 //! The adapter to openraft: its types, its storage and its network.
 
+mod calls;
 pub mod journal;
 mod network;
+mod records;
 mod storage;
 mod store;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use network::{Call, Reply, answer};
-use openraft::type_config::alias;
+pub(crate) use calls::{Call, Reply, answer};
+use network::{Followers, Network};
+use openraft::type_config::alias::SnapshotOf;
 use openraft::{Config, SnapshotPolicy};
 pub(crate) use store::Store;
 
@@ -21,11 +24,7 @@ openraft::declare_raft_types!(
 );
 
 pub(crate) type Raft = openraft::Raft<Types, Store>;
-pub(crate) type Entry = alias::EntryOf<Types>;
-pub(crate) type LogId = alias::LogIdOf<Types>;
-pub(crate) type Membership = alias::StoredMembershipOf<Types>;
-pub(crate) type Vote = alias::VoteOf<Types>;
-type SnapshotMeta = alias::SnapshotMetaOf<Types>;
+type Snapshot = SnapshotOf<Types, SnapshotData>;
 type SnapshotData = Option<Arc<Topology>>;
 
 pub(crate) async fn start(
@@ -47,12 +46,12 @@ pub(crate) async fn start(
         replication_lag_threshold: 1000,
         enable_pre_vote: Some(true),
         enable_leader_restore: Some(false),
-        // Or a node that is restored from a backup would bring the leader down.
-        allow_log_reversion: Some(true),
         ..Config::default()
     };
     let config = Arc::new(config.validate().map_err(|error| error.to_string())?);
-    let network = network::Network { bus: bus.clone(), group, target: seat };
+    let followers = Arc::new(Followers::default());
+    let network = Network { bus: bus.clone(), group, target: seat, followers: followers.clone() };
     let raft = Raft::new(seat, config, network, store.clone(), store.clone());
-    raft.await.map_err(|error| error.to_string())
+    let raft = raft.await.map_err(|error| error.to_string())?;
+    Ok(followers.raft.get_or_init(|| raft).clone())
 }

@@ -5,17 +5,25 @@ use std::ops::RangeBounds;
 
 use futures_util::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, IOFlushed, RaftLogStorage, RaftStateMachine};
-use openraft::type_config::alias::SnapshotOf;
-use openraft::{LogState, RaftLogReader, RaftSnapshotBuilder};
+use openraft::type_config::alias::{EntryOf, LogIdOf, SnapshotMetaOf, StoredMembershipOf, VoteOf};
+use openraft::{EntryPayload, LogState, RaftLogReader, RaftSnapshotBuilder};
 
 use super::journal::{Applied, Record};
-use super::{Entry, LogId, Membership, SnapshotData, SnapshotMeta, Store, Types, Vote};
+use super::{Snapshot, SnapshotData, Store, Types};
+use crate::topology::{Change, Slots};
 
-type Snapshot = SnapshotOf<Types, SnapshotData>;
+type Entry = EntryOf<Types>;
+type LogId = LogIdOf<Types>;
+type Membership = StoredMembershipOf<Types>;
+type SnapshotMeta = SnapshotMetaOf<Types>;
+type Vote = VoteOf<Types>;
 
-fn as_snapshot(applied: Applied) -> Snapshot {
-    let meta = SnapshotMeta { last_log_id: applied.last, last_membership: applied.membership };
-    Snapshot { meta, snapshot: applied.topology }
+impl From<Applied> for Snapshot {
+    fn from(applied: Applied) -> Self {
+        let last_log_id = applied.last.map(Into::into);
+        let meta = SnapshotMeta { last_log_id, last_membership: applied.membership.into() };
+        Self { meta, snapshot: applied.topology }
+    }
 }
 
 impl RaftLogReader<Types> for Store {
@@ -28,13 +36,13 @@ impl RaftLogReader<Types> for Store {
                 contents.stored.entries.range((range.start_bound(), std::ops::Bound::Unbounded));
             entries
                 .take_while(|(index, _)| range.contains(index))
-                .map(|(_, it)| it.clone())
+                .map(|(_, it)| it.clone().into())
                 .collect()
         }))
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        Ok(self.read(|contents| contents.stored.vote))
+        Ok(self.read(|contents| contents.stored.vote.map(Into::into)))
     }
 }
 
@@ -45,7 +53,10 @@ impl RaftLogStorage<Types> for Store {
         Ok(self.read(|contents| {
             let (entries, purged) = (&contents.stored.entries, contents.stored.purged);
             let last = entries.last_key_value().map(|(_, entry)| entry.log_id);
-            LogState { last_purged_log_id: purged, last_log_id: last.or(purged) }
+            LogState {
+                last_purged_log_id: purged.map(Into::into),
+                last_log_id: last.or(purged).map(Into::into),
+            }
         }))
     }
 
@@ -54,32 +65,32 @@ impl RaftLogStorage<Types> for Store {
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
-        self.write(Record::Vote(*vote), true).await
+        self.write(Record::Vote((*vote).into()), true).await
     }
 
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
-        self.write(Record::Commit(committed), false).await
+        self.write(Record::Commit(committed.map(Into::into)), false).await
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
-        Ok(self.read(|contents| contents.stored.committed))
+        Ok(self.read(|contents| contents.stored.committed.map(Into::into)))
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
     where
         I: IntoIterator<Item = Entry> + Send,
     {
-        self.write(Record::Append(entries.into_iter().collect()), true).await?;
+        self.write(Record::Append(entries.into_iter().map(Into::into).collect()), true).await?;
         flushed.io_completed(Ok(()));
         Ok(())
     }
 
     async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
-        self.write(Record::TruncateAfter(last), true).await
+        self.write(Record::TruncateAfter(last.map(Into::into)), true).await
     }
 
     async fn purge(&mut self, last: LogId) -> io::Result<()> {
-        self.write(Record::Purge(last), false).await
+        self.write(Record::Purge(last.into()), false).await
     }
 }
 
@@ -89,7 +100,7 @@ impl RaftSnapshotBuilder<Types> for Store {
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         let applied = self.read(|contents| contents.applied.clone());
         self.write(Record::Snapshot(applied.clone()), true).await?;
-        Ok(as_snapshot(applied))
+        Ok(applied.into())
     }
 }
 
@@ -98,7 +109,8 @@ impl RaftStateMachine<Types> for Store {
     type SnapshotBuilder = Self;
 
     async fn applied_state(&mut self) -> io::Result<(Option<LogId>, Membership)> {
-        Ok(self.read(|contents| (contents.applied.last, contents.applied.membership.clone())))
+        let applied = self.read(|contents| contents.applied.clone());
+        Ok((applied.last.map(Into::into), applied.membership.into()))
     }
 
     async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
@@ -106,7 +118,12 @@ impl RaftStateMachine<Types> for Store {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
-            let outcome = self.contents.lock().applied.apply(entry);
+            let mut contents = self.contents.lock();
+            if let EntryPayload::Normal(Change::DropSlots(slots)) = &entry.payload {
+                contents.dropped.add(slots);
+            }
+            let outcome = contents.applied.apply(entry.into());
+            drop(contents);
             self.changed.notify_one();
             if let Some(responder) = responder {
                 responder.send(outcome);
@@ -124,15 +141,17 @@ impl RaftStateMachine<Types> for Store {
         meta: &SnapshotMeta,
         data: SnapshotData,
     ) -> io::Result<()> {
-        let membership = meta.last_membership.clone();
-        let applied = Applied { last: meta.last_log_id, membership, topology: data };
+        let membership = (&meta.last_membership).into();
+        let applied =
+            Applied { last: meta.last_log_id.map(Into::into), membership, topology: data };
         self.contents.lock().applied = applied.clone();
+        self.contents.lock().dropped = Slots::all();
         self.changed.notify_one();
         self.write(Record::Snapshot(applied), true).await
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        Ok(self.read(|contents| contents.stored.snapshot.clone()).map(as_snapshot))
+        Ok(self.read(|contents| contents.stored.snapshot.clone()).map(Into::into))
     }
 }
 
@@ -156,6 +175,7 @@ mod tests {
             match write {
                 DiskWrite::Append(bytes, _) => self.0.lock().extend(bytes),
                 DiskWrite::Replace(bytes) => *self.0.lock() = bytes,
+                DiskWrite::Conf(_) => unreachable!("Raft writes only the journal"),
             }
             Box::pin(async { Ok(()) })
         }
@@ -195,20 +215,56 @@ mod tests {
         Suite::test_all(Builder).await.unwrap();
     }
 
-    #[tokio::test]
-    async fn a_torn_end_is_dropped_and_any_other_damage_is_refused() {
+    /// A journal, and where its second vote, its unsynced end and its last line start.
+    async fn journal() -> (Vec<u8>, [usize; 3]) {
         let mut checked = Checked::new().await;
+        let length = |checked: &Checked| checked.1.0.lock().len();
         checked.0.save_vote(&Vote::new(1, 7)).await.unwrap();
-        let synced = checked.1.0.lock().len();
+        let second_vote = length(&checked);
         checked.0.save_vote(&Vote::new(2, 7)).await.unwrap();
-        let bytes = checked.1.0.lock().clone();
-        for end in synced..bytes.len() {
-            assert_eq!(Stored::decode(&bytes[..end]).unwrap().vote, Some(Vote::new(1, 7)));
+        let unsynced = length(&checked);
+        for _ in 0..3 {
+            checked.0.save_committed(None).await.unwrap();
+        }
+        let last = length(&checked);
+        // The power may fail before this one's sync has returned.
+        checked.0.save_vote(&Vote::new(3, 7)).await.unwrap();
+        (checked.1.0.lock().clone(), [second_vote, unsynced, last])
+    }
+
+    fn term(journal: &[u8]) -> Result<u64, Damage> {
+        Stored::decode(journal).map(|stored| stored.vote.unwrap().leader_id.term)
+    }
+
+    #[tokio::test]
+    async fn a_torn_end_is_dropped_and_a_changed_bit_is_refused() {
+        let (bytes, [.., last]) = journal().await;
+        for end in last..bytes.len() {
+            assert_eq!(term(&bytes[..end]).unwrap(), 2);
         }
         for at in 0..bytes.len() - 1 {
             let mut damaged = bytes.clone();
             damaged[at] ^= 1;
-            assert!(matches!(Stored::decode(&damaged), Err(Damage::Header | Damage::Checksum(_))));
+            assert!(matches!(term(&damaged), Err(Damage::Header | Damage::Checksum(_))));
         }
+    }
+
+    #[tokio::test]
+    async fn a_hole_is_damage_only_in_what_was_synced() {
+        let (bytes, [second_vote, unsynced, _]) = journal().await;
+        let with_hole = |hole: std::ops::Range<usize>| {
+            let mut bytes = bytes.clone();
+            bytes[hole].fill(0);
+            bytes
+        };
+        for start in unsynced..bytes.len() {
+            for end in start + 1..=bytes.len() {
+                assert_eq!(term(&with_hole(start..end)).unwrap(), 2);
+            }
+        }
+        for start in 0..unsynced {
+            assert!(term(&with_hole(start..start + 1)).is_err());
+        }
+        assert!(term(&with_hole(second_vote..unsynced)).is_err());
     }
 }

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
-use openraft::EntryPayload;
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::journal::{Applied, Local, Record, Stored};
-use super::{Entry, Membership};
-use crate::bus::Contact;
+use super::records::{Entry, Membership, Payload};
 use crate::host::{Disk, DiskWrite, Pending};
-use crate::topology::{Change, Refusal, Seat};
+use crate::topology::{Refusal, Seat, Slots};
 
-/// After this many records, the journal is written anew.
+/// After this many records, or this many bytes of them, the journal is written anew.
 const MOST_RECORDS: usize = 2000;
+const MOST_BYTES: usize = 16 << 20;
 
 pub(crate) struct Contents {
     pub stored: Stored,
@@ -24,7 +24,13 @@ pub(crate) struct Contents {
     pub logged: Membership,
     /// Counts the changes of `logged`'s voters.
     pub voter_changes: u64,
+    /// The slots that may have been unassigned at some point since the last view was made.
+    pub(super) dropped: Slots,
+    /// How many records have been appended to the journal, and their size.
     records: usize,
+    appended_bytes: usize,
+    /// How many bytes at the journal's end have been written without a sync.
+    unsynced_bytes: usize,
     /// The node has left the group, and the file is another store's.
     is_retired: bool,
 }
@@ -39,17 +45,17 @@ pub(crate) struct Store {
 
 impl Applied {
     pub(crate) fn index(&self) -> u64 {
-        self.last.map_or(0, |last| last.index())
+        self.last.map_or(0, |last| last.index)
     }
 
     pub(super) fn apply(&mut self, entry: Entry) -> Result<(), Refusal> {
         self.last = Some(entry.log_id);
         match (entry.payload, &mut self.topology) {
-            (EntryPayload::Normal(change), Some(topology)) => {
-                return Arc::make_mut(topology).apply(change, entry.log_id.index());
+            (Payload::Normal(change), Some(topology)) => {
+                return Arc::make_mut(topology).apply(change, entry.log_id.index);
             }
-            (EntryPayload::Membership(members), _) => {
-                self.membership = Membership::new(self.last, members);
+            (Payload::Membership(seats), _) => {
+                self.membership = Membership { log_id: self.last, seats };
             }
             _ => {}
         }
@@ -59,33 +65,24 @@ impl Applied {
 
 impl Contents {
     pub(crate) fn voters(&self) -> &Vec<BTreeSet<Seat>> {
-        self.logged.get_joint_config()
+        &self.logged.seats.voters
     }
 
     pub(crate) fn membership_index(&self) -> u64 {
-        self.logged.log_id().map_or(0, |id| id.index())
-    }
-
-    /// The addresses in the log, committed or not: a power cut may lose the note of a commit.
-    pub(crate) fn announced(&self) -> impl Iterator<Item = Contact> {
-        self.stored.entries.range(self.applied.index()..).filter_map(|(_, entry)| {
-            let EntryPayload::Normal(Change::Announce { seat, boot, profile, .. }) = &entry.payload
-            else {
-                return None;
-            };
-            Some(Contact { seat: *seat, boot: *boot, address: profile.into() })
-        })
+        self.logged.log_id.map_or(0, |id| id.index)
     }
 
     fn review_membership(&mut self) {
         let mut unapplied = self.stored.entries.range(self.applied.index()..).rev();
         let logged = unapplied.find_map(|(_, entry)| match &entry.payload {
-            EntryPayload::Membership(it) => Some(Membership::new(Some(entry.log_id), it.clone())),
+            Payload::Membership(it) => {
+                Some(Membership { log_id: Some(entry.log_id), seats: it.clone() })
+            }
             _ => None,
         });
         let logged = logged.as_ref().unwrap_or(&self.applied.membership);
-        if logged.log_id() != self.logged.log_id() {
-            self.voter_changes += u64::from(logged.get_joint_config() != self.voters());
+        if logged.log_id != self.logged.log_id {
+            self.voter_changes += u64::from(logged.seats.voters != *self.voters());
             self.logged = logged.clone();
         }
     }
@@ -94,15 +91,19 @@ impl Contents {
 impl Store {
     /// The first write replaces the file.
     pub(crate) fn new(stored: Stored, disk: Arc<dyn Disk>, changed: Arc<Notify>) -> Self {
-        let mut applied = stored.snapshot.clone().unwrap_or_default();
-        for entry in stored.entries.values() {
-            if applied.last < Some(entry.log_id) && Some(entry.log_id) <= stored.committed {
-                _ = applied.apply(entry.clone());
-            }
-        }
+        let applied = stored.applied();
         let (logged, records) = (Membership::default(), MOST_RECORDS);
-        let mut contents =
-            Contents { stored, applied, logged, voter_changes: 0, records, is_retired: false };
+        let mut contents = Contents {
+            stored,
+            applied,
+            logged,
+            voter_changes: 0,
+            dropped: Slots::default(),
+            records,
+            appended_bytes: 0,
+            unsynced_bytes: 0,
+            is_retired: false,
+        };
         contents.review_membership();
         Self { contents: Arc::new(Mutex::new(contents)), disk, changed }
     }
@@ -117,14 +118,18 @@ impl Store {
         if contents.is_retired {
             return Box::pin(async { Err(io::Error::other("the node has left this group")) });
         }
-        let line = record.encode();
+        let line = record.encode(contents.unsynced_bytes);
         contents.stored.apply(record);
         contents.review_membership();
         contents.records += 1;
-        if contents.records < MOST_RECORDS {
+        contents.appended_bytes += line.len();
+        if contents.records < MOST_RECORDS && contents.appended_bytes < MOST_BYTES {
+            contents.unsynced_bytes = if syncs { 0 } else { contents.unsynced_bytes + line.len() };
             return self.disk.write(DiskWrite::Append(line, syncs));
         }
         contents.records = 0;
+        contents.appended_bytes = 0;
+        contents.unsynced_bytes = 0;
         self.disk.write(DiskWrite::Replace(contents.stored.encode()))
     }
 
@@ -135,9 +140,23 @@ impl Store {
         self.write(Record::Local(local), true)
     }
 
+    /// Writes `nodes.conf` so that no crash leaves a text that the journal does not know.
+    pub(crate) fn write_conf(&self, text: Arc<str>) -> Pending<io::Result<()>> {
+        let writes = [
+            self.write(Record::WritingConf(Arc::clone(&text)), true),
+            self.disk.write(DiskWrite::Conf(text)),
+            self.write(Record::WroteConf, false),
+        ];
+        Box::pin(async { try_join_all(writes).await.map(drop) })
+    }
+
     /// Makes sure that a restart comes back with all that has been applied.
     pub(crate) fn sync(&self) -> Pending<io::Result<()>> {
         self.write(Record::Commit(self.read(|it| it.stored.committed.max(it.applied.last))), true)
+    }
+
+    pub(crate) fn take_dropped_slots(&self) -> Slots {
+        std::mem::take(&mut self.contents.lock().dropped)
     }
 
     pub(crate) fn retire(&self) {

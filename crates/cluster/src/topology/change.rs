@@ -17,7 +17,7 @@ pub(crate) enum Change {
         node: Id,
         seat: Seat,
         boot: u64,
-        profile: Profile,
+        profile: Box<Profile>,
     },
     AddSlots {
         node: Id,
@@ -124,7 +124,7 @@ impl Topology {
         }
         match change {
             Change::Announce { node, seat, boot, profile } => {
-                self.announce(node, seat, boot, profile)?;
+                self.announce(node, seat, boot, *profile)?;
             }
             Change::AddSlots { node, mut slots } => {
                 slots.take(&self.led_by(node)?.slots);
@@ -176,6 +176,18 @@ impl Topology {
         Ok(())
     }
 
+    /// Whether a change is one of those that tools send for every slot, and would change nothing.
+    pub(crate) fn is_moot(&self, change: &Change) -> bool {
+        match change {
+            _ if self.dissolving.is_some() => false,
+            Change::DropSlots(slots) => self.assigned().common(slots).is_empty(),
+            Change::BumpEpoch { node } => {
+                self.shard_of(*node).is_some_and(|shard| self.is_greatest_alone(shard.epoch))
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn member(&mut self, node: Id) -> Result<&mut Member, Refusal> {
         self.members.get_mut(&node).ok_or_else(|| Refusal::unknown(node))
     }
@@ -221,11 +233,15 @@ impl Topology {
     /// Gives a node's shard the greatest epoch, unless it alone has that.
     fn bump_epoch(&mut self, node: Id) -> Outcome {
         let epoch = self.shard(node)?.epoch;
-        let sharing = self.shards.values().filter(|shard| shard.epoch == epoch).count();
-        if epoch == 0 || epoch < self.epoch || sharing > 1 {
+        if !self.is_greatest_alone(epoch) {
             self.shard(node)?.epoch = self.next_epoch();
         }
         Ok(())
+    }
+
+    fn is_greatest_alone(&self, epoch: u64) -> bool {
+        let sharing = self.shards.values().filter(|shard| shard.epoch == epoch).count();
+        epoch > 0 && epoch >= self.epoch && sharing == 1
     }
 
     pub(super) fn next_epoch(&mut self) -> u64 {

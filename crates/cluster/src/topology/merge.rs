@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::change::Outcome;
-use super::{Health, Id, MAX_NODES, Refusal, Seat, Slots, Topology, remember};
+use super::{Change, Health, Id, MAX_NODES, Profile, Refusal, Seat, Slots, Topology, remember};
 use crate::bus::Address;
 
 /// The group that one joins.
@@ -14,6 +14,16 @@ pub(crate) struct Destination {
     pub group: Id,
     pub weight: u64,
     pub contacts: Vec<(Seat, Address)>,
+}
+
+impl Change {
+    /// Adds to a group's weight, by having it take in a group that has no members.
+    pub(crate) fn gain_weight(weight: u64) -> Self {
+        let mut empty = Topology::of_one(Id::random(), 0, 0, Profile::default());
+        empty.members.clear();
+        empty.shards.clear();
+        Self::Absorb(Box::new(Topology { weight, ..empty }))
+    }
 }
 
 impl Topology {

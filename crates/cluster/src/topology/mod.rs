@@ -16,6 +16,8 @@ pub(crate) use merge::Destination;
 use serde::{Deserialize, Serialize};
 pub use slots::{SLOTS, Slots};
 
+use crate::bus::PublicKey;
+
 pub(crate) const MAX_NODES: usize = 1024;
 /// How many absorbed groups, and how many forgotten nodes, are remembered.
 const REMEMBERED: usize = 4096;
@@ -30,6 +32,9 @@ pub struct Profile {
     pub ip: String,
     pub hostname: String,
     pub name: String,
+    /// Its `availability-zone`.
+    #[serde(default)]
+    pub zone: String,
     pub port: u16,
     pub tls_port: u16,
     pub bus_port: u16,
@@ -38,6 +43,12 @@ pub struct Profile {
     pub declines_promotion: bool,
     /// It moves to a primary without replicas, if its own keeps this many.
     pub migration_barrier: Option<usize>,
+    /// The shard whose data it has, as its primary or after a sync. The node fills it in.
+    #[serde(default)]
+    pub copy_of: Option<Id>,
+    /// By this the other members know it, whatever the passwords are. The node fills it in.
+    #[serde(default)]
+    pub key: Option<PublicKey>,
 }
 
 impl Profile {
@@ -63,7 +74,7 @@ pub enum Health {
 pub struct Member {
     pub(crate) seat: Seat,
     pub shard: Id,
-    /// Counts its starts.
+    /// Rises with each of its starts.
     pub boot: u64,
     pub profile: Profile,
     pub health: Health,
@@ -74,6 +85,13 @@ pub struct Member {
     /// Slots that it has lost and may still be serving, and where in the log it lost the last.
     pub(crate) releasing: Slots,
     pub(crate) released_at: u64,
+}
+
+impl Member {
+    /// Whether a replica has its shard's data. A node from before keys were announced does not say.
+    pub fn has_copy(&self) -> bool {
+        self.profile.copy_of == Some(self.shard) || self.profile.key.is_none()
+    }
 }
 
 /// A slot whose keys are on their way.
@@ -127,7 +145,7 @@ pub struct Topology {
     pub group: Id,
     /// Counts the takeovers that have led to this group.
     pub(crate) generation: u64,
-    /// How many nodes it has ever had. As that never falls, no two groups join each other.
+    /// At least the number of nodes that it has ever had. As it never falls, no two groups join each other.
     pub(crate) weight: u64,
     pub epoch: u64,
     pub members: BTreeMap<Id, Member>,
@@ -200,6 +218,11 @@ impl Topology {
         self.shard_of(node).is_some_and(|shard| shard.primary == node)
     }
 
+    /// Whether a node is a primary that has slots.
+    pub(crate) fn has_slots(&self, node: Id) -> bool {
+        self.shard_of(node).is_some_and(|shard| shard.primary == node && !shard.slots.is_empty())
+    }
+
     pub fn replicas<'a>(
         &'a self,
         shard: &Shard,
@@ -228,6 +251,10 @@ impl Topology {
         let mut slots = Slots::default();
         self.shards.values().for_each(|shard| slots.add(&shard.slots));
         slots
+    }
+
+    pub fn unassigned(&self) -> Slots {
+        Slots::all().without(&self.assigned())
     }
 
     pub(crate) fn seated(&self, seat: Seat) -> Option<(Id, &Member)> {

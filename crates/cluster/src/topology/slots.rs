@@ -12,6 +12,10 @@ pub const SLOTS: u16 = 16384;
 pub struct Slots(Vec<u64>);
 
 impl Slots {
+    pub fn all() -> Self {
+        Self(vec![u64::MAX; usize::from(SLOTS / 64)])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -51,6 +55,12 @@ impl Slots {
         let mut common = Self(self.0.iter().zip(&other.0).map(|(a, b)| a & b).collect());
         common.trim();
         common
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.take(other);
+        rest
     }
 
     pub fn first(&self) -> Option<u16> {

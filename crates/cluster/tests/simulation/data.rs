@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use russet_cluster::{Id, Slots};
+use russet_cluster::{Id, Slots, View};
 
 use crate::host::{Server, Servers};
 
@@ -10,6 +10,10 @@ use crate::host::{Server, Servers};
 pub struct Referee {
     /// The last write that each shard has acknowledged in strong mode, and where it stands.
     acknowledged: BTreeMap<Id, (usize, u64)>,
+    /// The primary and the in-sync replicas that have vouched for that write, each with its boot.
+    vouchers: BTreeMap<Id, Vec<(Id, u64)>>,
+    /// The shards in which some node has come back with an old snapshot.
+    restored: BTreeSet<Id>,
     pub acknowledgements: usize,
     next_write: u64,
 }
@@ -35,10 +39,17 @@ impl Referee {
             if let Some(&primary) = upstream.and_then(|id| places.get(&id))
                 && !cut.contains(&(primary, replica))
                 && !cut.contains(&(replica, primary))
+                && !servers.all[primary].is_stalled()
+                && !servers.all[replica].is_stalled()
                 && fastrand::u8(..3) > 0
             {
                 let [primary, replica] = servers.all.get_disjoint_mut([primary, replica]).unwrap();
                 replicate(primary, replica);
+            }
+        }
+        for server in servers.all.iter_mut().filter(|it| it.running.is_some()) {
+            if fastrand::u8(..) == 0 {
+                server.saved = (server.writes.clone(), server.history);
             }
         }
         let mut taken = Slots::default();
@@ -46,7 +57,7 @@ impl Referee {
             let served = server.view().map(|view| view.served()).unwrap_or_default();
             assert_eq!(taken.common(&served).first(), None, "two nodes serve one slot");
             taken.add(&served);
-            if !served.is_empty() {
+            if !served.is_empty() && !server.is_stalled() {
                 self.serve(server, servers.is_strong);
             }
         }
@@ -69,13 +80,31 @@ impl Referee {
         let least = waited(server).iter().map(|it| confirmed.get(it).copied().unwrap_or(0)).min();
         if let Some(index) = least.and_then(|count| (count as usize).checked_sub(1)) {
             let before = self.acknowledged.insert(shard, (index, server.writes[index]));
+            let in_sync = view.shard().unwrap().in_sync.iter().chain([&view.me]);
+            let vouchers = in_sync.map(|node| (*node, view.topology.members[node].boot));
+            self.vouchers.insert(shard, vouchers.collect());
             self.acknowledgements += usize::from(before.is_none_or(|(old, _)| old < index));
         }
     }
 
-    /// No mode keeps a write once every node that had it has lost its memory.
+    pub fn note_snapshot(&mut self, shard: Id) {
+        self.restored.insert(shard);
+    }
+
+    /// No mode keeps a write once every node that had it has lost its memory. And a primary that
+    /// has a snapshot does not wait for ever for a replica that was never in sync.
     pub fn excuse_lost_shards(&mut self, servers: &Servers) {
-        self.acknowledged.retain(|_, last| servers.all.iter().any(|it| holds(it, *last)));
+        self.acknowledged.retain(|shard, last| {
+            let is_waited_for = |view: &View| {
+                !self.restored.contains(shard)
+                    || self.vouchers[shard].contains(&(view.me, view.boot))
+            };
+            servers.all.iter().any(|server| {
+                server.running.as_ref().is_some_and(|it| it.has_followed_or_led)
+                    && server.view().is_some_and(|view| is_waited_for(view))
+                    && holds(server, *last)
+            })
+        });
     }
 }
 
@@ -88,11 +117,16 @@ fn replicate(primary: &mut Server, replica: &mut Server) {
     let member = (own.me, own.boot);
     if primary.writes.starts_with(&replica.writes) {
         replica.writes.extend(&primary.writes[replica.writes.len()..]);
-        replica.running.as_mut().unwrap().synced_with = own.member().map(|it| it.shard);
+        replica.history = primary.history;
+        let running = replica.running.as_mut().unwrap();
+        running.synced_with = own.member().map(|it| it.shard);
+        running.followed_term = own.shard().map(|it| it.term);
+        running.has_followed_or_led = true;
         primary.running.as_mut().unwrap().confirmed.insert(member, primary.writes.len() as u64);
     } else if !waited(primary).contains(&member) {
         // A full sync at its worst: the old data goes before the new comes.
         replica.writes.clear();
+        replica.history = None;
         replica.running.as_mut().unwrap().synced_with = None;
         primary.running.as_mut().unwrap().confirmed.remove(&member);
     }

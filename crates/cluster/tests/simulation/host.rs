@@ -17,7 +17,12 @@ pub struct Server {
     pub clock_rate: f64,
     pub journal: Option<Vec<u8>>,
     pub synced: usize,
+    pub conf: Option<String>,
     pub writes: Vec<u64>,
+    /// The replication id of the stream that its writes come from.
+    pub history: Option<Id>,
+    /// Its last snapshot, with that id.
+    pub saved: (Vec<u64>, Option<Id>),
     /// All that a crash loses. `None` while it is down.
     pub running: Option<Running>,
 }
@@ -31,6 +36,11 @@ pub struct Running {
     pub confirmed: BTreeMap<(Id, u64), u64>,
     /// The shard whose primary it has synced with.
     pub synced_with: Option<Id>,
+    pub followed_term: Option<u64>,
+    /// Its writes are more than what it has found in a snapshot.
+    pub has_followed_or_led: bool,
+    /// It is stuck in a command, so that only its node runs.
+    pub is_stalled: bool,
     pub orders: VecDeque<Order>,
 }
 
@@ -49,6 +59,10 @@ impl Server {
         self.running.as_ref()?.view.as_ref()
     }
 
+    pub fn is_stalled(&self) -> bool {
+        self.running.as_ref().is_some_and(|it| it.is_stalled)
+    }
+
     pub fn has_lease(&self, now: Duration) -> bool {
         self.running.as_ref().is_some_and(|it| now.mul_f64(self.clock_rate) < it.lease)
     }
@@ -63,9 +77,27 @@ impl Machine {
         self.with(|server| server.running.as_mut().map(work).unwrap_or_default())
     }
 
+    /// Does `work` once the server is not stalled, and perhaps a little later.
+    fn when_free<T: Send + 'static>(
+        &self,
+        most_millis: u64,
+        work: impl FnOnce(&mut Server) -> T + Send + 'static,
+    ) -> Pending<T> {
+        let machine = self.clone();
+        Box::pin(async move {
+            after(most_millis, || ()).await;
+            while machine.with(|server| server.is_stalled()) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            machine.with(work)
+        })
+    }
+
     pub async fn run(self) -> turmoil::Result {
-        let (journal, port) = self.with(|it| (it.journal.clone(), it.bus_port));
-        let node = Node::open(Arc::new(self.clone()), Arc::new(self.clone()), journal.as_deref())?;
+        let (journal, conf, port) =
+            self.with(|it| (it.journal.clone(), it.conf.clone(), it.bus_port));
+        let files = Files { journal, conf, is_conf_newer: false };
+        let node = Node::open(Arc::new(self.clone()), Arc::new(self.clone()), &files)?;
         let running = Running { node: Some(node.clone()), ..Running::default() };
         self.with(|server| server.running = Some(running));
         let listener = TcpListener::bind(("0.0.0.0", port)).await?;
@@ -106,6 +138,7 @@ impl Disk for Machine {
                 server.synced = if syncs { journal.len() } else { server.synced };
             }
             DiskWrite::Replace(bytes) => (server.synced, *journal) = (bytes.len(), bytes),
+            DiskWrite::Conf(text) => server.conf = Some(text.to_string()),
         }
         after(10, || Ok(()))
     }
@@ -115,6 +148,10 @@ impl Host for Machine {
     fn now(&self) -> Duration {
         let servers = self.0.lock();
         servers.now.mul_f64(servers.all[self.1].clock_rate)
+    }
+
+    fn unix_millis(&self) -> u64 {
+        self.now().as_millis() as u64
     }
 
     fn profile(&self) -> Profile {
@@ -140,17 +177,35 @@ impl Host for Machine {
     }
 
     fn adopt(&self, view: Arc<View>) -> Pending<()> {
-        let machine = self.clone();
-        after(30, move || {
-            machine.running(|running| {
-                let term = |view: &View| view.appointment().map(|shard| shard.term);
-                if running.view.as_deref().and_then(term) != term(&view) {
-                    (running.joining, running.synced_with) = (None, None);
-                    running.confirmed.clear();
+        self.when_free(30, move |server| {
+            let Some(running) = &mut server.running else { return };
+            let term = |view: &View| view.appointment().map(|shard| shard.term);
+            if running.view.as_deref().and_then(term) != term(&view) {
+                running.joining = None;
+                running.synced_with = None;
+                running.confirmed.clear();
+                if term(&view).is_some() {
+                    running.has_followed_or_led = true;
+                    server.history = Id::parse(format!("{:040x}", fastrand::u64(..)).as_bytes());
                 }
-                running.view = Some(view);
-            });
+            }
+            running.view = Some(view);
         })
+    }
+
+    fn probe(&self, _: bool) -> Pending<()> {
+        self.when_free(0, |_| ())
+    }
+
+    fn has_copy(&self) -> bool {
+        self.running(|running| {
+            let Some(view) = &running.view else { return false };
+            view.upstream().is_none() || running.synced_with == view.member().map(|it| it.shard)
+        })
+    }
+
+    fn slots_with_keys(&self, _: Slots) -> Pending<Slots> {
+        self.when_free(0, |_| Slots::default())
     }
 
     fn set_lease(&self, until: Duration) {
@@ -158,15 +213,20 @@ impl Host for Machine {
     }
 
     fn status(&self) -> Pending<Status> {
-        let status = self.with(|server| {
+        self.when_free(10, |server| {
             let shard = server.view().and_then(|view| Some(view.member()?.shard));
-            let is_synced =
-                shard.is_some() && server.running.as_ref().unwrap().synced_with == shard;
-            let offset = is_synced.then_some(server.writes.len() as u64);
-            let has_data = !server.writes.is_empty();
-            Status { is_whole: has_data, has_data, offset, is_stale: false }
-        });
-        after(10, move || status)
+            let Some(running) = &server.running else { return Status::default() };
+            let is_synced = shard.is_some() && running.synced_with == shard;
+            let (offset, has_data) = (server.writes.len() as u64, !server.writes.is_empty());
+            Status {
+                is_whole: has_data,
+                has_data,
+                offset: is_synced.then_some(offset),
+                position: server.history.map(|history| Position { history, offset }),
+                followed_term: running.followed_term,
+                ..Status::default()
+            }
+        })
     }
 
     fn progress(&self, _: bool) -> Progress {

@@ -4,12 +4,13 @@
 
 mod data;
 mod host;
+mod survival;
 mod world;
 
 use std::ops::Range;
 use std::time::Duration;
 
-use russet_cluster::{Address, Failover, Order, SLOTS, Slots};
+use russet_cluster::{Address, Failover, Order, SLOTS, Slots, View};
 use world::{TICK, World, name};
 
 fn range_of(shard: usize, shards: usize) -> Slots {
@@ -23,11 +24,27 @@ fn is_settled(world: &World) -> bool {
         return false;
     };
     let topology = &views[0].topology;
-    let voters = topology.members.values().filter(|member| views[0].is_voter(member)).count();
     views.iter().all(|view| view.has_lease && view.topology == *topology && topology.is_up(view.me))
         && views.iter().all(|view| view.member().is_some_and(|member| member.boot == view.boot))
         && views.iter().map(|view| view.served().len()).sum::<usize>() == usize::from(SLOTS)
-        && (topology.members.len(), voters) == (world.size, if world.size < 5 { 3 } else { 5 })
+        && topology.members.len() == world.size
+        && has_its_voters(&views[0])
+}
+
+/// Whether a cluster whose nodes are all up has the voters that its shape calls for.
+fn has_its_voters(view: &View) -> bool {
+    let topology = &view.topology;
+    let shards = topology.shards.values().filter(|shard| !shard.slots.is_empty());
+    let seated = shards.clone().filter(|it| view.is_voter(&topology.members[&it.primary])).count();
+    let voters = topology.members.values().filter(|member| view.is_voter(member)).count();
+    let (primaries, replicas) =
+        (shards.count().min(9), topology.members.len() - topology.shards.len());
+    let voting_replicas = match (primaries, replicas) {
+        (1, 2..) => 2,
+        (2 | 4 | 6 | 8, 1..) => 1,
+        _ => 0,
+    };
+    (seated, voters) == (primaries, primaries + voting_replicas)
 }
 
 fn is_in_sync(world: &World) -> bool {
@@ -65,6 +82,7 @@ fn form(world: &mut World, shards: usize) {
             && is_settled(world)
             && is_in_sync(world)
     });
+    world.ids = (0..world.size).map(|at| world.view(at).unwrap().me).collect();
     world.is_formed = true;
 }
 
@@ -82,7 +100,7 @@ fn give_random_order(world: &mut World) {
 fn simulate(seed: u64, size: usize) -> usize {
     let node_timeout = Duration::from_secs(if size > 20 { 2 } else { 1 });
     let mut world = World::new(seed, size, node_timeout, !seed.is_multiple_of(3));
-    form(&mut world, size / (2 + seed as usize % 2));
+    form(&mut world, (size / (2 + seed as usize % 2)).max(1));
     for _ in 0..14 {
         if world.rng.u8(..4) == 0 {
             give_random_order(&mut world)

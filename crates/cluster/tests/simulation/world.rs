@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use russet_cluster::{Order, View};
+use russet_cluster::{Id, Order, View};
 
 use crate::data::Referee;
 use crate::host::{Machine, Server, Servers};
@@ -18,6 +18,8 @@ pub struct World {
     pub referee: Referee,
     pub rng: fastrand::Rng,
     pub size: usize,
+    /// The nodes' ids, once they have formed a cluster.
+    pub ids: Vec<Id>,
     /// Restarts may then come with a new port.
     pub is_formed: bool,
     sim: turmoil::Sim<'static>,
@@ -58,8 +60,8 @@ impl World {
             sim.host(name(at), move || machine.clone().run());
         }
         let story = format!("seed {seed}, {size} nodes, strong: {is_strong}\n");
-        let (referee, cut, held, down) = Default::default();
-        Self { servers, referee, rng, size, is_formed: false, sim, cut, held, down, story }
+        let (referee, ids, cut, held, down) = Default::default();
+        Self { servers, referee, rng, size, ids, is_formed: false, sim, cut, held, down, story }
     }
 
     pub fn run(&mut self, time: Duration) {
@@ -72,8 +74,19 @@ impl World {
 
     /// Runs until `holds`, which may give orders, is true.
     #[track_caller]
-    pub fn run_until(&mut self, what: &str, mut holds: impl FnMut(&mut Self) -> bool) {
-        for _ in 0..600 {
+    pub fn run_until(&mut self, what: &str, holds: impl FnMut(&mut Self) -> bool) {
+        self.run_within(Duration::from_secs(60), what, holds);
+    }
+
+    /// As [`Self::run_until`], within this much of the simulation's time.
+    #[track_caller]
+    pub fn run_within(
+        &mut self,
+        time: Duration,
+        what: &str,
+        mut holds: impl FnMut(&mut Self) -> bool,
+    ) {
+        for _ in 0..=time.as_millis() / 100 {
             if holds(self) {
                 return self.tell(format_args!("{what}"));
             }
@@ -105,7 +118,7 @@ impl World {
             (0..self.size).find(|&at| self.view(at).is_some_and(|it| it.leader == Some(it.me)));
         let at =
             leader.filter(|_| self.rng.u8(..4) == 0).unwrap_or_else(|| self.rng.usize(..self.size));
-        match self.rng.u8(..10) {
+        match self.rng.u8(..12) {
             0..=2 => self.crash(at),
             3 => {
                 self.crash(at);
@@ -113,19 +126,45 @@ impl World {
             }
             4 | 5 => self.down.clone().into_iter().for_each(|at| self.restart(at)),
             6 | 7 => self.partition(at),
+            8 | 9 => self.stall(at),
             _ => self.mend(),
         }
     }
 
-    fn crash(&mut self, at: usize) {
+    /// The server runs no more commands until the next repair.
+    pub fn stall(&mut self, at: usize) {
+        if let Some(running) = &mut self.servers.lock().all[at].running {
+            running.is_stalled = true;
+        }
+        self.tell(format_args!("n{at} stalls"));
+    }
+
+    /// No message reaches the node or leaves it until the next repair.
+    pub fn isolate(&mut self, at: usize) {
+        for other in (0..self.size).filter(|&other| other != at) {
+            self.cut.insert((at, other));
+            self.sim.partition(name(at), name(other));
+        }
+        self.tell(format_args!("n{at} is cut off"));
+    }
+
+    /// The node will come back with its last snapshot, or with nothing.
+    pub fn crash(&mut self, at: usize) {
         if !self.down.insert(at) {
             return;
         }
         self.sim.crash(name(at));
         let mut servers = self.servers.lock();
         let server = &mut servers.all[at];
+        let node = server.running.as_ref().and_then(|it| it.node.as_ref());
+        let shard = node.and_then(|node| Some(node.view().member()?.shard));
         server.running.take().and_then(|it| it.node).inspect(|node| node.close());
-        server.writes.clear();
+        let has_snapshot = self.rng.bool();
+        if let Some(shard) = shard.filter(|_| has_snapshot) {
+            self.referee.note_snapshot(shard);
+        }
+        (server.writes, server.history) =
+            if has_snapshot { server.saved.clone() } else { Default::default() };
         if let Some(journal) = &mut server.journal {
             journal.truncate(self.rng.usize(server.synced..=journal.len()));
         }
@@ -133,10 +172,10 @@ impl World {
         server.bus_port += u16::from(self.is_formed && at % 2 == 1 && self.rng.bool());
         self.referee.excuse_lost_shards(&servers);
         drop(servers);
-        self.tell(format_args!("n{at} crashes"));
+        self.tell(format_args!("n{at} crashes, with a snapshot: {has_snapshot}"));
     }
 
-    fn restart(&mut self, at: usize) {
+    pub fn restart(&mut self, at: usize) {
         self.down.remove(&at);
         self.sim.bounce(name(at));
         self.tell(format_args!("n{at} restarts"));
@@ -189,7 +228,10 @@ impl World {
         std::mem::take(&mut self.cut)
             .into_iter()
             .for_each(|(a, b)| self.sim.repair(name(a), name(b)));
-        self.tell(format_args!("the network is whole"));
+        for running in self.servers.lock().all.iter_mut().flat_map(|it| &mut it.running) {
+            running.is_stalled = false;
+        }
+        self.tell(format_args!("the network is whole, and no node is stalled"));
     }
 
     pub fn heal(&mut self) {

@@ -121,7 +121,34 @@ fn check_name(name: &[u8]) -> std::result::Result<(), Fault> {
     }
 }
 
+/// Who could log in and run some command.
+pub struct Entrants {
+    /// A new connection needs no password.
+    pub is_default_user_open: bool,
+    /// And it may run the command.
+    pub is_open_to_anyone: bool,
+    /// The SHA-256 of each password of the users that may, with the default user's first.
+    pub password_hashes: Vec<[u8; 32]>,
+}
+
 impl Engine {
+    /// `name` is the command's declared name, whatever it has been renamed to.
+    pub fn who_may_run(&self, name: &str, most_passwords: usize) -> Entrants {
+        let called = self.commands.declared_as(name.as_bytes());
+        let words: Vec<_> = name.split('|').map(str::as_bytes).collect();
+        let may_run = |user: &Arc<User>| {
+            user.is_enabled && called.is_some_and(|called| user.check(called, &words).is_ok())
+        };
+        let (default, accounts) = (self.acl.default.user(), self.acl.accounts.read());
+        let is_default_user_open = default.is_enabled && default.takes_any_password;
+        let is_open_to_anyone = is_default_user_open && may_run(&default);
+        let others = accounts.values().filter(|it| *it.name != *DEFAULT_USER).map(|it| it.user());
+        let users = [default].into_iter().chain(others).filter(may_run);
+        let password_hashes =
+            users.flat_map(|it| it.passwords.clone()).take(most_passwords).collect();
+        Entrants { is_default_user_open, is_open_to_anyone, password_hashes }
+    }
+
     /// Whether a client must give a password to be the default user.
     pub fn default_user_needs_password(&self) -> bool {
         !self.acl.default.user().takes_any_password

@@ -19,7 +19,7 @@ pub(crate) struct User {
     pub(crate) takes_any_password: bool,
     /// Only shown: RESTORE checks every payload.
     skips_sanitizing: bool,
-    passwords: Vec<Hash>,
+    pub(super) passwords: Vec<Hash>,
     pub(crate) root: Selector,
     pub(crate) selectors: Vec<Selector>,
     /// No check of it can fail.

@@ -128,8 +128,8 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
     }
     set_protocol(ctx, protocol);
     let role = if ctx.restrictions.replica.is_some() { "replica" } else { "master" };
-    let reply = &mut ctx.reply;
-    reply.map(if ctx.config.is_sentinel() { 6 } else { 7 });
+    let (reply, zone) = (&mut ctx.reply, &ctx.config.availability_zone);
+    reply.map(if ctx.config.is_sentinel() { 6 } else { 7 + usize::from(!zone.is_empty()) });
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
     reply.count(protocol as usize);
     reply.bulk("id");
@@ -141,6 +141,10 @@ fn hello(ctx: &mut Context, args: Args) -> Result {
     }
     ["mode", ctx.config.mode(), "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
     modules::describe(reply);
+    if !zone.is_empty() {
+        reply.bulk("availability_zone");
+        reply.bulk(zone);
+    }
     Ok(())
 }
 

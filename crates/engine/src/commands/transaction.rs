@@ -73,27 +73,16 @@ impl Context {
         self.reply.status("QUEUED");
     }
 
-    /// Lets a refused command spoil the transaction. Says whether that has been the reply.
-    pub(crate) fn spoil_transaction(
-        &mut self,
-        called: Option<Registered>,
-        error: &Error,
-    ) -> std::result::Result<bool, Conflict> {
-        if called.is_some_and(|called| called.command.name == "exec") {
+    /// Lets a refused command spoil the transaction, or end it if that command is EXEC.
+    pub(crate) fn spoil_transaction(&mut self, is_exec: bool) -> std::result::Result<(), Conflict> {
+        if is_exec {
             self.try_lock_watched()?;
             self.abandon_transaction();
             self.commit();
-            let reason = error.to_string();
-            let reason = reason.strip_prefix("ERR ").unwrap_or(&reason);
-            self.reply_error(&Error::coded(format!(
-                "EXECABORT Transaction discarded because of: {reason}"
-            )));
-            return Ok(true);
-        }
-        if let Some(transaction) = &mut self.client.transaction {
+        } else if let Some(transaction) = &mut self.client.transaction {
             transaction.spoiled = true;
         }
-        Ok(false)
+        Ok(())
     }
 
     pub(crate) fn try_lock_watched(&mut self) -> std::result::Result<(), Conflict> {

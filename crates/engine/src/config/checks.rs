@@ -51,6 +51,13 @@ pub(super) fn node_name(name: &mut Vec<u8>) -> Parsed<()> {
     )
 }
 
+pub(super) fn zone(name: &mut Vec<u8>) -> Parsed<()> {
+    require(
+        name.len() <= 256 && !name.iter().any(u8::is_ascii_control),
+        "A zone's name has at most 256 bytes, and no control character",
+    )
+}
+
 pub(super) fn array_slice_size(size: &mut usize) -> Parsed<()> {
     require(size.is_power_of_two(), "array-slice-size must be a power of two")
 }

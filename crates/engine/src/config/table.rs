@@ -462,7 +462,7 @@ settings! {
 "Cluster" {
     /// Whether the server is a node of a cluster.
     cluster_enabled: bool = false, YesNo, Works, fixed;
-    /// With `.raft` added, the folder in which a node keeps its state.
+    /// The file in which a node lists its cluster. With `.raft` added, the folder of its journal.
     cluster_config_file: PathBuf = "nodes.conf".into(), Path, Works, fixed;
     /// The port on which nodes talk; 0 for `port` plus 10000.
     cluster_port: u16 = 0, PORT, Works, fixed;
@@ -476,6 +476,8 @@ settings! {
     cluster_announce_hostname: Vec<u8> = vec![], Checked(Text, checks::hostname), Works;
     /// A name for this node in logs.
     cluster_announce_human_nodename: Vec<u8> = vec![], Checked(Text, checks::node_name), Works;
+    /// Valkey's: the zone that this node is in. Voters are spread over zones, and clients are told it.
+    availability_zone: Vec<u8> = vec![], Checked(Text, checks::zone), Works;
     /// The client port that this node gives out.
     cluster_announce_port: u16 = 0, PORT, Works;
     /// The TLS port that this node gives out.
@@ -521,6 +523,8 @@ settings! {
 }
 
 "Valkey's own" {
+    /// How many databases a cluster has. Valkey's tools ask for it.
+    cluster_databases: usize = 1, Integer(1..=1), Works, fixed, hidden;
     /// Whether Valkey sends a full sync's snapshot on a connection of its own.
     dual_channel_replication_enabled: bool = false, YesNo, NoEffect, hidden;
     /// Whether Valkey tries to load a snapshot of a version that it does not know.

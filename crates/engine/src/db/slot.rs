@@ -9,7 +9,7 @@ use super::access::Access;
 use super::edit::Edit;
 use super::interest::Interest;
 use super::scope::{Event, Scope};
-use super::{Stripe, text};
+use super::{Db, Stripe, text};
 use crate::config::EventClasses;
 use crate::disposal::is_plain_block;
 use crate::engine::Mode;
@@ -34,6 +34,21 @@ pub struct Slot<'a> {
     pub(super) interest: &'a mut Interest,
     pub(super) key: Key<'a>,
     pub(super) place: Option<Place>,
+}
+
+impl Db {
+    /// Removes a key of a held stripe and logs that, with no keyspace event, even if it is due.
+    pub(crate) fn purge(&mut self, key: Key) {
+        let stripe = self.locks.get_mut(key.hash.stripe()).expect("the caller holds its stripe");
+        let (shard, scope) = (stripe.databases.get_or_create(self.scope.db), &mut self.scope);
+        let place = shard.table().find(key);
+        let mut slot = Slot { shard, scope, interest: &mut stripe.interest, key, place };
+        if slot.exists() {
+            slot.remove_quietly();
+            slot.scope.log(|log| _ = log.deletion(key.name, true));
+            slot.tell_interested(None);
+        }
+    }
 }
 
 impl<'a> Slot<'a> {

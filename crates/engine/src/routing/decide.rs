@@ -8,6 +8,7 @@ use crate::command::flags::{ASKING, PUBSUB, WRITE};
 use crate::command::{Command, Registered};
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::peer::Peer;
 use crate::scripting::header::Writes;
 use crate::session::Step;
 
@@ -142,9 +143,27 @@ impl Context {
         }
         match (sent, &self.routing) {
             (Some((kind, endpoint)), Some(routing)) => {
-                Err(routing.redirection(kind, slot, endpoint, self.client.peer.origin.is_tls))
+                Err(routing.redirection(kind, slot, endpoint, &self.client.peer, &self.config))
             }
             _ => Ok(Decision::Run),
+        }
+    }
+
+    /// What a blocked command gets in place of its turn, if some of its keys may have migrated.
+    pub(crate) fn reroute_waiter(
+        &mut self,
+        command: &Command,
+        args: Args,
+        slot: u16,
+        peer: &Peer,
+    ) -> Option<Error> {
+        let Route::Migrating(target) = self.routing.as_ref()?.of(slot) else { return None };
+        match self.count_keys(command, args).ok()? {
+            (_, 0) => None,
+            (0, _) => {
+                Some(self.routing.as_ref()?.redirection("ASK", slot, target, peer, &self.config))
+            }
+            _ => Some(Error::coded(UNSTABLE)),
         }
     }
 

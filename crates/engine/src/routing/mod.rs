@@ -1,6 +1,7 @@
 //! In a cluster: which commands run on this node, and where the others are sent.
 
 mod decide;
+mod foreign;
 mod slots;
 
 use std::sync::Arc;
@@ -10,7 +11,9 @@ use store::{Placement, SLOTS};
 
 use crate::config::Config;
 use crate::context::Context;
+use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::peer::Peer;
 
 /// What becomes of a slot's commands. A number is an index of [`Routing::endpoints`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,18 +35,63 @@ pub enum Route {
 
 /// Why the cluster is down, as this node sees it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outage {
+pub(crate) enum Outage {
     /// Some slot has no working primary.
     Coverage,
     Quorum,
 }
 
+/// How much of the cluster works, as this node sees it.
+#[derive(Clone, Copy)]
+pub struct Health {
+    pub has_quorum: bool,
+    /// How many slots have a primary that has not failed.
+    pub working_slots: usize,
+}
+
+impl Health {
+    fn outage(self, config: &Config) -> Option<Outage> {
+        if !self.has_quorum {
+            return Some(Outage::Quorum);
+        }
+        let least = if config.cluster_require_full_coverage { SLOTS } else { 1 };
+        (self.working_slots < least).then_some(Outage::Coverage)
+    }
+
+    pub fn is_down(self, config: &Config) -> bool {
+        self.outage(config).is_some()
+    }
+}
+
+/// Where clients reach a node.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub ip: String,
+    pub hostname: String,
+    /// For plain clients, and for those over TLS.
+    pub ports: [u16; 2],
+}
+
+impl Endpoint {
+    /// How clients are to name the node. `None` is the host that they have asked.
+    pub fn host(&self, config: &Config) -> Option<&str> {
+        match config.cluster_preferred_endpoint_type {
+            "hostname" if self.hostname.is_empty() => Some("?"),
+            "hostname" => Some(&self.hostname),
+            "ip" => Some(&self.ip),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Routing {
     /// A bit for each slot whose commands need no further look.
     plain: [u64; SLOTS / 64],
     routes: Vec<Route>,
-    /// `host:port`, for plain clients and for those over TLS.
-    endpoints: Vec<[String; 2]>,
+    endpoints: Vec<Endpoint>,
+    health: Health,
+    /// What the settings make of `health`.
     outage: Option<Outage>,
     /// Changes when the node stops being a primary, unless its successor has all that it had.
     pub(crate) tenure: u64,
@@ -53,20 +101,36 @@ pub struct Routing {
 }
 
 impl Routing {
-    pub fn new(
-        routes: Vec<Route>,
-        endpoints: Vec<[String; 2]>,
-        outage: Option<Outage>,
-        tenure: u64,
-        config: &Config,
-    ) -> Self {
-        let mut plain = [0; SLOTS / 64];
-        for (slot, route) in routes.iter().enumerate() {
-            plain[slot / 64] |= u64::from(*route == Route::Here && outage.is_none()) << (slot % 64);
+    pub fn new(routes: Vec<Route>, endpoints: Vec<Endpoint>, health: Health, tenure: u64) -> Self {
+        Self {
+            plain: [0; SLOTS / 64],
+            routes,
+            endpoints,
+            health,
+            outage: None,
+            tenure,
+            is_strong: false,
+            bars_writes: false,
         }
-        let is_strong = config.is_strong();
-        let bars_writes = is_strong && routes.contains(&Route::Unserved);
-        Self { plain, routes, endpoints, outage, tenure, is_strong, bars_writes }
+    }
+
+    /// Works out all that depends on the settings.
+    fn configured(mut self, config: &Config) -> Arc<Self> {
+        self.outage = self.health.outage(config);
+        for (bits, routes) in self.plain.iter_mut().zip(self.routes.chunks(64)) {
+            let served = routes.iter().rev().map(|route| u64::from(*route == Route::Here));
+            *bits = served.fold(0, |bits, bit| bits << 1 | bit);
+        }
+        if self.outage.is_some() {
+            self.plain.fill(0);
+        }
+        self.is_strong = config.is_strong();
+        self.bars_writes = self.is_strong && self.routes.contains(&Route::Unserved);
+        Arc::new(self)
+    }
+
+    pub(crate) fn is_down(&self) -> bool {
+        self.outage.is_some()
     }
 
     #[inline(always)]
@@ -78,9 +142,32 @@ impl Routing {
         self.routes.get(usize::from(slot)).copied().unwrap_or(Route::Unassigned)
     }
 
-    fn redirection(&self, kind: &str, slot: u16, endpoint: u16, is_tls: bool) -> Error {
-        let endpoint = &self.endpoints[usize::from(endpoint)][usize::from(is_tls)];
-        Error::coded(format!("{kind} {slot} {endpoint}"))
+    pub(crate) fn is_migrating(&self, slot: u16) -> bool {
+        matches!(self.of(slot), Route::Migrating(_))
+    }
+
+    /// MOVED or ASK, for this client.
+    fn redirection(&self, kind: &str, slot: u16, to: u16, peer: &Peer, config: &Config) -> Error {
+        let endpoint = &self.endpoints[usize::from(to)];
+        let host = endpoint.host(config).unwrap_or("");
+        let port = endpoint.ports[usize::from(peer.origin.is_tls)];
+        Error::coded(format!("{kind} {slot} {host}:{port}"))
+    }
+}
+
+impl Engine {
+    /// Has the routing go by the latest settings.
+    pub(crate) fn review_routing(&self) {
+        // The settings are read under the restrictions' lock, as in `set_routing`, so that
+        // whichever of the two comes last has the latest of both.
+        self.restrict(|restrictions| {
+            let config = self.config();
+            if let Some(routing) = &mut restrictions.routing.0
+                && routing.outage != routing.health.outage(&config)
+            {
+                *routing = Routing::clone(routing).configured(&config);
+            }
+        });
     }
 }
 

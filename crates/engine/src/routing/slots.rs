@@ -1,6 +1,5 @@
 //! A slot's keys, and what becomes of its clients when it leaves.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use store::{STRIPES, slot_of};
@@ -30,8 +29,9 @@ impl Engine {
 impl Context {
     /// The caller is alone with the keyspace.
     pub fn set_routing(&mut self, routing: Routing) {
-        let routing = Arc::new(routing);
-        self.engine.restrict(|it| it.routing.0 = Some(Arc::clone(&routing)));
+        let engine = &self.engine;
+        engine.restrict(|it| it.routing.0 = Some(routing.configured(&engine.config())));
+        let Some(routing) = engine.restrictions().routing.0.clone() else { return };
         let blocked = self.engine.stats.blocked_clients.load(Relaxed);
         if blocked == 0 && self.engine.channels.count(Kind::Shard) == 0 {
             return;
@@ -45,9 +45,11 @@ impl Context {
             let error = match routing.of(slot) {
                 Route::Unassigned => Error::coded(UNASSIGNED),
                 route if routing.outage.is_some() || route == Route::Unserved => Error::coded(DOWN),
-                Route::Mirrored(_) if peer.profile.lock().reads_replicas => continue,
+                Route::Mirrored(_) if waiter.only_reads() && peer.profile.lock().reads_replicas => {
+                    continue;
+                }
                 Route::Elsewhere(owner) | Route::Mirrored(owner) => {
-                    routing.redirection("MOVED", slot, owner, peer.origin.is_tls)
+                    routing.redirection("MOVED", slot, owner, &peer, &self.config)
                 }
                 _ => continue,
             };

@@ -1,0 +1,46 @@
+//! Whether the server can run commands, without which its node renews no lease.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use engine::Engine;
+use tokio::runtime::Handle;
+use tokio::time::sleep;
+
+use crate::persistence::Persistence;
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// Is done once all that a command may have to wait for has moved.
+///
+/// A server that answers LOADING or BUSY, or whose disk hangs, is of no use to a client either. But
+/// to count it as failed helps only if a replica can take its place. Otherwise that would take the
+/// whole cluster down, where Redis's stays up.
+pub async fn run(engine: Arc<Engine>, workers: Arc<[Handle]>, is_replaceable: bool) {
+    for worker in &*workers {
+        _ = worker.spawn(async {}).await;
+    }
+    if is_replaceable {
+        until(|| !refuses_commands(&engine)).await;
+        engine.wait_for_a_held_stripe().await;
+        // A disk that fails gives clients an error, and does not keep them waiting.
+        _ = Persistence::of(&engine).aof.commit(engine.log.last()).await;
+    } else {
+        tokio::select! {
+            biased;
+            () = until(|| refuses_commands(&engine)) => {}
+            () = engine.wait_for_a_held_stripe() => {}
+        }
+    }
+}
+
+fn refuses_commands(engine: &Engine) -> bool {
+    let restrictions = engine.restrictions();
+    restrictions.loading || restrictions.busy.is_some()
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    while !holds() {
+        sleep(POLL).await;
+    }
+}
