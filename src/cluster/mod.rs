@@ -61,6 +61,11 @@ impl Cluster {
         self.running.get()?.0.upgrade()
     }
 
+    /// Whether this node is in a cluster, and answers commands on keys with CLUSTERDOWN.
+    pub fn is_down(&self, config: &Config) -> bool {
+        self.view().is_some_and(|view| routes::is_down(&view, config))
+    }
+
     /// The routing depends on some settings.
     pub fn review_routing(&self) {
         self.reconfigured.notify_one();

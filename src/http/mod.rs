@@ -28,6 +28,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use crate::cluster::Cluster;
 use crate::host::Process;
 use crate::net::Workers;
 use crate::process::descriptors;
@@ -129,6 +130,8 @@ async fn readiness(Extension(visitor): Extension<Visitor>) -> (StatusCode, &'sta
         "not in sync with its primary\n"
     } else if restrictions.busy.is_some() {
         "busy with a script\n"
+    } else if Cluster::of(engine).is_down(&engine.config()) {
+        "the cluster is down\n"
     } else {
         return (StatusCode::OK, "ready\n");
     };

@@ -32,6 +32,10 @@ fn collect(mut client: Client) -> Result<String> {
     commands(&mut out, &info);
     keyspace(&mut out, &info);
     replication(&mut out, &info);
+    xnotify(&mut out, &info);
+    if text(&info, "cluster_enabled") == "1" {
+        cluster(&mut out, &mut client)?;
+    }
     if text(&info, "redis_mode") != "sentinel" {
         latencies(&mut out, &info, &mut client)?;
         slow_log(&mut out, &mut client)?;
@@ -46,7 +50,7 @@ fn text<'a>(info: &'a Info, field: &str) -> &'a str {
 fn number(text: &str) -> Option<f64> {
     match text {
         "ok" | "up" => Some(1.0),
-        "err" | "down" | "sdown" | "odown" => Some(0.0),
+        "err" | "fail" | "down" | "sdown" | "odown" => Some(0.0),
         _ => text.parse().ok(),
     }
 }
@@ -67,7 +71,7 @@ fn numbered<'a>(info: &'a Info, start: &'a str) -> impl Iterator<Item = (&'a str
 fn fields(out: &mut Exposition, info: &Info, kind: &str, list: &str, labels: Labels) {
     for (field, metric) in names::pairs(list) {
         if let Some(value) = number(text(info, field)) {
-            out.metric(kind, &metric, &format!("INFO's {field}.")).add(labels, value);
+            out.metric(kind, &metric, &format!("The field {field}.")).add(labels, value);
         }
     }
 }
@@ -83,6 +87,10 @@ fn identity(out: &mut Exposition, info: &Info) {
     if let Some((now, uptime)) = now.zip(uptime) {
         let started = (now / 1e6 - uptime).floor();
         out.gauge("redis_start_time_seconds", "When the server started.").add(&[], started);
+    }
+    if let Some(micros) = number(text(info, "latest_fork_usec")) {
+        out.gauge("redis_latest_fork_seconds", "The field latest_fork_usec.")
+            .add(&[], micros / 1e6);
     }
 }
 
@@ -106,7 +114,8 @@ fn commands(out: &mut Exposition, info: &Info) {
 
 fn keyspace(out: &mut Exposition, info: &Info) {
     // As with redis_exporter, the series of an empty database go on.
-    let mut databases = BTreeMap::from_iter((0..16).map(|db| (format!("db{db}"), "")));
+    let count = if text(info, "cluster_enabled") == "1" { 1 } else { 16 };
+    let mut databases = BTreeMap::from_iter((0..count).map(|db| (format!("db{db}"), "")));
     databases.extend(numbered(info, "db").map(|(db, value)| (format!("db{db}"), value)));
     if text(info, "redis_mode") == "sentinel" {
         return;
@@ -161,6 +170,36 @@ fn replication(out: &mut Exposition, info: &Info) {
             out.gauge(metric, help).add(labels, figure(value, name));
         }
     }
+}
+
+fn xnotify(out: &mut Exposition, info: &Info) {
+    for (kind, field, suffix, help) in [
+        ("gauge", "xnotify_rules", "", "XNOTIFY rules."),
+        ("counter", "xnotify_recorded_events", "_total", "Events appended to streams."),
+        ("counter", "xnotify_lost_events", "_total", "Events that no stream could take."),
+    ] {
+        if let Some(value) = number(text(info, field)) {
+            out.metric(kind, &format!("russet_{field}{suffix}"), help).add(&[], value);
+        }
+    }
+}
+
+fn cluster(out: &mut Exposition, client: &mut Client) -> Result<()> {
+    let Some(reply) = client.try_ask::<String>(&[b"CLUSTER", b"INFO"])? else { return Ok(()) };
+    let lines = reply.lines().filter_map(|line| line.split_once(':'));
+    let info: Info = lines.map(|(name, value)| (name.into(), value.into())).collect();
+    fields(out, &info, "gauge", names::CLUSTER_GAUGES, &[]);
+    let mut quorum = out.gauge("russet_cluster_has_quorum", "1 if most voters are in touch.");
+    quorum.add(&[], text(&info, "cluster_has_quorum"));
+    for (metric, field, help) in [
+        ("russet_cluster_has_leader", "cluster_raft_leader", "1 if Raft has a leader."),
+        ("russet_cluster_voters", "cluster_raft_voters", "The nodes that vote."),
+        ("russet_cluster_failed_voters", "cluster_raft_failed_voters", "Those that have failed."),
+        ("russet_cluster_in_sync_replicas", "cluster_in_sync_replicas", "In strong mode."),
+    ] {
+        out.gauge(metric, help).add(&[], text(&info, field).split_terminator(',').count());
+    }
+    Ok(())
 }
 
 fn latencies(out: &mut Exposition, info: &Info, client: &mut Client) -> Result<()> {

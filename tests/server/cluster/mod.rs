@@ -10,6 +10,7 @@ mod failover;
 mod histories;
 mod journal;
 mod lost_slots;
+mod monitoring;
 mod moving;
 mod node;
 mod nodes_conf;

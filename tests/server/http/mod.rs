@@ -5,14 +5,14 @@ mod api;
 mod metrics;
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 
 use base64ct::{Base64, Encoding};
 use serde_json::Value;
 
 use crate::support::{Client, PATIENCE, TestServer, wait_until};
 
-struct Browser {
+pub struct Browser {
     address: SocketAddr,
     headers: String,
 }
@@ -20,9 +20,14 @@ struct Browser {
 impl Browser {
     /// Gives the client's server a free HTTP port.
     fn open(client: &mut Client) -> Self {
+        Self::open_at(client, Ipv4Addr::LOCALHOST.into())
+    }
+
+    /// As [`Self::open`], for a server that is bound to this address.
+    pub fn open_at(client: &mut Client, ip: IpAddr) -> Self {
         let mut address = None;
         wait_until(|| {
-            let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            let free = TcpListener::bind((ip, 0)).unwrap().local_addr().unwrap();
             address = Some(free);
             !client.call(&format!("CONFIG SET http-port {}", free.port())).is_error()
         });
@@ -52,12 +57,12 @@ impl Browser {
         (head[9..12].parse().unwrap(), head.into(), body.into())
     }
 
-    fn status(&self, path: &str) -> u16 {
+    pub fn status(&self, path: &str) -> u16 {
         self.request(&format!("GET {path}")).0
     }
 
     #[track_caller]
-    fn text(&self, path: &str) -> String {
+    pub fn text(&self, path: &str) -> String {
         let (status, _, body) = self.request(&format!("GET {path}"));
         assert_eq!(status, 200, "{path}: {body}");
         body
