@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Measures what cluster mode costs, and how long a failover takes beside Redis."""
+"""Measures what cluster mode costs, and how long a failover and a repair take beside Redis."""
 
 import argparse
 import random
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,7 @@ from measure import SAMPLES, Bench
 from servers import ReplyError, Server, free_port, peer, wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
-KEYS, ROUNDS = 1_000_000, 5
+KEYS, ROUNDS, UNCOVERED_SLOTS = 1_000_000, 5, 2000
 COMMANDS = {"GET": "GET key:########", "SET": "SET key:######## " + "v" * 32}
 
 
@@ -73,10 +74,7 @@ def failover(program: str, kills_leader: bool) -> float:
         time.sleep(3 + random.random())  # Gossip spreads, and the kill comes at any moment.
         leader = facts(nodes[0]).get("raft_leader")
         at = next(at for at, node in enumerate(nodes) if (name(node) == leader) == kills_leader)
-        victim, heir = nodes[at], nodes[(at + 3) % 6]
-        if at >= 3:
-            victim.client()("CLUSTER", "FAILOVER")
-            time.sleep(2)
+        victim, heir = nodes[at], nodes[at + 3]
         key = key_of(victim)
         wait_until(lambda: heir.client()("DBSIZE") == 1)
         if kills_leader and facts(victim)["raft_leader"] != name(victim):
@@ -97,6 +95,29 @@ def report_failover(program: str) -> None:
     for label, times in zip(cases, zip(*rounds, strict=True), strict=True):
         median = statistics.median(times)
         print(f"failover, {label}: {median:.2f} s, from {min(times):.2f} to {max(times):.2f}")
+
+
+def fix(program: str) -> float:
+    """Seconds that `redis-cli --cluster fix` takes to share unassigned slots among three nodes."""
+    with cluster(program, [""] * 3, 3) as nodes:
+        for node in nodes:
+            node.client()("CLUSTER", "DELSLOTSRANGE", 0, UNCOVERED_SLOTS - 1)
+        cli = Path(peer("redis")).with_name("redis-cli")
+        command = [cli, "--cluster", "fix", f"127.0.0.1:{nodes[0].port}"]
+        began = time.monotonic()
+        subprocess.run(command, input=b"yes\n", capture_output=True, check=True)
+        seconds = time.monotonic() - began
+        for node in nodes:
+            wait_until(partial(is_ready, node, len(nodes)))
+        return seconds
+
+
+def report_fix(program: str) -> None:
+    cases = {"Russet": program, "Redis": peer("redis")}
+    rounds = [[fix(case) for case in cases.values()] for _ in range(ROUNDS)]
+    for label, times in zip(cases, zip(*rounds, strict=True), strict=True):
+        median = statistics.median(times)
+        print(f"fix, {label}: {median:.2f} s, from {min(times):.2f} to {max(times):.2f}")
 
 
 def compare(bench: Bench, label: str, words: str, depth: int, pair: list[Server]) -> None:
@@ -135,12 +156,14 @@ def report_throughput(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["throughput", "failover"])
+    parser.add_argument("part", choices=["throughput", "failover", "fix"])
     parser.add_argument("--programs", type=Path, default=ROOT / "target" / "release")
     args = parser.parse_args()
     program = str(args.programs / "russet")
     if args.part == "failover":
         report_failover(program)
+    elif args.part == "fix":
+        report_fix(program)
     else:
         report_throughput(Bench(program, args.programs, 1))
 
