@@ -3,10 +3,25 @@ import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { folder, freePort, launch, russet, until } from "./support.js";
+import { cluster, folder, freePort, launch, russet, until } from "./support.js";
 
 /** The exit code of promtool when it has parsed its input, and has remarks on style. */
 const HAS_REMARKS = 3;
+
+/** The metrics that redis_exporter has gained since Debian's release of it, by type. */
+const NEWER = {
+  histogram: "commands_latencies_usec",
+  counter: `acl_access_denied_auth_total acl_access_denied_channel_total acl_access_denied_cmd_total
+    acl_access_denied_key_total client_output_buffer_limit_disconnections_total
+    client_query_buffer_limit_disconnections_total evicted_clients_total evicted_scripts_total
+    expired_subkeys_total net_repl_input_bytes_total net_repl_output_bytes_total`,
+  gauge: `async_loading configured_hz hz max_clients mem_replication_backlog_bytes
+    mem_total_replication_buffers_bytes memory_used_functions_bytes memory_used_scripts_eval_bytes
+    memory_used_vm_eval_bytes memory_used_vm_functions_bytes memory_used_vm_total number_of_functions
+    number_of_libraries pubsub_clients pubsubshard_channels rdb_last_load_expired_keys
+    rdb_last_load_loaded_keys rdb_saves_total total_blocking_keys total_blocking_keys_on_nokey
+    total_watched_keys watching_clients`,
+};
 
 const text = async (url) => (await fetch(url)).text();
 
@@ -37,6 +52,7 @@ test("promtool parses the metrics, and their names are redis_exporter's", async 
   const primary = await busyServer(t);
   const replica = await russet(t, `replicaof 127.0.0.1 ${primary.port}`);
   const sentinel = await russet(t, `sentinel monitor m 127.0.0.1 ${primary.port} 1`, "--sentinel");
+  const servers = [primary, replica, sentinel, await cluster(t, russet)];
   await until(async () => /state=online/.test(await primary.client.info("replication")));
   const address = `127.0.0.1:${await freePort()}`;
   launch(t, "prometheus-redis-exporter", [
@@ -44,6 +60,7 @@ test("promtool parses the metrics, and their names are redis_exporter's", async 
     primary.url,
     "-web.listen-address",
     address,
+    "-include-system-metrics",
   ]);
   const remarks = (input) => {
     const { status, stderr } = spawnSync("promtool", ["check", "metrics"], {
@@ -56,16 +73,14 @@ test("promtool parses the metrics, and their names are redis_exporter's", async 
 
   const scrape = (server) => until(() => text(`http://${address}/scrape?target=${server.url}`));
   const theirs = [];
-  for (const server of [primary, replica, sentinel]) theirs.push(await scrape(server));
+  for (const server of servers) theirs.push(await scrape(server));
   const known = new Map(theirs.flatMap((metrics) => [...shapes(metrics)]));
   const excused = theirs.flatMap(remarks);
-  // Debian's redis_exporter is older than this metric, and Russet has no build id.
-  known.set("redis_commands_latencies_usec", ["histogram"]);
-  known.set(
-    "redis_instance_info",
-    known.get("redis_instance_info").filter((it) => it !== "redis_build_id"),
-  );
-  for (const { site } of [primary, replica, sentinel]) {
+  for (const [type, names] of Object.entries(NEWER))
+    for (const name of names.split(/\s+/)) known.set(`redis_${name}`, [type]);
+  for (const name of ["memory_used_vm_total", "rdb_saves_total"])
+    excused.push(`redis_${name} non-counter metrics should not have "_total" suffix`);
+  for (const { site } of servers) {
     const ours = await text(`${site}/metrics`);
     assert.deepEqual(
       remarks(ours).filter((remark) => !excused.includes(remark)),

@@ -77,7 +77,8 @@ fn fields(out: &mut Exposition, info: &Info, kind: &str, list: &str, labels: Lab
 }
 
 fn identity(out: &mut Exposition, info: &Info) {
-    let labels = "maxmemory_policy os process_id redis_mode redis_version role run_id tcp_port";
+    let labels = "maxmemory_policy os process_id redis_build_id redis_mode redis_version role run_id \
+                  tcp_port";
     let labels: Vec<_> = labels.split(' ').map(|name| (name, text(info, name))).collect();
     out.gauge("redis_instance_info", "What the server is.").add(&labels, 1);
     out.gauge("redis_up", "1 whenever the server answers.").add(&[], 1);

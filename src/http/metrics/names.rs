@@ -3,7 +3,7 @@
 //! give has no metric.
 
 pub const GAUGES: &str = "
-    uptime_in_seconds process_id io_threads_active cluster_enabled cluster_connections
+    uptime_in_seconds process_id hz configured_hz io_threads_active cluster_enabled cluster_connections
 
     connected_clients blocked_clients tracking_clients clients_in_timeout_table
     pubsub_clients watching_clients total_watched_keys
