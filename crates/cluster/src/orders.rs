@@ -55,7 +55,8 @@ impl Node {
     async fn carry_out(&self, order: Order) -> Outcome {
         let node = self.view().me;
         // A new node has its keys' slots before it meets another, or is given any.
-        if self.view().topology.members.len() == 1 {
+        let is_alone = self.view().topology.members.keys().eq([&node]);
+        if is_alone && matches!(order, Order::Meet(_) | Order::AddSlots(_)) {
             _ = self.has_claimed.subscribe().wait_for(|&has_claimed| has_claimed).await;
         }
         match order {

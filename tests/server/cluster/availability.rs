@@ -1,6 +1,7 @@
 //! The failures through which a cluster serves on.
 
 use super::*;
+use crate::support::FaultyDisk;
 
 #[test]
 fn primaries_serve_on_when_all_replicas_die_though_those_voted_at_first() {
@@ -79,6 +80,21 @@ fn a_primary_that_runs_no_commands_is_replaced() {
         wait_until(|| nodes[1].is_primary());
         nodes[1].wait_for("GET b", "\"1\"");
     }
+}
+
+#[test]
+fn a_primary_whose_append_only_file_hangs_is_replaced() {
+    let (disk, args) = (FaultyDisk::new(), format!("{QUICK} --appendonly yes"));
+    let [preload, switches] = disk.environment().map(|(name, value)| format!("{name}={value}"));
+    let launcher = ["env", &preload, &switches, env!("CARGO_BIN_EXE_russet")];
+    let dir = tempfile::tempdir().unwrap();
+    let nodes = [Node::start_with(&launcher, node::free_address(), dir, &args), Node::start(&args)];
+    form(&nodes, 1);
+    let mut client = nodes[0].client();
+    client.check("SET b 1\nWAIT 1 0 -> 1");
+    disk.turn_on("hang");
+    client.send("SET c 1");
+    nodes[1].wait_for("INCR b", "2");
 }
 
 #[test]

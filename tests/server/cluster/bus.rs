@@ -83,3 +83,21 @@ fn anything_else_on_the_bus_is_closed_and_harms_nothing() {
     assert!(nodes[0].log().contains("it is a Redis or Valkey node"));
     nodes[0].check("SET b 1 -> OK");
 }
+
+/// The procedure in docs/cluster.md.
+#[test]
+fn replicas_follow_on_while_a_password_is_changed() {
+    let mut nodes = cluster(4, 2, &format!("{QUICK} --requirepass old --masterauth old"));
+    let mut count = 0;
+    for step in
+        ["ACL SETUSER default >new", "CONFIG SET masterauth new", "ACL SETUSER default <old"]
+    {
+        for at in 0..nodes.len() {
+            nodes[at].check(&format!("{step} -> OK\nCLIENT KILL TYPE master"));
+            nodes[at].login = Some("new".into());
+            count += 1;
+            nodes[0].check(&format!("INCR b -> {count}\nWAIT 1 0 -> 1"));
+        }
+    }
+    settle(&nodes);
+}

@@ -116,6 +116,17 @@ fn a_node_is_forgotten_reset_and_met_again() {
 }
 
 #[test]
+fn a_forgotten_node_can_be_reset_after_a_restart() {
+    let mut nodes = cluster(2, 1, PATIENT);
+    nodes[0].check(&format!("CLUSTER FORGET {} -> OK", nodes[1].id));
+    nodes[1].stop();
+    nodes[1].restart();
+    nodes[1].check("CLUSTER RESET -> OK");
+    nodes[1].meet(&nodes[0]);
+    settle(&nodes);
+}
+
+#[test]
 fn the_example_starts_six_nodes() {
     let address = node::free_address();
     let mut script =

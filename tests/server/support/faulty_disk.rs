@@ -27,10 +27,16 @@ impl FaultyDisk {
         self.data.path()
     }
 
+    /// The variables that give a program this disk's faults.
+    pub fn environment(&self) -> [(&'static str, String); 2] {
+        let switches = self.switches.path().to_str().unwrap();
+        [("LD_PRELOAD", format!("{switches}/disk.so")), ("DISK_FAULTS", switches.into())]
+    }
+
     /// Starts a server on this disk, and waits until it has loaded its data.
     pub fn start(&self, args: &str) -> Process {
-        let switches = self.switches.path().to_str().unwrap();
-        let env = [("LD_PRELOAD", &*format!("{switches}/disk.so")), ("DISK_FAULTS", switches)];
+        let env = self.environment();
+        let env = env.each_ref().map(|(name, value)| (*name, value.as_str()));
         let process = Process::start_loading_with(self.dir(), args, &env);
         wait_until(|| !process.client().call("PING").is_error());
         process

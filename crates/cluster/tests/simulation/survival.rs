@@ -104,6 +104,21 @@ fn every_shape_survives_what_redis_survives() {
     }
 }
 
+/// The shapes in docs/cluster.md that lose more primaries at once than Redis can.
+#[test]
+fn a_voting_replica_lets_half_of_the_primaries_fail() {
+    for seed in asked_for().map_or(0..4, |(seeds, _)| seeds) {
+        let (count, replicas) = [(1, 2), (2, 2), (4, 4), (6, 6)][seed as usize % 4];
+        let mut world = formed(seed, count, replicas);
+        let primaries = shards(&world, &[]).into_iter().map(|nodes| nodes[0]);
+        let failed = world.rng.choose_multiple(primaries, count.div_ceil(2));
+        failed.iter().for_each(|&at| world.crash(at));
+        world.run_within(NODE_TIMEOUT * 5, "every slot is served", |world| {
+            serves_every_slot(world, &failed)
+        });
+    }
+}
+
 #[test]
 fn a_primary_that_restarts_at_once_on_old_data_costs_no_write_that_a_replica_has() {
     for seed in asked_for().map_or(0..8, |(seeds, _)| seeds) {
