@@ -14,7 +14,6 @@ mod persistence {
     }
 }
 
-#[expect(dead_code, reason = "only files are read")]
 #[path = "../../src/text.rs"]
 mod text;
 
