@@ -13,7 +13,7 @@ use chrono::{DateTime, FixedOffset, Offset, Utc};
 use engine::config::{Config, LogLevel};
 use nix::syslog::{Facility, LogFlags, Severity, openlog, syslog};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::dynamic_filter_fn;
+use tracing_subscriber::filter::{dynamic_filter_fn, filter_fn};
 use tracing_subscriber::fmt::FormatFields;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::layer::{Context, Layer};
@@ -47,18 +47,20 @@ pub fn start(config: &Config) -> io::Result<()> {
         let ident = Box::leak(CString::new(config.syslog_ident.clone())?.into_boxed_c_str());
         openlog(Some(ident), LogFlags::LOG_PID, facility(config.syslog_facility))?;
     }
-    let wanted = dynamic_filter_fn(|event, _| {
-        // openraft tells of every step, and of a dead peer many times a second.
-        let is_own = !event.target().starts_with("openraft");
-        let level = if is_own { rank(event.level()).0 } else { LogLevel::Debug };
-        (is_own || *event.level() <= Level::INFO) && level as u8 >= THRESHOLD.load(Relaxed)
+    // openraft tells of every step, and of a dead peer many times a second. What no `loglevel` shows
+    // is ruled out once for each place in its code, and then costs nothing.
+    let is_own = |event: &tracing::Metadata| !event.target().starts_with("openraft");
+    let possible = filter_fn(move |it| is_own(it) || it.is_event() && *it.level() <= Level::INFO);
+    let wanted = dynamic_filter_fn(move |event, _| {
+        let level = if is_own(event) { rank(event.level()).0 } else { LogLevel::Debug };
+        level as u8 >= THRESHOLD.load(Relaxed)
     });
     LOG.get_or_init(|| Log {
         path,
         has_syslog: config.syslog_enabled,
         is_sentinel: config.is_sentinel(),
     });
-    tracing_subscriber::registry().with(ToLog.with_filter(wanted)).init();
+    tracing_subscriber::registry().with(ToLog.with_filter(wanted)).with(possible).init();
     Ok(())
 }
 

@@ -66,8 +66,8 @@ impl Paths {
                 DiskWrite::Replace(bytes) => {
                     replace(path, JOURNAL_MODE, &bytes).map(|file| journal = Some(file))
                 }
-                DiskWrite::Append(bytes, syncs) => {
-                    append(journal.as_ref().expect("the first write replaces it"), &bytes, syncs)
+                DiskWrite::Append(bytes) => {
+                    append(journal.as_ref().expect("the first write replaces it"), &bytes)
                 }
             };
             if let Err(error) = written {
@@ -120,9 +120,9 @@ fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
-fn append(mut file: &File, bytes: &[u8], syncs: bool) -> io::Result<()> {
+fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
-    if syncs { file.sync_data() } else { Ok(()) }
+    file.sync_data()
 }
 
 pub fn open(config: &Config, host: Arc<dyn Host>) -> Result<Arc<Node>, StartError> {

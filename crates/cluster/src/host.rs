@@ -15,8 +15,8 @@ use crate::view::View;
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 pub enum DiskWrite {
-    /// With `true`, the journal is then synced.
-    Append(Vec<u8>, bool),
+    /// To the journal, which is then synced.
+    Append(Vec<u8>),
     /// Atomically, and synced.
     Replace(Vec<u8>),
     /// Replaces `nodes.conf`, in the same way.

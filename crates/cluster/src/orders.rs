@@ -101,6 +101,8 @@ impl Node {
                 self.set_moving(slot, moving).await
             }
             Order::SetEpoch(epoch) => self.agree(Change::SetEpoch { node, epoch }).await,
+            // As in Redis, the node goes by the epochs that it knows.
+            Order::BumpEpoch if self.view().has_greatest_epoch() => Ok(()),
             Order::BumpEpoch => self.agree(Change::BumpEpoch { node }).await,
             Order::Replicate(primary) => self.agree(Change::Replicate { node, primary }).await,
             Order::Failover(Failover::Takeover) => self.take_over().await,

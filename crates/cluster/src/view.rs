@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::topology::{Health, Id, Member, Moving, Seat, Shard, Slots, Topology};
+use crate::topology::{Health, Id, Member, Moving, SLOTS, Seat, Shard, Slots, Topology};
 
 #[derive(Clone, Debug)]
 pub struct View {
@@ -82,6 +82,20 @@ impl View {
 
     pub fn is_voter(&self, member: &Member) -> bool {
         self.voters.iter().any(|voters| voters.contains(&member.seat))
+    }
+
+    pub(crate) fn has_greatest_epoch(&self) -> bool {
+        self.has_lease && self.shard().is_some_and(|it| self.topology.is_greatest_alone(it.epoch))
+    }
+
+    /// Whether other shards have got slots that nobody had, more such slots are left, and no member
+    /// has changed.
+    pub(crate) fn only_adds_others_slots_to(&self, old: &Self) -> bool {
+        self.index > old.index
+            && (old.topology.assigned().len() + 1..SLOTS.into())
+                .contains(&self.topology.assigned().len())
+            && self.shard() == old.shard()
+            && self.topology.members == old.topology.members
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {

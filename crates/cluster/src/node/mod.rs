@@ -25,6 +25,10 @@ use crate::view::View;
 /// The longest that a node takes to stop.
 const WIND_DOWN_TIME: Duration = Duration::from_secs(2);
 
+/// Tools cover slots one at a time, and adopting a view stops all commands for a moment. So a node
+/// that only looks on takes in what this much time brings at once.
+const COVERING_PAUSE: Duration = Duration::from_millis(20);
+
 pub struct Node {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) bus: Bus,
@@ -212,6 +216,9 @@ impl Node {
     async fn publish_views(&self) {
         loop {
             _ = timeout(self.pace(), self.changed.notified()).await;
+            if self.latest_view().is_some_and(|view| view.only_adds_others_slots_to(&self.view())) {
+                sleep(COVERING_PAUSE).await;
+            }
             let (group, old) = (self.current_group().await, self.view());
             let Some(mut view) = view_of(&group.store) else { continue };
             view.has_lease = group.lease(&view) > self.host.now();

@@ -173,7 +173,7 @@ mod tests {
     impl Disk for Memory {
         fn write(&self, write: DiskWrite) -> Pending<io::Result<()>> {
             match write {
-                DiskWrite::Append(bytes, _) => self.0.lock().extend(bytes),
+                DiskWrite::Append(bytes) => self.0.lock().extend(bytes),
                 DiskWrite::Replace(bytes) => *self.0.lock() = bytes,
                 DiskWrite::Conf(_) => unreachable!("Raft writes only the journal"),
             }
@@ -195,6 +195,7 @@ mod tests {
 
     impl Drop for Checked {
         fn drop(&mut self) {
+            drop(self.0.change_local(|_| ()));
             let read = Stored::decode(&self.1.0.lock()).unwrap();
             assert_eq!(read.encode(), self.0.read(|contents| contents.stored.encode()));
         }
@@ -226,10 +227,11 @@ mod tests {
         for _ in 0..3 {
             checked.0.save_committed(None).await.unwrap();
         }
-        let last = length(&checked);
         // The power may fail before this one's sync has returned.
         checked.0.save_vote(&Vote::new(3, 7)).await.unwrap();
-        (checked.1.0.lock().clone(), [second_vote, unsynced, last])
+        let bytes = checked.1.0.lock().clone();
+        let last = bytes[..bytes.len() - 1].iter().rposition(|&byte| byte == b'\n').unwrap() + 1;
+        (bytes, [second_vote, unsynced, last])
     }
 
     fn term(journal: &[u8]) -> Result<u64, Damage> {

@@ -29,8 +29,9 @@ pub(crate) struct Contents {
     /// How many records have been appended to the journal, and their size.
     records: usize,
     appended_bytes: usize,
-    /// How many bytes at the journal's end have been written without a sync.
-    unsynced_bytes: usize,
+    /// The lines that need no sync. They go to the disk with the next one that does, as a crash may
+    /// lose them anyway.
+    unsynced: Vec<u8>,
     /// The node has left the group, and the file is another store's.
     is_retired: bool,
 }
@@ -101,7 +102,7 @@ impl Store {
             dropped: Slots::default(),
             records,
             appended_bytes: 0,
-            unsynced_bytes: 0,
+            unsynced: Vec::new(),
             is_retired: false,
         };
         contents.review_membership();
@@ -112,24 +113,27 @@ impl Store {
         look(&self.contents.lock())
     }
 
-    /// The record takes effect at once. The result tells when it is written.
+    /// The record takes effect at once. With `syncs`, the result tells when it is on disk.
     pub(super) fn write(&self, record: Record, syncs: bool) -> Pending<io::Result<()>> {
         let mut contents = self.contents.lock();
         if contents.is_retired {
             return Box::pin(async { Err(io::Error::other("the node has left this group")) });
         }
-        let line = record.encode(contents.unsynced_bytes);
+        let line = record.encode(contents.unsynced.len());
         contents.stored.apply(record);
         contents.review_membership();
         contents.records += 1;
         contents.appended_bytes += line.len();
         if contents.records < MOST_RECORDS && contents.appended_bytes < MOST_BYTES {
-            contents.unsynced_bytes = if syncs { 0 } else { contents.unsynced_bytes + line.len() };
-            return self.disk.write(DiskWrite::Append(line, syncs));
+            contents.unsynced.extend(line);
+            return match syncs {
+                true => self.disk.write(DiskWrite::Append(std::mem::take(&mut contents.unsynced))),
+                false => Box::pin(async { Ok(()) }),
+            };
         }
         contents.records = 0;
         contents.appended_bytes = 0;
-        contents.unsynced_bytes = 0;
+        contents.unsynced.clear();
         self.disk.write(DiskWrite::Replace(contents.stored.encode()))
     }
 
@@ -145,7 +149,7 @@ impl Store {
         let writes = [
             self.write(Record::WritingConf(Arc::clone(&text)), true),
             self.disk.write(DiskWrite::Conf(text)),
-            self.write(Record::WroteConf, false),
+            self.write(Record::WroteConf, true),
         ];
         Box::pin(async { try_join_all(writes).await.map(drop) })
     }

@@ -181,9 +181,6 @@ impl Topology {
         match change {
             _ if self.dissolving.is_some() => false,
             Change::DropSlots(slots) => self.assigned().common(slots).is_empty(),
-            Change::BumpEpoch { node } => {
-                self.shard_of(*node).is_some_and(|shard| self.is_greatest_alone(shard.epoch))
-            }
             _ => false,
         }
     }
@@ -239,7 +236,7 @@ impl Topology {
         Ok(())
     }
 
-    fn is_greatest_alone(&self, epoch: u64) -> bool {
+    pub(crate) fn is_greatest_alone(&self, epoch: u64) -> bool {
         let sharing = self.shards.values().filter(|shard| shard.epoch == epoch).count();
         epoch > 0 && epoch >= self.epoch && sharing == 1
     }

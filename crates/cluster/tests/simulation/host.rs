@@ -17,6 +17,7 @@ pub struct Server {
     pub clock_rate: f64,
     pub journal: Option<Vec<u8>>,
     pub synced: usize,
+    pub disk_writes: u64,
     pub conf: Option<String>,
     pub writes: Vec<u64>,
     /// The replication id of the stream that its writes come from.
@@ -132,15 +133,23 @@ impl Disk for Machine {
         let mut servers = self.0.lock();
         let server = &mut servers.all[self.1];
         let journal = server.journal.get_or_insert_default();
+        // Writes happen in order, so only the last one can be torn, and only until it is confirmed.
+        server.synced = journal.len();
         match write {
-            DiskWrite::Append(bytes, syncs) => {
-                journal.extend(bytes);
-                server.synced = if syncs { journal.len() } else { server.synced };
-            }
+            DiskWrite::Append(bytes) => journal.extend(bytes),
             DiskWrite::Replace(bytes) => (server.synced, *journal) = (bytes.len(), bytes),
             DiskWrite::Conf(text) => server.conf = Some(text.to_string()),
         }
-        after(10, || Ok(()))
+        server.disk_writes += 1;
+        let (machine, count) = (self.clone(), server.disk_writes);
+        after(10, move || {
+            machine.with(|server| {
+                if server.disk_writes == count {
+                    server.synced = server.journal.as_ref().map_or(0, Vec::len);
+                }
+            });
+            Ok(())
+        })
     }
 }
 
