@@ -1,9 +1,10 @@
 //! `nodes.conf`: what people and scripts do with it, and moves from and to Redis.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use super::*;
-use crate::support::peer_program;
+use crate::support::{TestServer, peer_program};
 
 const RUSSET: &str = env!("CARGO_BIN_EXE_russet");
 
@@ -113,6 +114,48 @@ fn a_node_that_has_kept_only_that_file_gets_its_place_back() {
     }
     nodes[1].check(r#"GET c -> "1""#);
     assert_eq!(nodes[1].sees(&nodes[3])[3], nodes[0].id);
+}
+
+#[test]
+fn a_move_that_it_shows_goes_on_even_if_the_source_starts_late() {
+    let mut nodes = cluster(3, 3, &format!("{QUICK} --appendonly yes"));
+    nodes[0].check("SET b 1 -> OK");
+    nodes[1].check(&format!("CLUSTER SETSLOT 3300 IMPORTING {} -> OK", nodes[0].id));
+    nodes[0].check(&format!("CLUSTER SETSLOT 3300 MIGRATING {} -> OK", nodes[1].id));
+    let target = nodes[1].address;
+    nodes[0].check(&format!("MIGRATE {} {} b 0 60000 -> OK", target.ip(), target.port()));
+    for node in &mut nodes {
+        node.stop();
+        fs::remove_dir_all(node.path("nodes.conf.raft")).unwrap();
+    }
+    nodes[1..].iter_mut().for_each(Node::restart);
+    wait_until(|| nodes[1].fact("size") == "2");
+    nodes[0].restart();
+    settle(&nodes);
+    wait_until(|| nodes.iter().all(|node| node.log().contains("has taken the place")));
+    nodes[0].check(&format!("GET b -> -ASK 3300 {target}"));
+    nodes[1].check("ASKING\nGET b -> \"1\"");
+}
+
+#[test]
+fn one_that_redis_left_to_a_journal_of_version_1_counts_only_if_it_is_newer() {
+    let dir = crate::formats::copy_of("cluster");
+    let (path, day) = (dir.path().join("nodes.conf"), Duration::from_secs(86_400));
+    let text = format!("{} :0@0 myself,master - 0 0 0 connected 1\n", "a".repeat(40));
+    fs::write(&path, text).unwrap();
+    let date = |time| fs::File::open(&path).unwrap().set_modified(time).unwrap();
+    // With a source of the other family, it cannot dial the addresses in the journal.
+    let args = "--cluster-enabled yes --bind-source-addr ::1";
+    date(SystemTime::now() + day);
+    let usual = ["--dir", dir.path().to_str().unwrap(), "--save", ""];
+    let started = russet::Server::start_on_free_port(usual.into_iter().chain(args.split(' ')));
+    assert!(
+        started.err().unwrap().to_string().contains("nodes.conf: it is newer than the journal")
+    );
+    date(SystemTime::now() - day);
+    let server = TestServer::within(dir, args);
+    server.client().check(r#"CLUSTER MYID -> "3dcaf541f15b8888229eb2f0579f64904ed3b7fb""#);
+    wait_until(|| fs::read_to_string(&path).unwrap().contains("3dcaf541"));
 }
 
 /// Stops all, and starts `program` on their files.

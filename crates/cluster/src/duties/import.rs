@@ -64,7 +64,7 @@ impl Group {
         if !topology.has_slots(node) && !own.slots.is_empty() {
             self.claim_slots(listing, topology).await?;
         }
-        self.resume_moves(node, own).await
+        self.resume_moves(node, own, topology).await
     }
 
     async fn claim_slots(
@@ -97,9 +97,21 @@ impl Group {
         self.propose(Change::AddSlots { node, slots }).await
     }
 
-    async fn resume_moves(self: &Arc<Self>, node: Id, own: &Listed) -> Result<(), Refusal> {
+    async fn resume_moves(
+        self: &Arc<Self>,
+        node: Id,
+        own: &Listed,
+        topology: &Topology,
+    ) -> Result<(), Refusal> {
         for (&slot, &moving) in &own.moving {
             let (Moving::To(other) | Moving::From(other)) = moving;
+            // Without the mark, the keys that have come so far would be deleted once the slot's owner
+            // arrives.
+            let is_awaited =
+                !topology.members.contains_key(&other) && topology.owner(slot).is_none();
+            if is_awaited && matches!(moving, Moving::From(_)) {
+                return Err(Refusal::Outdated);
+            }
             match self.propose(Change::SetMoving { node, slot, moving: Some(moving) }).await {
                 Err(Refusal::NoQuorum) => return Err(Refusal::NoQuorum),
                 Err(_) => tracing::warn!("Slot {slot} is no longer moving to or from node {other}"),
