@@ -103,7 +103,7 @@ def fix(program: str) -> float:
         for node in nodes:
             node.client()("CLUSTER", "DELSLOTSRANGE", 0, UNCOVERED_SLOTS - 1)
         cli = Path(peer("redis")).with_name("redis-cli")
-        command = [cli, "--cluster", "fix", f"127.0.0.1:{nodes[0].port}"]
+        command = [str(cli), "--cluster", "fix", f"127.0.0.1:{nodes[0].port}"]
         began = time.monotonic()
         subprocess.run(command, input=b"yes\n", capture_output=True, check=True)
         seconds = time.monotonic() - began
