@@ -6,13 +6,26 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::bus::{Address, Publication, Stream};
-use crate::topology::{Id, Profile, Slots};
+use crate::topology::{Address, Id, Profile, Slots};
 use crate::view::View;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// A connection to another node.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
+
+/// A pub/sub message from another node.
+pub struct Publication {
+    pub is_sharded: bool,
+    pub channel: Bytes,
+    pub message: Bytes,
+}
 
 pub enum DiskWrite {
     /// To the journal, which is then synced.

@@ -2,12 +2,29 @@
 //!
 //! It has no sockets, files or keys of its own. A [`Host`] and a [`Disk`] give it those, in the
 //! program and in a simulation alike. It runs on a Tokio runtime with a single thread.
+//!
+//! Each module uses only those in the rows below its own.
+//!
+//! | module | job |
+//! |---|---|
+//! | `lifecycle`, `orders` | running a node from its start to its stop; what an operator asks of it |
+//! | `duties` | what a node does by itself, such as choosing voters and successors |
+//! | `node` | a node's state and its group's, leases, and answers to other nodes |
+//! | `raft` | the adapter to openraft |
+//! | `bus` | connections and messages between nodes |
+//! | `journal` | Raft's log and the node's own state, in memory and on disk |
+//! | `host`, `conf` | what a node needs of the server; the format of `nodes.conf` |
+//! | `view`, `offsets` | the cluster as one node sees it; each node's replication offset |
+//! | `topology` | members, shards and slots, and the changes to them |
+//! | `keys` | the keys by which members know each other |
 
 mod bus;
 mod conf;
 mod duties;
 mod host;
-mod lease;
+mod journal;
+mod keys;
+mod lifecycle;
 mod node;
 mod offsets;
 mod orders;
@@ -15,13 +32,18 @@ mod raft;
 mod topology;
 mod view;
 
+pub use bus::MAX_MESSAGE;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use bus::fuzzing::fuzz;
-pub use bus::{Address, MAX_MESSAGE, PublicKey, Publication, Stream};
-pub use conf::{Files, OpenError, node_line};
-pub use host::{Disk, DiskWrite, Host, Pending, Position, Progress, Secrets, Status};
-pub use node::Node;
+pub use conf::node_line;
+pub use host::{
+    Disk, DiskWrite, Host, Pending, Position, Progress, Publication, Secrets, Status, Stream,
+};
+pub use journal::Damage;
+pub use keys::PublicKey;
+pub use node::{Files, Node, OpenError};
 pub use orders::{Failover, Order};
-pub use raft::journal::Damage;
-pub use topology::{Health, Id, Member, Moving, Profile, Refusal, SLOTS, Shard, Slots, Topology};
+pub use topology::{
+    Address, Health, Id, Member, Moving, Profile, Refusal, SLOTS, Shard, Slots, Topology,
+};
 pub use view::View;

@@ -6,11 +6,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use crate::bus::Address;
 use crate::host::Pending;
+use crate::journal::{Local, Stored};
 use crate::node::{Group, Node};
-use crate::raft::journal::{Local, Stored};
-use crate::topology::{Change, Id, MAX_NODES, Moving, Refusal, Slots};
+use crate::topology::{Address, Change, Id, MAX_NODES, Moving, Refusal, Slots};
 use crate::view::View;
 
 /// After this long, the answer is CLUSTERDOWN.

@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use tokio::io::{BufReader, join, sink};
 
 use super::handshake::{Credentials, Greeting, accept};
-use super::{Address, Contact, Envelope, Key, Link, Publication, Request, Response, Seed};
-use crate::host::Secrets;
-use crate::raft::journal::{Local, Stored, checksum};
-use crate::topology::{Change, Id, Profile, Topology};
+use super::{Envelope, Link, Request, Response};
+use crate::host::{Publication, Secrets};
+use crate::journal::{Local, Stored, checksum};
+use crate::keys::{Key, Seed};
+use crate::topology::{Address, Change, Contact, Id, Profile, Topology};
 
 const NODES: [u8; 4] = *b"ABCD";
 

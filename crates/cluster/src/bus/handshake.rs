@@ -13,11 +13,10 @@ use sha2::Sha256;
 use tokio::io::AsyncReadExt;
 
 use super::Link;
-use super::directory::Contact;
-use super::keys::{Key, PublicKey};
 use super::messages::{encode, invalid, receive, send};
 use crate::host::Secrets;
-use crate::topology::Seat;
+use crate::keys::{Key, PublicKey};
+use crate::topology::{Contact, Seat};
 
 const MAGIC: &[u8; 8] = b"RUSSET01";
 /// How Redis's own bus starts each message.

@@ -6,11 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::directory::Contact;
+use super::calls::{Call, Reply};
 use crate::host::Status;
 use crate::offsets::{Offset, Offsets};
-use crate::raft;
-use crate::topology::{Change, Id, Refusal, Seat, Slots, Topology};
+use crate::topology::{Change, Contact, Id, Refusal, Seat, Slots, Topology};
 
 /// The longest message of a peer that has been let in.
 pub const MAX_MESSAGE: usize = 64 << 20;
@@ -25,7 +24,7 @@ pub(crate) enum Envelope {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    Raft(Box<raft::Call>),
+    Raft(Box<Call>),
     /// For the leader.
     Propose(Change),
     /// For any member, to take to the leader.
@@ -59,7 +58,7 @@ pub(crate) enum Response {
     No,
     /// A yes to a heartbeat that wants the offsets.
     Offsets(Offsets),
-    Raft(raft::Reply),
+    Raft(Reply),
     /// The entry's index, and what became of it.
     Applied(u64, Result<(), Refusal>),
     Status {

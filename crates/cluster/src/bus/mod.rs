@@ -1,10 +1,10 @@
 //! The connections between nodes. Each carries one request and its answer at a time.
 
+mod calls;
 mod directory;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod handshake;
-mod keys;
 mod messages;
 mod publish;
 
@@ -15,32 +15,26 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub use directory::Address;
-pub(crate) use directory::{Contact, Directory};
+pub(crate) use calls::{Appended, Call, Campaign, Reply, SnapshotHead};
+use directory::Directory;
 use handshake::{Credentials, Greeting};
-pub use keys::PublicKey;
-pub(crate) use keys::{Key, Seed};
 pub use messages::MAX_MESSAGE;
 pub(crate) use messages::{Envelope, Request, Response, Summary};
 use messages::{encode, receive, send};
 use parking_lot::Mutex;
-pub use publish::Publication;
 pub(crate) use publish::Publisher;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::io::BufReader;
 use tokio::time::{Instant, timeout};
 
-use crate::host::{Host, Pending};
-use crate::topology::{Id, Seat, Topology};
+use crate::host::{Host, Pending, Publication, Stream};
+use crate::keys::{Key, PublicKey};
+use crate::topology::{Address, Contact, Id, Seat, Topology};
 
 /// The most connections to one node. A request that finds them all in use fails.
 const MAX_LINKS: usize = 16;
 /// An incoming connection is closed after twice this time without a request.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const COMPLAINT_PAUSE: Duration = Duration::from_secs(10);
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
 type Link = BufReader<Box<dyn Stream>>;
 

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::messages::{invalid, read_frame};
 use super::{Bus, LONGEST_IDLE, Link, MAX_MESSAGE};
+use crate::host::Publication;
 use crate::topology::{Health, Seat};
 use crate::view::View;
 
@@ -20,12 +21,6 @@ use crate::view::View;
 const MAX_QUEUED: usize = 4 * MAX_MESSAGE;
 /// The kind, and the length of the channel.
 const HEAD: usize = 5;
-
-pub struct Publication {
-    pub is_sharded: bool,
-    pub channel: Bytes,
-    pub message: Bytes,
-}
 
 impl Publication {
     pub(super) async fn read(link: &mut Link) -> io::Result<Self> {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bus::Address;
-use crate::topology::{Id, MAX_NODES, Moving, Profile, SLOTS, Slots};
+use crate::topology::{Address, Id, MAX_NODES, Moving, Profile, SLOTS, Slots};
 
 /// Redis before 4.0 lists no bus port.
 const BUS_PORT_OFFSET: u16 = 10_000;
@@ -93,7 +92,7 @@ impl Listing {
     }
 
     /// The first thing other than an address that has changed since `written`.
-    pub(super) fn change_from(&self, written: &Self) -> Option<String> {
+    pub(crate) fn change_from(&self, written: &Self) -> Option<String> {
         if self.me != written.me {
             return Some("this node's id has changed".into());
         }

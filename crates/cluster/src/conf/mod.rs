@@ -5,17 +5,14 @@
 //! node compares the two when it starts.
 
 mod listing;
-mod opening;
 mod writing;
 
 use std::sync::Arc;
 
 pub(crate) use listing::{Endpoint, Listed, Listing};
-pub(crate) use opening::open;
-pub use opening::{Files, OpenError};
 use serde::{Deserialize, Serialize};
-pub(crate) use writing::Writing;
 pub use writing::node_line;
+pub(crate) use writing::text_of;
 
 /// What the journal knows of the file.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::bus::{Address, Envelope, Request, Response, Summary};
+use crate::bus::{Envelope, Request, Response, Summary};
+use crate::journal::{Local, Stored};
 use crate::node::Group;
-use crate::raft::journal::{Local, Stored};
-use crate::topology::{Change, Destination, Health, Id, Refusal, Seat, Topology};
+use crate::topology::{Address, Change, Destination, Health, Id, Refusal, Seat, Topology};
 use crate::view::View;
 
 /// How long a MEET is retried.

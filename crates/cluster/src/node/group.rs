@@ -9,10 +9,10 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use super::Node;
+use super::lease::Leases;
 use crate::bus::{Request, Response};
-use crate::lease::Leases;
-use crate::raft::journal::{Local, Stored};
-use crate::raft::{self, Raft, Store};
+use crate::journal::{Local, Store, Stored};
+use crate::raft::{self, Raft};
 use crate::topology::{Change, Id, Profile, Refusal, Seat, Topology};
 use crate::view::View;
 
@@ -28,50 +28,17 @@ pub(crate) struct Group {
     pub raft: Raft,
     pub leases: Mutex<Leases>,
     /// The state with which the node goes on elsewhere.
-    next: Mutex<Option<Stored>>,
-    leaving: Notify,
+    pub next: Mutex<Option<Stored>>,
+    pub leaving: Notify,
 }
 
 impl Group {
-    pub(super) async fn start(node: &Arc<Node>, store: Store) -> Result<Arc<Self>, String> {
+    pub(crate) async fn start(node: &Arc<Node>, store: Store) -> Result<Arc<Self>, String> {
         store.change_local(|_| ()).await.map_err(|error| error.to_string())?;
         let raft = raft::start(&store, &node.bus, node.host.profile().node_timeout).await?;
         let (id, seat) = store.read(|it| (it.stored.local.group, it.stored.local.seat));
         let (node, leases, next) = (Arc::clone(node), Mutex::default(), Mutex::default());
         Ok(Arc::new(Self { node, id, seat, store, raft, leases, next, leaving: Notify::new() }))
-    }
-
-    /// Does the node's duties until it leaves, or until Raft has failed.
-    pub(super) async fn run(self: &Arc<Self>) -> Result<Stored, String> {
-        let duties = async {
-            tokio::join!(
-                biased;
-                self.send_heartbeats(),
-                self.speak_for_node(),
-                self.keep_in_sync(),
-                self.hand_over(),
-                self.yield_if_stalled(),
-                self.keep_in_touch(),
-                self.import(),
-                self.claim_slots_of_keys(),
-                self.watch_members(),
-                self.seat_voters(),
-            )
-        };
-        let failed = async {
-            let mut metrics = self.raft.metrics();
-            while metrics.borrow_watched().running_state.is_ok() && metrics.changed().await.is_ok()
-            {
-            }
-            metrics.borrow_watched().running_state.clone()
-        };
-        tokio::select! {
-            biased;
-            () = self.leaving.notified() => {}
-            Err(fatal) = failed => return Err(fatal.to_string()),
-            _ = duties => {}
-        }
-        self.next.lock().clone().ok_or_else(|| "Raft has stopped".into())
     }
 
     /// Has the node go on with the state that `next` makes of its own, unless it is leaving already.

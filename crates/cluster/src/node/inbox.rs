@@ -6,10 +6,10 @@ use openraft::ReadPolicy;
 use tokio::time::timeout;
 
 use super::{Group, Node};
-use crate::bus::{Envelope, Request, Response, Summary};
+use crate::bus::{Call, Envelope, Request, Response, Summary};
 use crate::host::Pending;
-use crate::raft::journal::{Local, Stored};
-use crate::raft::{self, Call};
+use crate::journal::{Local, Stored};
+use crate::raft;
 use crate::topology::{Change, Id, Moving, Seat};
 
 impl Node {

@@ -1,29 +1,29 @@
-//! A node through the groups that it belongs to, one after another.
+//! A node and its part in a group: their state, their leases, and their answers to other nodes.
 
+mod conf_file;
 mod group;
 mod inbox;
+mod lease;
+mod opening;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use conf_file::Writing;
 pub(crate) use group::Group;
+pub use opening::{Files, OpenError};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::bus::{Bus, Contact, Key, Publisher, Stream};
-use crate::conf::{self, Files, OpenError, Writing};
-use crate::duties::MOST_VOTERS;
-use crate::host::{Disk, Host, Pending};
+use crate::bus::{Bus, Publisher};
+use crate::host::{Disk, Host, Pending, Stream};
+use crate::journal::{Damage, Local, Store, Stored};
+use crate::keys::Key;
 use crate::offsets::Offsets;
-use crate::raft::Store;
-use crate::raft::journal::{Damage, Local, Stored};
-use crate::topology::{Id, Profile, Slots, Topology};
+use crate::topology::{Contact, Id, Profile, Slots, Topology};
 use crate::view::View;
-
-/// The longest that a node takes to stop.
-const WIND_DOWN_TIME: Duration = Duration::from_secs(2);
 
 /// Tools cover slots one at a time, and adopting a view stops all commands for a moment. So a node
 /// that only looks on takes in what this much time brings at once.
@@ -42,9 +42,9 @@ pub struct Node {
     pub(crate) writing: Writing,
     /// It has looked, since it started, whether it has keys in slots that nobody has.
     pub(crate) has_claimed: watch::Sender<bool>,
-    store: Mutex<Store>,
-    disk: Arc<dyn Disk>,
-    publisher: Arc<Publisher>,
+    pub(crate) store: Mutex<Store>,
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) publisher: Arc<Publisher>,
 }
 
 impl Node {
@@ -54,7 +54,7 @@ impl Node {
         disk: Arc<dyn Disk>,
         files: &Files,
     ) -> Result<Arc<Self>, OpenError> {
-        let stored = conf::open(&*host, files)?;
+        let stored = opening::open(&*host, files)?;
         let bus = Bus::new(Arc::clone(&host), Key::new(stored.local.key));
         let changed = Arc::new(Notify::new());
         let store = Store::new(stored, Arc::clone(&disk), Arc::clone(&changed));
@@ -142,67 +142,6 @@ impl Node {
         self.bus.complain(&ip, &std::io::Error::new(std::io::ErrorKind::InvalidData, reason));
     }
 
-    /// Ends only if the journal cannot be written.
-    pub fn run(self: Arc<Self>) -> Pending<()> {
-        Box::pin(async move {
-            tokio::select! {
-                biased;
-                reason = self.take_part() => self.host.abort(reason),
-                () = self.publish_views() => {}
-                () = self.keep_conf() => {}
-                () = Arc::clone(&self.publisher).run(self.bus.clone()) => {}
-            }
-        })
-    }
-
-    /// Finishes what the node should not leave half done when it stops. [`Self::run`] must go on
-    /// meanwhile.
-    pub async fn wind_down(&self) {
-        let finished = async {
-            self.update_conf().await;
-            _ = self.store().sync().await;
-            while self.latest_view().is_some_and(|view| is_passing_seat_on(&view)) {
-                sleep(self.pace()).await;
-            }
-        };
-        _ = timeout(WIND_DOWN_TIME, finished).await;
-    }
-
-    /// Lets go of the host, once nothing runs any more.
-    pub fn close(&self) {
-        self.group.send_replace(None);
-    }
-
-    async fn take_part(self: &Arc<Self>) -> String {
-        loop {
-            let store = self.store();
-            let local = store.read(|contents| contents.stored.local.clone());
-            *self.bus.identity.lock() = (local.seat, local.boot);
-            for (seat, address) in local.contacts {
-                self.bus.directory.lock().learn(Contact { seat, boot: 0, address }, false);
-            }
-            let group = match Group::start(self, store.clone()).await {
-                Ok(group) => group,
-                Err(reason) => return reason,
-            };
-            self.group.send_replace(Some(Arc::clone(&group)));
-            self.changed.notify_one();
-            let next = group.run().await;
-            self.group.send_replace(None);
-            self.host.set_lease(Duration::ZERO);
-            _ = group.raft.shutdown().await;
-            let mut next = match next {
-                Ok(next) => next,
-                Err(reason) => return reason,
-            };
-            // The file may have been written since the node decided to leave.
-            next.local.conf = store.read(|contents| contents.stored.local.conf.clone());
-            store.retire();
-            *self.store.lock() =
-                Store::new(next, Arc::clone(&self.disk), Arc::clone(&self.changed));
-        }
-    }
-
     pub(crate) async fn current_group(&self) -> Arc<Group> {
         let mut groups = self.group.subscribe();
         loop {
@@ -213,7 +152,7 @@ impl Node {
         }
     }
 
-    async fn publish_views(&self) {
+    pub(crate) async fn publish_views(&self) {
         loop {
             _ = timeout(self.pace(), self.changed.notified()).await;
             if self.latest_view().is_some_and(|view| view.only_adds_others_slots_to(&self.view())) {
@@ -259,15 +198,6 @@ impl Node {
         let patience = self.host.profile().node_timeout / 4;
         patience.clamp(Duration::from_millis(250), Duration::from_secs(2))
     }
-}
-
-/// Whether this node still votes though its shard has just got another primary, which does not yet.
-fn is_passing_seat_on(view: &View) -> bool {
-    let Some((member, (_, primary))) = view.member().zip(view.upstream()) else { return false };
-    let is_seated = view.voters.iter().all(|voters| voters.contains(&primary.seat));
-    let shards = view.topology.shards.values().filter(|shard| !shard.slots.is_empty()).count();
-    let needs_seat = shards <= MOST_VOTERS && view.shard().is_some_and(|it| !it.slots.is_empty());
-    view.is_voter(member) && needs_seat && !is_seated
 }
 
 fn view_of(store: &Store) -> Option<View> {

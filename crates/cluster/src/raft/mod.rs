@@ -1,22 +1,20 @@
 //! The adapter to openraft: its types, its storage and its network.
 
-mod calls;
-pub mod journal;
+mod answers;
+mod conversions;
 mod network;
-mod records;
 mod storage;
-mod store;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use calls::{Call, Reply, answer};
+pub(crate) use answers::answer;
 use network::{Followers, Network};
 use openraft::type_config::alias::SnapshotOf;
 use openraft::{Config, SnapshotPolicy};
-pub(crate) use store::Store;
 
 use crate::bus::Bus;
+use crate::journal::Store;
 use crate::topology::{Change, Refusal, Seat, Topology};
 
 openraft::declare_raft_types!(

@@ -15,10 +15,9 @@ use openraft::type_config::alias::VoteOf;
 use openraft::{EmptyNode, RaftNetworkFactory};
 use parking_lot::Mutex;
 
-use super::calls::{Appended, Call, Reply, SnapshotHead};
-use super::records::{LeaderId, LogId};
 use super::{Raft, Snapshot, SnapshotData, Types};
-use crate::bus::{Bus, Request, Response};
+use crate::bus::{Appended, Bus, Call, Reply, Request, Response, SnapshotHead};
+use crate::journal::records::{LeaderId, LogId};
 use crate::topology::{Id, Seat};
 
 const RETRY: Duration = Duration::from_millis(100);

@@ -8,8 +8,8 @@ use openraft::storage::{EntryResponder, IOFlushed, RaftLogStorage, RaftStateMach
 use openraft::type_config::alias::{EntryOf, LogIdOf, SnapshotMetaOf, StoredMembershipOf, VoteOf};
 use openraft::{EntryPayload, LogState, RaftLogReader, RaftSnapshotBuilder};
 
-use super::journal::{Applied, Record};
-use super::{Snapshot, SnapshotData, Store, Types};
+use super::{Snapshot, SnapshotData, Types};
+use crate::journal::{Applied, Record, Store};
 use crate::topology::{Change, Slots};
 
 type Entry = EntryOf<Types>;
@@ -165,7 +165,7 @@ mod tests {
 
     use super::*;
     use crate::host::{Disk, DiskWrite, Pending};
-    use crate::raft::journal::{Damage, Local, Stored};
+    use crate::journal::{Damage, Local, Stored};
 
     #[derive(Default)]
     struct Memory(Mutex<Vec<u8>>);

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::change::Outcome;
-use super::{Change, Health, Id, MAX_NODES, Profile, Refusal, Seat, Slots, Topology, remember};
-use crate::bus::Address;
+use super::{
+    Address, Change, Health, Id, MAX_NODES, Profile, Refusal, Seat, Slots, Topology, remember,
+};
 
 /// The group that one joins.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

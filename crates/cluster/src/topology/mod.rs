@@ -1,5 +1,6 @@
 //! What Raft agrees on. Every node applies the same changes to it, in the same order.
 
+mod address;
 mod change;
 mod id;
 mod merge;
@@ -9,6 +10,8 @@ mod slots;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+pub use address::Address;
+pub(crate) use address::Contact;
 pub(crate) use change::Change;
 pub use change::Refusal;
 pub use id::Id;
@@ -16,7 +19,7 @@ pub(crate) use merge::Destination;
 use serde::{Deserialize, Serialize};
 pub use slots::{SLOTS, Slots};
 
-use crate::bus::PublicKey;
+use crate::keys::PublicKey;
 
 pub(crate) const MAX_NODES: usize = 1024;
 /// How many absorbed groups, and how many forgotten nodes, are remembered.

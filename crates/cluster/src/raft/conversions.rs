@@ -1,71 +1,13 @@
-//! Raft's values as the journal and the bus hold them.
-//!
-//! They are types of our own, and openraft is built without serde, so that no release of it can
-//! change a byte on disk or on the wire. The names of their fields are part of both formats.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Between openraft's values and those that the journal and the bus hold.
 
 use openraft::EntryPayload;
+use openraft::raft::VoteRequest;
 use openraft::type_config::alias::{EntryOf, LeaderIdOf, LogIdOf, StoredMembershipOf, VoteOf};
-use serde::{Deserialize, Serialize};
 
 use super::Types;
-use crate::topology::{Change, Seat};
-
-/// A term, and the node that has campaigned in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct LeaderId {
-    pub term: u64,
-    pub node_id: Seat,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Vote {
-    pub leader_id: LeaderId,
-    /// A majority has granted it.
-    pub committed: bool,
-}
-
-/// Names an entry of the log. A later leader's entries sort after an earlier one's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct LogId {
-    pub leader_id: LeaderId,
-    pub index: u64,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub log_id: LogId,
-    pub payload: Payload,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Payload {
-    /// A new leader's first entry.
-    Blank,
-    Normal(Change),
-    Membership(Seats),
-}
-
-/// The nodes that get the log, and those among them that vote.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Seats {
-    /// Two sets while the voters change.
-    #[serde(rename = "configs")]
-    pub voters: Vec<BTreeSet<Seat>>,
-    pub nodes: BTreeMap<Seat, Empty>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Empty {}
-
-/// The seats, with the entry that has set them.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Membership {
-    pub log_id: Option<LogId>,
-    #[serde(rename = "membership")]
-    pub seats: Seats,
-}
+use crate::bus::{Campaign, Reply};
+use crate::journal::records::{Empty, Entry, LeaderId, LogId, Membership, Payload, Seats, Vote};
+use crate::topology::Seat;
 
 type RaftSeats = openraft::Membership<Seat, openraft::EmptyNode>;
 
@@ -149,5 +91,35 @@ impl From<Entry> for EntryOf<Types> {
             Payload::Membership(seats) => EntryPayload::Membership(seats.into()),
         };
         Self { log_id: entry.log_id.into(), payload }
+    }
+}
+
+impl From<VoteRequest<Types>> for Campaign {
+    fn from(request: VoteRequest<Types>) -> Self {
+        Self {
+            vote: request.vote.into(),
+            last_log_id: request.last_log_id.map(Into::into),
+            asked_by: request.leadership_transfer_from.map(Into::into),
+        }
+    }
+}
+
+impl From<Campaign> for VoteRequest<Types> {
+    fn from(campaign: Campaign) -> Self {
+        Self {
+            vote: campaign.vote.into(),
+            last_log_id: campaign.last_log_id.map(Into::into),
+            leadership_transfer_from: campaign.asked_by.map(Into::into),
+        }
+    }
+}
+
+impl From<openraft::raft::VoteResponse<Types>> for Reply {
+    fn from(response: openraft::raft::VoteResponse<Types>) -> Self {
+        Self::Vote {
+            vote: response.vote.into(),
+            vote_granted: response.vote_granted,
+            last_log_id: response.last_log_id.map(Into::into),
+        }
     }
 }

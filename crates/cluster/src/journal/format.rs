@@ -14,9 +14,9 @@ use crc::{CRC_32_ISCSI, Crc};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Empty, Entry, LeaderId, LogId, Membership, Payload, Seats, Vote};
-use crate::bus::{Address, Contact, Seed};
 use crate::conf::{Correction, Remembered};
-use crate::topology::{Change, Id, Seat, Topology};
+use crate::keys::Seed;
+use crate::topology::{Address, Change, Contact, Id, Seat, Topology};
 
 const HEADER: &[u8] = b"russet-raft 2\n";
 const HEADER_1: &[u8] = b"russet-raft 1\n";

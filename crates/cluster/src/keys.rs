@@ -32,13 +32,13 @@ impl Key {
         PublicKey(self.0.verifying_key().to_bytes())
     }
 
-    pub(super) fn sign(&self, text: &[u8]) -> Vec<u8> {
+    pub(crate) fn sign(&self, text: &[u8]) -> Vec<u8> {
         self.0.sign(text).to_bytes().into()
     }
 }
 
 impl PublicKey {
-    pub(super) fn has_signed(&self, text: &[u8], signature: &[u8]) -> bool {
+    pub(crate) fn has_signed(&self, text: &[u8], signature: &[u8]) -> bool {
         match (VerifyingKey::from_bytes(&self.0), Signature::from_slice(signature)) {
             (Ok(key), Ok(signature)) => key.verify_strict(text, &signature).is_ok(),
             _ => false,

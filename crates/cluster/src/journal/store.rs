@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::journal::{Applied, Local, Record, Stored};
+use super::format::{Applied, Local, Record, Stored};
 use super::records::{Entry, Membership, Payload};
 use crate::host::{Disk, DiskWrite, Pending};
 use crate::topology::{Refusal, Seat, Slots};
@@ -25,7 +25,7 @@ pub(crate) struct Contents {
     /// Counts the changes of `logged`'s voters.
     pub voter_changes: u64,
     /// The slots that may have been unassigned at some point since the last view was made.
-    pub(super) dropped: Slots,
+    pub(crate) dropped: Slots,
     /// How many records have been appended to the journal, and their size.
     records: usize,
     appended_bytes: usize,
@@ -38,10 +38,10 @@ pub(crate) struct Contents {
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    pub(super) contents: Arc<Mutex<Contents>>,
+    pub(crate) contents: Arc<Mutex<Contents>>,
     disk: Arc<dyn Disk>,
     /// Told when the topology or the local state has changed.
-    pub(super) changed: Arc<Notify>,
+    pub(crate) changed: Arc<Notify>,
 }
 
 impl Applied {
@@ -49,7 +49,7 @@ impl Applied {
         self.last.map_or(0, |last| last.index)
     }
 
-    pub(super) fn apply(&mut self, entry: Entry) -> Result<(), Refusal> {
+    pub(crate) fn apply(&mut self, entry: Entry) -> Result<(), Refusal> {
         self.last = Some(entry.log_id);
         match (entry.payload, &mut self.topology) {
             (Payload::Normal(change), Some(topology)) => {
@@ -114,7 +114,7 @@ impl Store {
     }
 
     /// The record takes effect at once. With `syncs`, the result tells when it is on disk.
-    pub(super) fn write(&self, record: Record, syncs: bool) -> Pending<io::Result<()>> {
+    pub(crate) fn write(&self, record: Record, syncs: bool) -> Pending<io::Result<()>> {
         let mut contents = self.contents.lock();
         if contents.is_retired {
             return Box::pin(async { Err(io::Error::other("the node has left this group")) });

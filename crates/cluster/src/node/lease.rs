@@ -15,8 +15,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::timeout;
 
+use super::Group;
 use crate::bus::{Request, Response};
-use crate::node::Group;
 use crate::offsets::Offset;
 use crate::topology::{Id, Seat, Topology};
 use crate::view::View;

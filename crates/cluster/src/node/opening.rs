@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Correction, Listing, Remembered};
+use super::Node;
+use crate::conf::{Correction, Listing, Remembered};
 use crate::host::Host;
-use crate::node::Node;
-use crate::raft::journal::{Damage, Local, Stored};
+use crate::journal::{Damage, Local, Stored};
 
 /// What a node finds on disk.
 #[derive(Default)]
