@@ -28,8 +28,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 pub use worker::{Workers, leave_worker, step_aside};
 
+use crate::console;
 use crate::host::{Phase, Process};
-use crate::http;
 use crate::process::descriptors;
 
 const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
@@ -102,7 +102,7 @@ impl Network {
 
 async fn accept_tcp(listener: Socket, service: Service, workers: Arc<Workers>) -> io::Result<()> {
     let (listener, is_tls) = (TcpListener::from_std(listener.into())?, service == Service::Tls);
-    let http = (service == Service::Http).then(|| http::Site::new(&workers));
+    let http = (service == Service::Http).then(|| console::site(&workers));
     loop {
         match listener.accept().await {
             Ok((stream, _)) if descriptors::check_accepted(&stream).is_err() => {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 
-use crate::http::client::Steps;
+use crate::client::Steps;
 
 /// The last bound of a histogram, as a power of two of microseconds: some 17 seconds.
 const LAST_POWER: u32 = 24;

@@ -7,8 +7,8 @@ use redis::Value;
 use serde::Serialize;
 
 use super::Parameters;
-use crate::http::client::Client;
-use crate::http::failure::{Failure, Result};
+use crate::client::Client;
+use crate::failure::{Failure, Result};
 
 const PAGE_ROWS: u64 = 100;
 const PAGE_BYTES: usize = 64 * 1024;

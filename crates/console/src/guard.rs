@@ -11,7 +11,6 @@ use axum::response::{IntoResponse, Response};
 
 use super::Visitor;
 use super::failure::{Failure, Result};
-use crate::net::is_kept_out;
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -30,7 +29,9 @@ pub(super) async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match check(&visitor, request.uri().path(), request.headers()) {
+    let backend = &visitor.site.backend;
+    let (is_kept_out, names) = (backend.keeps_out(&visitor.remote), backend.host_names());
+    let mut response = match check(is_kept_out, &names, request.uri().path(), request.headers()) {
         Ok(()) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };
@@ -40,11 +41,10 @@ pub(super) async fn guard(
     response
 }
 
-fn check(visitor: &Visitor, path: &str, headers: &HeaderMap) -> Result<()> {
-    let engine = &visitor.site.workers.engine;
-    let is_ours = |host| is_own_host(host, &engine.config().http_hosts);
+fn check(is_kept_out: bool, host_names: &[String], path: &str, headers: &HeaderMap) -> Result<()> {
+    let is_ours = |host| is_own_host(host, host_names);
     let is_foreign = |site: &HeaderValue| site == "cross-site" || site == "same-site";
-    let reason = if is_kept_out(engine, visitor.origin.is_local) {
+    let reason = if is_kept_out {
         "Russet is in protected mode: it has no password, so it serves only its own machine. Set \
          'requirepass', or, if the network is trusted, 'protected-mode no'."
     // Load balancers' checks often name no host, which a browser always does.
@@ -68,16 +68,10 @@ fn is_own_host(header: &HeaderValue, names: &[String]) -> bool {
 }
 
 #[test]
-fn protected_mode_keeps_other_machines_out() {
-    use std::sync::Arc;
-
-    for (password, is_served) in [("", false), ("secret", true)] {
-        let dir = tempfile::tempdir().unwrap();
-        let args = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--requirepass", password];
-        let server = crate::Server::start_on_free_port(args).unwrap();
-        let (workers, _runtimes) = crate::net::Workers::start(server.engine()).unwrap();
-        let site = super::Site::new(&Arc::new(workers));
-        let stranger = Visitor { site, origin: engine::Origin::default() };
-        assert_eq!(check(&stranger, "/", &HeaderMap::new()).is_ok(), is_served);
+fn protected_mode_closes_every_route() {
+    for path in ["/", "/healthz", "/metrics", "/api/keys"] {
+        assert!(check(false, &[], path, &HeaderMap::new()).is_ok());
+        let refusal = check(true, &[], path, &HeaderMap::new());
+        assert!(matches!(refusal, Err(Failure(StatusCode::FORBIDDEN, _))));
     }
 }

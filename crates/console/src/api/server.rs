@@ -7,8 +7,8 @@ use analyzer::text::shown;
 use serde_json::{Value, json};
 
 use super::Parameters;
-use crate::http::client::Client;
-use crate::http::failure::Result;
+use crate::client::Client;
+use crate::failure::Result;
 
 /// INFO holds every stripe, so it is asked for no more than the page shows.
 const FIGURES: &str = "server clients memory stats replication commandstats keyspace";

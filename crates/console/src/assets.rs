@@ -8,7 +8,7 @@ use super::client::Client;
 use super::failure::{Failure, Result};
 
 macro_rules! files {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("assets/", $name)))),*] };
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../assets/", $name)))),*] };
 }
 
 const FILES: &[(&str, &str)] = files! {

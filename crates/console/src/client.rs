@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,13 +12,11 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use base64ct::{Base64, Encoding};
-use engine::{Engine, Origin};
 use redis::{Parser, Value};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Visitor;
 use super::failure::{Failure, Result};
-use crate::process::descriptors;
+use super::{Backend, Visitor};
 
 const MAX_REPLY_BYTES: u64 = 32 << 20;
 const REPLY_PATIENCE: Duration = Duration::from_secs(10);
@@ -28,7 +25,7 @@ const REPLY_PATIENCE: Duration = Duration::from_secs(10);
 pub type Steps = Vec<(u64, u64)>;
 
 pub struct Client {
-    pub engine: Arc<Engine>,
+    pub backend: Arc<dyn Backend>,
     pub user: Vec<u8>,
     id: u64,
     is_in_cluster: bool,
@@ -63,7 +60,7 @@ impl Link for Client {
     }
 
     fn may_see(&self, key: &[u8]) -> bool {
-        self.engine.lets_client_see(self.id, key)
+        self.backend.lets_client_see(self.id, key)
     }
 }
 
@@ -90,18 +87,13 @@ impl<S: Sync> FromRequestParts<S> for Client {
 }
 
 impl Client {
-    async fn connect(Visitor { site, origin }: &Visitor) -> std::io::Result<Self> {
+    async fn connect(Visitor { site, remote }: &Visitor) -> std::io::Result<Self> {
         let place = Arc::clone(&site.clients).acquire_owned().await;
-        let (socket, served) = UnixStream::pair()?;
-        descriptors::check_accepted(&socket)?;
-        descriptors::check_accepted(&served)?;
+        let socket = site.backend.connect(remote)?;
         socket.set_read_timeout(Some(REPLY_PATIENCE))?;
-        served.set_nonblocking(true)?;
-        let user = origin.certificate_user.as_deref().unwrap_or("default").into();
-        let origin = Origin { descriptor: served.as_raw_fd(), ..origin.clone() };
-        site.workers.deal(origin, served, tokio::net::UnixStream::from_std);
+        let user = remote.certificate_user.as_deref().unwrap_or("default").into();
         Ok(Self {
-            engine: Arc::clone(&site.workers.engine),
+            backend: Arc::clone(&site.backend),
             user,
             id: 0,
             is_in_cluster: false,

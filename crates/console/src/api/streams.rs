@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use analyzer::live::{self, Link, Scanner, USUAL_RATE, parsed};
 use analyzer::text::{meant, shown, start_of};
@@ -12,14 +12,13 @@ use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use engine::config::EventClasses;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::Parameters;
-use crate::http::Visitor;
-use crate::http::client::Client;
-use crate::http::failure::{Failure, Result};
+use crate::Visitor;
+use crate::client::Client;
+use crate::failure::{Failure, Result};
 
 const MAX_QUEUED: usize = 256;
 const MAX_EVENTS_A_SECOND: u32 = 100;
@@ -96,9 +95,7 @@ fn feed(client: &mut Client, asked: &Parameters, sender: &Sender) -> Result<()> 
     let setting =
         client.try_ask::<(String, String)>(&[b"CONFIG", b"GET", b"notify-keyspace-events"])?;
     // Each event may come on two channels. Those named by key can be granted for one prefix.
-    let classes = client.engine.config().notify_keyspace_events;
-    let is_by_key =
-        classes.contains(EventClasses::KEYSPACE) || !classes.contains(EventClasses::KEYEVENT);
+    let is_by_key = !client.backend.has_only_keyevent_channels();
     let (kind, rest) = if is_by_key { ("keyspace", &pattern[..]) } else { ("keyevent", &b"*"[..]) };
     let start = format!("__{kind}@{}__:", asked.db).into_bytes();
     client.ask::<redis::Value>(&[b"PSUBSCRIBE", &[&start, rest].concat()])?;
@@ -111,7 +108,7 @@ fn feed(client: &mut Client, asked: &Parameters, sender: &Sender) -> Result<()> 
             parsed(client.receive()?)?;
         let named = channel.get(start.len()..).unwrap_or_default();
         let (key, event) = if is_by_key { (named, &message[..]) } else { (&message[..], named) };
-        if !engine::glob::matches(&pattern, key) || !client.may_see(key) {
+        if !client.backend.matches(&pattern, key) || !client.may_see(key) {
             continue;
         }
         if second.elapsed().as_secs() > 0 {
@@ -119,7 +116,7 @@ fn feed(client: &mut Client, asked: &Parameters, sender: &Sender) -> Result<()> 
         }
         let pass_on = || {
             let [key, event] = [key, event].map(|it| shown(start_of(it, MAX_NAME_BYTES)));
-            let time = engine::unix_time().as_millis() as u64;
+            let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
             sender.try_send(json!({ "time": time, "key": key, "event": event, "skipped": skipped }))
         };
         if sent < MAX_EVENTS_A_SECOND && pass_on().is_ok() {

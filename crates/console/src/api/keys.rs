@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use super::{Parameters, value};
-use crate::http::client::Client;
-use crate::http::failure::{Failure, Result};
+use crate::client::Client;
+use crate::failure::{Failure, Result};
 
 /// A page ends with the batch that brings it to this many keys, or that passes this time.
 const PAGE_KEYS: usize = 100;
