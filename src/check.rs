@@ -7,21 +7,19 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use engine::config::Config;
-use engine::prelude::Context;
-use engine::{Engine, Policy};
+use config::Config;
 use indicatif::{ProgressBar, ProgressStyle};
+use keyspace::Policy;
 
-use crate::config::{self, Invocation};
-use crate::host::Process;
+use crate::host::assemble;
 use crate::net::Listeners;
-use crate::persistence::Persistence;
-use crate::persistence::aof::{self, manifest::Manifest};
-use crate::persistence::durable::sync_folder_of;
-use crate::persistence::load::{Loader, Tally};
+use crate::process::Process;
+use crate::settings::{self, Invocation};
 use crate::tls::Tls;
+use persistence::aof::{self, manifest::Manifest};
+use persistence::durable::sync_folder_of;
+use persistence::load::{Loader, Tally};
 
 const USAGE: &str = "usage: russet check [--fix] FILE [CONFIG] [--directive value ...], \
     where FILE is an RDB file, an AOF or an AOF's manifest";
@@ -45,14 +43,13 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<()> {
     let mut args = args.into_iter();
     let path = args.next().filter(|path| !path.as_encoded_bytes().starts_with(b"-"));
     let path = PathBuf::from(path.ok_or(USAGE)?);
-    let Invocation::Serve(settings) = config::load(args)? else { return Err(USAGE.into()) };
+    let Invocation::Serve(loaded) = settings::load(args)? else { return Err(USAGE.into()) };
 
     let tls = Tls::new(&Config::default())?;
-    let process = Process::new(None, Listeners::default(), tls);
-    let engine = Engine::new(settings.config, Arc::new(process))?;
-    let mut ctx = Context::background(&engine);
+    let (engine, parts) = assemble(loaded.config, Process::new(None, tls), Listeners::default())?;
+    let mut step = engine.background_step();
     for part in parts_of(&path).map_err(|error| format!("{}: {error}", path.display()))? {
-        let mut loader = Loader::new(Persistence::of(&engine), &mut ctx, 1);
+        let mut loader = Loader::new(&parts.persistence, &engine, &mut step, 1);
         let name = part.path.display();
         let report = check(&mut loader, &part, !fixes.is_empty() && part.is_reported)
             .map_err(|error| format!("{name}: {error}"))?;

@@ -5,30 +5,41 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use config::EventClasses;
 use console::{Accepted, Accepting, Backend, MAX_CONNECTIONS, Remote, Site};
-use engine::config::EventClasses;
-use engine::{Freshness, Origin};
+use engine::{Engine, Freshness, Origin};
 use tokio::net::TcpStream;
 
 use crate::cluster::Cluster;
-use crate::host::Process;
 use crate::net::{Workers, is_kept_out};
 use crate::process::descriptors;
 use crate::tls::{self, TlsStream};
 
 /// The HTTP service for one address.
-pub fn site(workers: &Arc<Workers>) -> Arc<Site> {
-    Site::new(Arc::<Workers>::clone(workers), descriptors::share(MAX_CONNECTIONS))
+pub fn site(workers: &Arc<Workers>, cluster: &Arc<Cluster>) -> Arc<Site> {
+    let backend = ServerBackend { workers: Arc::clone(workers), cluster: Arc::clone(cluster) };
+    Site::new(Arc::new(backend), descriptors::share(MAX_CONNECTIONS))
 }
 
-impl Backend for Workers {
+struct ServerBackend {
+    workers: Arc<Workers>,
+    cluster: Arc<Cluster>,
+}
+
+impl ServerBackend {
+    fn engine(&self) -> &Engine {
+        &self.workers.services.engine
+    }
+}
+
+impl Backend for ServerBackend {
     fn accept(&self, stream: TcpStream) -> Accepting<'_> {
         Box::pin(async {
-            let config = self.engine.config();
+            let config = self.engine().config();
             if !config.http_tls {
                 return Ok(Accepted { stream: Box::new(stream), certificate_user: None });
             }
-            let context = self.engine.host::<Process>().tls.server()?;
+            let context = self.workers.services.process.tls.server()?;
             let stream = TlsStream::accept(&context, stream).await?;
             let name = tls::common_name(stream.state());
             let certificate_user = name.filter(|_| config.tls_auth_clients_user == "CN");
@@ -49,27 +60,27 @@ impl Backend for Workers {
             certificate_user: remote.certificate_user.clone(),
             ..Origin::default()
         };
-        self.deal(origin, served, tokio::net::UnixStream::from_std);
+        self.workers.deal(origin, served, tokio::net::UnixStream::from_std);
         Ok(socket)
     }
 
     fn keeps_out(&self, remote: &Remote) -> bool {
-        is_kept_out(&self.engine, remote.is_local())
+        is_kept_out(self.engine(), remote.is_local())
     }
 
     fn host_names(&self) -> Vec<String> {
-        self.engine.config().http_hosts.clone()
+        self.engine().config().http_hosts.clone()
     }
 
     fn reason_not_ready(&self) -> Option<&'static str> {
-        let restrictions = self.engine.restrictions();
+        let restrictions = self.engine().restrictions();
         if restrictions.loading {
             Some("loading the data")
         } else if restrictions.replica == Some(Freshness::Stale) {
             Some("not in sync with its primary")
         } else if restrictions.busy.is_some() {
             Some("busy with a script")
-        } else if Cluster::of(&self.engine).is_down(&self.engine.config()) {
+        } else if self.cluster.is_down(&self.engine().config()) {
             Some("the cluster is down")
         } else {
             None
@@ -77,28 +88,38 @@ impl Backend for Workers {
     }
 
     fn lets_client_see(&self, client_id: u64, key: &[u8]) -> bool {
-        self.engine.lets_client_see(client_id, key)
+        self.engine().lets_client_see(client_id, key)
     }
 
     fn has_only_keyevent_channels(&self) -> bool {
-        let classes = self.engine.config().notify_keyspace_events;
+        let classes = self.engine().config().notify_keyspace_events;
         classes.contains(EventClasses::KEYEVENT) && !classes.contains(EventClasses::KEYSPACE)
     }
 
-    fn matches(&self, pattern: &[u8], key: &[u8]) -> bool {
-        engine::glob::matches(pattern, key)
+    fn preview_of(&self, type_name: &str) -> Option<store::Preview> {
+        let mut types = self.engine().keyspace.module_types.iter();
+        types.find(|it| it.name == type_name).map(|it| it.preview)
     }
 }
 
-#[test]
-fn protected_mode_keeps_other_machines_out() {
-    for (password, is_kept_out) in [("", true), ("secret", false)] {
-        let dir = tempfile::tempdir().unwrap();
-        let args = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--requirepass", password];
-        let server = crate::Server::start_on_free_port(args).unwrap();
-        let (workers, _runtimes) = Workers::start(server.engine()).unwrap();
-        let address = "192.0.2.1:1".parse().unwrap();
-        let stranger = Remote { address, local_address: address, certificate_user: None };
-        assert_eq!(workers.keeps_out(&stranger), is_kept_out);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn protected_mode_keeps_other_machines_out() {
+        for (password, is_kept_out) in [("", true), ("secret", false)] {
+            let dir = tempfile::tempdir().unwrap();
+            let args =
+                ["--dir", dir.path().to_str().unwrap(), "--save", "", "--requirepass", password];
+            let server = crate::Server::start_on_free_port(args).unwrap();
+            let (services, parts) = server.services();
+            let (workers, _runtimes) = Workers::start(services).unwrap();
+            let backend =
+                ServerBackend { workers: Arc::new(workers), cluster: Arc::clone(&parts.cluster) };
+            let address = "192.0.2.1:1".parse().unwrap();
+            let stranger = Remote { address, local_address: address, certificate_user: None };
+            assert_eq!(backend.keeps_out(&stranger), is_kept_out);
+        }
     }
 }

@@ -1,128 +1,99 @@
-//! What the program adds to the engine: its commands, and INFO's figures about the process.
+//! Puts the parts of a server together: their commands, their sections of INFO, and what the engine
+//! and replication ask of the program.
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
-use engine::config::{Config, ConfigError};
-use engine::info::{Fields, Section};
+use config::{Config, ConfigError};
 use engine::prelude::*;
-use engine::{Aux, Engine, Host, Origin};
-use tokio::sync::watch;
+use engine::{Engine, Host, Origin, Registry};
+use keyspace::Aux;
+use persistence::Persistence;
+use replication::{BlockingStream, Replication};
 
 use crate::cluster::{self, Cluster};
-use crate::persistence::{self, Persistence};
-use crate::process::{crash, descriptors, info, oom_score};
-use crate::replication::{self, Replication};
-use crate::tls::{Contexts, Tls};
-use crate::{config, logging, lolwut, migrate, net};
+use crate::migrate::{self, Migrator};
+use crate::net::{self, Listeners};
+use crate::process::{Process, crash, descriptors, info, oom_score};
+use crate::sentinel::{self, SentinelHandle};
+use crate::shutdown::{self, Shutdown};
+use crate::tls::Contexts;
+use crate::{logging, lolwut, settings};
 
-#[derive(Clone, PartialEq, Eq)]
-pub enum Phase {
-    Loading,
-    Serving,
-    /// With the reason, if the start has failed.
-    Stopping(Option<String>),
+/// The parts of a server around its engine. Each holds those that it needs, and none holds the engine.
+pub struct Parts {
+    pub process: Arc<Process>,
+    pub listeners: Arc<Listeners>,
+    pub persistence: Arc<Persistence>,
+    pub replication: Arc<Replication>,
+    pub cluster: Arc<Cluster>,
+    pub sentinel: Arc<SentinelHandle>,
+    pub shutdown: Arc<Shutdown>,
 }
 
-pub struct Process {
-    pub persistence: Persistence,
-    pub replication: Replication,
-    pub cluster: Cluster,
-    pub links: migrate::Links,
-    pub listeners: net::Listeners,
-    pub tls: Tls,
-    pub sentinel: crate::sentinel::Handle,
-    phase: watch::Sender<Phase>,
-    pub started: Instant,
-    pub run_id: String,
-    pub config_file: Option<PathBuf>,
+/// An engine with all its parts. No thread of theirs runs yet.
+pub fn assemble(
+    config: Config,
+    process: Process,
+    listeners: Listeners,
+) -> io::Result<(Arc<Engine>, Arc<Parts>)> {
+    let process = Arc::new(process);
+    let persistence = Arc::new(Persistence::default());
+    let host = Arc::new(ReplicationHost(Arc::clone(&process)));
+    let replication = Arc::new(Replication::new(Arc::clone(&persistence), host));
+    let parts = Arc::new(Parts {
+        listeners: Arc::new(listeners),
+        cluster: Arc::new(Cluster::new(&process, &persistence, &replication)),
+        sentinel: Arc::new(SentinelHandle::new(&process)),
+        shutdown: Arc::new(Shutdown::new(&process, &persistence, &replication)),
+        process,
+        persistence,
+        replication,
+    });
+    let registry = parts.registry(&config);
+    let engine = Engine::new(config, registry, Arc::clone(&parts) as Arc<dyn Host>)?;
+    let replication = Arc::clone(&parts.replication);
+    engine.keyspace.replication_log.listen(move || replication.wake_senders());
+    Ok((engine, parts))
 }
 
-impl Process {
-    pub fn new(config_file: Option<PathBuf>, listeners: net::Listeners, tls: Tls) -> Self {
-        Self {
-            persistence: Persistence::default(),
-            replication: Replication::default(),
-            cluster: Cluster::default(),
-            links: migrate::Links::default(),
-            listeners,
-            tls,
-            sentinel: Default::default(),
-            phase: watch::Sender::new(Phase::Loading),
-            started: Instant::now(),
-            run_id: replication::random_id(),
-            config_file,
+impl Parts {
+    fn registry(&self, config: &Config) -> Registry {
+        let mut registry = commands::registry(config);
+        let migrator = Arc::new(Migrator::new(&self.process));
+        if config.is_sentinel() {
+            sentinel::FAMILIES.iter().for_each(|family| registry.add_with(family, &self.sentinel));
+        } else {
+            registry.add_with(&persistence::commands::FAMILY, &self.persistence);
+            registry.add_with(&shutdown::FAMILY, &self.shutdown);
+            registry.add_with(&replication::commands::FAMILY, &self.replication);
+            registry.add_with(&replication::commands::WAITING, &self.replication);
+            registry.add_with(&cluster::FAMILY, &self.cluster);
+            registry.add_with(&migrate::FAMILY, &migrator);
+            registry
+                .add_with(&settings::rewrite::FAMILY, &Arc::new(self.process.config_file.clone()));
+            registry.add(&lolwut::FAMILY);
         }
-    }
+        registry.add(&settings::acl_file::FAMILY);
 
-    /// Moves on to a phase, unless the server is stopping.
-    pub fn enter(&self, next: Phase) {
-        self.phase.send_modify(|phase| {
-            if !matches!(phase, Phase::Stopping(_)) {
-                *phase = next;
-            }
+        registry.add_section_with("Server", &self.process, info::server);
+        registry.add_section("Memory", info::system_memory);
+        registry.add_section_with("Memory", &self.replication, Replication::write_memory_info);
+        registry.add_section_with("Persistence", &self.persistence, Persistence::write_info);
+        registry.add_section_with("Stats", &migrator, |migrator, _, fields| {
+            fields.add("migrate_cached_sockets", migrator.sweep());
+            fields.add("total_forks", 0).add("latest_fork_usec", 0);
         });
-    }
-
-    pub fn stop(&self) {
-        self.enter(Phase::Stopping(None));
-    }
-
-    pub fn is_loading(&self) -> bool {
-        *self.phase.borrow() == Phase::Loading
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        matches!(*self.phase.borrow(), Phase::Stopping(_))
-    }
-
-    pub async fn loaded(&self) -> Phase {
-        self.until(|phase| *phase != Phase::Loading).await
-    }
-
-    pub async fn stopping(&self) -> Phase {
-        self.until(|phase| matches!(phase, Phase::Stopping(_))).await
-    }
-
-    async fn until(&self, reached: fn(&Phase) -> bool) -> Phase {
-        self.phase
-            .subscribe()
-            .wait_for(reached)
-            .await
-            .map_or(Phase::Stopping(None), |phase| phase.clone())
+        registry.add_section_with("Replication", &self.replication, Replication::write_info);
+        registry.add_section("CPU", info::cpu);
+        registry.add_section("Cluster", cluster::section);
+        registry.add_section_with("Sentinel", &self.sentinel, SentinelHandle::write_info);
+        registry
     }
 }
 
-impl Host for Process {
-    fn families(&self, config: &Config) -> &'static [&'static Family] {
-        static FAMILIES: &[&Family] = &[
-            &persistence::commands::FAMILY,
-            &persistence::commands::WAITING,
-            &replication::commands::FAMILY,
-            &replication::commands::WAITING,
-            &cluster::FAMILY,
-            &migrate::FAMILY,
-            &config::rewrite::FAMILY,
-            &config::acl_file::FAMILY,
-            &lolwut::FAMILY,
-        ];
-        if config.is_sentinel() { crate::sentinel::FAMILIES } else { FAMILIES }
-    }
-
-    fn sections(&self) -> &'static [Section] {
-        &[
-            Section { title: "Server", write: info::server },
-            Section { title: "Memory", write: info::system_memory },
-            Section { title: "Memory", write: replication::info::memory },
-            Section { title: "Persistence", write: persistence::info::section },
-            Section { title: "Stats", write: stats },
-            Section { title: "Replication", write: replication::info::section },
-            Section { title: "CPU", write: info::cpu },
-            Section { title: "Cluster", write: cluster::section },
-            Section { title: "Sentinel", write: crate::sentinel::section },
-        ]
-    }
-
+impl Host for Parts {
     fn reconfigure(&self, engine: &Engine, old: &Config, new: &mut Config) -> Result {
         if new.dir != old.dir {
             let dir = old.dir.join(&new.dir).join(".").canonicalize();
@@ -149,7 +120,7 @@ impl Host for Process {
 
         // Nothing may fail from here on.
         if let Some(contexts) = contexts {
-            self.tls.replace(contexts);
+            self.process.tls.replace(contexts);
         }
         if let Some(sockets) = sockets {
             self.listeners.replace(sockets);
@@ -163,23 +134,11 @@ impl Host for Process {
     }
 
     fn debug(&self, ctx: &mut Context, args: Args) -> Result {
-        persistence::commands::debug(ctx, args)
-    }
-
-    fn step_aside(&self, work: &mut dyn FnMut()) {
-        net::step_aside(work);
-    }
-
-    fn leave_worker(&self) {
-        net::leave_worker();
+        persistence::commands::debug(&self.persistence, ctx, args)
     }
 
     fn has_hung_up(&self, origin: &Origin) -> bool {
         net::has_hung_up(origin.descriptor)
-    }
-
-    fn feed_grew(&self) {
-        self.replication.wake_senders();
     }
 
     fn broadcast(&self, is_sharded: bool, channel: &[u8], message: &[u8]) -> Result {
@@ -195,19 +154,39 @@ impl Host for Process {
     }
 
     fn resident_bytes(&self) -> Option<usize> {
-        memory_stats::memory_stats().map(|stats| stats.physical_mem)
+        info::resident_bytes()
     }
 
-    /// As in Redis, the flushed keys must not come back with a restart.
-    fn flushed_all(&self, ctx: &mut Context) {
-        if !ctx.config.save.is_empty() {
-            // The failure is logged, and refuses later writes.
-            _ = persistence::commands::save_now(ctx);
+    fn finish_flushall(&self, ctx: &mut Context) {
+        if ctx.config.save.is_empty() {
+            ctx.reply.ok()
+        } else {
+            self.persistence.save_after_flush(ctx)
         }
     }
 }
 
-fn stats(ctx: &Context, fields: &mut Fields) {
-    let links = ctx.engine.host::<Process>().links.sweep();
-    fields.add("migrate_cached_sockets", links).add("total_forks", 0).add("latest_fork_usec", 0);
+struct ReplicationHost(Arc<Process>);
+
+impl replication::Host for ReplicationHost {
+    fn dial(&self, host: &str, port: u16, config: &Config) -> io::Result<Box<dyn BlockingStream>> {
+        let tls = config.tls_replication.then_some(&self.0.tls);
+        net::dial_blocking(host, port, tls, config, Duration::from_secs(config.repl_timeout))
+    }
+
+    fn is_starting(&self) -> bool {
+        self.0.is_loading()
+    }
+
+    fn wait_until_started(&self) {
+        pollster::block_on(self.0.loaded());
+    }
+
+    fn note_role(&self, is_replica: bool) {
+        logging::set_replica(is_replica);
+    }
+
+    fn screened(&self, message: &str) -> String {
+        logging::screened(message)
+    }
 }

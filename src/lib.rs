@@ -11,22 +11,21 @@
 mod analyze;
 mod check;
 mod cluster;
-mod config;
 mod console;
 mod host;
 mod logging;
 mod lolwut;
 mod migrate;
 mod net;
-mod persistence;
 mod process;
 mod program;
-mod replication;
 mod sentinel;
 mod server;
-mod text;
+mod settings;
+mod shutdown;
 mod tls;
 
+pub use process::StartError;
 #[doc(hidden)]
 pub use program::main;
-pub use server::{Server, StartError};
+pub use server::Server;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
 use std::{fmt, process};
 
 use chrono::{DateTime, FixedOffset, Offset, Utc};
-use engine::config::{Config, LogLevel};
+use config::{Config, LogLevel};
 use nix::syslog::{Facility, LogFlags, Severity, openlog, syslog};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{dynamic_filter_fn, filter_fn};
@@ -140,13 +140,15 @@ impl<S: Subscriber> Layer<S> for ToLog {
         _ = log.format(&mut line, local_time(), mark, &message);
         line.push(b'\n');
         // The file is opened for each line, so that it can be rotated without a signal.
-        _ = match log.path.as_deref().map(open) {
-            Some(Ok(mut file)) => file.write_all(&line),
-            _ => io::stdout().write_all(&line),
-        };
-        if log.has_syslog {
-            _ = syslog(severity, &message);
-        }
+        keyspace::threads::step_aside(|| {
+            _ = match log.path.as_deref().map(open) {
+                Some(Ok(mut file)) => file.write_all(&line),
+                _ => io::stdout().write_all(&line),
+            };
+            if log.has_syslog {
+                _ = syslog(severity, &message);
+            }
+        });
     }
 }
 

@@ -1,30 +1,33 @@
 //! MIGRATE: moving keys to another server.
 //!
-//! The keys' stripes stay held until the other server has answered, so no client sees a key on
-//! both or on neither. Other keys, and the worker's other connections, carry on.
+//! The keys are marked until the other server has answered, so no client sees one on both servers or
+//! on neither. No stripe is held meanwhile, and only those who need these very keys wait.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::Engine;
+use config::Config;
 use engine::prelude::*;
+use keyspace::threads::step_aside;
 use parking_lot::Mutex;
 use rdb::Encoder;
-use resp::Reply;
+use replication::BlockingStream;
+use resp::{Reply, Value};
 
-use crate::host::Process;
-use crate::net::{BlockingStream, dial_blocking, step_aside};
+use crate::net::dial_blocking;
+use crate::process::Process;
 
 const MAX_KEPT_CONNECTIONS: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(10);
-const MAX_REPLY_LINE: u64 = 64 * 1024;
 const KEY_FLAGS: u32 = RW | ACCESS | DELETE;
 
-pub static FAMILY: Family = Family {
+pub static FAMILY: Family<Migrator> = Family {
     group: "generic",
     category: acl::KEYSPACE,
-    commands: &[Command::new("migrate", -6, WRITE, migrate)
+    commands: &[Command::with_state("migrate", -6, WRITE, migrate)
+        .traits(Traits::MIGRATES)
         .keys(Keys::at(3, KEY_FLAGS))
         .secrets(is_credential)
         .keys(Keys::after("KEYS", -2, KEY_FLAGS | INCOMPLETE).through(-1))
@@ -44,18 +47,25 @@ pub static FAMILY: Family = Family {
         )],
 };
 
-type Link = BufReader<Box<dyn BlockingStream>>;
+type Link = Box<dyn BlockingStream>;
 /// A host, a port, and whether to use TLS.
 type Target = (String, u16, bool);
 
-/// Connections from recent calls, as resharding makes many in a row.
-#[derive(Default)]
-pub struct Links(Mutex<HashMap<Target, (Link, Instant)>>);
+/// What MIGRATE keeps between calls.
+pub struct Migrator {
+    process: Arc<Process>,
+    /// Connections from recent calls, as resharding makes many in a row.
+    links: Mutex<HashMap<Target, (Link, Instant)>>,
+}
 
-impl Links {
-    /// How many there are, once those that have been idle too long are closed.
+impl Migrator {
+    pub fn new(process: &Arc<Process>) -> Self {
+        Self { process: Arc::clone(process), links: Mutex::default() }
+    }
+
+    /// How many connections it keeps, once those that have been idle too long are closed.
     pub fn sweep(&self) -> usize {
-        let mut links = self.0.lock();
+        let mut links = self.links.lock();
         links.retain(|_, (_, used)| used.elapsed() < KEPT_FOR);
         links.len()
     }
@@ -98,19 +108,19 @@ impl<'a> Request<'a> {
     }
 }
 
-fn migrate(ctx: &mut Context, args: Args) -> Result {
+fn migrate(migrator: &Arc<Migrator>, ctx: &mut Context, args: Args) -> Result {
     let request = Request::parse(&args)?;
     let timeout = Duration::from_millis(
         u64::try_from(args.integer(5)?).ok().filter(|&it| it > 0).unwrap_or(1000),
     );
     args.integer(4)?;
-    let (mut commands, mut keys, now) = (Reply::unlimited(), Vec::new(), ctx.db.now());
+    let (mut commands, mut keys, now) = (Reply::unlimited(), Vec::new(), ctx.step.now());
     if !request.login.is_empty() {
         commands.bulks([&[&b"AUTH"[..]], request.login].concat());
     }
     commands.bulks([b"SELECT", args[4]]);
     for key in args.keys(request.keys.clone()) {
-        let Some(entry) = ctx.db.find(key)? else { continue };
+        let Some(entry) = ctx.step.find(key)? else { continue };
         let ttl = entry.deadline().map_or(0, |deadline| now.until(deadline).max(1)).to_string();
         let payload = Encoder::new(ctx.config.rdbcompression).dump(entry);
         let restore = if ctx.config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
@@ -129,9 +139,12 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
         integer(args[2]).ok().and_then(|it| it.try_into().ok()).unwrap_or(0),
         ctx.config.tls_cluster,
     );
-    let (engine, mut answers) = (&*ctx.engine, Vec::new());
+    // A transaction or a script must stay one step, and so keeps its stripes.
+    let migration = if ctx.can_block() { ctx.step.start_migration(&keys) } else { None };
+    let mut answers = Vec::new();
     let exchanged = step_aside(|| {
-        exchange(engine, target, timeout, commands.buffer(), opening + keys.len(), &mut answers)
+        let count = opening + keys.len();
+        exchange(migrator, ctx.config, target, timeout, commands.buffer(), count, &mut answers)
     });
 
     // After a refused SELECT, the keys have gone to the wrong database, and so stay here too.
@@ -139,11 +152,18 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
         answers.get(opening + index).is_some_and(|it| it.is_ok())
             && answers[..opening].iter().all(|it| it.is_ok())
     };
-    for (_, key) in
-        keys.into_iter().enumerate().filter(|(index, _)| !request.copies && arrived(*index))
-    {
-        ctx.db.quiet_slot(key)?.delete();
-        ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
+    let has_moved = |index: &usize| !request.copies && arrived(*index);
+    let moved: Vec<_> = (0..keys.len()).filter(has_moved).map(|index| keys[index]).collect();
+    if let Some(migration) = migration {
+        step_aside(|| ctx.step.end_migration(&migration, &moved));
+        if !moved.is_empty() {
+            ctx.note_write();
+        }
+    } else {
+        for key in moved {
+            ctx.step.quiet_key_mut(key)?.delete();
+            ctx.log.instead(|log| _ = log.word("DEL").word(key.name));
+        }
     }
     if let Some(refusal) = answers.into_iter().find_map(std::result::Result::err) {
         return Err(Error::message(format!("Target instance replied with error: {refusal}")));
@@ -155,47 +175,58 @@ fn migrate(ctx: &mut Context, args: Args) -> Result {
 
 /// Sends the commands and reads their answers, or says at which stage that failed.
 fn exchange(
-    engine: &Engine,
+    migrator: &Migrator,
+    config: &Config,
     target: Target,
     timeout: Duration,
     commands: &[u8],
     count: usize,
     answers: &mut Vec<std::result::Result<(), String>>,
 ) -> std::result::Result<(), &'static str> {
-    let links = &engine.host::<Process>().links;
-    links.sweep();
-    let kept = links.0.lock().remove(&target).map(|(link, _)| link).filter(is_open);
+    migrator.sweep();
+    let kept = migrator.links.lock().remove(&target).map(|(link, _)| link).filter(is_open);
+    let tls = target.2.then_some(&migrator.process.tls);
     let mut link = kept
-        .map_or_else(
-            || dial_blocking(&target.0, target.1, target.2, engine, timeout).map(Link::new),
-            Ok,
-        )
+        .map_or_else(|| dial_blocking(&target.0, target.1, tls, config, timeout), Ok)
         .map_err(|_| "connecting to the client")?;
-    let socket = link.get_ref().socket();
+    let socket = link.socket();
     let limited = socket
         .set_read_timeout(Some(timeout))
         .and_then(|()| socket.set_write_timeout(Some(timeout)));
-    let stream = link.get_mut();
-    let written = limited.and_then(|()| stream.write_all(commands)).and_then(|()| stream.flush());
+    let written = limited.and_then(|()| link.write_all(commands)).and_then(|()| link.flush());
     written.map_err(|_| "writing to target instance")?;
-    for _ in 0..count {
-        let mut line = Vec::new();
-        _ = link.by_ref().take(MAX_REPLY_LINE).read_until(b'\n', &mut line);
-        answers.push(match line.strip_suffix(b"\r\n") {
-            Some([b'+', ..]) => Ok(()),
-            Some([b'-', error @ ..]) => Err(String::from_utf8_lossy(error).into_owned()),
-            _ => return Err("reading to target instance"),
-        });
-    }
-    if answers.iter().all(|answer| answer.is_ok()) && links.sweep() < MAX_KEPT_CONNECTIONS {
-        links.0.lock().insert(target, (link, Instant::now()));
+    read_answers(&mut link, count, answers).ok_or("reading to target instance")?;
+    if answers.iter().all(|answer| answer.is_ok()) && migrator.sweep() < MAX_KEPT_CONNECTIONS {
+        migrator.links.lock().insert(target, (link, Instant::now()));
     }
     Ok(())
 }
 
+/// Reads until there are `count` answers, or the link fails.
+fn read_answers(
+    link: &mut Link,
+    count: usize,
+    answers: &mut Vec<std::result::Result<(), String>>,
+) -> Option<()> {
+    let (mut input, mut buffer) = (Vec::new(), [0; 4096]);
+    while answers.len() < count {
+        let size = link.read(&mut buffer).ok().filter(|&size| size > 0)?;
+        input.extend_from_slice(&buffer[..size]);
+        while let Some((value, used)) = resp::decode(&input).ok()? {
+            input.drain(..used);
+            answers.push(match value {
+                Value::Text(_) => Ok(()),
+                Value::Error(error) => Err(error),
+                _ => return None,
+            });
+        }
+    }
+    Some(())
+}
+
 /// Whether the other side has neither closed a kept connection nor said anything on it.
 fn is_open(link: &Link) -> bool {
-    let socket = link.get_ref().socket();
+    let socket = link.socket();
     let is_quiet =
         || socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
     socket.set_nonblocking(true).is_ok() && is_quiet() && socket.set_nonblocking(false).is_ok()

@@ -7,14 +7,15 @@ use std::path::PathBuf;
 use std::process::{self, ExitCode};
 use std::{env, fs};
 
-use engine::config::Config;
+use config::Config;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::config::{self, Invocation, Loaded};
-use crate::host::Phase;
+use crate::net::Ports;
+use crate::process::Phase;
 use crate::process::daemon::{self, Parent};
 use crate::process::{crash, descriptors, info, oom_score, supervisor, title};
-use crate::server::{Ports, Server};
+use crate::server::Server;
+use crate::settings::{self, Invocation, Loaded};
 use crate::{analyze, check, logging};
 
 pub fn main() -> ExitCode {
@@ -44,7 +45,7 @@ fn run() -> Result<(), Box<dyn Error>> {
         println!("{}", info::version_as_redis());
         return Ok(());
     }
-    let mut loaded = match config::load(with_mode(name, args))? {
+    let mut loaded = match settings::load(with_mode(name, args))? {
         Invocation::Serve(loaded) => loaded,
         Invocation::Print(text) => {
             println!("{text}");

@@ -1,52 +1,21 @@
 //! Starting and stopping a server with all its threads.
 
 use std::ffi::OsString;
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::{fmt, io};
 
-use engine::config::Config;
-use engine::prelude::Context;
-use engine::{Engine, Timer};
+use config::Config;
+use engine::{Cron, Engine};
 
-use crate::config::{self, Invocation, Loaded};
-use crate::host::{Phase, Process};
-use crate::net::{Listeners, Network};
-use crate::persistence::Persistence;
-use crate::process::crash;
-use crate::replication::Replication;
+use crate::console;
+use crate::host::{Parts, assemble};
+use crate::net::{Listeners, Network, Ports, Services};
+use crate::process::{Phase, Process, StartError, crash};
+use crate::settings::{self, Invocation, Loaded};
+use crate::shutdown::Manner;
 use crate::tls::Tls;
-
-/// Why a server did not start, in one line.
-#[derive(Debug)]
-pub struct StartError(String);
-
-impl StartError {
-    pub(crate) fn new(reason: impl fmt::Display) -> Self {
-        Self(reason.to_string())
-    }
-}
-
-impl fmt::Display for StartError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for StartError {}
-
-impl From<io::Error> for StartError {
-    fn from(error: io::Error) -> Self {
-        Self::new(error)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Ports {
-    Configured,
-    AnyFree,
-}
 
 /// A running server. Dropping it stops it.
 ///
@@ -57,6 +26,7 @@ pub(crate) enum Ports {
 /// first server started. A panic hook that is set later must call the one that it replaces.
 pub struct Server {
     engine: Arc<Engine>,
+    parts: Arc<Parts>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -76,7 +46,7 @@ impl Server {
 
     /// The first address on which it listens for plain TCP.
     pub fn address(&self) -> Option<SocketAddr> {
-        self.process().listeners.address()
+        self.parts.listeners.address()
     }
 
     /// Does as `SHUTDOWN FORCE` does, and returns once the server's threads have ended.
@@ -93,31 +63,41 @@ impl Server {
         notices.iter().for_each(|notice| tracing::info!("{notice}"));
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         if let Some(file) = &file {
-            config::rewrite::remove_leftovers_of(file);
+            settings::rewrite::remove_leftovers_of(file);
         }
         let tls = Tls::new(&config).map_err(StartError::new)?;
         let listeners = Listeners::bind(&mut config, ports)?;
         let bus = crate::cluster::listen(&mut config, ports)?;
-        let engine = Engine::new(config, Arc::new(Process::new(file, listeners, tls)))?;
-        config::acl_file::load_at_start(&engine).map_err(StartError)?;
+        let (engine, parts) = assemble(config, Process::new(file, tls), listeners)?;
+        settings::acl_file::load_at_start(&engine).map_err(StartError::new)?;
         engine.restrict(|restrictions| restrictions.loading = true);
-        Persistence::of(&engine).configure(&engine, &engine.config());
-        let network = Network::new(&engine)?;
+        parts.persistence.configure(&engine, &engine.config());
+        let network = Network::new(services(&engine, &parts), Arc::clone(&parts.listeners))?;
         let workers = network.worker_handles();
-        let mut server = Self { engine, threads: Vec::new() };
-        server.spawn("timer", Timer::run)?;
-        server.spawn("accept", move |_| network.serve())?;
+        let mut server = Self { engine, parts, threads: Vec::new() };
+        server.spawn("cron", |engine, _| Cron::run(engine))?;
+        server.spawn("accept", move |_, parts| {
+            let cluster = Arc::clone(&parts.cluster);
+            network.serve(move |workers| {
+                let site = console::site(workers, &cluster);
+                Box::new(move |stream| _ = site.welcome(stream))
+            });
+        })?;
         if server.engine.config().is_sentinel() {
-            server.spawn("sentinel", crate::sentinel::start(&server.engine)?)?;
+            let work = crate::sentinel::start(&server.parts.sentinel, &server.engine)?;
+            server.spawn("sentinel", |engine, _| work(engine))?;
             return Ok(server);
         }
-        server.spawn("aof-write", |engine| Persistence::of(engine).aof.run_writer(engine))?;
-        server.spawn("aof-sync", |engine| Persistence::of(engine).aof.run_syncer(engine))?;
+        server.spawn("aof-write", |engine, parts| parts.persistence.aof.run_writer(engine))?;
+        server.spawn("aof-sync", |engine, parts| {
+            parts.persistence.run_syncer(engine, &*parts.replication)
+        })?;
         if let Some(bus) = bus {
-            server.spawn("cluster", crate::cluster::start(&server.engine, bus, workers)?)?;
+            let work = crate::cluster::start(&server.parts.cluster, &server.engine, bus, workers)?;
+            server.spawn("cluster", |_, _| work())?;
         }
-        Replication::of(&server.engine).start(&server.engine)?;
-        server.spawn("replication", |engine| Replication::of(engine).run_keeper(engine))?;
+        server.parts.replication.start(&server.engine)?;
+        server.spawn("replication", |engine, parts| parts.replication.run_cron(engine))?;
         server.spawn("snapshots", load_and_run_jobs)?;
         Ok(server)
     }
@@ -132,48 +112,37 @@ impl Server {
         &self.engine
     }
 
+    #[cfg(test)]
+    pub(crate) fn services(&self) -> (Services, &Parts) {
+        (services(&self.engine, &self.parts), &self.parts)
+    }
+
     pub(crate) fn process(&self) -> &Process {
-        self.engine.host()
+        &self.parts.process
     }
 
-    /// Does as SHUTDOWN does, and says whether the server is then stopping.
-    pub(crate) fn shut_down(&self, save: Option<bool>, force: bool, now: bool) -> bool {
-        if self.engine.check_not_busy().is_err() {
-            let aborts = force || !save.unwrap_or(!self.engine.config().save.is_empty());
-            if aborts {
-                self.process().persistence.abort(&self.engine);
-            }
-            return aborts;
-        }
-        let (process, ctx) = (self.process(), &mut Context::background(&self.engine));
-        let stop = |ctx: &mut Context| process.persistence.shut_down(ctx, save, force);
-        if now { stop(ctx) } else { process.replication.before_stopping(ctx, stop) }
-    }
-
-    /// As [`Self::shut_down`], with the options that a setting names.
+    /// Does as SHUTDOWN does with the options that a setting names, and says whether the server is
+    /// then stopping.
     pub(crate) fn shut_down_as(&self, options: fn(&Config) -> &[&'static str]) -> bool {
         let config = self.engine.config();
         let has = |option| options(&config).contains(&option);
-        self.shut_down(
-            has("save").then_some(true).or(has("nosave").then_some(false)),
-            has("force"),
-            has("now"),
-        )
+        let save = has("save").then_some(true).or(has("nosave").then_some(false));
+        self.parts.shutdown.run(&self.engine, Manner { save, force: has("force"), now: has("now") })
     }
 
     fn spawn(
         &mut self,
         name: &str,
-        work: impl FnOnce(&Arc<Engine>) + Send + 'static,
+        work: impl FnOnce(&Arc<Engine>, &Parts) + Send + 'static,
     ) -> io::Result<()> {
-        let engine = Arc::clone(&self.engine);
-        self.threads.push(engine::threads::spawn(name, move || work(&engine))?);
+        let (engine, parts) = (Arc::clone(&self.engine), Arc::clone(&self.parts));
+        self.threads.push(keyspace::threads::spawn(name, move || work(&engine, &parts))?);
         Ok(())
     }
 
     fn once_loaded(self) -> Result<Self, StartError> {
         match pollster::block_on(self.process().loaded()) {
-            Phase::Stopping(Some(reason)) => Err(StartError(reason)),
+            Phase::Stopping(Some(reason)) => Err(StartError::new(reason)),
             _ => Ok(self),
         }
     }
@@ -182,35 +151,45 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if !self.process().is_stopping() {
-            self.shut_down(None, true, false);
+            self.parts.shutdown.run(&self.engine, Manner { force: true, ..Manner::default() });
         }
         self.process().stop();
-        self.process().replication.stop();
-        self.process().persistence.stop();
+        self.parts.replication.stop();
+        self.parts.persistence.stop();
         while let Some(thread) = self.threads.pop() {
-            // The timer is first in and last out, as those who wait for stripes rely on it.
+            // The cron thread is first in and last out, as those who wait for stripes rely on it.
             if self.threads.is_empty() {
-                Timer::stop(&self.engine);
+                Cron::stop(&self.engine);
             }
             _ = thread.join();
         }
     }
 }
 
-fn load_and_run_jobs(engine: &Arc<Engine>) {
-    let (process, mut ctx) = (engine.host::<Process>(), Context::background(engine));
-    match process.persistence.load_at_start(&mut ctx) {
+fn services(engine: &Arc<Engine>, parts: &Parts) -> Services {
+    Services {
+        engine: Arc::clone(engine),
+        process: Arc::clone(&parts.process),
+        persistence: Arc::clone(&parts.persistence),
+        replication: Arc::clone(&parts.replication),
+    }
+}
+
+fn load_and_run_jobs(engine: &Arc<Engine>, parts: &Parts) {
+    let Parts { process, persistence, replication, .. } = parts;
+    let mut step = engine.background_step();
+    match persistence.load_at_start(engine, &mut step, |step, aux| replication.resume(step, aux)) {
         Ok(()) => {
             engine.restrict(|restrictions| restrictions.loading = false);
             process.enter(Phase::Serving);
-            process.persistence.run_jobs(&mut ctx);
+            persistence.run_jobs(engine, &mut step, &**replication);
         }
         Err(error) => process.enter(Phase::Stopping(Some(error.to_string()))),
     }
 }
 
 fn load(args: impl IntoIterator<Item: Into<OsString>>) -> Result<Loaded, StartError> {
-    match config::load(args.into_iter().map(Into::into)).map_err(StartError::new)? {
+    match settings::load(args.into_iter().map(Into::into)).map_err(StartError::new)? {
         Invocation::Serve(loaded) => Ok(*loaded),
         Invocation::Print(_) => Err(StartError::new("--help and --version start no server")),
     }

@@ -1,6 +1,5 @@
 //! The engine without sockets, on one thread and on two: `russet-bench-engine reads|writes KEYS`.
 
-mod bare;
 mod template;
 
 use std::error::Error;
@@ -9,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
-use engine::config::Config;
-use engine::prelude::Context;
-use engine::{Drainer, Engine, Origin, Session, Step, Timer};
+use config::Config;
+use engine::{Connection, Cron, Engine, Origin, Wait};
+use keyspace::Drainer;
 use template::Template;
 
 #[global_allocator]
@@ -32,13 +31,13 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         [kind, keys] if kind == "writes" => (SET, 1.6, keys.parse()?),
         _ => return Err("usage: russet-bench-engine reads|writes KEYS".into()),
     };
-    let engine = bare::start(Config { io_threads: 2, ..Config::default() })?;
+    let engine = commands::bare_engine(Config { io_threads: 2, ..Config::default() })?;
     let timed = Arc::clone(&engine);
-    thread::spawn(move || Timer::run(&timed));
+    thread::spawn(move || Cron::run(&timed));
     let bench = Bench { engine, drainer: Mutex::default(), keys };
     let mut next = (0..keys).cycle();
     bench.work(0, SET, keys, || next.next().unwrap_or(0));
-    Context::background(&bench.engine).with_everything(|ctx| ctx.set_logging(words == SET));
+    bench.engine.background_step().with_everything(|step| step.set_aof_log(words == SET));
 
     let mut best = [0.0_f64; 2];
     for threads in [1, 2].repeat(SAMPLES) {
@@ -73,25 +72,30 @@ impl Bench {
     /// As in the server, whichever worker is first merges the log for all. No file gets it.
     fn work(&self, worker: usize, words: &[&str], count: usize, mut key: impl FnMut() -> usize) {
         let origin = Origin { worker, is_local: true, ..Origin::default() };
-        let mut session = Session::open(&self.engine, origin).expect("there is room for a client");
+        let mut connection =
+            Connection::open(&self.engine, origin).expect("there is room for a client");
         let (mut template, mut log) = (Template::new(words, DEPTH), Vec::new());
         let reply_len = if words == SET { 5 } else { VALUE.len() + 7 };
         for batch in 0..count.div_ceil(DEPTH) {
             let mut input = template.fill(DEPTH, |_| key());
             while !input.is_empty() {
-                let (used, step) = session.run(input);
+                let (used, wait) = connection.run(input, keyspace::unix_time());
                 input = &input[used..];
-                if let Step::Resolve(conflict) = step {
-                    pollster::block_on(session.resolve(conflict));
+                if let Wait::Lock(conflict) = wait {
+                    pollster::block_on(connection.resolve(conflict));
                 }
             }
-            assert_eq!(session.reply().len(), DEPTH * reply_len, "a command has failed");
-            session.reply().clear();
+            assert_eq!(connection.reply().len(), DEPTH * reply_len, "a command has failed");
+            connection.reply().clear();
             if batch % BATCHES_PER_DRAIN == 0
                 && let Ok(mut drainer) = self.drainer.try_lock()
             {
                 log.clear();
-                drainer.drain(&self.engine.log, self.engine.log.last(), &mut log);
+                drainer.drain(
+                    &self.engine.keyspace.aof_log,
+                    self.engine.keyspace.aof_log.last(),
+                    &mut log,
+                );
             }
         }
     }

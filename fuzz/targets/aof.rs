@@ -2,31 +2,19 @@
 //! leave a sound file with the same commands.
 #![no_main]
 
-#[path = "../../bench/src/bare.rs"]
-mod bare;
-#[expect(dead_code, reason = "only reading is fuzzed")]
-#[path = "../../src/persistence"]
-mod persistence {
-    pub mod durable;
-    pub mod aof {
-        pub mod manifest;
-        pub mod reader;
-    }
-}
-
-#[path = "../../src/text.rs"]
-mod text;
-
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use engine::config::Config;
-use engine::prelude::Context;
+use config::Config;
+use engine::{Engine, Replayer, Step};
 use persistence::aof::manifest::Manifest;
 use persistence::aof::reader;
 
 thread_local! {
-    static CONTEXT: RefCell<Context> =
-        Context::background(&bare::start(Config::default()).unwrap()).into();
+    static SERVER: RefCell<(Step, Arc<Engine>)> = {
+        let engine = commands::bare_engine(Config::default()).unwrap();
+        (engine.background_step(), engine).into()
+    };
 }
 
 /// A log may make a string of any size, and that would spend the run on filling memory.
@@ -40,7 +28,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if data.starts_with(b"file") {
         read_manifest(data);
     } else {
-        CONTEXT.with_borrow_mut(|ctx| ctx.replaying(&mut 0, |ctx| replay(ctx, data)));
+        SERVER.with_borrow_mut(|(step, engine)| {
+            Replayer::with(engine, step, &mut 0, |replayer| replay(replayer, data))
+        });
     }
 });
 
@@ -53,17 +43,17 @@ fn read_manifest(text: &[u8]) {
     }
 }
 
-fn replay(ctx: &mut Context, log: &[u8]) {
+fn replay(replayer: &mut Replayer, log: &[u8]) {
     let (mut replayed, mut kept) = (0, 0);
     let broken = reader::read(log, 0, |commands, _| {
         for command in commands.iter().filter(|command| !fills_memory(&command.words)) {
-            _ = ctx.replay(&command.words);
+            _ = replayer.run(&command.words);
         }
         replayed += commands.len();
         Ok(())
     });
     if replayed > 0 {
-        ctx.replay(&[b"FLUSHALL", b"SYNC"]).unwrap();
+        replayer.run(&[b"FLUSHALL", b"SYNC"]).unwrap();
     }
     let Some(broken) = broken.unwrap() else { return };
     let again = reader::read(&log[..broken.sound as usize], 0, |commands, _| {

@@ -2,27 +2,9 @@
 //! No `include` is followed, so no file is read.
 #![no_main]
 
-#[expect(dead_code, reason = "only files are fuzzed")]
-#[path = "../../src/config/directive.rs"]
-mod directive;
-#[path = "../../src/config/merge.rs"]
-mod merge;
-
-use directive::{Directive, Place, Source, parse_file};
-use engine::config::{Config, Setting};
-use merge::{Wanted, merge};
-
-/// What `directive` needs of its parent.
-#[expect(dead_code, reason = "errors are only passed over")]
-struct LoadError {
-    place: Place,
-    problem: Problem,
-}
-
-enum Problem {
-    NulInName,
-    UnbalancedQuotes,
-}
+use config::directive::{Directive, Source, parse_file};
+use config::merge::{Wanted, merge};
+use config::{Config, Setting};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(directives) = parse_file(text, &Source::Input) else { return };

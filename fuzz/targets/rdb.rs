@@ -2,26 +2,24 @@
 //! must be accepted again once it has been written.
 #![no_main]
 
-#[path = "../../bench/src/bare.rs"]
-mod bare;
-
 use std::cell::RefCell;
 
-use engine::config::Config;
-use engine::{Origin, Session, Step};
+use config::Config;
+use engine::{Connection, Origin, Wait};
 use rdb::{Decoder, Encoder, FileError, Item, Splitter};
 use resp::Reply;
 use store::{Entry, Key, Type};
 
 thread_local! {
-    static SESSION: RefCell<Session> = {
-        let engine = bare::start(Config::default()).unwrap();
-        Session::open(&engine, Origin { is_local: true, ..Origin::default() }).unwrap().into()
+    static CONNECTION: RefCell<Connection> = {
+        let engine = commands::bare_engine(Config::default()).unwrap();
+        Connection::open(&engine, Origin { is_local: true, ..Origin::default() }).unwrap().into()
     };
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let mut decoder = Decoder::new(Config::default().limits());
+    let mut decoder =
+        Decoder::new(keyspace::small_form_limits(&Config::default()), commands::module_types());
     if data.starts_with(b"REDIS") || data.starts_with(b"VALKEY") {
         _ = read_file(data, &mut decoder, false);
         _ = read_file(data, &mut decoder, true);
@@ -73,12 +71,12 @@ fn exercise(entry: &Entry) {
 }
 
 fn run(mut input: &[u8]) -> Vec<u8> {
-    SESSION.with_borrow_mut(|session| {
+    CONNECTION.with_borrow_mut(|connection| {
         let mut replies = Vec::new();
         while !input.is_empty() {
-            let (used, step) = session.run(input);
-            assert!(matches!(step, Step::Read | Step::Yield), "{step:?}");
-            session.reply().drain(|bytes| replies.extend(bytes));
+            let (used, wait) = connection.run(input, keyspace::unix_time());
+            assert!(matches!(wait, Wait::Input | Wait::Turn), "{wait:?}");
+            connection.reply().drain(|bytes| replies.extend(bytes));
             input = &input[used..];
         }
         replies

@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 use std::net::Ipv4Addr;
 
 use resp::{Protocol, split_words};
-use sentinel::{Action, Event, Host, Identity, LinkId, Sentinel, Stored, Value, Words, decode};
+use resp::{Value, decode};
+use sentinel::{Action, Event, Host, Identity, LinkId, Sentinel, Stored, Words};
 
 const FILE: &str = "monitor m 127.0.0.1 1 1\ndown-after-milliseconds m 500\n\
     known-replica m 127.0.0.1 2\n\

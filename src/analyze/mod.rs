@@ -12,7 +12,7 @@ use analyzer::text::shown;
 use analyzer::{Analysis, Options, Report, output};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
-use engine::config::Config;
+use config::Config;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use openssl::ssl::{SslConnector, SslMethod};
 use openssl::x509::store::X509StoreBuilder;
@@ -132,8 +132,15 @@ fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
     // A pipe does not tell its size.
     let size = Some(file.metadata()?).filter(|it| it.is_file()).map(|it| it.len());
     bar.set_length(size.unwrap_or(0));
-    let (size, limits) = (size.unwrap_or(u64::MAX), Config::default().limits());
-    analyzer::file::read(bar.wrap_read(file), size, limits, &mut analysis)?;
+    let (size, limits) =
+        (size.unwrap_or(u64::MAX), keyspace::small_form_limits(&Config::default()));
+    analyzer::file::read(
+        bar.wrap_read(file),
+        size,
+        limits,
+        commands::module_types(),
+        &mut analysis,
+    )?;
     Ok(analysis.finish(path.as_os_str().as_bytes()))
 }
 

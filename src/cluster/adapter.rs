@@ -11,8 +11,8 @@ use cluster::{
     Address, Host, Id, Pending, Profile, Progress, Publication, Secrets, Slots, Status, Stream,
     View,
 };
+use config::Config;
 use engine::Engine;
-use engine::config::Config;
 use engine::prelude::*;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -20,11 +20,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::bus::{self, OwnIp};
-use super::{Cluster, describe, gate, probe, routes, secrets};
-use crate::host::{Phase, Process};
+use super::{Cluster, describe, probe, routes, secrets};
 use crate::net::dial;
-use crate::persistence::Persistence;
-use crate::replication::Replication;
+use crate::process::Phase;
 
 /// Below this, the nodes could not keep their leases.
 const LEAST_NODE_TIMEOUT: u64 = 200;
@@ -35,7 +33,8 @@ const LOST_SLOTS_PERIOD: Duration = Duration::from_secs(1);
 pub struct Adapter {
     pub engine: Arc<Engine>,
     pub own_ip: Arc<OwnIp>,
-    ctx: Arc<Mutex<Context>>,
+    pub cluster: Arc<Cluster>,
+    step: Arc<Mutex<Step>>,
     workers: Arc<[Handle]>,
     is_level: Arc<AtomicBool>,
     /// It stays when CONFIG SET changes `port`.
@@ -43,48 +42,58 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(engine: &Arc<Engine>, workers: Arc<[Handle]>) -> Self {
-        let ctx = Arc::new(Mutex::new(Context::background(engine)));
-        let (engine, bus_port) = (Arc::clone(engine), bus::port(&engine.config()).unwrap_or(0));
-        Self { engine, own_ip: Arc::default(), ctx, workers, is_level: Arc::default(), bus_port }
+    pub fn new(cluster: &Arc<Cluster>, engine: &Arc<Engine>, workers: Arc<[Handle]>) -> Self {
+        Self {
+            engine: Arc::clone(engine),
+            own_ip: Arc::default(),
+            cluster: Arc::clone(cluster),
+            step: Arc::new(Mutex::new(engine.background_step())),
+            workers,
+            is_level: Arc::default(),
+            bus_port: bus::port(&engine.config()).unwrap_or(0),
+        }
     }
 
     /// Runs `work` alone with the keyspace once that is loaded, off the node's thread.
     fn alone<T: Default + Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Context) -> T + Send + 'static,
+        work: impl FnOnce(&Cluster, &Arc<Engine>, &mut Step) -> T + Send + 'static,
     ) -> Pending<T> {
-        let (engine, ctx) = (Arc::clone(&self.engine), Arc::clone(&self.ctx));
+        let (cluster, engine) = (Arc::clone(&self.cluster), Arc::clone(&self.engine));
+        let step = Arc::clone(&self.step);
         Box::pin(async move {
-            if engine.host::<Process>().loaded().await != Phase::Serving {
+            if cluster.process.loaded().await != Phase::Serving {
                 return std::future::pending().await;
             }
-            spawn_blocking(move || ctx.lock().alone(work)).await.unwrap_or_default()
+            let run = move || step.lock().alone(|step| work(&cluster, &engine, step));
+            spawn_blocking(run).await.unwrap_or_default()
         })
     }
 
     /// Blocked clients must hear if a new setting takes the cluster down.
     pub async fn follow_settings(&self) {
         loop {
-            Cluster::of(&self.engine).reconfigured.notified().await;
+            self.cluster.reconfigured.notified().await;
             self.engine.finish_reconfiguring();
-            self.alone(|ctx| {
-                _ = Cluster::of(&ctx.engine).view().map(|it| routes::install(ctx, &it))
+            self.alone(|cluster, engine, step| {
+                _ = cluster.view().map(|it| routes::install(cluster, engine, step, &it))
             })
             .await;
         }
     }
 
     pub async fn delete_keys_of_lost_slots(&self) {
-        let cluster = Cluster::of(&self.engine);
-        let ctx = Arc::new(Mutex::new(Context::background(&self.engine)));
+        let cluster = &self.cluster;
+        let step = Arc::new(Mutex::new(self.engine.background_step()));
         loop {
             _ = timeout(LOST_SLOTS_PERIOD, cluster.adopted.notified()).await;
-            let (slots, ctx) = (cluster.lost_slots.lock().due(), Arc::clone(&ctx));
+            let slots = cluster.lost_slots.lock().due();
             if slots.is_empty() {
                 continue;
             }
-            let delete = move || ctx.lock().delete_foreign_keys(|slot| slots.contains(slot));
+            let (engine, step) = (Arc::clone(&self.engine), Arc::clone(&step));
+            let delete =
+                move || engine.delete_foreign_keys(&mut step.lock(), |slot| slots.contains(slot));
             if spawn_blocking(delete).await.unwrap_or(false) {
                 cluster.lost_slots.lock().note_deleted();
             }
@@ -114,28 +123,37 @@ pub fn apply_settings(profile: &mut Profile, config: &Config) {
 }
 
 /// With `is_level`, this node's successor has all that it has.
-fn adopt(ctx: &mut Context, view: Arc<View>, is_level: bool) -> Result {
-    let engine = Arc::clone(&ctx.engine);
-    let cluster = Cluster::of(&engine);
-    let old = cluster.view.write().replace(Arc::clone(&view)).unwrap_or_else(|| Arc::clone(&view));
+fn adopt(
+    cluster: &Cluster,
+    engine: &Arc<Engine>,
+    step: &mut Step,
+    view: Arc<View>,
+    is_level: bool,
+) -> Result {
+    let old = cluster
+        .replication
+        .view
+        .write()
+        .replace(Arc::clone(&view))
+        .unwrap_or_else(|| Arc::clone(&view));
     // A node that knows of its failure gets leases again, which must not let its old replies out.
     let term = |view: &View| Some((view.boot, view.command()?.term));
     if term(&old).is_some() && term(&old) != term(&view) && !is_level {
-        cluster.gate.end_tenure();
+        cluster.replication.gate.end_tenure();
     }
     describe::log_changes(&old, &view);
     let returning = cluster.lost_slots.lock().follow(&view);
     if !returning.is_empty() {
-        ctx.delete_keys_of_slots(|slot| returning.contains(slot));
+        Engine::delete_keys_of_slots(step, |slot| returning.contains(slot));
     }
     let was_replica = engine.restrictions().replica.is_some();
     // Commands are checked before they lock, and must not meet a replica that claims their slot.
     if view.upstream().is_some() {
-        routes::install(ctx, &view);
-        Replication::of(&engine).take_role(ctx, &old, &view)?;
+        routes::install(cluster, engine, step, &view);
+        cluster.replication.take_role(engine, step, &old, &view)?;
     } else {
-        Replication::of(&engine).take_role(ctx, &old, &view)?;
-        routes::install(ctx, &view);
+        cluster.replication.take_role(engine, step, &old, &view)?;
+        routes::install(cluster, engine, step, &view);
     }
     let shard_term = |view: &View| Some((view.member()?.shard, view.shard()?.term));
     if shard_term(&old) != shard_term(&view) {
@@ -144,14 +162,14 @@ fn adopt(ctx: &mut Context, view: Arc<View>, is_level: bool) -> Result {
     cluster.adopted.notify_one();
     // A reset starts a new boot.
     if old.boot != view.boot && was_replica {
-        ctx.run_own(&[b"FLUSHALL"])?;
+        engine.run_own(step, &[b"FLUSHALL"])?;
     }
     Ok(())
 }
 
 impl Host for Adapter {
     fn now(&self) -> Duration {
-        gate::now()
+        replication::lease_clock()
     }
 
     fn unix_millis(&self) -> u64 {
@@ -171,10 +189,12 @@ impl Host for Adapter {
 
     fn dial(&self, address: &Address) -> Pending<io::Result<Box<dyn Stream>>> {
         let (engine, own_ip) = (Arc::clone(&self.engine), Arc::clone(&self.own_ip));
+        let process = Arc::clone(&self.cluster.process);
         let Address { host, port } = address.clone();
         Box::pin(async move {
             let config = engine.config();
-            let stream = dial(&host, port, config.tls_cluster, &engine).await?;
+            let stream =
+                dial(&host, port, config.tls_cluster.then_some(&process.tls), &config).await?;
             own_ip.guess(bus::listening_ip(stream.socket().local_addr()?.ip(), &config));
             Ok(Box::new(stream) as Box<dyn Stream>)
         })
@@ -182,43 +202,48 @@ impl Host for Adapter {
 
     fn adopt(&self, view: Arc<View>) -> Pending<()> {
         let is_level = Arc::clone(&self.is_level);
-        self.alone(move |ctx| {
+        self.alone(move |cluster, engine, step| {
             let was_level = is_level.fetch_and(view.is_handing_over(), Relaxed);
-            if let Err(error) = adopt(ctx, view, was_level) {
+            if let Err(error) = adopt(cluster, engine, step, view, was_level) {
                 let reason = format!("cannot take this node's role in the cluster: {error}");
-                ctx.engine.host::<Process>().enter(Phase::Stopping(Some(reason)));
+                cluster.process.enter(Phase::Stopping(Some(reason)));
             }
         })
     }
 
     fn set_lease(&self, until: Duration) {
-        Cluster::of(&self.engine).gate.set_lease(until);
+        self.cluster.replication.gate.set_lease(until);
     }
 
     fn probe(&self, is_replaceable: bool) -> Pending<()> {
-        Box::pin(probe::run(Arc::clone(&self.engine), Arc::clone(&self.workers), is_replaceable))
+        Box::pin(probe::run(
+            Arc::clone(&self.engine),
+            Arc::clone(&self.cluster.persistence),
+            Arc::clone(&self.workers),
+            is_replaceable,
+        ))
     }
 
     fn status(&self) -> Pending<Status> {
-        self.alone(|ctx| status(ctx))
+        self.alone(status)
     }
 
     fn has_copy(&self) -> bool {
-        has_copy(&self.engine)
+        has_copy(&self.cluster, &self.engine)
     }
 
     fn slots_with_keys(&self, among: Slots) -> Pending<Slots> {
-        let ctx = Arc::clone(&self.ctx);
-        let find = move || ctx.lock().slots_with_keys(|slot| among.contains(slot));
+        let step = Arc::clone(&self.step);
+        let find = move || Engine::slots_with_keys(&mut step.lock(), |slot| among.contains(slot));
         Box::pin(async { spawn_blocking(find).await.into_iter().flatten().collect() })
     }
 
     fn progress(&self, asks: bool) -> Progress {
-        Replication::of(&self.engine).progress(&self.engine, asks)
+        self.cluster.replication.progress(&self.engine, asks)
     }
 
     fn wait_for(&self, joining: Option<(Id, u64)>) {
-        Replication::of(&self.engine).wait_for_joiner(&self.engine, joining);
+        self.cluster.replication.wait_for_joiner(&self.engine, joining);
     }
 
     fn note_handover(&self) {
@@ -226,7 +251,8 @@ impl Host for Adapter {
     }
 
     fn deliver(&self, publication: Publication) {
-        self.engine.deliver(publication.is_sharded, &publication.channel, &publication.message);
+        let kind = if publication.is_sharded { ChannelKind::Shard } else { ChannelKind::Channel };
+        self.engine.deliver(kind, &publication.channel, &publication.message);
     }
 
     fn slots_with_rules(&self) -> Slots {
@@ -234,27 +260,31 @@ impl Host for Adapter {
     }
 
     fn rules(&self, slot: u16) -> Vec<u8> {
-        self.engine.encode_rules_in(slot)
+        self.engine.keyspace.rules().in_slot(slot).encode()
     }
 
     fn add_rules(&self, slot: u16, rules: Vec<u8>) -> Pending<bool> {
-        self.alone(move |ctx| is_primary(ctx) && ctx.add_rules_in(slot, &rules).is_ok())
+        self.alone(move |_, engine, step| {
+            is_primary(engine) && engine.add_rules_in(step, slot, &rules).is_ok()
+        })
     }
 
     fn drop_rules(&self, slot: u16) -> Pending<()> {
-        self.alone(move |ctx| _ = is_primary(ctx).then(|| ctx.drop_rules_in(slot)))
+        self.alone(move |_, engine, step| {
+            _ = is_primary(engine).then(|| engine.drop_rules_in(step, slot))
+        })
     }
 
     fn abort(&self, reason: String) {
         let reason = format!("cannot keep the cluster's state: {reason}");
-        self.engine.host::<Process>().enter(Phase::Stopping(Some(reason)));
+        self.cluster.process.enter(Phase::Stopping(Some(reason)));
     }
 }
 
 /// The caller is alone with the keyspace.
-fn status(ctx: &Context) -> Status {
-    let (cluster, replication) = (Cluster::of(&ctx.engine), Replication::of(&ctx.engine));
-    let (config, is_whole) = (&ctx.config, !ctx.engine.restrictions().loading);
+fn status(cluster: &Cluster, engine: &Arc<Engine>, step: &mut Step) -> Status {
+    let replication = &cluster.replication;
+    let (config, is_whole) = (engine.config(), !engine.restrictions().loading);
     let standing = replication.standing().filter(|_| is_whole);
     let factor = u64::from(config.cluster_replica_validity_factor);
     let valid_seconds = config.cluster_node_timeout.saturating_mul(factor + 1) / 1000
@@ -268,10 +298,10 @@ fn status(ctx: &Context) -> Status {
         Some(linked) > term_began && linked.elapsed().as_secs() < backlog_seconds
     });
     let term = cluster.view().and_then(|view| Some(view.shard()?.term));
-    let began_with_aof = Persistence::of(&ctx.engine).began_with_aof();
+    let began_with_aof = cluster.persistence.began_with_aof();
     Status {
         is_whole,
-        has_data: is_whole && (ctx.db.key_count() > 0 || began_with_aof),
+        has_data: is_whole && (step.key_count() > 0 || began_with_aof),
         offset: standing.map(|(offset, _)| offset),
         is_stale: standing.is_some_and(|(_, linked)| is_stale(linked)),
         position: replication.position_of_data(),
@@ -281,13 +311,13 @@ fn status(ctx: &Context) -> Status {
 }
 
 /// Whether the server is a primary, or a replica that has synced with its primary.
-pub fn has_copy(engine: &Engine) -> bool {
+pub fn has_copy(cluster: &Cluster, engine: &Engine) -> bool {
     let restrictions = engine.restrictions();
     restrictions.replica.is_none()
-        || !restrictions.loading && Replication::of(engine).standing().is_some()
+        || !restrictions.loading && cluster.replication.standing().is_some()
 }
 
-fn is_primary(ctx: &Context) -> bool {
-    let restrictions = ctx.engine.restrictions();
+fn is_primary(engine: &Engine) -> bool {
+    let restrictions = engine.restrictions();
     restrictions.replica.is_none() && !restrictions.handing_over
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cluster::{Node, Stream};
-use engine::config::Config;
+use config::Config;
 use parking_lot::Mutex;
 use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
@@ -15,10 +15,10 @@ use tokio::time::{sleep, timeout};
 
 use super::adapter::Adapter;
 use super::secrets;
-use crate::host::Process;
+use crate::net::Ports;
 use crate::net::{Listeners, is_kept_out};
+use crate::process::StartError;
 use crate::process::descriptors;
-use crate::server::{Ports, StartError};
 use crate::tls::TlsStream;
 
 pub const PORT_OFFSET: u16 = 10_000;
@@ -107,7 +107,7 @@ async fn serve(
 ) -> io::Result<()> {
     let (ip, own) = (peer.ip().to_canonical(), stream.local_addr()?.ip().to_canonical());
     stream.set_nodelay(true)?;
-    let stream: Box<dyn Stream> = match adapter.engine.host::<Process>().tls.bus() {
+    let stream: Box<dyn Stream> = match adapter.cluster.process.tls.bus() {
         Some(tls) => Box::new(timeout(HANDSHAKE_TIME, TlsStream::accept(&tls, stream)).await??),
         None if is_kept_out(&adapter.engine, ip.is_loopback())
             && !secrets::of(&adapter.engine).are_required =>

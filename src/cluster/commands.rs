@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use cluster::{Id, SLOTS, View};
-use engine::Conflict;
 use engine::prelude::*;
+use store::Conflict;
 
 use super::{Cluster, describe, orders};
 
@@ -13,7 +13,7 @@ const INFORMS: u32 = LOADING | STALE;
 const VARIES: &str = "nondeterministic_output";
 const RANGES: &str = "(start-slot:integer end-slot:integer)...";
 
-pub static FAMILY: Family = Family {
+pub static FAMILY: Family<Cluster> = Family {
     group: "cluster",
     category: 0,
     commands: &[Command::container("cluster", SUBCOMMANDS).doc(
@@ -23,43 +23,50 @@ pub static FAMILY: Family = Family {
     )],
 };
 
-const SUBCOMMANDS: &[Command] = &[
-    Command::new("cluster|addslots", -3, CHANGES, |ctx, args| orders::add_slots(ctx, args, false))
-        .doc("3.0.0", "slot:integer...", "Gives this node unassigned slots."),
-    Command::new("cluster|addslotsrange", -4, CHANGES, |ctx, args| {
-        orders::add_slots(ctx, args, true)
+const SUBCOMMANDS: &[Command<Cluster>] = &[
+    Command::with_state("cluster|addslots", -3, CHANGES, |cluster, ctx, args| {
+        orders::add_slots(cluster, ctx, args, false)
+    })
+    .doc("3.0.0", "slot:integer...", "Gives this node unassigned slots."),
+    Command::with_state("cluster|addslotsrange", -4, CHANGES, |cluster, ctx, args| {
+        orders::add_slots(cluster, ctx, args, true)
     })
     .doc("7.0.0", RANGES, "Gives this node ranges of unassigned slots."),
-    Command::new("cluster|bumpepoch", 2, CHANGES, orders::bump_epoch).tips(VARIES).doc(
+    Command::with_state("cluster|bumpepoch", 2, CHANGES, orders::bump_epoch).tips(VARIES).doc(
         "3.0.0",
         "",
         "Gives this node the greatest config epoch.",
     ),
-    Command::new("cluster|count-failure-reports", 3, ADMIN | INFORMS, describe::failure_reports)
-        .tips(VARIES)
-        .doc("3.0.0", "node-id", "Tells with 1 or 0 whether a node counts as failed."),
+    Command::with_state(
+        "cluster|count-failure-reports",
+        3,
+        ADMIN | INFORMS,
+        describe::failure_reports,
+    )
+    .tips(VARIES)
+    .doc("3.0.0", "node-id", "Tells with 1 or 0 whether a node counts as failed."),
     Command::new("cluster|countkeysinslot", 3, STALE, count_keys).locks(lock_slot).doc(
         "3.0.0",
         "slot:integer",
         "Counts this node's keys in a slot.",
     ),
-    Command::new("cluster|delslots", -3, CHANGES, |ctx, args| orders::drop_slots(ctx, args, false))
-        .doc("3.0.0", "slot:integer...", "Makes slots unassigned."),
-    Command::new("cluster|delslotsrange", -4, CHANGES, |ctx, args| {
-        orders::drop_slots(ctx, args, true)
+    Command::with_state("cluster|delslots", -3, CHANGES, |cluster, ctx, args| {
+        orders::drop_slots(cluster, ctx, args, false)
+    })
+    .doc("3.0.0", "slot:integer...", "Makes slots unassigned."),
+    Command::with_state("cluster|delslotsrange", -4, CHANGES, |cluster, ctx, args| {
+        orders::drop_slots(cluster, ctx, args, true)
     })
     .doc("7.0.0", RANGES, "Makes ranges of slots unassigned."),
-    Command::new("cluster|failover", -2, CHANGES, orders::failover).doc(
+    Command::with_state("cluster|failover", -2, CHANGES, orders::failover).doc(
         "3.0.0",
         "[FORCE|TAKEOVER]",
         "Makes this replica its shard's primary.",
     ),
-    Command::new("cluster|flushslots", 2, CHANGES, orders::flush_slots).locks_everything().doc(
-        "3.0.0",
-        "",
-        "Makes this empty node's slots unassigned.",
-    ),
-    Command::new("cluster|forget", 3, CHANGES, orders::forget).doc(
+    Command::with_state("cluster|flushslots", 2, CHANGES, orders::flush_slots)
+        .locks_everything()
+        .doc("3.0.0", "", "Makes this empty node's slots unassigned."),
+    Command::with_state("cluster|forget", 3, CHANGES, orders::forget).doc(
         "3.0.0",
         "node-id",
         "Takes a node out of the cluster.",
@@ -70,7 +77,7 @@ const SUBCOMMANDS: &[Command] = &[
         "Lists some of this node's keys in a slot.",
     ),
     Command::help("cluster|help", "5.0.0"),
-    Command::new("cluster|info", 2, INFORMS, describe::info).tips(VARIES).doc(
+    Command::with_state("cluster|info", 2, INFORMS, describe::info).tips(VARIES).doc(
         "3.0.0",
         "",
         "Tells the state of the cluster.",
@@ -85,78 +92,80 @@ const SUBCOMMANDS: &[Command] = &[
         "",
         "Gives an empty list, as nodes keep no fixed links.",
     ),
-    Command::new("cluster|meet", -4, CHANGES, orders::meet).doc(
+    Command::with_state("cluster|meet", -4, CHANGES, orders::meet).doc(
         "3.0.0",
         "ip port:integer [cluster-bus-port:integer]",
         "Merges this cluster with another node's.",
     ),
-    Command::new("cluster|myid", 2, INFORMS, describe::own_id).doc(
+    Command::with_state("cluster|myid", 2, INFORMS, describe::own_id).doc(
         "3.0.0",
         "",
         "Gives this node's id.",
     ),
-    Command::new("cluster|myshardid", 2, INFORMS, describe::own_shard).tips(VARIES).doc(
+    Command::with_state("cluster|myshardid", 2, INFORMS, describe::own_shard).tips(VARIES).doc(
         "7.2.0",
         "",
         "Gives the id of this node's shard.",
     ),
-    Command::new("cluster|nodes", 2, INFORMS, describe::nodes).tips(VARIES).doc(
+    Command::with_state("cluster|nodes", 2, INFORMS, describe::nodes).tips(VARIES).doc(
         "3.0.0",
         "",
         "Describes each node in a line.",
     ),
     replicas_as("cluster|replicas", "5.0.0"),
-    Command::new("cluster|replicate", 3, CHANGES, orders::replicate).locks_everything().doc(
+    Command::with_state("cluster|replicate", 3, CHANGES, orders::replicate).locks_everything().doc(
         "3.0.0",
         "node-id",
         "Makes this node a replica of a primary.",
     ),
-    Command::new("cluster|reset", -2, ADMIN | NO_SCRIPT | STALE, orders::reset)
+    Command::with_state("cluster|reset", -2, ADMIN | NO_SCRIPT | STALE, orders::reset)
         .locks_everything()
         .doc(
             "3.0.0",
             "[HARD|SOFT]",
             "Makes this node a cluster of its own, without slots or keys.",
         ),
-    Command::new("cluster|saveconfig", 2, CHANGES, orders::save).doc(
+    Command::with_state("cluster|saveconfig", 2, CHANGES, orders::save).doc(
         "3.0.0",
         "",
         "Writes this node's cluster-config-file, and syncs its journal.",
     ),
-    Command::new("cluster|set-config-epoch", 3, CHANGES, orders::set_epoch).doc(
+    Command::with_state("cluster|set-config-epoch", 3, CHANGES, orders::set_epoch).doc(
         "3.0.0",
         "config-epoch:integer",
         "Sets the config epoch of a new node.",
     ),
-    Command::new("cluster|setslot", -4, CHANGES, orders::set_slot).locks(lock_assigned_slot).doc(
-        "3.0.0",
-        "slot:integer <IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE>",
-        "Begins, ends or gives up the move of a slot.",
-    ),
-    Command::new("cluster|shards", 2, INFORMS, describe::shards).tips(VARIES).doc(
+    Command::with_state("cluster|setslot", -4, CHANGES, orders::set_slot)
+        .locks(lock_assigned_slot)
+        .doc(
+            "3.0.0",
+            "slot:integer <IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE>",
+            "Begins, ends or gives up the move of a slot.",
+        ),
+    Command::with_state("cluster|shards", 2, INFORMS, describe::shards).tips(VARIES).doc(
         "7.0.0",
         "",
         "Gives each shard's slots and nodes.",
     ),
     replicas_as("cluster|slaves", "3.0.0"),
-    Command::new("cluster|slots", 2, INFORMS, describe::slots).tips(VARIES).doc(
+    Command::with_state("cluster|slots", 2, INFORMS, describe::slots).tips(VARIES).doc(
         "3.0.0",
         "",
         "Gives each range of slots with its nodes.",
     ),
 ];
 
-const fn replicas_as(name: &'static str, since: &'static str) -> Command {
-    Command::new(name, 3, ADMIN | INFORMS, describe::replicas).tips(VARIES).doc(
+const fn replicas_as(name: &'static str, since: &'static str) -> Command<Cluster> {
+    Command::with_state(name, 3, ADMIN | INFORMS, describe::replicas).tips(VARIES).doc(
         since,
         "node-id",
         "Describes a primary's replicas.",
     )
 }
 
-pub fn view(ctx: &Context) -> Result<Arc<View>> {
+pub fn view(cluster: &Arc<Cluster>, ctx: &Context) -> Result<Arc<View>> {
     ctx.check_cluster()?;
-    Cluster::of(&ctx.engine).view().ok_or(Error::coded("LOADING The node is starting"))
+    cluster.view().ok_or(Error::coded("LOADING The node is starting"))
 }
 
 pub fn slot(word: &[u8]) -> Result<u16> {
@@ -170,7 +179,7 @@ pub fn member(view: &View, word: &[u8]) -> Result<Id> {
 }
 
 fn lock_slot(ctx: &mut Context, args: Args) -> std::result::Result<(), Conflict> {
-    slot(args[2]).map_or(Ok(()), |slot| ctx.db.try_lock_slot(slot))
+    slot(args[2]).map_or(Ok(()), |slot| ctx.step.try_lock_slot(slot))
 }
 
 fn lock_assigned_slot(ctx: &mut Context, args: Args) -> std::result::Result<(), Conflict> {
@@ -187,7 +196,7 @@ fn count_keys(ctx: &mut Context, args: Args) -> Result {
     ctx.check_cluster()?;
     args.integer(2)?;
     let slot = slot(args[2]).map_err(|_| Error::message("Invalid slot"))?;
-    ctx.reply.count(ctx.keys_in_slot(slot).count());
+    ctx.reply.count(ctx.step.count_keys_in_slot(slot));
     Ok(())
 }
 
@@ -201,8 +210,9 @@ fn list_keys(ctx: &mut Context, args: Args) -> Result {
     // A rule's stream moves last, so that its readers stay where its events are recorded.
     let has_rules = ctx.engine.slots_with_rules().contains(&slot);
     let is_last = |name: &&[u8]| has_rules && ctx.engine.is_rule_stream(name);
-    let streams = has_rules.then(|| ctx.keys_in_slot(slot).filter(is_last)).into_iter().flatten();
-    let names = ctx.keys_in_slot(slot).filter(|name| !is_last(name)).chain(streams);
+    let streams =
+        has_rules.then(|| ctx.step.keys_in_slot(slot).filter(is_last)).into_iter().flatten();
+    let names = ctx.step.keys_in_slot(slot).filter(|name| !is_last(name)).chain(streams);
     let names: Vec<_> = names.take(count).map(<[u8]>::to_vec).collect();
     ctx.reply.bulks(names);
     Ok(())

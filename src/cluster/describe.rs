@@ -1,21 +1,23 @@
 //! The cluster as Redis Cluster's replies show it, and as the log does.
 
+use std::sync::Arc;
+
 use cluster::{Health, Id, Profile, Shard, View, node_line};
 use engine::prelude::*;
 
 use super::commands::{member, view};
-use super::routes::{coverage, endpoint, is_down, port};
+use super::routes::{coverage, endpoint, is_down};
 use super::{Cluster, adapter};
-use crate::replication::Replication;
+use replication::port_of;
 
 /// This node shows its settings at once, before they are in the log. A node that has met no other
 /// is where its client has found it.
 fn profile(ctx: &Context, view: &View, node: Id) -> Profile {
     let mut profile = view.topology.members[&node].profile.clone();
     if node == view.me {
-        adapter::apply_settings(&mut profile, &ctx.config);
+        adapter::apply_settings(&mut profile, ctx.config);
     }
-    if let Ok(address) = ctx.client.peer.origin.local_address.parse::<std::net::SocketAddr>()
+    if let Ok(address) = ctx.client.handle.origin.local_address.parse::<std::net::SocketAddr>()
         && profile.ip.is_empty()
     {
         profile.ip = address.ip().to_string();
@@ -24,9 +26,10 @@ fn profile(ctx: &Context, view: &View, node: Id) -> Profile {
 }
 
 /// A node's `health` in CLUSTER SHARDS. A replica is loading until it has its shard's data.
-fn health(ctx: &Context, view: &View, node: Id) -> &'static str {
+fn health(cluster: &Arc<Cluster>, ctx: &Context, view: &View, node: Id) -> &'static str {
     let member = &view.topology.members[&node];
-    let has_copy = if node == view.me { adapter::has_copy(&ctx.engine) } else { member.has_copy() };
+    let has_copy =
+        if node == view.me { adapter::has_copy(cluster, ctx.engine) } else { member.has_copy() };
     if member.health != Health::Up {
         "fail"
     } else if has_copy || view.topology.is_primary(node) {
@@ -45,13 +48,13 @@ fn line(ctx: &Context, view: &View, node: Id) -> String {
     let mut member = view.topology.members[&node].clone();
     member.profile = profile(ctx, view, node);
     let Profile { ip, hostname, bus_port, .. } = &member.profile;
-    let port = port(&member.profile, ctx.client.peer.origin.is_tls);
+    let port = port_of(&member.profile, ctx.client.handle.origin.is_tls);
     let comma = if hostname.is_empty() { "" } else { "," };
     node_line(view, node, &member, &format!("{ip}:{port}@{bus_port}{comma}{hostname}"))
 }
 
-pub fn nodes(ctx: &mut Context, _: Args) -> Result {
-    let (view, mut text) = (view(ctx)?, String::new());
+pub fn nodes(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    let (view, mut text) = (view(cluster, ctx)?, String::new());
     for shard in view.topology.shards.values() {
         text.extend(members(&view, shard).map(|node| line(ctx, &view, node) + "\n"));
     }
@@ -59,8 +62,8 @@ pub fn nodes(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
-pub fn replicas(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn replicas(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     let node = member(&view, args[2])?;
     let shard = view.topology.shard_of(node).filter(|shard| shard.primary == node);
     let shard = shard.ok_or(Error::message("The specified node is not a master"))?;
@@ -70,23 +73,24 @@ pub fn replicas(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
-pub fn slots(ctx: &mut Context, _: Args) -> Result {
-    let (view, is_tls) = (view(ctx)?, ctx.client.peer.origin.is_tls);
+pub fn slots(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    let (view, is_tls) = (view(cluster, ctx)?, ctx.client.handle.origin.is_tls);
     let shards = view.topology.shards.values();
     let mut ranges: Vec<_> =
         shards.flat_map(|it| it.slots.ranges().map(move |range| (range, it))).collect();
     ranges.sort_by_key(|(range, _)| *range.start());
     ctx.reply.array(ranges.len());
     for (range, shard) in ranges {
-        let is_offered = |&node: &Id| node == shard.primary || health(ctx, &view, node) == "online";
+        let is_offered =
+            |&node: &Id| node == shard.primary || health(cluster, ctx, &view, node) == "online";
         let offered: Vec<_> = members(&view, shard).filter(is_offered).collect();
         ctx.reply.array(2 + offered.len());
         [range.start(), range.end()].iter().for_each(|&&slot| ctx.reply.count(slot.into()));
         for node in offered {
             let profile = profile(ctx, &view, node);
             ctx.reply.array(4);
-            ctx.reply.bulk_or_null(endpoint(&profile).host(&ctx.config));
-            ctx.reply.count(port(&profile, is_tls).into());
+            ctx.reply.bulk_or_null(endpoint(&profile).host(ctx.config));
+            ctx.reply.count(port_of(&profile, is_tls).into());
             ctx.reply.bulk(node);
             let mut others = vec![
                 ["ip", &profile.ip],
@@ -102,9 +106,9 @@ pub fn slots(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
-pub fn shards(ctx: &mut Context, _: Args) -> Result {
-    let (view, progress) = (view(ctx)?, Replication::of(&ctx.engine).progress(&ctx.engine, false));
-    let own = Cluster::of(&ctx.engine).node();
+pub fn shards(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    let (view, progress) = (view(cluster, ctx)?, cluster.replication.progress(ctx.engine, false));
+    let own = cluster.node();
     let offset_of = |node: Id| {
         let confirmed = progress.confirmed.get(&(node, view.topology.members[&node].boot)).copied();
         let heard = own.as_ref().and_then(|own| own.offset_of(node));
@@ -120,24 +124,24 @@ pub fn shards(ctx: &mut Context, _: Args) -> Result {
         ctx.reply.bulk("nodes");
         ctx.reply.array(members(&view, shard).count());
         for node in members(&view, shard) {
-            describe_node(ctx, &view, node, offset_of(node));
+            describe_node(cluster, ctx, &view, node, offset_of(node));
         }
     }
     Ok(())
 }
 
-fn describe_node(ctx: &mut Context, view: &View, node: Id, offset: u64) {
-    let (profile, health) = (profile(ctx, view, node), health(ctx, view, node));
+fn describe_node(cluster: &Arc<Cluster>, ctx: &mut Context, view: &View, node: Id, offset: u64) {
+    let (profile, health) = (profile(ctx, view, node), health(cluster, ctx, view, node));
     let mut ports = vec![("port", profile.port), ("tls-port", profile.tls_port)];
     ports.retain(|(_, port)| *port != 0);
     let endpoint = endpoint(&profile);
     let mut texts =
-        vec![["ip", &profile.ip], ["endpoint", endpoint.host(&ctx.config).unwrap_or("")]];
+        vec![["ip", &profile.ip], ["endpoint", endpoint.host(ctx.config).unwrap_or("")]];
     texts.extend((!profile.hostname.is_empty()).then_some(["hostname", &profile.hostname]));
     texts.push(["role", if view.topology.is_primary(node) { "master" } else { "replica" }]);
     let mut last = vec![["health", health]];
     last.extend((!profile.zone.is_empty()).then_some(["availability-zone", &profile.zone]));
-    let reply = &mut ctx.reply;
+    let reply = &mut *ctx.reply;
     reply.map(2 + ports.len() + texts.len() + last.len());
     reply.bulk("id");
     reply.bulk(node);
@@ -151,17 +155,16 @@ fn describe_node(ctx: &mut Context, view: &View, node: Id, offset: u64) {
     last.as_flattened().iter().for_each(|word| reply.bulk(word));
 }
 
-pub fn info(ctx: &mut Context, _: Args) -> Result {
-    let view = view(ctx)?;
+pub fn info(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    let view = view(cluster, ctx)?;
     let (topology, shard, [working, failed]) = (&view.topology, view.shard(), coverage(&view));
-    let (sent, received) =
-        Cluster::of(&ctx.engine).node().map(|it| it.traffic()).unwrap_or_default();
+    let (sent, received) = cluster.node().map(|it| it.traffic()).unwrap_or_default();
     let list =
         |nodes: Vec<&Id>| nodes.iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",");
     let voters = topology.members.iter().filter(|(_, member)| view.is_voter(member));
     let failed_voters = voters.clone().filter(|(_, member)| member.health != Health::Up);
     let fields: [(&str, &dyn std::fmt::Display); _] = [
-        ("state", if is_down(&view, &ctx.config) { &"fail" } else { &"ok" }),
+        ("state", if is_down(&view, ctx.config) { &"fail" } else { &"ok" }),
         ("slots_assigned", &(working + failed)),
         ("slots_ok", &working),
         ("slots_pfail", &0),
@@ -185,18 +188,18 @@ pub fn info(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
-pub fn own_id(ctx: &mut Context, _: Args) -> Result {
-    ctx.reply.bulk(view(ctx)?.me);
+pub fn own_id(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    ctx.reply.bulk(view(cluster, ctx)?.me);
     Ok(())
 }
 
-pub fn own_shard(ctx: &mut Context, _: Args) -> Result {
-    ctx.reply.bulk_or_null(view(ctx)?.member().map(|member| member.shard));
+pub fn own_shard(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    ctx.reply.bulk_or_null(view(cluster, ctx)?.member().map(|member| member.shard));
     Ok(())
 }
 
-pub fn failure_reports(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn failure_reports(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     ctx.reply.flag(!view.topology.is_up(member(&view, args[2])?));
     Ok(())
 }

@@ -8,12 +8,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use cluster::{Disk, DiskWrite, Files, Host, Node, OpenError, Pending};
-use engine::config::Config;
+use config::Config;
 use tokio::sync::oneshot;
 
-use crate::persistence::durable::{self, Draft, sync_folder_of};
-use crate::server::StartError;
-use crate::text;
+use crate::process::StartError;
+use config::text;
+use persistence::durable::{self, Draft, sync_folder_of};
 
 /// The journal holds the node's private key.
 const JOURNAL_MODE: u32 = 0o600;
@@ -133,7 +133,7 @@ pub fn open(config: &Config, host: Arc<dyn Host>) -> Result<Arc<Node>, StartErro
     let (jobs, queue) = mpsc::channel();
     let node = Node::open(host, Arc::new(Writer(jobs)), &paths.read()?);
     let node = node.map_err(|error| paths.explain(error))?;
-    engine::threads::spawn("journal", move || {
+    keyspace::threads::spawn("journal", move || {
         paths.write_all(queue);
         drop(lock);
     })?;

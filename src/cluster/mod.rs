@@ -5,7 +5,6 @@ mod bus;
 mod commands;
 mod describe;
 mod folder;
-mod gate;
 mod lost_slots;
 mod orders;
 mod probe;
@@ -17,27 +16,28 @@ use std::time::Instant;
 
 use adapter::Adapter;
 pub use bus::listen;
-use cluster::{MAX_MESSAGE, Member, Node, View};
+use cluster::{MAX_MESSAGE, Node, View};
 pub use commands::FAMILY;
+use config::Config;
 use engine::Engine;
-use engine::config::Config;
-use engine::info::Fields;
+use engine::Fields;
 use engine::prelude::*;
-pub use gate::Gate;
 use lost_slots::LostSlots;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
+use persistence::Persistence;
+use replication::Replication;
 use socket2::Socket;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::Notify;
 
-use crate::host::Process;
-use crate::server::StartError;
+use crate::process::Process;
+use crate::process::StartError;
 
-#[derive(Default)]
+/// A server's membership of a cluster. Outside cluster mode it has no node.
 pub struct Cluster {
-    pub gate: Gate,
-    /// The one that commands go by.
-    view: RwLock<Option<Arc<View>>>,
+    process: Arc<Process>,
+    persistence: Arc<Persistence>,
+    replication: Arc<Replication>,
     /// The node holds the engine, and so is held only by its thread.
     running: OnceLock<(Weak<Node>, Handle)>,
     /// When it learned of its shard's present term, unless it has started in that.
@@ -48,13 +48,26 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    #[inline]
-    pub fn of(engine: &Engine) -> &Self {
-        &engine.host::<Process>().cluster
+    pub fn new(
+        process: &Arc<Process>,
+        persistence: &Arc<Persistence>,
+        replication: &Arc<Replication>,
+    ) -> Self {
+        Self {
+            process: Arc::clone(process),
+            persistence: Arc::clone(persistence),
+            replication: Arc::clone(replication),
+            running: OnceLock::new(),
+            term_began: Mutex::default(),
+            lost_slots: Mutex::default(),
+            adopted: Notify::new(),
+            reconfigured: Notify::new(),
+        }
     }
 
+    /// The one that commands go by.
     fn view(&self) -> Option<Arc<View>> {
-        self.view.read().clone()
+        self.replication.view()
     }
 
     fn node(&self) -> Option<Arc<Node>> {
@@ -69,26 +82,6 @@ impl Cluster {
     /// The routing depends on some settings.
     pub fn review_routing(&self) {
         self.reconfigured.notify_one();
-    }
-
-    pub fn replication_address(primary: &Member, uses_tls: bool) -> (String, u16) {
-        (primary.profile.ip.clone(), routes::port(&primary.profile, uses_tls))
-    }
-
-    /// The address of this replica's primary.
-    pub fn primary(&self, config: &Config) -> Option<(String, u16)> {
-        Some(Self::replication_address(self.view()?.upstream()?.1, config.tls_replication))
-    }
-
-    /// What a replica tells its primary: who it is, in which boot, and whom it wants.
-    pub fn introduction(&self) -> Option<String> {
-        let view = self.view()?;
-        let primary = view.upstream().map_or(view.me, |(primary, _)| primary);
-        Some(format!("{}:{}:{primary}", view.me, view.boot))
-    }
-
-    pub fn has_strong_primary(&self) -> bool {
-        self.view().is_some_and(|view| view.upstream().is_some_and(|(_, it)| it.profile.is_strong))
     }
 
     pub fn broadcast(&self, is_sharded: bool, channel: &[u8], message: &[u8]) -> Result {
@@ -106,25 +99,26 @@ pub fn section(ctx: &Context, fields: &mut Fields) {
 
 /// Reads the node's state, and returns the work of its thread.
 pub fn start(
+    cluster: &Arc<Cluster>,
     engine: &Arc<Engine>,
     sockets: Vec<Socket>,
     workers: Arc<[Handle]>,
-) -> std::result::Result<impl FnOnce(&Arc<Engine>) + use<>, StartError> {
-    let (config, adapter) = (engine.config(), Arc::new(Adapter::new(engine, workers)));
+) -> std::result::Result<impl FnOnce() + use<>, StartError> {
+    let (config, adapter) = (engine.config(), Arc::new(Adapter::new(cluster, engine, workers)));
     let node = folder::open(&config, adapter.clone())?;
     let runtime = Builder::new_current_thread().enable_all().build()?;
-    let (cluster, view) = (Cluster::of(engine), node.view());
+    let (cluster, view) = (Arc::clone(cluster), node.view());
     tracing::info!("This is node {} of a cluster", view.me);
-    Context::background(engine).alone(|ctx| routes::install(ctx, &view));
-    *cluster.view.write() = Some(view);
+    engine.background_step().alone(|step| routes::install(&cluster, engine, step, &view));
+    *cluster.replication.view.write() = Some(view);
     _ = cluster.running.set((Arc::downgrade(&node), runtime.handle().clone()));
-    Ok(move |engine: &Arc<Engine>| {
+    Ok(move || {
         runtime.block_on(async {
             for socket in sockets {
                 tokio::spawn(bus::accept(socket, Arc::clone(&node), Arc::clone(&adapter)));
             }
             let stopped = async {
-                engine.host::<Process>().stopping().await;
+                cluster.process.stopping().await;
                 node.wind_down().await;
             };
             tokio::select! {
@@ -135,7 +129,7 @@ pub fn start(
             }
         });
         // The replies that still wait cannot be confirmed any more.
-        Cluster::of(engine).gate.end_tenure();
+        cluster.replication.gate.end_tenure();
         node.close();
         runtime.shutdown_background();
     })

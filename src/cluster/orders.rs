@@ -10,25 +10,25 @@ use resp::Reply;
 use super::Cluster;
 use super::bus::PORT_OFFSET;
 use super::commands::{member, slot, view};
-use crate::net::step_aside;
+use keyspace::threads::step_aside;
 
-fn give(ctx: &mut Context, order: Order) -> Result {
-    give_and_answer(ctx, order, |_, reply| reply.ok())
+fn give(cluster: &Arc<Cluster>, ctx: &mut Context, order: Order) -> Result {
+    give_and_answer(cluster, ctx, order, |_, reply| reply.ok())
 }
 
 fn give_and_answer(
+    cluster: &Arc<Cluster>,
     ctx: &mut Context,
     order: Order,
     answer: impl FnOnce(&View, &mut Reply) + Send + 'static,
 ) -> Result {
-    let cluster = Cluster::of(&ctx.engine);
     let running = cluster.node().zip(cluster.running.get().map(|(_, runtime)| runtime.clone()));
     let (node, runtime) = running.ok_or(Error::message("The node is stopping"))?;
     let done = async move { Arc::clone(&node).order(order).await.map(|()| node.view()) };
-    if let Some(promise) = ctx.promise() {
+    if let Some(deferred) = ctx.defer_reply() {
         runtime.spawn(async move {
             let outcome = done.await;
-            promise.answer(|reply| match outcome {
+            deferred.answer(|reply| match outcome {
                 Ok(view) => answer(&view, reply),
                 Err(refusal) => reply.error(&refusal.to_string()),
             });
@@ -36,7 +36,7 @@ fn give_and_answer(
         return Ok(());
     }
     // redis-cli sends some in a transaction. The new routing needs every stripe.
-    if !ctx.db.holds_nothing() {
+    if !ctx.step.holds_nothing() {
         return Err(Error::message(
             "This cannot be done in a script, or in a transaction that uses keys",
         ));
@@ -44,7 +44,7 @@ fn give_and_answer(
     let outcome = step_aside(|| pollster::block_on(runtime.spawn(done)));
     let view =
         outcome.unwrap_or(Err(Refusal::NoQuorum)).map_err(|it| Error::coded(it.to_string()))?;
-    answer(&view, &mut ctx.reply);
+    answer(&view, ctx.reply);
     Ok(())
 }
 
@@ -68,30 +68,42 @@ fn slots(ctx: &Context, args: Args, are_ranges: bool) -> Result<Slots> {
     Ok(slots)
 }
 
-pub fn add_slots(ctx: &mut Context, args: Args, are_ranges: bool) -> Result {
+pub fn add_slots(
+    cluster: &Arc<Cluster>,
+    ctx: &mut Context,
+    args: Args,
+    are_ranges: bool,
+) -> Result {
     let slots = slots(ctx, args, are_ranges)?;
     // Whether another's are free, only the log knows for sure.
-    if let Some(slot) = view(ctx)?.shard().and_then(|shard| shard.slots.common(&slots).first()) {
+    if let Some(slot) =
+        view(cluster, ctx)?.shard().and_then(|shard| shard.slots.common(&slots).first())
+    {
         return Err(Error::message(format!("Slot {slot} is already busy")));
     }
-    give(ctx, Order::AddSlots(slots))
+    give(cluster, ctx, Order::AddSlots(slots))
 }
 
-pub fn drop_slots(ctx: &mut Context, args: Args, are_ranges: bool) -> Result {
-    give(ctx, Order::DropSlots(slots(ctx, args, are_ranges)?))
+pub fn drop_slots(
+    cluster: &Arc<Cluster>,
+    ctx: &mut Context,
+    args: Args,
+    are_ranges: bool,
+) -> Result {
+    give(cluster, ctx, Order::DropSlots(slots(ctx, args, are_ranges)?))
 }
 
-pub fn flush_slots(ctx: &mut Context, _: Args) -> Result {
-    let view = view(ctx)?;
-    if ctx.db.key_count() > 0 {
+pub fn flush_slots(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
+    let view = view(cluster, ctx)?;
+    if ctx.step.key_count() > 0 {
         return Err(Error::message("DB must be empty to perform CLUSTER FLUSHSLOTS."));
     }
     let own = view.shard().filter(|shard| shard.primary == view.me);
-    give(ctx, Order::DropSlots(own.map(|shard| shard.slots.clone()).unwrap_or_default()))
+    give(cluster, ctx, Order::DropSlots(own.map(|shard| shard.slots.clone()).unwrap_or_default()))
 }
 
-pub fn set_slot(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn set_slot(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     if view.upstream().is_some() {
         return Err(Error::message("Please use SETSLOT only with masters."));
     }
@@ -119,13 +131,13 @@ pub fn set_slot(ctx: &mut Context, args: Args) -> Result {
         (b"STABLE", 4) => Order::SetMoving(slot, None),
         (b"NODE", 5) => {
             let node = primary(member(&view, args[4])?)?;
-            if is_own && node != view.me && ctx.keys_in_slot(slot).next().is_some() {
+            if is_own && node != view.me && ctx.step.keys_in_slot(slot).next().is_some() {
                 return refuse(format!(
                     "Can't assign hashslot {slot} to a different node while I still hold keys for \
                      this hash slot."
                 ));
             }
-            Cluster::of(&ctx.engine).lost_slots.lock().note_told(slot);
+            cluster.lost_slots.lock().note_told(slot);
             Order::Assign(slot, node)
         }
         _ => {
@@ -134,13 +146,13 @@ pub fn set_slot(ctx: &mut Context, args: Args) -> Result {
             );
         }
     };
-    give(ctx, order)
+    give(cluster, ctx, order)
 }
 
-pub fn meet(ctx: &mut Context, args: Args) -> Result {
+pub fn meet(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
     ctx.check_cluster()?;
     if args.len() > 5 {
-        return Err(Error::subcommand_syntax(args));
+        return Err(Error::subcommand_syntax(&args));
     }
     let number = |index: usize, name| {
         let invalid = || format!("Invalid {name} port specified: {}", quoted(args[index]));
@@ -154,11 +166,11 @@ pub fn meet(ctx: &mut Context, args: Args) -> Result {
         let address = format!("{}:{}", quoted(args[2]), quoted(args[3]));
         return Err(Error::message(format!("Invalid node address specified: {address}")));
     };
-    give(ctx, Order::Meet(Address { host: ip.to_string(), port }))
+    give(cluster, ctx, Order::Meet(Address { host: ip.to_string(), port }))
 }
 
-pub fn forget(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn forget(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     let node = Id::parse(args[2]).map_or_else(|| member(&view, args[2]), Ok)?;
     if node == view.me {
         return Err(Error::message("I tried hard but I can't forget myself..."));
@@ -166,28 +178,28 @@ pub fn forget(ctx: &mut Context, args: Args) -> Result {
     if view.upstream().is_some_and(|(primary, _)| primary == node) {
         return Err(Error::message("Can't forget my master!"));
     }
-    give(ctx, Order::Forget(node))
+    give(cluster, ctx, Order::Forget(node))
 }
 
-pub fn replicate(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn replicate(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     let primary = member(&view, args[2])?;
-    if primary != view.me && view.upstream().is_none() && ctx.db.key_count() > 0 {
+    if primary != view.me && view.upstream().is_none() && ctx.step.key_count() > 0 {
         return Err(Error::message(
             "To set a master the node must be empty and without assigned slots.",
         ));
     }
-    give(ctx, Order::Replicate(primary))
+    give(cluster, ctx, Order::Replicate(primary))
 }
 
-pub fn failover(ctx: &mut Context, args: Args) -> Result {
-    let view = view(ctx)?;
+pub fn failover(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let view = view(cluster, ctx)?;
     let kind = match args[2..] {
         [] => Failover::Plain,
         [word] if word.eq_ignore_ascii_case(b"force") => Failover::Force,
         [word] if word.eq_ignore_ascii_case(b"takeover") => Failover::Takeover,
         [_] => return Err(Error::Syntax),
-        _ => return Err(Error::subcommand_syntax(args)),
+        _ => return Err(Error::subcommand_syntax(&args)),
     };
     // A primary can be made to serve without its quorum, or without the replicas that it waits for.
     let is_stuck = match kind {
@@ -198,28 +210,28 @@ pub fn failover(ctx: &mut Context, args: Args) -> Result {
     if view.upstream().is_none() && !is_stuck {
         return Err(Error::message("You should send CLUSTER FAILOVER to a replica"));
     }
-    give(ctx, Order::Failover(kind))
+    give(cluster, ctx, Order::Failover(kind))
 }
 
-pub fn reset(ctx: &mut Context, args: Args) -> Result {
+pub fn reset(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
     ctx.check_cluster()?;
     let is_hard = match args[2..] {
         [] => false,
         [word] if word.eq_ignore_ascii_case(b"soft") => false,
         [word] if word.eq_ignore_ascii_case(b"hard") => true,
         [_] => return Err(Error::Syntax),
-        _ => return Err(Error::subcommand_syntax(args)),
+        _ => return Err(Error::subcommand_syntax(&args)),
     };
-    if ctx.engine.restrictions().replica.is_none() && ctx.db.key_count() > 0 {
+    if ctx.engine.restrictions().replica.is_none() && ctx.step.key_count() > 0 {
         return Err(Error::message(
             "CLUSTER RESET can't be called with master nodes containing keys",
         ));
     }
-    give(ctx, Order::Reset { is_hard })
+    give(cluster, ctx, Order::Reset { is_hard })
 }
 
-pub fn set_epoch(ctx: &mut Context, args: Args) -> Result {
-    let (view, epoch) = (view(ctx)?, args.integer(2)?);
+pub fn set_epoch(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
+    let (view, epoch) = (view(cluster, ctx)?, args.integer(2)?);
     let refusal = if epoch < 0 {
         format!("Invalid config epoch specified: {epoch}")
     } else if view.topology.members.len() > 1 {
@@ -227,21 +239,21 @@ pub fn set_epoch(ctx: &mut Context, args: Args) -> Result {
     } else if view.shard().is_some_and(|shard| shard.epoch != 0) {
         "Node config epoch is already non-zero".into()
     } else {
-        return give(ctx, Order::SetEpoch(epoch as u64));
+        return give(cluster, ctx, Order::SetEpoch(epoch as u64));
     };
     Err(Error::message(refusal))
 }
 
-pub fn bump_epoch(ctx: &mut Context, _: Args) -> Result {
+pub fn bump_epoch(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
     let epoch = |view: &View| view.shard().map_or(0, |shard| shard.epoch);
-    let before = epoch(&*view(ctx)?);
-    give_and_answer(ctx, Order::BumpEpoch, move |view, reply| {
+    let before = epoch(&*view(cluster, ctx)?);
+    give_and_answer(cluster, ctx, Order::BumpEpoch, move |view, reply| {
         let outcome = if epoch(view) == before { "STILL" } else { "BUMPED" };
         reply.status(&format!("{outcome} {}", epoch(view)));
     })
 }
 
-pub fn save(ctx: &mut Context, _: Args) -> Result {
+pub fn save(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
     ctx.check_cluster()?;
-    give(ctx, Order::Save)
+    give(cluster, ctx, Order::Save)
 }

@@ -7,7 +7,7 @@ use engine::Engine;
 use tokio::runtime::Handle;
 use tokio::time::sleep;
 
-use crate::persistence::Persistence;
+use persistence::Persistence;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -16,20 +16,25 @@ const POLL: Duration = Duration::from_millis(20);
 /// A server that answers LOADING or BUSY, or whose disk hangs, is of no use to a client either. But
 /// to count it as failed helps only if a replica can take its place. Otherwise that would take the
 /// whole cluster down, where Redis's stays up.
-pub async fn run(engine: Arc<Engine>, workers: Arc<[Handle]>, is_replaceable: bool) {
+pub async fn run(
+    engine: Arc<Engine>,
+    persistence: Arc<Persistence>,
+    workers: Arc<[Handle]>,
+    is_replaceable: bool,
+) {
     for worker in &*workers {
         _ = worker.spawn(async {}).await;
     }
     if is_replaceable {
         until(|| !refuses_commands(&engine)).await;
-        engine.wait_for_a_held_stripe().await;
+        engine.keyspace.wait_for_a_held_stripe().await;
         // A disk that fails gives clients an error, and does not keep them waiting.
-        _ = Persistence::of(&engine).aof.commit(engine.log.last()).await;
+        _ = persistence.aof.commit(engine.keyspace.aof_log.last()).await;
     } else {
         tokio::select! {
             biased;
             () = until(|| refuses_commands(&engine)) => {}
-            () = engine.wait_for_a_held_stripe() => {}
+            () = engine.keyspace.wait_for_a_held_stripe() => {}
         }
     }
 }

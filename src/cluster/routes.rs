@@ -1,26 +1,18 @@
 //! From a view of the cluster to the engine's route for each slot.
 
 use cluster::{Id, Moving, Profile, SLOTS, View};
-use engine::config::Config;
-use engine::prelude::Context;
+use config::Config;
 use engine::{Endpoint, Health, Route, Routing};
+use engine::{Engine, Step};
+use replication::port_of;
 
 use super::Cluster;
-
-/// A node's port for plain clients or for those over TLS, or the one that it has.
-pub fn port(profile: &Profile, is_tls: bool) -> u16 {
-    if is_tls && profile.tls_port != 0 || profile.port == 0 {
-        profile.tls_port
-    } else {
-        profile.port
-    }
-}
 
 pub fn endpoint(profile: &Profile) -> Endpoint {
     Endpoint {
         ip: profile.ip.clone(),
         hostname: profile.hostname.clone(),
-        ports: [false, true].map(|is_tls| port(profile, is_tls)),
+        ports: [false, true].map(|is_tls| port_of(profile, is_tls)),
     }
 }
 
@@ -44,7 +36,7 @@ pub fn is_down(view: &View, config: &Config) -> bool {
 }
 
 /// The caller is alone with the keyspace.
-pub fn install(ctx: &mut Context, view: &View) {
+pub fn install(cluster: &Cluster, engine: &Engine, step: &Step, view: &View) {
     let (topology, served) = (&view.topology, view.served());
     let index = |node: Id| topology.members.keys().position(|it| *it == node).map(|it| it as u16);
     let mut routes = vec![Route::Unassigned; SLOTS.into()];
@@ -72,8 +64,8 @@ pub fn install(ctx: &mut Context, view: &View) {
         };
     }
     let endpoints = topology.members.values().map(|member| endpoint(&member.profile)).collect();
-    let tenure = Cluster::of(&ctx.engine).gate.tenure();
-    ctx.set_routing(Routing::new(routes, endpoints, health(view), tenure));
+    let tenure = cluster.replication.gate.tenure();
+    engine.set_routing(step, Routing::new(routes, endpoints, health(view), tenure));
 }
 
 fn slice(routes: &mut [Route], slots: std::ops::RangeInclusive<u16>) -> &mut [Route] {

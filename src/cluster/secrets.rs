@@ -15,7 +15,7 @@ pub fn of(engine: &Engine) -> Secrets {
     if !config.masterauth.is_empty() {
         known.push(openssl::sha::sha256(&config.masterauth).into());
     }
-    let entry = engine.who_may_run("cluster|meet", MAX_USER_PASSWORDS);
+    let entry = engine.acl.who_may_run(&engine.commands, "cluster|meet", MAX_USER_PASSWORDS);
     known.extend(entry.password_hashes.into_iter().map(Vec::from));
     // Where no password exists, a certificate is all that a peer can be asked for.
     let is_open = known.is_empty() && (entry.is_default_user_open || config.tls_cluster);

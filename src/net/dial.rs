@@ -7,16 +7,15 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use engine::Engine;
-use engine::config::Config;
+use config::Config;
 use openssl::ssl::SslStream;
+use replication::BlockingStream;
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 
-use crate::host::Process;
 use crate::process::descriptors;
-use crate::tls::TlsStream;
+use crate::tls::{Tls, TlsStream};
 
 /// An outgoing link. TLS holds back what the socket does not take at once, so flush after writing.
 pub enum Stream {
@@ -25,11 +24,11 @@ pub enum Stream {
 }
 
 /// Connects to the first of the host's addresses that answers. The caller sets the time limit.
-pub async fn dial(host: &str, port: u16, use_tls: bool, engine: &Engine) -> io::Result<Stream> {
-    let (config, mut connected) = (engine.config(), Err(ErrorKind::AddrNotAvailable.into()));
+pub async fn dial(host: &str, port: u16, tls: Option<&Tls>, config: &Config) -> io::Result<Stream> {
+    let mut connected = Err(ErrorKind::AddrNotAvailable.into());
     for address in lookup_host((host, port)).await? {
         let attempt = async {
-            let socket = socket_for(address, &config)?;
+            let socket = socket_for(address, config)?;
             socket.set_nonblocking(true)?;
             TcpSocket::from_std_stream(socket.into()).connect(address).await
         };
@@ -39,27 +38,35 @@ pub async fn dial(host: &str, port: u16, use_tls: bool, engine: &Engine) -> io::
         }
     }
     let socket = connected?;
-    if !use_tls {
+    let Some(tls) = tls else {
         return Ok(Stream::Plain(socket));
-    }
-    let state = engine.host::<Process>().tls.client(host)?;
+    };
+    let state = tls.client(host)?;
     Ok(Stream::Tls(Box::new(TlsStream::shake_hands(state, socket).await?)))
 }
 
-/// A link for a thread that may park.
-pub trait BlockingStream: Read + Write + Send {
-    fn socket(&self) -> &std::net::TcpStream;
-}
+/// A TLS link for a thread that may park.
+struct BlockingTls(SslStream<std::net::TcpStream>);
 
-impl BlockingStream for std::net::TcpStream {
-    fn socket(&self) -> &Self {
-        self
+impl BlockingStream for BlockingTls {
+    fn socket(&self) -> &std::net::TcpStream {
+        self.0.get_ref()
     }
 }
 
-impl BlockingStream for SslStream<std::net::TcpStream> {
-    fn socket(&self) -> &std::net::TcpStream {
-        self.get_ref()
+impl Read for BlockingTls {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Write for BlockingTls {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -67,25 +74,24 @@ impl BlockingStream for SslStream<std::net::TcpStream> {
 pub fn dial_blocking(
     host: &str,
     port: u16,
-    use_tls: bool,
-    engine: &Engine,
+    tls: Option<&Tls>,
+    config: &Config,
     timeout: Duration,
 ) -> io::Result<Box<dyn BlockingStream>> {
-    let config = engine.config();
     let mut connected = Err(ErrorKind::AddrNotAvailable.into());
     for address in (host, port).to_socket_addrs()? {
-        connected = socket_for(address, &config)
+        connected = socket_for(address, config)
             .and_then(|socket| socket.connect_timeout(&address.into(), timeout).map(|()| socket));
         if connected.is_ok() {
             break;
         }
     }
     let socket = std::net::TcpStream::from(connected?);
-    if !use_tls {
+    let Some(tls) = tls else {
         return Ok(Box::new(socket));
-    }
-    let state = engine.host::<Process>().tls.client(host)?;
-    Ok(Box::new(SslStream::new(state, socket)?))
+    };
+    let state = tls.client(host)?;
+    Ok(Box::new(BlockingTls(SslStream::new(state, socket)?)))
 }
 
 fn socket_for(target: SocketAddr, config: &Config) -> io::Result<Socket> {

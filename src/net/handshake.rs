@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use engine::{Engine, Origin, Session, Stat};
+use engine::{Connection, Engine, Origin};
+use stats::Stat;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::connection::Connection;
-use super::worker::{Desk, TOO_MANY_CLIENTS};
-use crate::host::Process;
+use super::socket::Socket;
+use super::worker::{TOO_MANY_CLIENTS, WorkerState};
+use crate::process::Process;
 use crate::tls::{self, TlsStream};
 
 const HANDSHAKE_SECONDS: u64 = 10;
@@ -34,24 +35,24 @@ pub async fn serve(
     socket: std::net::TcpStream,
     mut origin: Origin,
     place: Handshakes,
-    engine: Arc<Engine>,
-    desk: Arc<Desk>,
+    state: Arc<WorkerState>,
 ) {
-    let shaken = Box::pin(shake_hands(socket, &engine)).await;
+    let engine = Arc::clone(&state.services.engine);
+    let shaken = Box::pin(shake_hands(socket, &engine, &state.services.process)).await;
     drop(place);
     let mut stream = match shaken {
         Ok(stream) => stream,
         Err(error) => return log_failure(&origin, &error),
     };
     if super::is_kept_out(&engine, origin.is_local) {
-        engine.stats.of(None).add(Stat::RejectedConnections, 1);
+        engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
         _ = stream.write_all(super::PROTECTED_MODE).await;
     } else {
         if engine.config().tls_auth_clients_user == "CN" {
             origin.certificate_user = tls::common_name(stream.state());
         }
-        match Session::open(&engine, origin) {
-            Some(session) => Connection::new(&mut stream, session, desk).serve().await,
+        match Connection::open(&engine, origin) {
+            Some(connection) => Socket::new(&mut stream, connection, state).serve().await,
             None => _ = stream.write_all(TOO_MANY_CLIENTS).await,
         }
     }
@@ -59,8 +60,11 @@ pub async fn serve(
     _ = poll_fn(|context| Poll::Ready(Pin::new(&mut stream).poll_shutdown(context))).await;
 }
 
-async fn shake_hands(socket: std::net::TcpStream, engine: &Engine) -> io::Result<TlsStream> {
-    let process = engine.host::<Process>();
+async fn shake_hands(
+    socket: std::net::TcpStream,
+    engine: &Engine,
+    process: &Process,
+) -> io::Result<TlsStream> {
     let seconds = match engine.config().timeout {
         0 => HANDSHAKE_SECONDS,
         idle => idle.min(HANDSHAKE_SECONDS),

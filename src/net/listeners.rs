@@ -8,12 +8,18 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use engine::config::{Config, ConfigError};
+use config::{Config, ConfigError};
 use parking_lot::Mutex;
 use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::sync::Notify;
 
-use crate::server::{Ports, StartError};
+use crate::process::StartError;
+
+#[derive(Clone, Copy)]
+pub enum Ports {
+    Configured,
+    AnyFree,
+}
 
 /// What is spoken on a socket.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,13 +1,13 @@
 //! Accepting connections and dealing them out among the workers.
 
 mod backlog;
-mod connection;
-mod courier;
 mod dial;
 mod handshake;
 mod hangup;
 mod input;
 mod listeners;
+mod push_writer;
+mod socket;
 mod worker;
 
 use std::io;
@@ -15,21 +15,22 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use dial::{BlockingStream, dial, dial_blocking};
-use engine::{Engine, Origin, Stat, threads};
+pub use dial::{dial, dial_blocking};
+use engine::{Engine, Origin};
 pub use hangup::has_hung_up;
-pub use listeners::Listeners;
+use keyspace::threads;
 use listeners::Service;
+pub use listeners::{Listeners, Ports};
 use socket2::{SockRef, Socket, TcpKeepalive};
+use stats::Stat;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-pub use worker::{Workers, leave_worker, step_aside};
+pub use worker::{Services, Workers};
 
-use crate::console;
-use crate::host::{Phase, Process};
+use crate::process::Phase;
 use crate::process::descriptors;
 
 const PROTECTED_MODE: &[u8] = b"-DENIED Redis is running in protected mode: it has no password, so it \
@@ -42,8 +43,11 @@ const SHORT_LOAD: Duration = Duration::from_millis(100);
 /// How long to wait after a failed accept, which mostly means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// Takes over the connections to one address of `http-port`.
+pub type HttpSite = Box<dyn Fn(TcpStream) + Send + Sync>;
+
 pub struct Network {
-    engine: Arc<Engine>,
+    listeners: Arc<Listeners>,
     workers: Arc<Workers>,
     /// Accepting has its own thread, so that a slow command delays no new connection.
     acceptor: Runtime,
@@ -51,11 +55,11 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(engine: &Arc<Engine>) -> io::Result<Self> {
-        let (workers, runtimes) = Workers::start(engine)?;
+    pub fn new(services: Services, listeners: Arc<Listeners>) -> io::Result<Self> {
+        let (workers, runtimes) = Workers::start(services)?;
         let acceptor =
             Builder::new_current_thread().on_thread_start(threads::adopt).enable_all().build()?;
-        Ok(Self { engine: Arc::clone(engine), workers: Arc::new(workers), acceptor, runtimes })
+        Ok(Self { listeners, workers: Arc::new(workers), acceptor, runtimes })
     }
 
     /// The runtime of each worker.
@@ -64,11 +68,11 @@ impl Network {
     }
 
     /// Serves until the server is to stop, and then closes every connection.
-    pub fn serve(mut self) {
+    pub fn serve(mut self, open_site: impl Fn(&Arc<Workers>) -> HttpSite) {
         self.acceptor.block_on(async {
-            let (process, mut accepting) = (self.engine.host::<Process>(), JoinSet::new());
+            let (process, mut accepting) = (&self.workers.services.process, JoinSet::new());
             _ = timeout(SHORT_LOAD, process.loaded()).await;
-            match process.listeners.unix() {
+            match self.listeners.unix() {
                 Ok(Some((listener, path))) => {
                     let address = format!("{}:0", path.display());
                     accepting.spawn(accept_unix(listener, address, Arc::clone(&self.workers)));
@@ -79,8 +83,9 @@ impl Network {
             let mut is_loading = true;
             loop {
                 tokio::select! {
-                    fresh = process.listeners.fresh() => for (listener, service) in fresh {
-                        accepting.spawn(accept_tcp(listener, service, Arc::clone(&self.workers)));
+                    fresh = self.listeners.fresh() => for (listener, service) in fresh {
+                        let site = (service == Service::Http).then(|| open_site(&self.workers));
+                        accepting.spawn(accept_tcp(listener, service, site, Arc::clone(&self.workers)));
                     },
                     Some(_) = accepting.join_next() => {}
                     phase = process.loaded(), if is_loading => {
@@ -93,22 +98,26 @@ impl Network {
                 }
             }
             accepting.shutdown().await;
-            process.listeners.close();
+            self.listeners.close();
             self.workers.close_all().await;
         });
         self.runtimes.drain(..).for_each(Runtime::shutdown_background);
     }
 }
 
-async fn accept_tcp(listener: Socket, service: Service, workers: Arc<Workers>) -> io::Result<()> {
+async fn accept_tcp(
+    listener: Socket,
+    service: Service,
+    site: Option<HttpSite>,
+    workers: Arc<Workers>,
+) -> io::Result<()> {
     let (listener, is_tls) = (TcpListener::from_std(listener.into())?, service == Service::Tls);
-    let http = (service == Service::Http).then(|| console::site(&workers));
     loop {
         match listener.accept().await {
             Ok((stream, _)) if descriptors::check_accepted(&stream).is_err() => {
-                turn_away(&stream, service == Service::Plain, &workers.engine);
+                turn_away(&stream, service == Service::Plain, &workers.services.engine);
             }
-            Ok((stream, _)) if let Some(site) = &http => _ = site.welcome(stream),
+            Ok((stream, _)) if let Some(site) = &site => site(stream),
             // A connection that fails this early has only itself to lose.
             Ok((stream, _)) => _ = welcome_tcp(stream, is_tls, &workers).await,
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(()),
@@ -119,7 +128,7 @@ async fn accept_tcp(listener: Socket, service: Service, workers: Arc<Workers>) -
 
 /// Refuses a connection for which there is no descriptor to spare, without waiting for it.
 fn turn_away(socket: &impl AsFd, speaks_resp: bool, engine: &Engine) {
-    engine.stats.of(None).add(Stat::RejectedConnections, 1);
+    engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
     if speaks_resp {
         _ = SockRef::from(socket)
             .send_with_flags(worker::TOO_MANY_CLIENTS, nix::libc::MSG_NOSIGNAL);
@@ -128,14 +137,14 @@ fn turn_away(socket: &impl AsFd, speaks_resp: bool, engine: &Engine) {
 
 /// Whether protected mode turns a client away.
 pub fn is_kept_out(engine: &Engine, is_local: bool) -> bool {
-    !is_local && engine.config().protected_mode && !engine.default_user_needs_password()
+    !is_local && engine.config().protected_mode && !engine.acl.default_user_needs_password()
 }
 
 async fn welcome_tcp(mut stream: TcpStream, is_tls: bool, workers: &Workers) -> io::Result<()> {
-    let (config, address) = (workers.engine.config(), stream.peer_addr()?);
+    let (config, address) = (workers.services.engine.config(), stream.peer_addr()?);
     let is_local = address.ip().to_canonical().is_loopback();
-    if !is_tls && is_kept_out(&workers.engine, is_local) {
-        workers.engine.stats.of(None).add(Stat::RejectedConnections, 1);
+    if !is_tls && is_kept_out(&workers.services.engine, is_local) {
+        workers.services.engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
         return stream.write_all(PROTECTED_MODE).await;
     }
     stream.set_nodelay(true)?;
@@ -173,7 +182,7 @@ async fn accept_unix(
     loop {
         match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
             Ok(stream) if descriptors::check_accepted(&stream).is_err() => {
-                turn_away(&stream, true, &workers.engine);
+                turn_away(&stream, true, &workers.services.engine);
             }
             Ok(stream) => {
                 let origin = Origin { descriptor: stream.as_raw_fd(), ..origin.clone() };
@@ -189,21 +198,26 @@ async fn pause_after(error: &io::Error) {
     sleep(ACCEPT_PAUSE).await;
 }
 
-#[test]
-fn protected_mode_goes_by_the_default_user() {
-    let dir = tempfile::tempdir().unwrap();
-    for (settings, keeps_out) in [
-        ("", true),
-        ("--protected-mode no", false),
-        ("--requirepass secret", false),
-        ("--user default on >secret", false),
-        ("--user other on >secret", true),
-        ("--requirepass secret --user default on nopass", true),
-    ] {
-        let usual = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--io-threads", "1"];
-        let args = usual.into_iter().chain(settings.split_whitespace());
-        let server = crate::Server::start_on_free_port(args).unwrap();
-        assert_eq!(is_kept_out(server.engine(), false), keeps_out, "{settings}");
-        assert!(!is_kept_out(server.engine(), true));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn protected_mode_goes_by_the_default_user() {
+        let dir = tempfile::tempdir().unwrap();
+        for (settings, keeps_out) in [
+            ("", true),
+            ("--protected-mode no", false),
+            ("--requirepass secret", false),
+            ("--user default on >secret", false),
+            ("--user other on >secret", true),
+            ("--requirepass secret --user default on nopass", true),
+        ] {
+            let usual = ["--dir", dir.path().to_str().unwrap(), "--save", "", "--io-threads", "1"];
+            let args = usual.into_iter().chain(settings.split_whitespace());
+            let server = crate::Server::start_on_free_port(args).unwrap();
+            assert_eq!(is_kept_out(server.engine(), false), keeps_out, "{settings}");
+            assert!(!is_kept_out(server.engine(), true));
+        }
     }
 }

@@ -4,14 +4,19 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use engine::{Engine, Origin, Round, Session, Stat, Tidier, threads};
+use engine::{Connection, Engine, Origin, PushQueue};
+use keyspace::{Defragger, threads};
 use parking_lot::Mutex;
+use persistence::Persistence;
+use replication::Replication;
+use stats::Stat;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::connection::Connection;
-use super::courier;
 use super::handshake::{self, Handshakes};
+use super::push_writer;
+use super::socket::Socket;
+use crate::process::Process;
 
 pub const TOO_MANY_CLIENTS: &[u8] = b"-ERR max number of clients reached\r\n";
 /// How long a stop waits for commands that are running.
@@ -20,9 +25,9 @@ const STOP_PATIENCE: Duration = Duration::from_secs(5);
 /// The buffers that a worker lends to whichever connection is active.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Spares(Mutex<(Vec<u8>, Vec<u8>)>);
+pub struct BufferPool(Mutex<(Vec<u8>, Vec<u8>)>);
 
-impl Spares {
+impl BufferPool {
     /// A buffer that has grown past this is freed instead.
     const LARGEST: usize = 256 * 1024;
     const FIRST_OUTPUT: usize = 1024;
@@ -35,8 +40,8 @@ impl Spares {
         output: &mut Vec<u8>,
         wanted: fn(&Vec<u8>, &Vec<u8>) -> bool,
     ) {
-        let spares = &mut *self.0.lock();
-        for (own, spare) in [(input, &mut spares.0), (output, &mut spares.1)] {
+        let pool = &mut *self.0.lock();
+        for (own, spare) in [(input, &mut pool.0), (output, &mut pool.1)] {
             if wanted(own, spare) {
                 std::mem::swap(own, spare);
             }
@@ -64,34 +69,44 @@ impl Spares {
     }
 }
 
+/// The parts of a server that its connections need.
+#[derive(Clone)]
+pub struct Services {
+    pub engine: Arc<Engine>,
+    pub process: Arc<Process>,
+    pub persistence: Arc<Persistence>,
+    pub replication: Arc<Replication>,
+}
+
 /// What a worker's connections share.
-#[derive(Default)]
-pub struct Desk {
-    pub spares: Spares,
-    pub round: Arc<Round>,
+pub struct WorkerState {
+    pub buffers: BufferPool,
+    pub pushes: Arc<PushQueue>,
+    pub services: Services,
 }
 
 struct Worker {
     runtime: Handle,
     /// Each of its connections holds a reference, which makes this their count too.
-    desk: Arc<Desk>,
+    state: Arc<WorkerState>,
 }
 
 impl Worker {
     fn connections(&self) -> usize {
-        Arc::strong_count(&self.desk) - 1
+        Arc::strong_count(&self.state) - 1
     }
 }
 
 pub struct Workers {
-    pub engine: Arc<Engine>,
+    pub services: Services,
     workers: Vec<Worker>,
     handshakes: Handshakes,
 }
 
 impl Workers {
     /// The workers run for as long as their runtimes are kept.
-    pub fn start(engine: &Arc<Engine>) -> io::Result<(Self, Vec<Runtime>)> {
+    pub fn start(services: Services) -> io::Result<(Self, Vec<Runtime>)> {
+        let engine = &services.engine;
         // The multi-thread flavour can hand a worker's connections to another thread while a long
         // command keeps this one.
         let runtime = |index| {
@@ -102,15 +117,23 @@ impl Workers {
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
+        let resident_bytes = || memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem);
+        let steps = (0..runtimes.len()).map(|worker| engine.background_step().sibling(worker));
+        for (defragger, runtime) in
+            Defragger::for_workers(steps, resident_bytes).into_iter().zip(&runtimes)
+        {
+            runtime.spawn(defrag(defragger));
+        }
         let worker = |(index, runtime): (usize, &Runtime)| {
-            let (desk, counters) = (Arc::<Desk>::default(), engine.stats.of(Some(index)));
-            Tidier::new(engine).map(|tidier| runtime.spawn(tidy(tidier)));
-            runtime.spawn(courier::deliver(Arc::clone(&desk.round), Arc::clone(counters)));
-            Worker { runtime: runtime.handle().clone(), desk }
+            let pushes = Arc::<PushQueue>::default();
+            let counters = Arc::clone(engine.keyspace.stats.of_worker(index));
+            runtime.spawn(push_writer::deliver(Arc::clone(&pushes), counters));
+            let services = services.clone();
+            let state = Arc::new(WorkerState { buffers: BufferPool::default(), pushes, services });
+            Worker { runtime: runtime.handle().clone(), state }
         };
         let workers = runtimes.iter().enumerate().map(worker).collect();
-        let engine = Arc::clone(engine);
-        Ok((Self { engine, workers, handshakes: Handshakes::default() }, runtimes))
+        Ok((Self { services, workers, handshakes: Handshakes::default() }, runtimes))
     }
 
     fn least_busy(&self) -> Option<(usize, &Worker)> {
@@ -126,12 +149,15 @@ impl Workers {
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
         // Opened here, so that ids follow the order in which clients connect.
-        let (session, desk) = (Session::open(&self.engine, origin), Arc::clone(&worker.desk));
+        let (connection, state) =
+            (Connection::open(&self.services.engine, origin), Arc::clone(&worker.state));
         worker.runtime.spawn(async move {
-            match (attach(socket), session) {
-                (Ok(socket), Some(session)) => Connection::new(socket, session, desk).serve().await,
+            match (attach(socket), connection) {
+                (Ok(socket), Some(connection)) => {
+                    Socket::new(socket, connection, state).serve().await
+                }
                 (Ok(mut socket), None) => _ = socket.write_all(TOO_MANY_CLIENTS).await,
-                (Err(_), Some(session)) => session.close().await,
+                (Err(_), Some(connection)) => connection.close().await,
                 (Err(_), None) => {}
             }
         });
@@ -139,18 +165,24 @@ impl Workers {
 
     /// As [`Self::deal`], but it becomes a client only after its handshake, which the worker does.
     pub fn deal_tls(&self, mut origin: Origin, socket: std::net::TcpStream) {
-        let Some(place) = self.handshakes.admit(self.engine.config().maxclients) else {
-            return self.engine.stats.of(None).add(Stat::RejectedConnections, 1);
+        let Some(place) = self.handshakes.admit(self.services.engine.config().maxclients) else {
+            return self
+                .services
+                .engine
+                .keyspace
+                .stats
+                .of_background()
+                .add(Stat::RejectedConnections, 1);
         };
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
-        let (engine, desk) = (Arc::clone(&self.engine), Arc::clone(&worker.desk));
-        worker.runtime.spawn(handshake::serve(socket, origin, place, engine, desk));
+        let state = Arc::clone(&worker.state);
+        worker.runtime.spawn(handshake::serve(socket, origin, place, state));
     }
 
     pub async fn close_all(&self) {
         let began = Instant::now();
-        self.engine.disconnect_all();
+        self.services.engine.disconnect_all();
         while self.workers.iter().any(|worker| worker.connections() > 0)
             && began.elapsed() < STOP_PATIENCE
         {
@@ -159,24 +191,11 @@ impl Workers {
     }
 }
 
-async fn tidy(mut tidier: Tidier) {
+async fn defrag(mut defragger: Defragger<engine::observers::Observers>) {
     loop {
-        match tidier.turn() {
+        match defragger.turn() {
             Duration::ZERO => tokio::task::yield_now().await,
             rest => tokio::time::sleep(rest).await,
         }
-    }
-}
-
-/// Runs slow work on this thread, while another takes over the worker's other connections.
-pub fn step_aside<T>(work: impl FnOnce() -> T) -> T {
-    tokio::task::block_in_place(work)
-}
-
-/// Has another thread take over the worker's other connections, until the running task yields.
-pub fn leave_worker() {
-    // If that thread had not begun by the time this returns, this one would take them back.
-    if let Ok(runtime) = Handle::try_current() {
-        step_aside(|| _ = pollster::block_on(runtime.spawn(async {})));
     }
 }

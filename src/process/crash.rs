@@ -15,8 +15,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{LazyLock, Once, OnceLock};
 
-use engine::config::Config;
-use engine::threads;
+use config::Config;
+use keyspace::threads;
 use nix::libc::{self, siginfo_t};
 use nix::sys::prctl;
 use nix::sys::signal::Signal::{SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV};

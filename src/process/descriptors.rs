@@ -7,7 +7,7 @@
 use std::io;
 use std::os::fd::AsRawFd;
 
-use engine::config::{Config, ConfigError};
+use config::{Config, ConfigError};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 /// Snapshots, the AOF, the log, and the files in which the replication stream waits.

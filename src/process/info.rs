@@ -4,18 +4,20 @@ use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use engine::config::Config;
-use engine::info::Fields;
-use engine::prelude::Context;
+use config::Config;
+use engine::Context;
+use engine::Fields;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::sysinfo::sysinfo;
 use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
+use parking_lot::Mutex;
 
-use super::supervisor;
-use crate::host::Process;
+use super::{Process, supervisor};
 
 /// Tells builds apart. It is a hash of the program's start, which holds its layout and the id that
 /// the linker has derived from all its contents.
@@ -39,27 +41,56 @@ pub fn version_as_redis() -> String {
     )
 }
 
-pub fn server(ctx: &Context, fields: &mut Fields) {
-    let (process, config) = (ctx.engine.host::<Process>(), &*ctx.config);
-    if let Ok(system) = uname() {
+/// What does not change while a server runs, and costs a system call to learn.
+struct Machine {
+    os: Option<String>,
+    executable: PathBuf,
+    process_id: u32,
+    memory_bytes: Option<usize>,
+}
+
+/// INFO first asks for it, which is after a daemon has forked.
+static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
+    os: uname().ok().map(|system| {
         let [name, release, machine] =
             [system.sysname(), system.release(), system.machine()].map(|it| it.display());
-        fields.add("os", format_args!("{name} {release} {machine}"));
+        format!("{name} {release} {machine}")
+    }),
+    executable: env::current_exe().unwrap_or_default(),
+    process_id: std::process::id(),
+    // Not from /proc/meminfo, which systemd's ProcSubset hides.
+    memory_bytes: sysinfo().ok().map(|system| system.ram_total() as usize),
+});
+
+/// The memory that the system has given the process, as of at most 10 ms ago. Redis's is up to 100 ms old.
+pub fn resident_bytes() -> Option<usize> {
+    const VALID_FOR: Duration = Duration::from_millis(10);
+    static LAST: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    if last.is_none_or(|(read, _)| read.elapsed() > VALID_FOR) {
+        *last = memory_stats::memory_stats().map(|stats| (Instant::now(), stats.physical_mem));
     }
-    let executable = env::current_exe().unwrap_or_default();
+    last.map(|(_, bytes)| bytes)
+}
+
+pub fn server(process: &Process, ctx: &Context, fields: &mut Fields) {
+    let config = &**ctx.config;
+    if let Some(os) = &MACHINE.os {
+        fields.add("os", os);
+    }
     let config_file = process.config_file.clone().unwrap_or_default();
     let uptime = process.started.elapsed().as_secs();
     fields
         .add("redis_build_id", &*BUILD_ID)
         .add("multiplexing_api", "epoll")
-        .add("process_id", std::process::id())
+        .add("process_id", MACHINE.process_id)
         .add("process_supervised", supervisor::name())
         .add("run_id", &process.run_id)
         .add("tcp_port", if config.port == 0 { config.tls_port } else { config.port })
         .add("uptime_in_seconds", uptime)
         .add("uptime_in_days", uptime / 86_400)
         .add("configured_hz", config.hz)
-        .add_bytes("executable", executable.as_os_str().as_bytes())
+        .add_bytes("executable", MACHINE.executable.as_os_str().as_bytes())
         .add_bytes("config_file", config_file.as_os_str().as_bytes());
     if !config.availability_zone.is_empty() {
         fields.add_bytes("availability_zone", &config.availability_zone);
@@ -87,9 +118,8 @@ fn listeners(config: &Config, fields: &mut Fields) {
 }
 
 pub fn system_memory(_: &Context, fields: &mut Fields) {
-    // Not from /proc/meminfo, which systemd's ProcSubset hides.
-    if let Ok(system) = sysinfo() {
-        fields.add_size("total_system_memory", system.ram_total() as usize);
+    if let Some(bytes) = MACHINE.memory_bytes {
+        fields.add_size("total_system_memory", bytes);
     }
 }
 

@@ -5,5 +5,8 @@ pub mod daemon;
 pub mod descriptors;
 pub mod info;
 pub mod oom_score;
+mod state;
 pub mod supervisor;
 pub mod title;
+
+pub use state::{Phase, Process, StartError};

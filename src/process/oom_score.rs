@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::{fs, io};
 
-use engine::config::Config;
+use config::Config;
 
 const PATH: &str = "/proc/self/oom_score_adj";
 

@@ -3,7 +3,7 @@
 use std::env;
 use std::sync::OnceLock;
 
-use engine::config::Config;
+use config::Config;
 use nix::sys::signal::{Signal, raise};
 use sd_notify::NotifyState::{self, Ready, Status, Stopping};
 

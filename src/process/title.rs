@@ -7,7 +7,7 @@ use std::slice;
 
 use memchr::{memchr, memmem, memrchr};
 
-use crate::config;
+use crate::settings;
 
 unsafe extern "C" {
     /// The C library's pointer to the first argument.
@@ -52,7 +52,7 @@ fn without_passwords(args: &[OsString]) -> Option<Vec<Vec<u8>>> {
         }
         _ => args.split_at(1),
     };
-    Some(kept.iter().map(bytes).chain(config::without_secrets(rest)?).collect())
+    Some(kept.iter().map(bytes).chain(settings::without_secrets(rest)?).collect())
 }
 
 /// A URL has its password before an `@`, or for a Unix socket in its query.

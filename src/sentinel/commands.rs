@@ -1,17 +1,18 @@
 //! A sentinel's own commands. The state machine answers them, on its thread.
 
-use engine::Promise;
+use std::sync::Arc;
+
+use engine::DeferredReply;
 use engine::prelude::*;
 use resp::Protocol;
 use sentinel::Words;
 
-use super::Running;
-use crate::host::Process;
+use super::SentinelHandle;
 
 pub(super) struct Request {
     pub words: Words,
     pub protocol: Protocol,
-    pub promise: Promise,
+    pub deferred: DeferredReply,
 }
 
 const fn subcommand(
@@ -20,12 +21,12 @@ const fn subcommand(
     since: &'static str,
     syntax: &'static str,
     summary: &'static str,
-) -> Command {
-    Command::new(name, arity, ADMIN, hand_over).doc(since, syntax, summary)
+) -> Command<SentinelHandle> {
+    Command::with_state(name, arity, ADMIN, hand_over).doc(since, syntax, summary)
 }
 
 #[rustfmt::skip]
-static SUBCOMMANDS: &[Command] = &[
+static SUBCOMMANDS: &[Command<SentinelHandle>] = &[
     subcommand("sentinel|ckquorum", 3, "2.8.4", "master-name",
         "Checks that enough sentinels are reachable for a failover."),
     subcommand("sentinel|config", -4, "6.2.0", "<SET (parameter value)...|GET parameter...>",
@@ -70,7 +71,7 @@ static SUBCOMMANDS: &[Command] = &[
     Command::help("sentinel|help", "6.2.0"),
 ];
 
-pub static FAMILY: Family = Family {
+pub static FAMILY: Family<SentinelHandle> = Family {
     group: "sentinel",
     category: 0,
     commands: &[Command::container("sentinel", SUBCOMMANDS).doc(
@@ -80,43 +81,39 @@ pub static FAMILY: Family = Family {
     )],
 };
 
-pub static SERVER: Family =
+pub static SERVER: Family<SentinelHandle> =
     Family {
         group: "server",
         category: 0,
         commands: &[
-            Command::new("role", 1, NO_SCRIPT | FAST, hand_over)
+            Command::with_state("role", 1, NO_SCRIPT | FAST, hand_over)
                 .acl(acl::ADMIN | acl::DANGEROUS)
                 .doc("2.8.12", "", "Names the primaries that this sentinel watches."),
-            Command::new("shutdown", -1, ADMIN | ANY_STATE, shutdown).locks_everything().doc(
-                "1.0.0",
-                "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
-                "Stops the sentinel.",
-            ),
+            Command::with_state("shutdown", -1, ADMIN | ANY_STATE, shutdown)
+                .locks_everything()
+                .doc("1.0.0", "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the sentinel."),
         ],
     };
 
-pub static PUBLISHING: Family = Family {
+pub static PUBLISHING: Family<SentinelHandle> = Family {
     group: "pubsub",
     category: 0,
-    commands: &[Command::new("publish", 3, PUBSUB | FAST, hand_over).doc(
-        "2.0.0",
-        "channel message",
-        "Takes another sentinel's hello.",
-    )],
+    commands: &[Command::with_state("publish", 3, PUBSUB | FAST, hand_over)
+        .channels(Channels::First(ChannelKind::Channel))
+        .doc("2.0.0", "channel message", "Takes another sentinel's hello.")],
 };
 
-fn hand_over(ctx: &mut Context, args: Args) -> Result {
+fn hand_over(handle: &Arc<SentinelHandle>, ctx: &mut Context, args: Args) -> Result {
     let words = args.iter().map(|word| word.to_vec()).collect();
-    let (protocol, promise) = (ctx.reply.protocol, ctx.promise().ok_or(Error::Syntax)?);
-    // A promise that is dropped answers with an error.
-    if let Some(running) = Running::of(&ctx.engine) {
-        _ = running.requests.send(Request { words, protocol, promise });
+    let (protocol, deferred) = (ctx.reply.protocol, ctx.defer_reply().ok_or(Error::Syntax)?);
+    // A reply that is dropped answers with an error.
+    if let Some(running) = handle.running.get() {
+        _ = running.requests.send(Request { words, protocol, deferred });
     }
     Ok(())
 }
 
-fn shutdown(ctx: &mut Context, args: Args) -> Result {
+fn shutdown(handle: &Arc<SentinelHandle>, ctx: &mut Context, args: Args) -> Result {
     let mut options = args.options(1);
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
@@ -126,7 +123,7 @@ fn shutdown(ctx: &mut Context, args: Args) -> Result {
         }
     }
     tracing::warn!("User requested shutdown...");
-    ctx.stop_serving();
-    ctx.engine.host::<Process>().stop();
+    ctx.step.stop_serving();
+    handle.process.stop();
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{process, thread};
 
-use engine::prelude::{Context, Error};
-use engine::{Engine, Promise};
+use engine::ChannelKind;
+use engine::{DeferredReply, Engine};
 use parking_lot::Mutex;
 use sentinel::{Action, Event, Level, LinkId, Sentinel, Words};
 use tokio::net::lookup_host;
@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep_until};
 use super::commands::Request;
 use super::file::StateFile;
 use super::link::Link;
-use super::script::{self, Surroundings};
-use crate::host::Process;
+use super::script;
+use crate::process::Process;
+use crate::settings::Surroundings;
 
 /// When this many are waiting, links stop reading.
 const MAX_EVENTS: usize = 1024;
@@ -28,19 +29,21 @@ const CRASHED: i32 = 99;
 pub(super) type Events = mpsc::Sender<Event>;
 
 struct Driver {
-    ctx: Context,
+    engine: Arc<Engine>,
+    process: Arc<Process>,
     events: Events,
     saves: std::sync::mpsc::Sender<Vec<Words>>,
     links: HashMap<LinkId, Link>,
     /// Each kills its script when it is used.
     scripts: HashMap<u64, oneshot::Sender<()>>,
-    promises: HashMap<u64, Promise>,
+    awaited_replies: HashMap<u64, DeferredReply>,
     last_ticket: u64,
 }
 
 /// Returns when the server stops.
 pub(super) fn run(
     engine: &Arc<Engine>,
+    process: &Arc<Process>,
     runtime: Runtime,
     machine: &Mutex<Sentinel>,
     requests: mpsc::UnboundedReceiver<Request>,
@@ -52,18 +55,19 @@ pub(super) fn run(
     thread::scope(|scope| {
         // A slow disk delays votes, but not pings.
         scope.spawn(move || {
-            engine::threads::adopt();
+            keyspace::threads::adopt();
             for lines in wanted {
                 _ = outcomes.blocking_send(Event::Saved(file.save(engine, lines)));
             }
         });
         let driver = Driver {
-            ctx: Context::background(engine),
+            engine: Arc::clone(engine),
+            process: Arc::clone(process),
             events,
             saves,
             links: HashMap::new(),
             scripts: HashMap::new(),
-            promises: HashMap::new(),
+            awaited_replies: HashMap::new(),
             last_ticket: 0,
         };
         runtime.block_on(driver.serve(machine, requests, inbox));
@@ -78,7 +82,7 @@ impl Driver {
         mut requests: mpsc::UnboundedReceiver<Request>,
         mut inbox: mpsc::Receiver<Event>,
     ) {
-        let (engine, started) = (Arc::clone(&self.ctx.engine), Instant::now());
+        let (process, started) = (Arc::clone(&self.process), Instant::now());
         let mut event = Event::Woken;
         loop {
             if let Event::ScriptEnded { id, .. } = &event {
@@ -86,7 +90,7 @@ impl Driver {
             }
             let (actions, wake_at) = {
                 let (mut machine, now) = (machine.lock(), started.elapsed().as_millis() as u64);
-                machine.handle(now, event, &Surroundings(&self.ctx.config.dir));
+                machine.handle(now, event, &Surroundings(&self.engine.config().dir));
                 (Vec::from_iter(std::iter::from_fn(|| machine.next_action())), machine.wake_at())
             };
             actions.into_iter().for_each(|action| self.carry_out(action));
@@ -94,33 +98,39 @@ impl Driver {
                 Some(event) = inbox.recv() => event,
                 Some(request) = requests.recv() => self.admit(request),
                 () = sleep_until(started + Duration::from_millis(wake_at)) => Event::Woken,
-                _ = engine.host::<Process>().stopping() => return,
+                _ = process.stopping() => return,
             };
         }
     }
 
-    fn admit(&mut self, Request { words, protocol, promise }: Request) -> Event {
+    fn admit(&mut self, Request { words, protocol, deferred }: Request) -> Event {
         self.last_ticket += 1;
-        self.promises.insert(self.last_ticket, promise);
+        self.awaited_replies.insert(self.last_ticket, deferred);
         Event::Command { ticket: self.last_ticket, words, protocol }
     }
 
     fn carry_out(&mut self, action: Action) {
         match action {
             Action::Connect { link, host, port } => {
-                let (engine, events) = (Arc::clone(&self.ctx.engine), self.events.clone());
-                self.links.insert(link, Link::open(link, host, port, engine, events));
+                let (process, events) = (Arc::clone(&self.process), self.events.clone());
+                self.links.insert(
+                    link,
+                    Link::open(link, host, port, self.engine.config(), process, events),
+                );
             }
             Action::Send { link, words } => self.links[&link].send(words),
             Action::Close { link } => _ = self.links.remove(&link),
             Action::Answer { ticket, reply } => {
                 let mut reply = reply.unwrap_or_else(|error| {
                     // This way it is counted.
-                    self.ctx.reply_error(&Error::coded(error));
-                    std::mem::take(&mut self.ctx.reply)
+                    let stats = &self.engine.keyspace.stats;
+                    stats.count_error(stats.of_background(), &error);
+                    let mut reply = resp::Reply::default();
+                    reply.error(&error);
+                    reply
                 });
-                if let Some(promise) = self.promises.remove(&ticket) {
-                    promise.answer(|out| out.append(&mut reply));
+                if let Some(deferred) = self.awaited_replies.remove(&ticket) {
+                    deferred.answer(|out| out.append(&mut reply));
                 }
             }
             Action::Save(lines) => _ = self.saves.send(lines),
@@ -134,17 +144,17 @@ impl Driver {
             }
             Action::Announce { level, event, detail } => {
                 log(level, &format!("{event} {detail}"));
-                self.ctx.announce(event.as_bytes(), detail.as_bytes());
+                self.engine.deliver(ChannelKind::Channel, event.as_bytes(), detail.as_bytes());
             }
             Action::Log { level, text } => log(level, &text),
             Action::SetLogLevel(level) => {
                 let change = [(&b"loglevel"[..], level.as_bytes())];
-                let changed =
-                    self.ctx.engine.reconfigure(|it| Ok(it.with_changes(&change, false)?));
+                let changed = self.engine.reconfigure(|it| Ok(it.with_changes(&change, false)?));
                 _ = changed.inspect_err(|error| tracing::warn!("Cannot set loglevel: {error}"));
             }
             Action::RunScript { id, words } => {
-                let kill = script::spawn(id, &words, &self.ctx.config.dir, self.events.clone());
+                let kill =
+                    script::spawn(id, &words, &self.engine.config().dir, self.events.clone());
                 self.scripts.insert(id, kill);
             }
             Action::KillScript { id } => _ = self.scripts.remove(&id).map(|kill| kill.send(())),

@@ -5,13 +5,12 @@ use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use config::{Lines, LogLevel};
 use engine::Engine;
-use engine::config::{Lines, LogLevel};
 use sentinel::{DIRECTIVES, Words};
 
-use crate::config::merge::{Wanted, merge};
-use crate::config::rewrite::{self, replace_file};
-use crate::host::Process;
+use crate::settings::rewrite::{self, replace_file};
+use config::merge::{Wanted, merge};
 
 pub(super) struct StateFile {
     path: PathBuf,
@@ -30,15 +29,17 @@ struct Others {
 impl Others {
     fn of(engine: &Engine) -> Self {
         let config = engine.config();
-        let users = config.aclfile.is_none().then(|| engine.users_as_directives(&config));
+        let users = config
+            .aclfile
+            .is_none()
+            .then(|| engine.acl.users_as_directives(&config, &engine.commands));
         Self { users, log_level: config.loglevel }
     }
 }
 
 impl StateFile {
     /// Saves the first state, which proves that it can be done.
-    pub fn open(engine: &Engine, lines: Vec<Words>) -> Result<Self, String> {
-        let path = engine.host::<Process>().config_file.clone();
+    pub fn open(engine: &Engine, path: Option<PathBuf>, lines: Vec<Words>) -> Result<Self, String> {
         let path = path.ok_or("a sentinel needs a configuration file, to keep its state in")?;
         let mut file = Self { path, text: Vec::new(), others: Others::of(engine) };
         check_writable(&file.path).and_then(|()| file.write(engine, &lines)).map_err(|error| {
@@ -53,7 +54,7 @@ impl StateFile {
     }
 
     fn write(&mut self, engine: &Engine, lines: &[Words]) -> Result<(), Box<dyn Error>> {
-        let old = match crate::text::read_file(&self.path) {
+        let old = match config::text::read_file(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => self.text.clone(),
             read => read?,
         };

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
-use engine::Engine;
+use config::Config;
 use resp::Reply;
 use sentinel::{Event, LinkId, Words};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -14,6 +14,7 @@ use tokio::task::AbortHandle;
 
 use super::driver::Events;
 use crate::net::dial;
+use crate::process::Process;
 
 /// Dropping it closes the connection.
 pub(super) struct Link {
@@ -27,12 +28,13 @@ impl Link {
         link: LinkId,
         host: String,
         port: u16,
-        engine: Arc<Engine>,
+        config: Arc<Config>,
+        process: Arc<Process>,
         events: Events,
     ) -> Self {
         let (commands, outbox) = mpsc::unbounded_channel();
         let task = tokio::spawn(async move {
-            let Err(error) = converse(link, &host, port, &engine, outbox, &events).await;
+            let Err(error) = converse(link, &host, port, &config, &process, outbox, &events).await;
             _ = events.send(Event::Closed { link, reason: error.to_string() }).await;
         });
         Self { commands, task: task.abort_handle() }
@@ -53,11 +55,13 @@ async fn converse(
     link: LinkId,
     host: &str,
     port: u16,
-    engine: &Engine,
+    config: &Config,
+    process: &Process,
     mut outbox: mpsc::UnboundedReceiver<Words>,
     events: &Events,
 ) -> io::Result<Infallible> {
-    let mut stream = dial(host, port, engine.config().tls_replication, engine).await?;
+    let mut stream =
+        dial(host, port, config.tls_replication.then_some(&process.tls), config).await?;
     _ = events.send(Event::Connected { link, local_ip: stream.socket().local_addr()?.ip() }).await;
     let (mut input, mut commands) = (BytesMut::new(), Vec::new());
     loop {
@@ -72,7 +76,7 @@ async fn converse(
                 if read? == 0 {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
-                while let Some((value, len)) = sentinel::decode(&input).map_err(io::Error::other)? {
+                while let Some((value, len)) = resp::decode(&input).map_err(io::Error::other)? {
                     input.advance(len);
                     _ = events.send(Event::Received { link, value }).await;
                 }

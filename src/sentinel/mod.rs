@@ -9,25 +9,27 @@ mod script;
 use std::sync::{Arc, OnceLock};
 
 use engine::Engine;
-use engine::info::Fields;
+use engine::Fields;
 use engine::prelude::{Context, Family};
 use parking_lot::Mutex;
-pub use script::Surroundings;
 use sentinel::{Identity, Sentinel, Stored};
 use tokio::sync::mpsc;
 
 use self::commands::Request;
 use self::file::StateFile;
-use crate::host::{Phase, Process};
-use crate::{StartError, config};
+use crate::process::{Phase, Process, StartError};
+use crate::settings::Surroundings;
 
 /// What takes the place of the program's usual commands.
-pub static FAMILIES: &[&Family] =
-    &[&commands::FAMILY, &commands::SERVER, &commands::PUBLISHING, &config::acl_file::FAMILY];
+pub static FAMILIES: &[&Family<SentinelHandle>] =
+    &[&commands::FAMILY, &commands::SERVER, &commands::PUBLISHING];
 
-/// Empty unless the server is a sentinel.
-#[derive(Default)]
-pub struct Handle(OnceLock<Running>);
+/// The way from a client's command to the sentinel's thread.
+pub struct SentinelHandle {
+    process: Arc<Process>,
+    /// Empty unless the server is a sentinel.
+    running: OnceLock<Running>,
+}
 
 struct Running {
     /// No one holds it across I/O.
@@ -36,15 +38,24 @@ struct Running {
     requests: mpsc::UnboundedSender<Request>,
 }
 
-impl Running {
-    fn of(engine: &Engine) -> Option<&Self> {
-        engine.host::<Process>().sentinel.0.get()
+impl SentinelHandle {
+    pub fn new(process: &Arc<Process>) -> Self {
+        Self { process: Arc::clone(process), running: OnceLock::new() }
+    }
+
+    pub fn write_info(&self, _: &Context, fields: &mut Fields) {
+        for (name, value) in self.running.get().iter().flat_map(|it| it.machine.lock().info()) {
+            fields.add(format_args!("{name}"), value);
+        }
     }
 }
 
 /// Makes sure that the state can be saved, and gives the work of the sentinel's thread.
-pub fn start(engine: &Engine) -> Result<impl FnOnce(&Arc<Engine>) + use<>, StartError> {
-    let (process, config) = (engine.host::<Process>(), engine.config());
+pub fn start(
+    handle: &SentinelHandle,
+    engine: &Engine,
+) -> Result<impl FnOnce(&Arc<Engine>) + use<>, StartError> {
+    let (process, config) = (Arc::clone(&handle.process), engine.config());
     let stored = Stored::parse(&config.sentinel, &Surroundings(&config.dir));
     let speaks_tls = config.tls_port != 0 && (config.tls_replication || config.port == 0);
     let identity = Identity {
@@ -53,18 +64,13 @@ pub fn start(engine: &Engine) -> Result<impl FnOnce(&Arc<Engine>) + use<>, Start
         log_level: config.loglevel.as_str(),
     };
     let machine = Sentinel::new(stored.map_err(StartError::new)?, identity, fastrand::u64(..), 0);
-    let file = StateFile::open(engine, machine.lines()).map_err(StartError::new)?;
+    let file = StateFile::open(engine, process.config_file.clone(), machine.lines())
+        .map_err(StartError::new)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
 
     let (machine, (requests, inbox)) = (Arc::new(Mutex::new(machine)), mpsc::unbounded_channel());
-    process.sentinel.0.get_or_init(|| Running { machine: Arc::clone(&machine), requests });
+    handle.running.get_or_init(|| Running { machine: Arc::clone(&machine), requests });
     engine.restrict(|restrictions| restrictions.loading = false);
     process.enter(Phase::Serving);
-    Ok(move |engine: &Arc<Engine>| driver::run(engine, runtime, &machine, inbox, file))
-}
-
-pub fn section(ctx: &Context, fields: &mut Fields) {
-    for (name, value) in Running::of(&ctx.engine).iter().flat_map(|it| it.machine.lock().info()) {
-        fields.add(name, value);
-    }
+    Ok(move |engine: &Arc<Engine>| driver::run(engine, &process, runtime, &machine, inbox, file))
 }

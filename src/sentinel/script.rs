@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
@@ -16,20 +15,6 @@ use super::driver::Events;
 
 /// By this exit code a script says that another attempt is of no use.
 const GIVE_UP: i32 = 2;
-
-/// Answers the state machine's questions. It holds `dir`, which paths are relative to.
-pub struct Surroundings<'a>(pub &'a Path);
-
-impl sentinel::Host for Surroundings<'_> {
-    fn is_executable(&self, path: &[u8]) -> bool {
-        let file = self.0.join(OsStr::from_bytes(path)).metadata();
-        file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    }
-
-    fn matches(&self, pattern: &[u8], text: &[u8]) -> bool {
-        engine::glob::matches(pattern, text)
-    }
-}
 
 /// Gives the means to kill it.
 pub(super) fn spawn(id: u64, words: &Words, dir: &Path, events: Events) -> oneshot::Sender<()> {

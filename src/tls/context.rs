@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use engine::config::Config;
+use config::Config;
 use openssl::error::ErrorStack;
 use openssl::ssl::{
     SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslSessionCacheMode,

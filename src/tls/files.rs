@@ -12,7 +12,7 @@ use openssl::ssl::SslContextBuilder;
 use openssl::x509::X509;
 
 use super::{ffi, reasons};
-use crate::text;
+use config::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 

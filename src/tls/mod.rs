@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::io;
 use std::net::IpAddr;
 
-use engine::config::{Config, ConfigError};
+use config::{Config, ConfigError};
 use openssl::error::ErrorStack;
 use openssl::nid::Nid;
 use openssl::ssl::{Ssl, SslContext, SslRef, SslVerifyMode};

@@ -217,6 +217,7 @@ fn a_bad_file_stops_the_start_is_named_and_stays_untouched() {
     let sound = fs::read(server.dir.path().join("dump.rdb")).unwrap();
     let (key, end) = (sound.windows(6).position(|it| it == b"victim").unwrap(), sound.len());
     let with = |at: usize, bytes: &[u8]| [&sound[..at], bytes, &sound[at + bytes.len()..]].concat();
+    let of_unknown_module = b"\x07\x06victim\x81\x4d\xe8\x8f\xc3\x5e\xd4\xe0\x00\x00";
     let twice = [&sound[..end - 9], &sound[key - 2..end - 8], &[0; 8]].concat();
     for (bytes, cause) in [
         (
@@ -228,10 +229,7 @@ fn a_bad_file_stops_the_start_is_named_and_stays_untouched() {
         (with(key + 8, b"x"), "the checksum is wrong".into()),
         (with(5, b"0015"), "RDB version 15 is unknown".into()),
         (with(key - 2, &[28]), "Russet does not have Redis's array type".into()),
-        (
-            with(key - 2, b"\x07\x06victim\x81\x4d\xe8\x8f\xc3\x5e\xd4\xe0\x00"),
-            "the module '".into(),
-        ),
+        ([&sound[..key - 2], of_unknown_module, b"\xff", &[0; 8]].concat(), "the module '".into()),
         (twice, "the key is there twice".into()),
     ] {
         let dir = TempDir::new().unwrap();

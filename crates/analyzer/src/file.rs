@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::time::UNIX_EPOCH;
 
-use rdb::{Decoder, FileError, Limits, Splitter, Surveyed};
-use store::{Entry, Stream, Type};
+use rdb::{Decoder, FileError, Limits, ModuleTypes, Splitter, Surveyed};
+use store::{Entry, Value};
 
 use crate::analysis::{Analysis, Key};
 
@@ -14,10 +14,12 @@ pub fn read(
     source: impl Read,
     size: u64,
     limits: Limits,
+    module_types: ModuleTypes,
     analysis: &mut Analysis,
 ) -> Result<(), FileError> {
     let mut splitter = Splitter::new(source, size, true)?.passing_modules();
-    let (mut decoder, mut saved_at, mut has_foreign) = (Decoder::new(limits), None, false);
+    let (mut decoder, mut saved_at, mut has_foreign) =
+        (Decoder::for_stored(limits, module_types), None, false);
     while let Some(chunk) = splitter.next_chunk()? {
         let now = *saved_at.get_or_insert_with(|| {
             let mut fields = HashMap::new();
@@ -29,7 +31,7 @@ pub fn read(
         chunk.survey(&mut decoder, |db, name, deadline, value| {
             let (kind, bytes, length) = match &value {
                 Surveyed::Entry(entry) => {
-                    (entry.value_type().name(), size_of::<Entry>() + entry.bytes(), length(entry))
+                    (entry.type_name(), size_of::<Entry>() + entry.bytes(), length(entry))
                 }
                 Surveyed::Foreign { module, bytes } => {
                     has_foreign = true;
@@ -51,10 +53,13 @@ pub fn read(
 }
 
 fn length(entry: &Entry) -> Option<usize> {
-    match entry.value_type() {
-        Type::String => entry.text().map(|text| text.len()),
-        Type::Stream => entry.get::<Stream>().map(Stream::len),
-        Type::Json | Type::Bloom => None,
-        _ => entry.object().map(|collection| collection.length()),
+    match entry.value() {
+        Value::String(text) => Some(text.len()),
+        Value::List(list) => Some(list.len()),
+        Value::Set(set) => Some(set.len()),
+        Value::SortedSet(set) => Some(set.len()),
+        Value::Hash(hash) => Some(hash.len()),
+        Value::Stream(stream) => Some(stream.len()),
+        Value::Module(_) => None,
     }
 }

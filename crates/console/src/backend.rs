@@ -51,6 +51,6 @@ pub trait Backend: Send + Sync + 'static {
     fn lets_client_see(&self, client_id: u64, key: &[u8]) -> bool;
     /// Whether `notify-keyspace-events` has `E` and not `K`.
     fn has_only_keyevent_channels(&self) -> bool;
-    /// Whether a key matches a pattern, as in KEYS.
-    fn matches(&self, pattern: &[u8], key: &[u8]) -> bool;
+    /// How to show a value of a module's type, by the name that TYPE gives.
+    fn preview_of(&self, type_name: &str) -> Option<store::Preview>;
 }

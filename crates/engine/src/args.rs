@@ -2,14 +2,11 @@
 
 use std::ops::{Deref, Range, RangeInclusive};
 
-use smallvec::SmallVec;
+use keyspace::{Error, Result};
 use store::{Key, KeyHash, Placement, parse_integer};
 
-use crate::command::Command;
-use crate::error::{Error, Result};
-
 /// What [`Args`] refers to.
-pub(crate) struct HashedWords<'a> {
+pub struct HashedWords<'a> {
     words: &'a [&'a [u8]],
     /// Beside each word that is a declared key, its hash.
     hashes: &'a [Option<KeyHash>],
@@ -18,16 +15,12 @@ pub(crate) struct HashedWords<'a> {
 
 impl<'a> HashedWords<'a> {
     #[inline(always)]
-    pub(crate) fn new(
-        words: &'a [&'a [u8]],
-        hashes: &'a [Option<KeyHash>],
-        placement: Placement,
-    ) -> Self {
+    pub fn new(words: &'a [&'a [u8]], hashes: &'a [Option<KeyHash>], placement: Placement) -> Self {
         Self { words, hashes, placement }
     }
 
     #[inline(always)]
-    pub(crate) fn args(&self) -> Args<'_> {
+    pub fn args(&self) -> Args<'_> {
         Args(self)
     }
 }
@@ -63,7 +56,7 @@ impl<'a> Args<'a> {
 
     /// The keys that the command's declaration finds.
     #[inline(always)]
-    pub(crate) fn declared_keys(self) -> impl Iterator<Item = Key<'a>> {
+    pub fn declared_keys(self) -> impl Iterator<Item = Key<'a>> {
         let pairs = self.0.words.iter().zip(self.0.hashes);
         pairs.filter_map(|(&name, &hash)| Some(Key { name, hash: hash? }))
     }
@@ -159,37 +152,5 @@ impl<'a> Options<'a> {
     /// The words not read yet.
     pub fn rest(&self) -> &'a [&'a [u8]] {
         self.words.get(self.next..).unwrap_or_default()
-    }
-}
-
-/// A command kept for later: queued in a transaction, or blocked.
-pub(crate) struct Stored {
-    bytes: Vec<u8>,
-    ends: SmallVec<[usize; 4]>,
-    hashes: SmallVec<[Option<KeyHash>; 4]>,
-    placement: Placement,
-}
-
-impl Stored {
-    pub(crate) fn new(command: &Command, words: &[&[u8]], placement: Placement) -> Self {
-        let ends = words.iter().scan(0, |end, word| {
-            *end += word.len();
-            Some(*end)
-        });
-        let mut hashes = SmallVec::from_elem(None, words.len());
-        command.hash_keys(words, &mut hashes, placement);
-        Self { bytes: words.concat(), ends: ends.collect(), hashes, placement }
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        size_of::<Self>() + self.bytes.len() + self.ends.len() * 2 * size_of::<usize>()
-    }
-
-    pub(crate) fn with<T>(&self, call: impl FnOnce(Args) -> T) -> T {
-        let mut start = 0;
-        let words =
-            self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]);
-        let words: SmallVec<[_; 16]> = words.collect();
-        call(HashedWords::new(&words, &self.hashes, self.placement).args())
     }
 }

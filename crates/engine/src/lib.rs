@@ -1,79 +1,72 @@
-//! Commands and client state, without sockets or files.
+//! Clients and their commands, without sockets or files.
+//!
+//! The modules are listed from the bottom up, and each uses only those before it. The exception is the
+//! three in the middle: a handler gets a [`Context`], which shows the [`Engine`], which has the handlers.
 
-mod acl;
-mod args;
-mod background;
-mod blocking;
-mod client;
-mod clock;
+// What is known of a command.
+pub mod args;
+
 pub mod command;
-mod commands;
-pub mod config;
-mod context;
-mod db;
-mod digest;
-mod dispatch;
-mod disposal;
-mod effects;
-mod engine;
-mod error;
-mod eviction;
-mod expiry;
-mod follower;
-pub mod glob;
-mod housekeeping;
-pub mod info;
-mod intake;
-mod loading;
-mod log;
-mod mailbox;
-mod memory;
-mod number;
-mod observe;
-mod peer;
-mod postponement;
-mod promise;
-mod pubsub;
-mod replica;
-mod restrictions;
-mod routing;
-mod rules;
-mod scripting;
-mod sentinel;
-mod session;
-mod snapshot;
-mod snapshot_queue;
-mod staging;
-mod stats;
-mod stripe_weights;
-pub mod threads;
-mod tidier;
-mod tracking;
-mod victims;
-mod window;
 
-pub use acl::Entrants;
-pub use blocking::{Timeout, Wait};
-pub use clock::unix_time;
-pub use commands::prelude;
-pub use effects::Seen;
-pub use engine::{Engine, Host};
-pub use expiry::Timer;
-pub use follower::{Follower, Halt};
-pub use loading::{Loaded, Policy};
-pub use log::{Drainer, Log};
-pub use mailbox::Round;
-pub use peer::{Link, Origin, Peer};
-pub use promise::Promise;
-pub use restrictions::Freshness;
-pub use routing::{Claim, Endpoint, Health, Route, Routing};
-pub use rules::RULES_FIELD;
-pub use session::{Session, Step};
-pub use snapshot::{Aux, Sink, Snapshot};
-pub use staging::Staging;
-pub use stats::{Counters, Stat};
-pub use store::Conflict;
-pub use tidier::Tidier;
+// What all clients share.
+mod read_mostly;
+
+pub mod acl;
+
+pub mod clients;
+
+mod pubsub;
+
+pub mod observers;
+
+pub mod diagnostics;
+pub mod scripting;
+
+pub mod restrictions;
+
+// One client, and what its commands work with.
+mod client;
+
+mod context;
+mod declaration;
+mod engine;
+
+// Running commands.
+mod admission;
+
+mod execution;
+
+// Where commands come from, and the server's own work.
+mod connection;
+mod cron;
+mod replay;
+mod topology;
+
+pub use client::{Client, ReplicaHandshake, Replies, Wait};
+pub use clients::{BlockOn, ClientHandle, Link, Origin, PushQueue, Timeout};
+pub use command::ChannelKind;
+pub use connection::Connection;
+pub use context::{Context, Rewrite, expect_work};
+pub use cron::Cron;
+pub use declaration::{
+    Command, Family, FieldName, Fields, Handler, HandlerWith, Locker, Module, Registry,
+};
+pub use engine::{Engine, Host, NoHost, Usage};
+pub use execution::DeferredReply;
+pub use observers::{Edit, KeyMut, Staging, Step, wake_waiters};
+pub use replay::{Applier, Halt, Replayer};
+pub use restrictions::{Endpoint, Freshness, Health, LeaseProof, Route, Routing};
 
 /// The version that clients gate features on.
 pub const REDIS_VERSION: &str = "8.8.0";
+
+/// What nearly every family of commands needs.
+pub mod prelude {
+    pub use keyspace::{Error, Event, Result, quoted};
+    pub use store::{Key, Text, Type};
+
+    pub use crate::args::{Args, Keyword, Options, at_least, integer, integer_within};
+    pub use crate::command::flags::*;
+    pub use crate::command::{ChannelKind, Channels, Keys, Traits};
+    pub use crate::{Command, Context, Edit, Family, KeyMut, Step, expect_work};
+}

@@ -52,13 +52,26 @@ pub(crate) mod kind {
 
 /// The ids of modules' types, whose low ten bits are a version, and what starts each field.
 pub(crate) mod module {
-    pub const JSON_TEXT: u64 = 0x45e2_5238_df91_2c03;
-    pub const JSON_CBOR: u64 = 0x45e2_5238_df91_2c04;
-    pub const BLOOM: u64 = 0x3016_e5a2_89be_f804;
+    const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    const NAME_LETTERS: u64 = 9;
+    const VERSION_BITS: u64 = 10;
 
-    pub const BLOOM_UNROUNDED: u64 = 1;
-    pub const BLOOM_WIDE_HASH: u64 = 4;
-    pub const BLOOM_NON_SCALING: u64 = 8;
+    /// A type's id is its name, at six bits a letter, and then the version of its encoding.
+    pub fn id(name: &str, version: u16) -> u64 {
+        assert!(name.len() as u64 == NAME_LETTERS && version >> VERSION_BITS == 0, "{name}");
+        let index = |letter| LETTERS.iter().position(|&it| it == letter).expect("a name's letter");
+        let name = name.bytes().fold(0, |bits, letter| bits << 6 | index(letter) as u64);
+        name << VERSION_BITS | u64::from(version)
+    }
+
+    pub fn name_in(id: u64) -> String {
+        let shifts = (0..NAME_LETTERS).rev().map(|index| VERSION_BITS + 6 * index);
+        shifts.map(|shift| char::from(LETTERS[(id >> shift) as usize & 63])).collect()
+    }
+
+    pub fn version_in(id: u64) -> u16 {
+        (id % (1 << VERSION_BITS)) as u16
+    }
 
     pub const END: u64 = 0;
     pub const SIGNED: u64 = 1;

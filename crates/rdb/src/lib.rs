@@ -9,5 +9,7 @@ mod read;
 mod write;
 
 pub use format::{Checksum, Version};
-pub use read::{Chunk, Decoder, Fault, FileError, Item, Limits, Record, Splitter, Surveyed};
+pub use read::{
+    Chunk, Decoder, Fault, FileError, Item, Limits, ModuleTypes, Record, Splitter, Surveyed,
+};
 pub use write::{Encoder, Usage};

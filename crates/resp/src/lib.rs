@@ -3,9 +3,11 @@
 mod double;
 mod reply;
 mod request;
+mod value;
 mod words;
 
 pub use double::Double;
 pub use reply::{Mark, Protocol, Reply};
 pub use request::{Limits, MAX_LINE, Parsed, Parser, ProtocolError, Words};
+pub use value::{Malformed, Value, decode};
 pub use words::split_words;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use resp::{Protocol, Reply};
 
-use crate::wire::Value;
+use resp::Value;
 
 pub type Millis = u64;
 pub type Words = Vec<Vec<u8>>;

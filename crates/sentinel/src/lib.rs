@@ -17,10 +17,8 @@ mod scripts;
 mod settings;
 mod shared;
 mod stored;
-mod wire;
 
 pub use group::is_own_client_name;
 pub use io::{Action, Ending, Event, Host, Level, LinkId, Millis, Words};
 pub use machine::{Identity, Sentinel};
 pub use stored::{DIRECTIVES, Stored, StoredError};
-pub use wire::{Malformed, Value, decode};

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::thin_bytes::ThinBytes;
+use crate::memory::thin_bytes::ThinBytes;
 
 /// One word. An empty buffer allocates nothing, and any other takes the smallest size class that
 /// holds its strings and 8 bytes more. The strings must stay under 4 GB in all.

@@ -108,7 +108,7 @@ fn feed(client: &mut Client, asked: &Parameters, sender: &Sender) -> Result<()> 
             parsed(client.receive()?)?;
         let named = channel.get(start.len()..).unwrap_or_default();
         let (key, event) = if is_by_key { (named, &message[..]) } else { (&message[..], named) };
-        if !client.backend.matches(&pattern, key) || !client.may_see(key) {
+        if !glob::matches(&pattern, key) || !client.may_see(key) {
             continue;
         }
         if second.elapsed().as_secs() > 0 {

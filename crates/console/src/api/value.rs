@@ -5,6 +5,7 @@ use analyzer::text::{plain, shown, start_of};
 use axum::http::StatusCode;
 use redis::Value;
 use serde::Serialize;
+use store::Preview;
 
 use super::Parameters;
 use crate::client::Client;
@@ -68,9 +69,11 @@ pub(super) fn page(client: &mut Client, key: &Described, asked: &Parameters) -> 
         "list" | "zset" => ranked(client, key, position()?),
         "set" | "hash" => scanned(client, key, cursor.unwrap_or("0")),
         "stream" => stream(client, name, cursor.unwrap_or("-")),
-        "ReJSON-RL" => document(client, key, &asked.path),
-        "MBbloom--" => bloom(client, name),
-        _ => Ok(Page::note("The console cannot show this type.")),
+        module_type => match client.backend.preview_of(module_type) {
+            Some(Preview::Json(command)) => document(client, command, key, &asked.path),
+            Some(Preview::Figures(command)) => figures(client, command, name),
+            None => Ok(Page::note("The console cannot show this type.")),
+        },
     }
 }
 
@@ -137,7 +140,7 @@ fn stream(client: &mut Client, name: &[u8], first: &str) -> Result<Page> {
     Ok(Page::table(&["ID", "Fields"], rows.into_iter(), next))
 }
 
-fn document(client: &mut Client, key: &Described, path: &str) -> Result<Page> {
+fn document(client: &mut Client, command: &str, key: &Described, path: &str) -> Result<Page> {
     let (name, path) = (&key.name[..], if path.is_empty() { "." } else { path }.as_bytes());
     if key.bytes.is_some_and(|bytes| bytes > MAX_JSON_BYTES) {
         let sizes: Vec<u64> = match client.ask(&[b"JSON.DEBUG", b"MEMORY", name, path])? {
@@ -149,7 +152,7 @@ fn document(client: &mut Client, key: &Described, path: &str) -> Result<Page> {
         }
     }
     let words: &[&[u8]] =
-        &[b"JSON.GET", name, b"INDENT", b"  ", b"NEWLINE", b"\n", b"SPACE", b" ", path];
+        &[command.as_bytes(), name, b"INDENT", b"  ", b"NEWLINE", b"\n", b"SPACE", b" ", path];
     let text: Bytes = client.ask(words)?;
     let lines = String::from_utf8_lossy(&text);
     // JSON has escapes of its own for what must not be shown as it is.
@@ -161,8 +164,8 @@ fn document(client: &mut Client, key: &Described, path: &str) -> Result<Page> {
     Ok(Page { text: Some(letters.collect()), ..Page::default() })
 }
 
-fn bloom(client: &mut Client, name: &[u8]) -> Result<Page> {
-    let figures: Vec<(String, Option<i64>)> = client.ask(&[b"BF.INFO", name])?;
+fn figures(client: &mut Client, command: &str, name: &[u8]) -> Result<Page> {
+    let figures: Vec<(String, Option<i64>)> = client.ask(&[command.as_bytes(), name])?;
     let rows = figures.into_iter().map(|(property, figure)| {
         vec![property, figure.map_or("none".into(), |figure| figure.to_string())]
     });

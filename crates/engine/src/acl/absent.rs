@@ -1,7 +1,7 @@
 //! Names that Redis knows and Russet may not. A rule can hold them, to no effect, so that users
 //! written for Redis load as they are.
 
-pub(crate) const ABSENT_CATEGORIES: &[&str] =
+pub const ABSENT_CATEGORIES: &[&str] =
     &["array", "cms", "cuckoo", "search", "tdigest", "timeseries", "topk"];
 
 const ABSENT_COMMANDS: &str = "\

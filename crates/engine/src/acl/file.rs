@@ -5,10 +5,8 @@ use std::collections::HashMap;
 use super::rule::{self, Fault, Vocabulary};
 use super::{DEFAULT_USER, MAX_USERS, User, Users, check_name};
 use crate::command::Table;
-use crate::config::{Config, Lines};
-use crate::context::Context;
-use crate::engine::Engine;
-use crate::error::quoted;
+use config::{Config, Lines};
+use keyspace::quoted;
 
 /// Reading a file stops at this many faulty lines.
 const MAX_FAULTS: usize = 10;
@@ -50,7 +48,12 @@ pub(super) fn read_directives(config: &Config, commands: &Table) -> Result<Users
     Ok(with_default(users, config, commands))
 }
 
-fn read_file(name: &str, text: &[u8], config: &Config, commands: &Table) -> Result<Users, String> {
+pub(crate) fn read_file(
+    name: &str,
+    text: &[u8],
+    config: &Config,
+    commands: &Table,
+) -> Result<Users, String> {
     let (mut users, vocabulary) = (Users::new(), Vocabulary::new(config, commands));
     let faults = text.split(|&byte| byte == b'\n').zip(1..).filter_map(|(line, number)| {
         let line = line.trim_ascii();
@@ -77,40 +80,30 @@ fn read_file(name: &str, text: &[u8], config: &Config, commands: &Table) -> Resu
     }
 }
 
-impl Context {
-    /// Replaces all users with those of an ACL file, or changes nothing. The error starts with
-    /// `name`, and holds no password.
-    pub fn load_users(&mut self, name: &str, text: &[u8]) -> Result<(), String> {
-        self.replace_users(read_file(name, text, &self.config, &self.engine.commands)?);
-        Ok(())
-    }
-}
-
-impl Engine {
+impl super::Acl {
     /// The text of an ACL file with every user.
     pub fn users_as_file(&self) -> Vec<u8> {
-        let users = self.acl.users();
+        let users = self.users();
         users.iter().flat_map(|(name, user)| user.line(name).into_iter().chain([b'\n'])).collect()
     }
 
     /// The `user` directives that, with the rest of `config`, make the present users. One of its own
     /// that is still right keeps its spelling.
-    pub fn users_as_directives(&self, config: &Config) -> Lines {
+    pub fn users_as_directives(&self, config: &Config, commands: &Table) -> Lines {
         let written: HashMap<_, _> =
             config.user.iter().filter_map(|line| Some((&line.first()?[..], line))).collect();
         let makes = |line: &[Vec<u8>], user: &User| {
-            let vocabulary = Vocabulary::new(config, &self.commands);
+            let vocabulary = Vocabulary::new(config, commands);
             let rules: Vec<_> = line[1..].iter().map(Vec::as_slice).collect();
             let mut made = User::new(vocabulary);
             made.apply(&rules, vocabulary).is_ok() && made.rules() == user.rules()
         };
-        let implied = User::unlimited(&self.commands, &config.requirepass).rules();
-        let lines =
-            self.acl.users().into_iter().filter_map(|(name, user)| match written.get(&*name) {
-                Some(line) if makes(line, &user) => Some(line.to_vec()),
-                _ if *name == *DEFAULT_USER && user.rules() == implied => None,
-                _ => Some([vec![name.into()], user.rules()].concat()),
-            });
+        let implied = User::unlimited(commands, &config.requirepass).rules();
+        let lines = self.users().into_iter().filter_map(|(name, user)| match written.get(&*name) {
+            Some(line) if makes(line, &user) => Some(line.to_vec()),
+            _ if *name == *DEFAULT_USER && user.rules() == implied => None,
+            _ => Some([vec![name.into()], user.rules()].concat()),
+        });
         lines.collect()
     }
 }

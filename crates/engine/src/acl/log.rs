@@ -2,14 +2,9 @@
 
 use std::collections::VecDeque;
 
+use keyspace::unix_time;
 use parking_lot::Mutex;
 use resp::Reply;
-
-use super::Reason;
-use crate::clock::unix_time;
-use crate::commands::client::describe;
-use crate::context::Context;
-use crate::stats::Stat;
 
 /// Of each of an entry's three texts.
 const MAX_TEXT_BYTES: usize = 2048;
@@ -18,11 +13,22 @@ const GROUPING_ENTRIES: usize = 10;
 const GROUPING_MILLIS: u64 = 60_000;
 
 #[derive(PartialEq, Eq)]
-struct Refusal {
+pub(crate) struct Refusal {
     reason: &'static str,
     context: &'static str,
     object: Box<[u8]>,
     username: Box<[u8]>,
+}
+
+impl Refusal {
+    pub(crate) fn new(
+        reason: &'static str,
+        context: &'static str,
+        object: &[u8],
+        username: &[u8],
+    ) -> Self {
+        Self { reason, context, object: cut(object), username: cut(username) }
+    }
 }
 
 struct Entry {
@@ -42,14 +48,15 @@ struct Entries {
 }
 
 #[derive(Default)]
-pub(crate) struct Log(Mutex<Entries>);
+pub struct Log(Mutex<Entries>);
 
 fn cut(text: &[u8]) -> Box<[u8]> {
     text[..text.len().min(MAX_TEXT_BYTES)].into()
 }
 
 impl Log {
-    fn add(&self, refusal: Refusal, client: Box<[u8]>, most: usize) {
+    pub(crate) fn add(&self, refusal: Refusal, client: &[u8], most: usize) {
+        let client = cut(client);
         let Entries { latest_first, next_id } = &mut *self.0.lock();
         let now = unix_time().as_millis() as u64;
         let like = latest_first.iter().take(GROUPING_ENTRIES).position(|entry| {
@@ -66,11 +73,11 @@ impl Log {
         latest_first.truncate(most);
     }
 
-    pub(crate) fn clear(&self) {
+    pub fn clear(&self) {
         self.0.lock().latest_first.clear();
     }
 
-    pub(crate) fn write(&self, most: usize, reply: &mut Reply) {
+    pub fn write(&self, most: usize, reply: &mut Reply) {
         let (entries, now) = (&self.0.lock().latest_first, unix_time().as_millis() as u64);
         reply.array(entries.len().min(most));
         for entry in entries.iter().take(most) {
@@ -96,29 +103,5 @@ impl Log {
                 reply.count(number);
             }
         }
-    }
-}
-
-impl Context {
-    /// Counts a refusal of this client, and adds it to the log.
-    #[cold]
-    pub(super) fn log_denial(&self, reason: Reason, username: &[u8], object: &[u8]) {
-        let (reason, stat) = match reason {
-            Reason::Command => ("command", Stat::DeniedCommands),
-            Reason::Key => ("key", Stat::DeniedKeys),
-            Reason::Channel => ("channel", Stat::DeniedChannels),
-            Reason::Password => ("auth", Stat::FailedLogins),
-            Reason::Certificate => ("tls-cert", Stat::DeniedCertificates),
-        };
-        self.counters().add(stat, 1);
-        let client = &self.client;
-        let context = match (client.scripted, client.nested || client.transaction.is_some()) {
-            (true, _) => "lua",
-            (false, true) => "multi",
-            (false, false) => "toplevel",
-        };
-        let refusal = Refusal { reason, context, object: cut(object), username: cut(username) };
-        let client = cut(describe(self, &client.peer).trim_end().as_bytes());
-        self.engine.acl.log.add(refusal, client, self.config.acllog_max_len);
     }
 }

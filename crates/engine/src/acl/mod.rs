@@ -20,27 +20,27 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::RwLock;
 
-pub(crate) use self::absent::ABSENT_CATEGORIES;
-pub(crate) use self::check::{Denial, Reason};
-pub(crate) use self::log::Log;
-pub(crate) use self::login::Login;
-pub(crate) use self::rename::{rename_commands, run_renamed};
+pub use self::absent::ABSENT_CATEGORIES;
+pub use self::check::{Denial, Reason};
+pub(crate) use self::file::read_file;
+pub use self::log::Log;
+pub(crate) use self::log::Refusal;
+pub use self::login::Login;
+pub(crate) use self::rename::rename_commands;
 use self::rule::{Fault, Vocabulary};
-pub(crate) use self::selector::Selector;
-pub(crate) use self::user::User;
+pub use self::selector::Selector;
+pub use self::user::User;
 use crate::command::Table;
-use crate::config::Config;
-use crate::context::Context;
-use crate::engine::Engine;
-use crate::error::{Error, Result};
+use config::Config;
+use keyspace::{Error, Result};
 
-pub(crate) const DEFAULT_USER: &[u8] = b"default";
+pub const DEFAULT_USER: &[u8] = b"default";
 const MAX_USERS: usize = 100_000;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// A user through all its changes. One that is deleted and made again is another account.
-pub(crate) struct Account {
-    pub(crate) name: Box<[u8]>,
+pub struct Account {
+    pub name: Box<[u8]>,
     user: RwLock<Arc<User>>,
     is_deleted: AtomicBool,
 }
@@ -51,7 +51,7 @@ impl Account {
         Arc::new(Self { name: name.into(), user, is_deleted: AtomicBool::new(false) })
     }
 
-    pub(crate) fn user(&self) -> Arc<User> {
+    pub fn user(&self) -> Arc<User> {
         Arc::clone(&self.user.read())
     }
 
@@ -64,24 +64,25 @@ impl Account {
         self.is_deleted.store(true, Release);
     }
 
-    fn is_deleted(&self) -> bool {
+    pub(crate) fn is_deleted(&self) -> bool {
         self.is_deleted.load(Acquire)
     }
 }
 
-type Users = BTreeMap<Box<[u8]>, User>;
+pub(crate) type Users = BTreeMap<Box<[u8]>, User>;
 
-pub(crate) struct Acl {
+/// All users, and the log of their refusals.
+pub struct Acl {
     accounts: RwLock<BTreeMap<Box<[u8]>, Arc<Account>>>,
-    default: Arc<Account>,
+    pub(crate) default: Arc<Account>,
     /// For work that is no client's. It is not listed, so nothing takes its rights away.
-    server: Arc<Account>,
-    pub(crate) log: Log,
+    pub(crate) server: Arc<Account>,
+    pub log: Log,
 }
 
 impl Acl {
     /// The users that `requirepass` and the `user` directives describe.
-    pub(crate) fn new(config: &Config, commands: &Table) -> std::result::Result<Self, String> {
+    pub fn new(config: &Config, commands: &Table) -> std::result::Result<Self, String> {
         let users = file::read_directives(config, commands)?;
         let accounts: BTreeMap<_, _> = users
             .into_iter()
@@ -95,12 +96,12 @@ impl Acl {
         })
     }
 
-    pub(crate) fn account(&self, name: &[u8]) -> Option<Arc<Account>> {
+    pub fn account(&self, name: &[u8]) -> Option<Arc<Account>> {
         self.accounts.read().get(name).cloned()
     }
 
     /// Each user with its name, in the order of the names.
-    pub(crate) fn users(&self) -> Vec<(Box<[u8]>, Arc<User>)> {
+    pub fn users(&self) -> Vec<(Box<[u8]>, Arc<User>)> {
         self.accounts.read().iter().map(|(name, it)| (name.clone(), it.user())).collect()
     }
 
@@ -131,15 +132,61 @@ pub struct Entrants {
     pub password_hashes: Vec<[u8; 32]>,
 }
 
-impl Engine {
+impl Acl {
+    /// Makes or changes a user, by all of the rules or none.
+    pub(crate) fn set_user(
+        &self,
+        name: &[u8],
+        rules: &[&[u8]],
+        config: &Config,
+        commands: &Table,
+    ) -> Result {
+        let refuse = |fault: Fault| Error::message(fault.to_string());
+        check_name(name).map_err(refuse)?;
+        let vocabulary = Vocabulary::new(config, commands);
+        let mut accounts = self.accounts.write();
+        let account = accounts.get(name).cloned();
+        let mut user = account.as_ref().map_or(User::new(vocabulary), |it| User::clone(&it.user()));
+        user.apply(rules, vocabulary).map_err(|error| Error::message(error.for_client()))?;
+        match account {
+            Some(account) => account.set(user),
+            None if accounts.len() == MAX_USERS => return Err(refuse(Fault::TooManyUsers)),
+            None => _ = accounts.insert(name.into(), Account::new(name, user)),
+        }
+        Ok(())
+    }
+
+    /// Deletes the users that exist among these, and counts them.
+    pub(crate) fn delete_users(&self, names: &[&[u8]]) -> Result<usize> {
+        if names.contains(&DEFAULT_USER) {
+            return Err(Error::message("The 'default' user cannot be removed"));
+        }
+        let mut accounts = self.accounts.write();
+        let deleted: Vec<_> = names.iter().filter_map(|&name| accounts.remove(name)).collect();
+        deleted.iter().for_each(|account| account.delete());
+        Ok(deleted.len())
+    }
+
+    pub(crate) fn replace_users(&self, users: Users) {
+        let mut accounts = self.accounts.write();
+        let gone = accounts.extract_if(.., |name, _| !users.contains_key(name));
+        gone.for_each(|(_, account)| account.delete());
+        for (name, user) in users {
+            match accounts.get(&name) {
+                Some(account) => account.set(user),
+                None => _ = accounts.insert(name.clone(), Account::new(&name, user)),
+            }
+        }
+    }
+
     /// `name` is the command's declared name, whatever it has been renamed to.
-    pub fn who_may_run(&self, name: &str, most_passwords: usize) -> Entrants {
-        let called = self.commands.declared_as(name.as_bytes());
+    pub fn who_may_run(&self, commands: &Table, name: &str, most_passwords: usize) -> Entrants {
+        let called = commands.declared_as(name.as_bytes());
         let words: Vec<_> = name.split('|').map(str::as_bytes).collect();
         let may_run = |user: &Arc<User>| {
             user.is_enabled && called.is_some_and(|called| user.check(called, &words).is_ok())
         };
-        let (default, accounts) = (self.acl.default.user(), self.acl.accounts.read());
+        let (default, accounts) = (self.default.user(), self.accounts.read());
         let is_default_user_open = default.is_enabled && default.takes_any_password;
         let is_open_to_anyone = is_default_user_open && may_run(&default);
         let others = accounts.values().filter(|it| *it.name != *DEFAULT_USER).map(|it| it.user());
@@ -151,76 +198,6 @@ impl Engine {
 
     /// Whether a client must give a password to be the default user.
     pub fn default_user_needs_password(&self) -> bool {
-        !self.acl.default.user().takes_any_password
-    }
-}
-
-impl Context {
-    /// Makes or changes a user, by all of the rules or none.
-    pub(crate) fn set_user(&mut self, name: &[u8], rules: &[&[u8]]) -> Result {
-        let refuse = |fault: Fault| Error::message(fault.to_string());
-        check_name(name).map_err(refuse)?;
-        let vocabulary = Vocabulary::new(&self.config, &self.engine.commands);
-        let mut accounts = self.engine.acl.accounts.write();
-        let account = accounts.get(name).cloned();
-        let mut user = account.as_ref().map_or(User::new(vocabulary), |it| User::clone(&it.user()));
-        user.apply(rules, vocabulary).map_err(|error| Error::message(error.for_client()))?;
-        match account {
-            Some(account) => account.set(user),
-            None if accounts.len() == MAX_USERS => return Err(refuse(Fault::TooManyUsers)),
-            None => _ = accounts.insert(name.into(), Account::new(name, user)),
-        }
-        drop(accounts);
-        self.review_clients();
-        Ok(())
-    }
-
-    /// Deletes the users that exist among these, and counts them.
-    pub(crate) fn delete_users(&mut self, names: &[&[u8]]) -> Result<usize> {
-        if names.contains(&DEFAULT_USER) {
-            return Err(Error::message("The 'default' user cannot be removed"));
-        }
-        let mut accounts = self.engine.acl.accounts.write();
-        let deleted: Vec<_> = names.iter().filter_map(|&name| accounts.remove(name)).collect();
-        deleted.iter().for_each(|account| account.delete());
-        drop(accounts);
-        self.review_clients();
-        Ok(deleted.len())
-    }
-
-    fn replace_users(&mut self, users: Users) {
-        let mut accounts = self.engine.acl.accounts.write();
-        let gone = accounts.extract_if(.., |name, _| !users.contains_key(name));
-        gone.for_each(|(_, account)| account.delete());
-        for (name, user) in users {
-            match accounts.get(&name) {
-                Some(account) => account.set(user),
-                None => _ = accounts.insert(name.clone(), Account::new(&name, user)),
-            }
-        }
-        drop(accounts);
-        self.review_clients();
-    }
-
-    /// Closes the clients of deleted users, and subscribers that have lost a channel.
-    fn review_clients(&mut self) {
-        self.engine.announce_change();
-        // This client is to get its reply before it is closed.
-        self.client.closing |= !self.renew_login();
-        let mut users = BTreeMap::new();
-        for peer in self.engine.peers.all().iter().filter(|it| it.id != self.client.peer.id) {
-            let Some(account) = peer.account() else { continue };
-            if account.is_deleted() {
-                peer.kill();
-            } else if peer.is_subscribed() {
-                users.insert(peer.id, account.user());
-                // It checks for itself a subscription that it is making just now.
-                peer.signal();
-            }
-        }
-        let barred = self.engine.channels.barred(|peer, kind, name| {
-            users.get(&peer.id).is_some_and(|user| !user.allows_channel(kind, name))
-        });
-        barred.iter().for_each(|peer| peer.kill());
+        !self.default.user().takes_any_password
     }
 }

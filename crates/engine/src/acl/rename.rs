@@ -4,16 +4,12 @@
 //! ones, so that it can be replayed whatever the names are then.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use smallvec::SmallVec;
+use config::Lines;
+use keyspace::quoted;
 
 use super::absent::is_absent_command;
-use crate::args::{Args, HashedWords};
-use crate::command::{Registered, Table};
-use crate::config::Lines;
-use crate::context::Context;
-use crate::error::{Error, Result, quoted};
+use crate::command::Table;
 
 /// Follows the directives in order. An error shows no new name, as that may be a secret.
 pub(crate) fn rename_commands(table: &mut Table, lines: &Lines) -> std::result::Result<(), String> {
@@ -48,35 +44,4 @@ pub(crate) fn rename_commands(table: &mut Table, lines: &Lines) -> std::result::
         }
     }
     Ok(())
-}
-
-/// The handler of a command that has been renamed or removed.
-pub(crate) fn run_renamed(ctx: &mut Context, args: Args) -> Result {
-    let called = ctx.running.ok_or(Error::Syntax)?;
-    if !ctx.knows(called) {
-        return Err(ctx.engine.commands.unknown(&args));
-    }
-    let command = ctx.engine.commands.declaration(called);
-    let mut words = SmallVec::<[_; 16]>::from_slice(&args);
-    words[0] = command.name.split_once('|').map_or(command.name, |(name, _)| name).as_bytes();
-    let mut hashes = SmallVec::<[_; 16]>::from_elem(None, words.len());
-    command.hash_keys(&words, &mut hashes, ctx.engine.placement);
-    let hashed = HashedWords::new(&words, &hashes, ctx.engine.placement);
-    let args = hashed.args();
-    let result = (command.handler)(ctx, args);
-    // This leaves nothing for the caller to log under the name that was sent.
-    if ctx.log.enabled {
-        ctx.record_effects(args);
-    }
-    result
-}
-
-impl Context {
-    /// Whether the name by which a command was found counts here. Only a log may use a hidden one.
-    #[inline]
-    pub(crate) fn knows(&self, called: Registered) -> bool {
-        !called.is_hidden
-            || self.db.now().is_replaying()
-            || Arc::ptr_eq(&self.client.login.account, &self.engine.acl.server)
-    }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{MAX_NAME_BYTES, MAX_USERS};
 use crate::command::Table;
-use crate::config::Config;
-use crate::error::quoted;
+use config::Config;
+use keyspace::quoted;
 
 /// Of one user: its passwords, patterns and rules about commands, in all its selectors.
 pub(super) const MAX_RULES: usize = 10_000;

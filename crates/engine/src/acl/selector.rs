@@ -6,11 +6,8 @@ use super::absent::{ABSENT_CATEGORIES, is_absent_command};
 use super::check::{Denial, Reason};
 use super::rule::{Fault, MAX_RULE_BYTES, Vocabulary, is_one_word};
 use crate::args::Keyword;
-use crate::command::flags::acl::CATEGORIES;
-use crate::command::flags::{ACCESS, DELETE, INSERT, NO_AUTH, PUBSUB, UPDATE};
-use crate::command::{Registered, Table};
-use crate::glob;
-use crate::pubsub::Kind;
+use crate::command::flags::{ACCESS, DELETE, INSERT, NO_AUTH, UPDATE};
+use crate::command::{ChannelKind, Registered, Table};
 
 const EVERYTHING: &[u8] = b"*";
 
@@ -33,7 +30,7 @@ impl Rights {
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Selector {
+pub struct Selector {
     /// A bit for each command's id.
     commands: Vec<u64>,
     /// Commands that are allowed with this first argument, whatever their bit says.
@@ -51,7 +48,7 @@ impl Selector {
         Self { channels: channels.into_iter().collect(), ..Self::default() }
     }
 
-    pub(super) fn unlimited(table: &Table) -> Self {
+    pub(crate) fn unlimited(table: &Table) -> Self {
         let (keys, channels) = (vec![(EVERYTHING.into(), Rights::all())], vec![EVERYTHING.into()]);
         let mut selector = Self { keys, channels, ..Self::default() };
         selector.set_all_commands(true, table);
@@ -122,7 +119,8 @@ impl Selector {
     fn add_command_rule(&mut self, rule: &[u8], table: &Table) -> Result<(), Fault> {
         let (allow, name) = (rule[0] == b'+', &rule[1..]);
         if let [b'@', category @ ..] = name {
-            let known = CATEGORIES.iter().find(|(_, known)| known.as_bytes() == category);
+            let known =
+                table.category_names().iter().find(|(_, known)| known.as_bytes() == category);
             let is_absent = ABSENT_CATEGORIES.iter().any(|known| known.as_bytes() == category);
             let flag = known.map(|it| it.0).or(is_absent.then_some(0)).ok_or(Fault::UnknownName)?;
             let members = table.all().filter(|&it| table.categories(it) & flag != 0);
@@ -133,7 +131,7 @@ impl Selector {
         } else {
             let bar = name.iter().rposition(|&byte| byte == b'|');
             match bar.and_then(|bar| Some((table.declared_as(&name[..bar])?, &name[bar + 1..]))) {
-                Some((owner, argument)) if allow && owner.command.subcommands.is_empty() => {
+                Some((owner, argument)) if allow && !owner.command.has_subcommands => {
                     self.add_first_argument(owner, argument)?;
                 }
                 Some((_, [])) if allow => return Err(Fault::Syntax),
@@ -164,7 +162,7 @@ impl Selector {
         Ok(())
     }
 
-    pub(super) fn rule_count(&self) -> usize {
+    pub(crate) fn rule_count(&self) -> usize {
         self.command_rules.len() + self.keys.len() + self.channels.len()
     }
 
@@ -181,28 +179,28 @@ impl Selector {
         self.commands.get(usize::from(id) / 64).is_some_and(|word| word >> (id % 64) & 1 != 0)
     }
 
-    pub(super) fn allows_everything(&self, table: &Table) -> bool {
+    pub(crate) fn allows_everything(&self, table: &Table) -> bool {
         self.has_all_keys()
             && self.has_all_channels()
             && table.all().all(|it| self.has_command(it.id))
     }
 
-    pub(super) fn may_read_every_key(&self) -> bool {
+    pub(crate) fn may_read_every_key(&self) -> bool {
         self.keys.iter().any(|(it, rights)| **it == *EVERYTHING && rights.contains(Rights::READ))
     }
 
     /// A subscription to a pattern needs that very pattern.
-    pub(super) fn allows_channel(&self, kind: Kind, name: &[u8]) -> bool {
+    pub(crate) fn allows_channel(&self, kind: ChannelKind, name: &[u8]) -> bool {
         self.has_all_channels()
             || self.channels.iter().any(|pattern| match kind {
-                Kind::Pattern => **pattern == *name,
-                Kind::Channel | Kind::Shard => glob::matches(pattern, name),
+                ChannelKind::Pattern => **pattern == *name,
+                ChannelKind::Channel | ChannelKind::Shard => glob::matches(pattern, name),
             })
     }
 
     /// The number of words must be one that the command accepts.
     #[inline]
-    pub(super) fn check(&self, called: Registered, words: &[&[u8]]) -> Result<(), Denial> {
+    pub(crate) fn check(&self, called: Registered, words: &[&[u8]]) -> Result<(), Denial> {
         let command = called.command;
         let is_first_argument = |(id, allowed): &(u16, Box<[u8]>)| {
             *id == called.id && words.get(1).is_some_and(|word| word.eq_ignore_ascii_case(allowed))
@@ -225,20 +223,16 @@ impl Selector {
                 }
             });
         }
-        if command.has(PUBSUB) && denial.is_none() {
-            let (kind, mut indexes) = match command.name {
-                "publish" | "spublish" => (Kind::Channel, 1..2),
-                "subscribe" | "ssubscribe" => (Kind::Channel, 1..words.len()),
-                "psubscribe" => (Kind::Pattern, 1..words.len()),
-                _ => return Ok(()),
-            };
+        if denial.is_none()
+            && let Some((kind, mut indexes)) = command.channels_in(words)
+        {
             let refused = indexes.find(|&index| !self.allows_channel(kind, words[index]));
             denial = refused.map(|index| Denial { reason: Reason::Channel, index });
         }
         denial.map_or(Ok(()), Err)
     }
 
-    pub(crate) fn command_rules(&self) -> Vec<Vec<u8>> {
+    pub fn command_rules(&self) -> Vec<Vec<u8>> {
         let first = if self.starts_with_all { b"+@all" } else { b"-@all" };
         [first.to_vec()]
             .into_iter()
@@ -246,7 +240,7 @@ impl Selector {
             .collect()
     }
 
-    pub(crate) fn key_rules(&self) -> Vec<Vec<u8>> {
+    pub fn key_rules(&self) -> Vec<Vec<u8>> {
         let lead = |rights| match rights {
             Rights::READ => "%R~",
             Rights::WRITE => "%W~",
@@ -255,12 +249,12 @@ impl Selector {
         self.keys.iter().map(|(it, rights)| [lead(*rights).as_bytes(), it].concat()).collect()
     }
 
-    pub(crate) fn channel_rules(&self) -> Vec<Vec<u8>> {
+    pub fn channel_rules(&self) -> Vec<Vec<u8>> {
         self.channels.iter().map(|pattern| [b"&", &pattern[..]].concat()).collect()
     }
 
     /// The rules that make it, whatever `acl-pubsub-default` says.
-    pub(super) fn rules(&self) -> Vec<Vec<u8>> {
+    pub(crate) fn rules(&self) -> Vec<Vec<u8>> {
         let reset = Vec::from_iter((!self.has_all_channels()).then(|| b"resetchannels".to_vec()));
         [self.key_rules(), reset, self.channel_rules(), self.command_rules()].concat()
     }

@@ -7,23 +7,22 @@ use super::check::Denial;
 use super::rule::{self, Fault, MAX_RULES, MAX_SELECTORS, RuleError, Vocabulary};
 use super::selector::Selector;
 use crate::args::Keyword;
-use crate::command::{Registered, Table};
-use crate::pubsub::Kind;
+use crate::command::{ChannelKind, Registered, Table};
 
 type Hash = [u8; 32];
 
 /// The default value may do nothing.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct User {
-    pub(super) is_enabled: bool,
+pub struct User {
+    pub(crate) is_enabled: bool,
     pub(crate) takes_any_password: bool,
     /// Only shown: RESTORE checks every payload.
     skips_sanitizing: bool,
-    pub(super) passwords: Vec<Hash>,
-    pub(crate) root: Selector,
-    pub(crate) selectors: Vec<Selector>,
+    pub(crate) passwords: Vec<Hash>,
+    pub root: Selector,
+    pub selectors: Vec<Selector>,
     /// No check of it can fail.
-    pub(super) may_do_anything: bool,
+    pub(crate) may_do_anything: bool,
 }
 
 fn hash(password: &[u8]) -> Hash {
@@ -41,14 +40,14 @@ impl User {
     }
 
     /// The default user, where no rule describes it.
-    pub(super) fn unlimited(table: &Table, password: &[u8]) -> Self {
+    pub(crate) fn unlimited(table: &Table, password: &[u8]) -> Self {
         let root = Selector::unlimited(table);
         let mut user = Self { is_enabled: true, root, may_do_anything: true, ..Self::default() };
         user.require_password(password);
         user
     }
 
-    pub(super) fn require_password(&mut self, password: &[u8]) {
+    pub(crate) fn require_password(&mut self, password: &[u8]) {
         self.takes_any_password = password.is_empty();
         self.passwords = Vec::from_iter((!password.is_empty()).then(|| hash(password)));
     }
@@ -126,16 +125,16 @@ impl User {
     }
 
     /// Every selector, the root first.
-    pub(super) fn each(&self) -> impl Iterator<Item = &Selector> {
+    pub(crate) fn each(&self) -> impl Iterator<Item = &Selector> {
         [&self.root].into_iter().chain(&self.selectors)
     }
 
-    pub(super) fn allows_channel(&self, kind: Kind, name: &[u8]) -> bool {
+    pub(crate) fn allows_channel(&self, kind: ChannelKind, name: &[u8]) -> bool {
         self.each().any(|selector| selector.allows_channel(kind, name))
     }
 
     /// Its time tells nothing of how near the password is to one, nor of which it is.
-    pub(super) fn accepts(&self, password: &[u8]) -> bool {
+    pub(crate) fn accepts(&self, password: &[u8]) -> bool {
         let given = hash(password);
         let compare = |found, known: &Hash| found | known.ct_eq(&given);
         let is_known = bool::from(self.passwords.iter().fold(Choice::from(0), compare));
@@ -144,7 +143,7 @@ impl User {
 
     /// One selector must allow all of it. The denial is that of the one that came nearest.
     #[inline]
-    pub(crate) fn check(&self, called: Registered, words: &[&[u8]]) -> Result<(), Denial> {
+    pub fn check(&self, called: Registered, words: &[&[u8]]) -> Result<(), Denial> {
         let Err(mut nearest) = self.root.check(called, words) else { return Ok(()) };
         for selector in &self.selectors {
             let Err(denial) = selector.check(called, words) else { return Ok(()) };
@@ -153,7 +152,7 @@ impl User {
         Err(nearest)
     }
 
-    pub(crate) fn flags(&self) -> Vec<&'static str> {
+    pub fn flags(&self) -> Vec<&'static str> {
         let flags = [
             Some(if self.is_enabled { "on" } else { "off" }),
             self.takes_any_password.then_some("nopass"),
@@ -162,12 +161,12 @@ impl User {
         flags.into_iter().flatten().collect()
     }
 
-    pub(crate) fn hashes(&self) -> Vec<String> {
+    pub fn hashes(&self) -> Vec<String> {
         self.passwords.iter().map(hex::encode).collect()
     }
 
     /// The words that make it from a new user.
-    pub(super) fn rules(&self) -> Vec<Vec<u8>> {
+    pub(crate) fn rules(&self) -> Vec<Vec<u8>> {
         let mut words: Vec<Vec<u8>> = self.flags().into_iter().map(Vec::from).collect();
         words.extend(self.hashes().iter().map(|hash| format!("#{hash}").into()));
         words.extend(self.root.rules());
@@ -179,7 +178,7 @@ impl User {
     }
 
     /// Its line in ACL LIST and in a file.
-    pub(crate) fn line(&self, name: &[u8]) -> Vec<u8> {
+    pub fn line(&self, name: &[u8]) -> Vec<u8> {
         [b"user", name, &self.rules().join(&b' ')].join(&b' ')
     }
 }

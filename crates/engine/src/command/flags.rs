@@ -4,7 +4,7 @@ macro_rules! flags {
     ($(#[$doc:meta])* $names:ident: $($flag:ident $name:literal = $bit:literal,)*) => {
         $(pub const $flag: u32 = 1 << $bit;)*
         $(#[$doc])*
-        pub(crate) const $names: &[(u32, &str)] = &[$(($flag, $name)),*];
+        pub const $names: &[(u32, &str)] = &[$(($flag, $name)),*];
     };
 }
 
@@ -62,7 +62,7 @@ flags! {
 /// ACL categories. Most follow from a command's family and flags.
 pub mod acl {
     flags! {
-        /// In the order in which COMMAND lists them.
+        /// In the order in which COMMAND lists them. Each module adds one more.
         CATEGORIES:
         KEYSPACE "keyspace" = 0,
         READ "read" = 1,
@@ -85,12 +85,10 @@ pub mod acl {
         CONNECTION "connection" = 18,
         TRANSACTION "transaction" = 19,
         SCRIPTING "scripting" = 20,
-        JSON "json" = 21,
-        BLOOM "bloom" = 22,
     }
 }
 
 /// The names of the flags that are set.
-pub(crate) fn names(flags: u32, table: &[(u32, &'static str)]) -> Vec<&'static str> {
+pub fn names(flags: u32, table: &[(u32, &'static str)]) -> Vec<&'static str> {
     table.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, name)| *name).collect()
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use store::parse_integer;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Begin {
+pub enum Begin {
     Index(usize),
     /// After this keyword, searched from an index on, or backwards from the end if negative.
     Keyword(&'static str, isize),
@@ -14,7 +14,7 @@ pub(crate) enum Begin {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Find {
+pub enum Find {
     /// Up to `last` words further on, or if negative counted from the end. With a `limit` of 2,
     /// only the first half of those.
     Range { last: isize, limit: usize },
@@ -24,10 +24,10 @@ pub(crate) enum Find {
 
 #[derive(Clone, Copy)]
 pub struct Keys {
-    pub(crate) flags: u32,
-    pub(crate) begin: Begin,
-    pub(crate) find: Find,
-    pub(crate) step: usize,
+    pub flags: u32,
+    pub begin: Begin,
+    pub find: Find,
+    pub step: usize,
 }
 
 impl Keys {
@@ -66,7 +66,7 @@ impl Keys {
     }
 
     /// The first index and the last, where those are the same for every call.
-    pub(crate) fn fixed_range(&self) -> Option<(usize, isize)> {
+    pub fn fixed_range(&self) -> Option<(usize, isize)> {
         match (self.begin, self.find) {
             (Begin::Index(first), Find::Range { last, .. }) => {
                 Some((first, if last < 0 { last } else { first as isize + last }))
@@ -77,7 +77,7 @@ impl Keys {
 
     /// The indexes of the keys, or `None` if the words do not fit.
     #[inline]
-    pub(crate) fn indexes(&self, words: &[&[u8]]) -> Option<StepBy<Range<usize>>> {
+    pub fn indexes(&self, words: &[&[u8]]) -> Option<StepBy<Range<usize>>> {
         let Some(first) = self.first(words) else { return Some((0..0).step_by(1)) };
         let range = match self.find {
             Find::Range { last: last @ 0.., .. } => first..first + last as usize + 1,

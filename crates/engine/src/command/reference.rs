@@ -17,7 +17,7 @@ impl Table {
     pub fn reference(&self) -> String {
         let mut commands: Vec<_> =
             self.all().filter(|it| !it.command.name.ends_with("|help")).collect();
-        commands.retain(|it| it.command.subcommands.is_empty() || it.command.accepts(1));
+        commands.retain(|it| !it.command.has_subcommands || it.command.accepts(1));
         commands.sort_by_key(|&it| (self.group(it), it.command.name));
         let mut page = HEAD.to_owned();
         for group in commands.chunk_by(|&a, &b| self.group(a) == self.group(b)) {

@@ -7,17 +7,17 @@
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
-use super::Command;
+use super::Spec;
 
 #[derive(Default)]
-pub(crate) struct Argument {
-    pub(crate) name: String,
-    pub(crate) kind: &'static str,
-    pub(crate) token: Option<&'static str>,
-    pub(crate) optional: bool,
-    pub(crate) multiple: bool,
-    pub(crate) multiple_token: bool,
-    pub(crate) children: Vec<Argument>,
+pub struct Argument {
+    pub name: String,
+    pub kind: &'static str,
+    pub token: Option<&'static str>,
+    pub optional: bool,
+    pub multiple: bool,
+    pub multiple_token: bool,
+    pub children: Vec<Argument>,
 }
 
 type Lexemes = Peekable<IntoIter<&'static str>>;
@@ -25,7 +25,7 @@ type Lexemes = Peekable<IntoIter<&'static str>>;
 const PUNCTUATION: [char; 8] = ['[', ']', '<', '>', '(', ')', '|', ' '];
 
 /// The command as a manual shows it: its name, and its arguments without their types.
-pub(crate) fn usage(command: &Command) -> String {
+pub fn usage(command: &Spec) -> String {
     let mut usage = command.name.to_uppercase().replace('|', " ") + " " + command.syntax;
     for kind in [":key", ":integer", ":double", ":pattern", ":unix-time"] {
         usage = usage.replace(kind, "");
@@ -33,7 +33,7 @@ pub(crate) fn usage(command: &Command) -> String {
     usage.trim_end().to_owned()
 }
 
-pub(crate) fn parse(syntax: &'static str) -> Vec<Argument> {
+pub fn parse(syntax: &'static str) -> Vec<Argument> {
     let mut lexemes = Vec::new();
     for piece in syntax.split_inclusive(PUNCTUATION) {
         let (word, mark) = piece.split_at(piece.trim_end_matches(PUNCTUATION).len());

@@ -1,30 +1,39 @@
 //! Finds a command by its name, in any letter case.
 
-use super::flags::{SILENCES, acl};
-use super::{Command, Family};
-use crate::acl::run_renamed;
-use crate::error::{Error, quoted};
+use keyspace::{Error, quoted};
 
-const SLOTS: usize = 2048;
+use super::Spec;
+use super::flags::{SILENCES, acl};
+
+const BUCKETS: usize = 2048;
 
 /// A declaration with what its registration adds.
 #[derive(Clone, Copy)]
 pub struct Registered {
-    pub command: &'static Command,
+    pub command: &'static Spec,
     /// Its index in [`Table::all`]. A container's subcommands follow it.
     pub id: u16,
     /// Its first key holds a value that lies outside the entry.
     pub(crate) on_collection: bool,
     /// It was found by a name that `rename-command` has taken from clients. Only a log may use that.
-    pub(crate) is_hidden: bool,
+    pub is_hidden: bool,
 }
 
+/// What the table knows of a command beside its [`Spec`].
+struct Row {
+    registered: Registered,
+    group: &'static str,
+    categories: u32,
+    subcommands: usize,
+}
+
+/// Every command of a server, by name and by id.
 pub struct Table {
-    all: Vec<(Registered, &'static Family)>,
+    all: Vec<Row>,
     /// Open addressing, by the packed name.
-    slots: Box<[Option<(u64, Registered)>; SLOTS]>,
-    /// By id, as they were before any renaming.
-    declarations: Vec<&'static Command>,
+    buckets: Box<[Option<(u64, Registered)>; BUCKETS]>,
+    /// The bit and the name of each ACL category, the modules' among them.
+    categories: Vec<(u32, &'static str)>,
     /// What `rename-command` has given, which is empty for a command that it has removed.
     new_names: Vec<(Box<[u8]>, Registered)>,
 }
@@ -38,80 +47,82 @@ fn pack(name: &[u8]) -> u64 {
 }
 
 #[inline(always)]
-fn first_slot(packed: u64) -> usize {
-    (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
+fn first_bucket(packed: u64) -> usize {
+    (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKETS.ilog2())) as usize
 }
 
-/// A family may declare `container|name` beside its commands, to add to another family's container.
-fn with_lent_subcommands(container: &'static Command, families: &[&Family]) -> &'static Command {
-    let is_lent = |it: &&Command| it.name.split_once('|').is_some_and(|it| it.0 == container.name);
-    let lent: Vec<_> = families.iter().flat_map(|it| it.commands).filter(is_lent).collect();
-    if lent.is_empty() {
-        return container;
+impl Default for Table {
+    fn default() -> Self {
+        Self {
+            all: Vec::new(),
+            buckets: Box::new([None; BUCKETS]),
+            categories: acl::CATEGORIES.to_vec(),
+            new_names: Vec::new(),
+        }
     }
-    let mut all: Vec<_> =
-        container.subcommands.iter().chain(lent).map(|it| Command { ..*it }).collect();
-    all.sort_by_key(|it| it.name.ends_with("|help"));
-    // Declarations are static. This costs a server about a kilobyte, once.
-    Box::leak(Box::new(Command { subcommands: all.leak(), ..*container }))
 }
 
 impl Table {
-    pub(crate) fn new(families: impl IntoIterator<Item = &'static Family>) -> Self {
-        let mut table = Self {
-            all: Vec::new(),
-            slots: Box::new([None; SLOTS]),
-            declarations: Vec::new(),
-            new_names: Vec::new(),
-        };
-        let families: Vec<_> = families.into_iter().collect();
-        for &family in &families {
-            for command in family.commands.iter().filter(|command| !command.name.contains('|')) {
-                let command = with_lent_subcommands(command, &families);
-                assert!(table.named(command.name.as_bytes()).is_none(), "{} twice", command.name);
-                let packed = pack(command.name.as_bytes());
-                let mut slot = first_slot(packed);
-                while table.slots[slot].is_some() {
-                    slot = (slot + 1) % SLOTS;
-                }
-                table.slots[slot] = Some((packed, table.register(command, family)));
-                for subcommand in command.subcommands {
-                    table.register(subcommand, family);
-                }
-            }
-        }
-        table
+    /// Adds an ACL category, and returns its bit.
+    pub(crate) fn add_category(&mut self, name: &'static str) -> u32 {
+        let bit = 1_u32.checked_shl(self.categories.len() as u32).expect("at most 32 categories");
+        self.categories.push((bit, name));
+        bit
     }
 
-    fn register(&mut self, command: &'static Command, family: &'static Family) -> Registered {
+    /// Adds a command with the ACL category of its family. Its `subcommands` must be added next.
+    pub(crate) fn add(
+        &mut self,
+        command: &'static Spec,
+        group: &'static str,
+        category: u32,
+        subcommands: usize,
+    ) {
         let collections =
             acl::HASH | acl::LIST | acl::SET | acl::SORTED_SET | acl::GEO | acl::STREAM;
-        let on_collection = family.category & collections != 0;
-        let registered =
-            Registered { command, id: self.all.len() as u16, on_collection, is_hidden: false };
-        self.declarations.push(command);
-        self.all.push((registered, family));
-        registered
+        let id = u16::try_from(self.all.len()).expect("ids fit 16 bits");
+        let on_collection = category & collections != 0;
+        let registered = Registered { command, id, on_collection, is_hidden: false };
+        let categories = command.categories_in(category);
+        self.all.push(Row { registered, group, categories, subcommands });
+        if command.name.contains('|') {
+            return;
+        }
+        assert!(self.named(command.name.as_bytes()).is_none(), "{} twice", command.name);
+        assert!(self.all.len() < BUCKETS, "a search for an unknown name must find a gap");
+        let packed = pack(command.name.as_bytes());
+        let mut bucket = first_bucket(packed);
+        while self.buckets[bucket].is_some() {
+            bucket = (bucket + 1) % BUCKETS;
+        }
+        self.buckets[bucket] = Some((packed, registered));
     }
 
     /// Has clients call a top-level command by another name, or with an empty one not at all.
     pub(crate) fn rename(&mut self, command: Registered, name: &[u8]) {
         let id = usize::from(command.id);
-        for (member, _) in &mut self.all[id..=id + command.command.subcommands.len()] {
-            // The flag keeps it off the hot path, which then need not know of hidden names.
-            let flags = member.command.flags | SILENCES;
-            let stand_in = Command { handler: run_renamed, flags, ..*member.command };
-            member.command = Box::leak(Box::new(stand_in));
+        let last = id + self.all[id].subcommands;
+        for Row { registered, .. } in &mut self.all[id..=last] {
+            // SILENCES keeps it off the hot path, which then need not know of hidden names.
+            let flags = registered.command.flags | SILENCES;
+            let traits = registered.command.traits | super::Traits::RENAMED;
+            // Declarations are static. This costs a server a few hundred bytes, once.
+            registered.command = Box::leak(Box::new(Spec { flags, traits, ..*registered.command }));
         }
-        let renamed = self.all[id].0;
-        for (_, old) in self.slots.iter_mut().flatten().filter(|(_, it)| it.id == command.id) {
+        let renamed = self.all[id].registered;
+        for (_, old) in self.buckets.iter_mut().flatten().filter(|(_, it)| it.id == command.id) {
             *old = Registered { is_hidden: true, ..renamed };
         }
         self.new_names.push((name.into(), renamed));
     }
 
-    pub(crate) fn declaration(&self, registered: Registered) -> &'static Command {
-        self.declarations[usize::from(registered.id)]
+    /// The bit and the name of each ACL category.
+    pub fn category_names(&self) -> &[(u32, &'static str)] {
+        &self.categories
+    }
+
+    pub(crate) fn by_id(&self, id: u16) -> Registered {
+        self.all[usize::from(id)].registered
     }
 
     /// The command or `container|subcommand` that was declared with this name, in lower case.
@@ -127,11 +138,11 @@ impl Table {
 
     /// Every command and subcommand.
     pub fn all(&self) -> impl ExactSizeIterator<Item = Registered> + Clone {
-        self.all.iter().map(|(registered, _)| *registered)
+        self.all.iter().map(|row| row.registered)
     }
 
     /// All but those that `rename-command` has removed.
-    pub(crate) fn offered(&self) -> impl Iterator<Item = Registered> + Clone {
+    pub fn offered(&self) -> impl Iterator<Item = Registered> + Clone {
         self.all().filter(|&registered| !self.is_removed(registered))
     }
 
@@ -140,35 +151,37 @@ impl Table {
     }
 
     pub fn subcommands(&self, container: Registered) -> impl ExactSizeIterator<Item = Registered> {
-        let own = &self.all[usize::from(container.id) + 1..][..container.command.subcommands.len()];
-        own.iter().map(|(registered, _)| *registered)
+        let id = usize::from(container.id);
+        self.all[id + 1..][..self.all[id].subcommands].iter().map(|row| row.registered)
     }
 
     pub fn group(&self, registered: Registered) -> &'static str {
-        self.all[usize::from(registered.id)].1.group
+        self.all[usize::from(registered.id)].group
     }
 
-    pub(crate) fn categories(&self, registered: Registered) -> u32 {
-        registered.command.categories_in(self.all[usize::from(registered.id)].1)
+    pub fn categories(&self, registered: Registered) -> u32 {
+        self.all[usize::from(registered.id)].categories
     }
 
     /// The top-level command of this name.
-    pub(crate) fn named(&self, name: &[u8]) -> Option<Registered> {
+    pub fn named(&self, name: &[u8]) -> Option<Registered> {
         self.find(name).copied()
     }
 
     #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<&Registered> {
         let packed = pack(name);
-        let mut slot = first_slot(packed);
+        let mut bucket = first_bucket(packed);
         loop {
-            let Some((key, registered)) = &self.slots[slot] else { return self.renamed_to(name) };
+            let Some((key, registered)) = &self.buckets[bucket] else {
+                return self.renamed_to(name);
+            };
             if *key == packed
                 && (name.len() < 8 || name.eq_ignore_ascii_case(registered.command.name.as_bytes()))
             {
                 return Some(registered);
             }
-            slot = (slot + 1) % SLOTS;
+            bucket = (bucket + 1) % BUCKETS;
         }
     }
 
@@ -180,10 +193,10 @@ impl Table {
 
     /// The command or subcommand that these words call.
     #[inline(always)]
-    pub(crate) fn called_by(&self, words: &[&[u8]]) -> Option<Registered> {
+    pub fn called_by(&self, words: &[&[u8]]) -> Option<Registered> {
         let found = self.find(words.first()?)?;
         let called = match words.get(1) {
-            Some(word) if !found.command.subcommands.is_empty() => self.subcommand(found, word)?,
+            Some(word) if found.command.has_subcommands => self.subcommand(found, word)?,
             _ => found,
         };
         Some(Registered { is_hidden: found.is_hidden, ..*called })
@@ -193,11 +206,11 @@ impl Table {
         let prefix = container.command.name.len() + 1;
         self.subcommands(*container)
             .find(|sub| word.eq_ignore_ascii_case(&sub.command.name.as_bytes()[prefix..]))
-            .map(|sub| &self.all[usize::from(sub.id)].0)
+            .map(|sub| &self.all[usize::from(sub.id)].registered)
     }
 
     /// The error for words that call no command.
-    pub(crate) fn unknown(&self, words: &[&[u8]]) -> Error {
+    pub fn unknown(&self, words: &[&[u8]]) -> Error {
         if let (Some(Registered { is_hidden: false, .. }), Some(word)) =
             (self.named(words[0]), words.get(1))
         {

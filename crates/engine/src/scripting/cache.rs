@@ -1,18 +1,18 @@
 //! The scripts that are known by their SHA-1, and the Lua states that run them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use lua::Vm;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use store::allocated;
 
 use super::header::{self, Flags};
-use crate::command::Table;
 use crate::command::keys::Find;
-use crate::error::{Error, Result};
+use crate::command::{Table, Traits};
+use crate::read_mostly::ReadMostly;
+use keyspace::{Error, Result};
 
 /// Scripts that came only by EVAL are forgotten past this many, least recently used first.
 const MAX_UNPINNED: usize = 500;
@@ -23,13 +23,19 @@ const MAX_STALE: usize = 1000;
 /// So does one that holds this much between runs, or compiled scripts could fill its heap for good.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
-pub(crate) type Sha = [u8; 40];
+pub type Sha = [u8; 40];
 
-pub(crate) struct Script {
-    pub(crate) sha: Sha,
-    pub(crate) flags: Flags,
+/// What a call must know of a script. It is copied out, so that no count of references is shared.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub sha: Sha,
+    pub flags: Flags,
     /// It provably names no key but those in KEYS.
     pub(crate) keeps_to_keys: bool,
+}
+
+struct Script {
+    known: Known,
     body: Box<[u8]>,
     /// It came by SCRIPT LOAD.
     pinned: AtomicBool,
@@ -39,13 +45,17 @@ pub(crate) struct Script {
 
 impl Script {
     fn bytes(&self) -> usize {
-        allocated(size_of::<Self>()) + allocated(self.body.len()) + size_of::<(Sha, Arc<Self>)>()
+        allocated(self.body.len()) + size_of::<(Sha, Self)>()
     }
+}
+
+pub(crate) fn unknown_script() -> Error {
+    Error::coded("NOSCRIPT No matching script. Please use EVAL.")
 }
 
 /// How a script has come, which decides how long it is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Arrival {
+pub enum Arrival {
     Eval,
     Load,
     /// From a file or a primary, whose next command may name it by its SHA-1.
@@ -53,17 +63,17 @@ pub(crate) enum Arrival {
 }
 
 /// A worker's Lua state.
-pub(crate) struct Machine {
-    pub(crate) vm: Vm,
+struct Machine {
+    vm: Vm,
     compiled: usize,
     /// The number of flushes before it was made.
     flushes: u64,
 }
 
 impl Machine {
-    pub(crate) fn prepare(&mut self, script: &Script) -> Result {
-        if !self.vm.has_script(&script.sha) {
-            self.vm.compile(&script.sha, &script.body).map_err(Error::coded)?;
+    fn prepare(&mut self, sha: &Sha, body: &[u8]) -> Result {
+        if !self.vm.has_script(sha) {
+            self.vm.compile(sha, body).map_err(Error::coded)?;
             self.compiled += 1;
         }
         Ok(())
@@ -74,15 +84,17 @@ impl Machine {
 #[repr(align(128))]
 struct Parked(Mutex<Option<Box<Machine>>>);
 
-pub(crate) struct Cache {
-    scripts: RwLock<HashMap<Sha, Arc<Script>, ahash::RandomState>>,
+type Scripts = HashMap<Sha, Script, ahash::RandomState>;
+
+pub struct Cache {
+    scripts: ReadMostly<Scripts>,
     /// The memory of the scripts. It changes under their lock.
     script_bytes: AtomicUsize,
     machines: Box<[Parked]>,
     flushes: AtomicU64,
     /// It ticks with each script that is added.
     clock: AtomicU64,
-    pub(crate) evicted: AtomicU64,
+    pub evicted: AtomicU64,
 }
 
 pub(crate) fn sha_of(source: &[u8]) -> Sha {
@@ -94,7 +106,7 @@ pub(crate) fn sha_of(source: &[u8]) -> Sha {
 impl Cache {
     pub(super) fn new(workers: usize) -> Self {
         Self {
-            scripts: RwLock::default(),
+            scripts: ReadMostly::new(workers),
             script_bytes: AtomicUsize::new(0),
             machines: (0..workers).map(|_| Parked::default()).collect(),
             flushes: AtomicU64::new(0),
@@ -103,12 +115,12 @@ impl Cache {
         }
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.scripts.read().len()
+    pub fn count(&self) -> usize {
+        self.scripts.read(0).len()
     }
 
     /// The memory of the sources, and of the Lua states that are not running.
-    pub(crate) fn bytes(&self) -> [usize; 2] {
+    pub fn bytes(&self) -> [usize; 2] {
         let machines =
             self.machines.iter().filter_map(|parked| Some(parked.0.lock().as_ref()?.vm.memory()));
         [self.script_bytes.load(Relaxed), machines.sum()]
@@ -116,64 +128,67 @@ impl Cache {
 
     /// The script of this SHA-1, in either case.
     #[inline]
-    pub(crate) fn get(&self, sha: &[u8]) -> Option<Arc<Script>> {
+    pub fn get(&self, sha: &[u8], worker: usize) -> Option<Known> {
         let sha = Sha::try_from(sha).ok()?.map(|digit| digit.to_ascii_lowercase());
-        let (script, now) = (Arc::clone(self.scripts.read().get(&sha)?), self.clock.load(Relaxed));
+        let scripts = self.scripts.read(worker);
+        let script = scripts.get(&sha)?;
+        let now = self.clock.load(Relaxed);
         if script.used.load(Relaxed) != now {
             script.used.store(now, Relaxed);
         }
-        Some(script)
+        Some(script.known)
     }
 
     /// The script of this source, which is compiled and remembered if it is new.
-    pub(crate) fn load(
+    pub fn load(
         &self,
         source: &[u8],
         arrival: Arrival,
         worker: usize,
         commands: &Table,
-    ) -> Result<Arc<Script>> {
-        let (sha, pins) = (sha_of(source), arrival != Arrival::Eval);
-        let script = match self.get(&sha) {
-            Some(script) => script,
-            None => {
-                let (body, flags) = header::of_script(source)?;
-                let (pinned, used) =
-                    (AtomicBool::new(pins), AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1));
-                let mut script =
-                    Script { sha, flags, keeps_to_keys: false, body: body.into(), pinned, used };
-                self.with_machine(worker, |machine| machine.prepare(&script))?;
-                script.keeps_to_keys =
-                    lua::names_only_keys(body, &mut |name, from_keys, open_ended| {
-                        keeps_to_keys(commands, name, from_keys, open_ended)
-                    });
-                self.add(script, arrival)?
-            }
-        };
-        if pins {
-            script.pinned.store(true, Relaxed);
+    ) -> Result<Known> {
+        let sha = sha_of(source);
+        if arrival == Arrival::Eval
+            && let Some(known) = self.get(&sha, worker)
+        {
+            return Ok(known);
         }
-        Ok(script)
+        if let Some(script) = self.scripts.read(worker).get(&sha) {
+            script.pinned.fetch_or(arrival != Arrival::Eval, Relaxed);
+            return Ok(script.known);
+        }
+        let (body, flags) = header::of_script(source)?;
+        self.with_machine(worker, |machine| machine.prepare(&sha, body))?;
+        let keeps_to_keys = lua::names_only_keys(body, &mut |name, from_keys, open_ended| {
+            keeps_to_keys(commands, name, from_keys, open_ended)
+        });
+        let known = Known { sha, flags, keeps_to_keys };
+        let script = Script {
+            known,
+            body: body.into(),
+            pinned: AtomicBool::new(arrival != Arrival::Eval),
+            used: AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1),
+        };
+        self.scripts.write(|scripts| self.add(scripts, script, arrival))?;
+        Ok(known)
     }
 
     /// Forgets scripts that came only by EVAL to make room. EVAL runs whether or not there is any.
-    fn add(&self, script: Script, arrival: Arrival) -> Result<Arc<Script>> {
-        let mut scripts = self.scripts.write();
-        if let Some(known) = scripts.get(&script.sha) {
-            return Ok(Arc::clone(known));
+    fn add(&self, scripts: &mut Scripts, script: Script, arrival: Arrival) -> Result {
+        if let Some(rival) = scripts.get(&script.known.sha) {
+            rival.pinned.fetch_or(arrival != Arrival::Eval, Relaxed);
+            return Ok(());
         }
         let lacks_room = || self.script_bytes.load(Relaxed) + script.bytes() > MAX_BYTES;
         while arrival == Arrival::Eval || lacks_room() {
             let unpinned = || scripts.values().filter(|script| !script.pinned.load(Relaxed));
-            let oldest = unpinned().min_by_key(|script| script.used.load(Relaxed));
-            let Some(oldest) =
-                oldest.filter(|_| lacks_room() || unpinned().count() >= MAX_UNPINNED)
-            else {
+            if !lacks_room() && unpinned().count() < MAX_UNPINNED {
                 break;
-            };
-            let oldest = Arc::clone(oldest);
-            scripts.remove(&oldest.sha);
+            }
+            let Some(oldest) = unpinned().min_by_key(|it| it.used.load(Relaxed)) else { break };
             self.script_bytes.fetch_sub(oldest.bytes(), Relaxed);
+            let sha = oldest.known.sha;
+            scripts.remove(&sha);
             self.evicted.fetch_add(1, Relaxed);
         }
         if arrival == Arrival::Load && lacks_room() {
@@ -182,26 +197,50 @@ impl Cache {
             ));
         }
         self.script_bytes.fetch_add(script.bytes(), Relaxed);
-        Ok(Arc::clone(scripts.entry(script.sha).or_insert(Arc::new(script))))
+        scripts.insert(script.known.sha, script);
+        Ok(())
     }
 
-    pub(crate) fn flush(&self) {
-        let mut scripts = self.scripts.write();
-        *scripts = HashMap::default();
-        self.script_bytes.store(0, Relaxed);
-        drop(scripts);
+    pub fn flush(&self) {
+        self.scripts.write(|scripts| {
+            *scripts = HashMap::default();
+            self.script_bytes.store(0, Relaxed);
+        });
         self.flushes.fetch_add(1, Relaxed);
         self.machines.iter().for_each(|parked| drop(parked.0.lock().take()));
     }
 
+    /// Runs a script in a worker's Lua state. With its `source`, it runs even if it was just forgotten.
+    #[inline]
+    pub(crate) fn run(
+        &self,
+        sha: &Sha,
+        source: Option<&[u8]>,
+        worker: usize,
+        call: lua::Call,
+    ) -> Result<std::result::Result<(), String>> {
+        self.with_machine(worker, |machine| {
+            if !machine.vm.has_script(sha) {
+                let body = match source {
+                    Some(source) => header::of_script(source)?.0.into(),
+                    None => {
+                        self.scripts.read(worker).get(sha).ok_or_else(unknown_script)?.body.clone()
+                    }
+                };
+                machine.prepare(sha, &body)?;
+            }
+            Ok(machine.vm.eval(sha, call))
+        })
+    }
+
     /// Lends a worker's Lua state, or a new one while a long script has that.
     #[inline]
-    pub(crate) fn with_machine<T>(&self, worker: usize, work: impl FnOnce(&mut Machine) -> T) -> T {
+    fn with_machine<T>(&self, worker: usize, work: impl FnOnce(&mut Machine) -> T) -> T {
         let (parked, flushes) = (&self.machines[worker].0, self.flushes.load(Relaxed));
         let is_fresh = |machine: &Machine| {
             machine.flushes == flushes
                 && machine.vm.memory() < MAX_KEPT_BYTES
-                && (machine.compiled < MAX_STALE || machine.compiled < MAX_STALE + self.len())
+                && (machine.compiled < MAX_STALE || machine.compiled < MAX_STALE + self.count())
         };
         let kept = parked.lock().take().filter(|machine| is_fresh(machine));
         let mut machine =
@@ -216,7 +255,7 @@ impl Cache {
 /// whether more may follow them.
 fn keeps_to_keys(commands: &Table, name: &[u8], from_keys: &[bool], open_ended: bool) -> bool {
     let Some(command) = commands.named(name).map(|found| found.command) else { return false };
-    if command.locker.is_some() || !command.subcommands.is_empty() {
+    if command.is(Traits::LOCKS_MORE) || command.has_subcommands {
         return false;
     }
     if command.only_first_is_key {

@@ -14,22 +14,22 @@ use parking_lot::{Mutex, RwLock};
 
 use super::cache::MAX_BYTES;
 use super::header::{self, Flags, Writes};
-use crate::error::{Error, Result};
+use keyspace::{Error, Result};
 
-pub(crate) struct Library {
-    pub(crate) id: u64,
-    pub(crate) name: String,
-    pub(crate) source: Arc<[u8]>,
-    pub(crate) functions: Vec<Function>,
+pub struct Library {
+    pub id: u64,
+    pub name: String,
+    pub source: Arc<[u8]>,
+    pub functions: Vec<Function>,
 }
 
 impl Library {
-    pub(crate) fn flags(&self, index: usize) -> Flags {
+    pub fn flags(&self, index: usize) -> Flags {
         Flags::named(&self.functions[index].flags)
     }
 
     /// Whether a function runs without the token. With `setfenv`, any may keep something.
-    pub(crate) fn runs_in_parallel(&self, index: usize, has_deprecated_api: bool) -> bool {
+    pub fn runs_in_parallel(&self, index: usize, has_deprecated_api: bool) -> bool {
         self.functions[index].is_stateless
             && self.flags(index).writes == Writes::No
             && !has_deprecated_api
@@ -38,7 +38,7 @@ impl Library {
 
 /// Where a library comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Source {
+pub enum Source {
     Client,
     /// A file or a primary. It was accepted once, so no limit on time or size applies.
     Stored,
@@ -46,22 +46,22 @@ pub(crate) enum Source {
 
 /// A set of libraries, in which no two functions share a name in any case.
 #[derive(Clone, Default)]
-pub(crate) struct Libraries {
-    pub(crate) by_name: BTreeMap<String, Arc<Library>>,
+pub struct Libraries {
+    pub by_name: BTreeMap<String, Arc<Library>>,
     functions: BTreeMap<Vec<u8>, (Arc<Library>, usize)>,
     source_bytes: usize,
 }
 
 impl Libraries {
-    pub(crate) fn function_count(&self) -> usize {
+    pub fn function_count(&self) -> usize {
         self.functions.len()
     }
 
-    pub(crate) fn function(&self, name: &[u8]) -> Option<(Arc<Library>, usize)> {
+    pub fn function(&self, name: &[u8]) -> Option<(Arc<Library>, usize)> {
         self.functions.get(&name.to_ascii_lowercase()).cloned()
     }
 
-    pub(crate) fn remove(&mut self, name: &str) -> bool {
+    pub fn remove(&mut self, name: &str) -> bool {
         let Some(library) = self.by_name.remove(name) else { return false };
         self.source_bytes -= library.source.len();
         library.functions.iter().for_each(|function| _ = self.functions.remove(&folded(function)));
@@ -94,7 +94,7 @@ fn folded(function: &Function) -> Vec<u8> {
 }
 
 /// The Lua state that all share.
-pub(crate) struct Machine {
+pub struct Machine {
     vm: Option<Vm>,
     /// For the count of their memory.
     workers: Arc<[Parked]>,
@@ -103,7 +103,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     /// Runs a library's source and adds it to a set, and returns its name. A failure changes nothing.
-    pub(crate) fn load(
+    pub fn load(
         &mut self,
         libraries: &mut Libraries,
         source: &[u8],
@@ -135,7 +135,7 @@ impl Machine {
     }
 
     /// With the workers' states that are not running.
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let workers = self.workers.iter().filter_map(|it| Some(it.0.lock().as_ref()?.memory()));
         self.vm.as_ref().map_or(0, Vm::memory) + workers.sum::<usize>()
     }
@@ -157,9 +157,9 @@ impl Machine {
 #[repr(align(128))]
 struct Parked(Mutex<Option<Box<Vm>>>);
 
-pub(crate) struct Functions {
-    pub(crate) libraries: RwLock<Libraries>,
-    pub(crate) machine: Mutex<Machine>,
+pub struct Functions {
+    pub libraries: RwLock<Libraries>,
+    pub machine: Mutex<Machine>,
     /// The size of the libraries' sources, which can be read while a library loads.
     source_bytes: AtomicUsize,
     /// Each has loaded the libraries that its worker has needed since the last change.
@@ -182,7 +182,7 @@ impl Functions {
     }
 
     /// Lends the libraries with their Lua state.
-    pub(crate) fn change<T>(
+    pub fn change<T>(
         &self,
         change: impl FnOnce(&mut Libraries, &mut Machine) -> Result<T>,
     ) -> Result<T> {
@@ -195,7 +195,7 @@ impl Functions {
     }
 
     /// Calls a function. The caller holds the token, unless the function runs in parallel.
-    pub(crate) fn call(
+    pub fn call(
         &self,
         (library, index): (&Library, usize),
         worker: usize,
@@ -219,11 +219,11 @@ impl Functions {
         Ok(outcome)
     }
 
-    pub(crate) fn clear(&self) {
+    pub fn clear(&self) {
         _ = self.change(|libraries, _| Ok(std::mem::take(libraries)));
     }
 
-    pub(crate) fn sources(&self) -> Vec<Arc<[u8]>> {
+    pub fn sources(&self) -> Vec<Arc<[u8]>> {
         self.libraries.read().by_name.values().map(|library| Arc::clone(&library.source)).collect()
     }
 }

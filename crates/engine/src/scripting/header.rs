@@ -1,15 +1,15 @@
 //! The `#!` line of a script or a library.
 
-use crate::error::{Error, Result, quoted};
+use keyspace::{Error, Result, quoted};
 
 /// Compiling takes a good deal more memory than the source.
-pub(crate) const MAX_SOURCE: usize = 64 << 20;
+pub const MAX_SOURCE: usize = 64 << 20;
 const FLAGS: [&str; 5] =
     ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
 
 /// Whether a script may write.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Writes {
+pub enum Writes {
     /// It has no header, and so is refused only when it tries.
     Unsaid,
     Yes,
@@ -18,8 +18,8 @@ pub(crate) enum Writes {
 
 /// What a script's header, or a function's registration, has declared.
 #[derive(Clone, Copy)]
-pub(crate) struct Flags {
-    pub(crate) writes: Writes,
+pub struct Flags {
+    pub writes: Writes,
     /// It may add data while memory is over its limit.
     pub(crate) allows_oom: bool,
     /// It runs on a replica that serves no stale data.
@@ -37,7 +37,7 @@ impl Flags {
         crosses_slots: true,
     };
 
-    pub(crate) fn named(names: &[&str]) -> Self {
+    pub fn named(names: &[&str]) -> Self {
         Self {
             writes: if names.contains(&"no-writes") { Writes::No } else { Writes::Yes },
             allows_oom: names.contains(&"allow-oom"),
@@ -93,7 +93,7 @@ pub(crate) fn of_script(source: &[u8]) -> Result<(&[u8], Flags)> {
 }
 
 /// A library's body and its name.
-pub(crate) fn of_library(source: &[u8]) -> Result<(&[u8], String)> {
+pub fn of_library(source: &[u8]) -> Result<(&[u8], String)> {
     check_size(source)?;
     if !source.starts_with(b"#!") {
         return Err(Error::message("Missing library metadata"));

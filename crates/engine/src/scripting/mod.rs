@@ -4,11 +4,9 @@
 //! them to its end. Two kinds run without the token, and so in parallel: one that provably keeps to
 //! KEYS, and a read-only one, which starts over on a conflict.
 
-mod admission;
-pub(crate) mod cache;
-pub(crate) mod functions;
-pub(crate) mod header;
-pub(crate) mod run;
+pub mod cache;
+pub mod functions;
+pub mod header;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -18,18 +16,17 @@ use parking_lot::Mutex;
 
 use self::cache::Cache;
 use self::functions::Functions;
-use crate::engine::{Engine, Mode};
-use crate::error::{Error, Result};
+use keyspace::{Error, Result};
 
 /// Which commands run and kill it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ScriptKind {
     Script,
     Function,
 }
 
-impl Kind {
-    pub(crate) fn busy(self) -> Error {
+impl ScriptKind {
+    pub fn busy(self) -> Error {
         let command = if self == Self::Script { "SCRIPT" } else { "FUNCTION" };
         Error::coded(format!(
             "BUSY Redis is busy running a script. You can only call {command} KILL or SHUTDOWN NOSAVE."
@@ -38,7 +35,7 @@ impl Kind {
 }
 
 /// `redis.log`.
-fn log(level: u8, message: &[u8]) {
+pub(crate) fn log(level: u8, message: &[u8]) {
     let message = String::from_utf8_lossy(message);
     match level {
         0 => tracing::trace!("{message}"),
@@ -48,33 +45,34 @@ fn log(level: u8, message: &[u8]) {
     }
 }
 
-const CLEAN: u8 = 0;
-const WROTE: u8 = 1;
-const KILLED: u8 = 2;
+pub(crate) const CLEAN: u8 = 0;
+pub(crate) const WROTE: u8 = 1;
+pub(crate) const KILLED: u8 = 2;
 /// The server is stopping, so it ends even though it has written.
-const ABORTED: u8 = 3;
+pub(crate) const ABORTED: u8 = 3;
 
 /// A script that has run long enough for anyone to ask about it.
-pub(crate) struct Running {
-    pub(crate) kind: Kind,
+pub struct Running {
+    pub kind: ScriptKind,
     /// The start of its command.
-    pub(crate) words: Vec<Vec<u8>>,
+    pub words: Vec<Vec<u8>>,
     /// In Unix milliseconds.
-    pub(crate) began: u64,
-    state: AtomicU8,
-    is_busy: AtomicBool,
+    pub began: u64,
+    pub(crate) state: AtomicU8,
+    pub(crate) is_busy: AtomicBool,
 }
 
-pub(crate) struct Scripting {
-    pub(crate) cache: Cache,
-    pub(crate) functions: Functions,
-    pub(crate) running: Mutex<Vec<Arc<Running>>>,
+/// The scripts and the functions of a server.
+pub struct Scripting {
+    pub cache: Cache,
+    pub functions: Functions,
+    pub running: Mutex<Vec<Arc<Running>>>,
     /// DEBUG SET-DISABLE-DENY-SCRIPTS.
-    pub(crate) allows_every_command: AtomicBool,
+    pub allows_every_command: AtomicBool,
 }
 
 impl Scripting {
-    pub(crate) fn new(workers: usize) -> Self {
+    pub fn new(workers: usize) -> Self {
         Self {
             cache: Cache::new(workers),
             functions: Functions::new(workers),
@@ -84,7 +82,7 @@ impl Scripting {
     }
 
     /// Kills the running scripts of a kind that have not written.
-    pub(crate) fn kill(&self, kind: Kind) -> Result {
+    pub fn kill(&self, kind: ScriptKind) -> Result {
         let running = self.running.lock();
         let first =
             running.first().ok_or(Error::coded("NOTBUSY No scripts in execution right now."))?;
@@ -103,26 +101,5 @@ impl Scripting {
             ));
         }
         Ok(())
-    }
-}
-
-impl Engine {
-    /// Lets no command run any more, and ends the running scripts without logging what they did.
-    pub fn abort_scripts(&self) {
-        self.set_mode(Mode::STOPPED, true);
-        self.scripting.running.lock().iter().for_each(|script| script.state.store(ABORTED, SeqCst));
-    }
-
-    /// The error for a command that a script past `busy-reply-threshold` keeps out.
-    pub fn check_not_busy(&self) -> Result {
-        self.restrictions().busy.map_or(Ok(()), |kind| Err(kind.busy()))
-    }
-
-    fn update_busy(&self) {
-        self.restrict(|restrictions| {
-            let running = self.scripting.running.lock();
-            restrictions.busy =
-                running.iter().find(|script| script.is_busy.load(SeqCst)).map(|script| script.kind);
-        });
     }
 }

@@ -131,11 +131,7 @@ impl<'a> Input<'a> {
 
     /// The name in a module's id: nine six-bit letters above ten bits of version.
     pub(super) fn module_name(&mut self) -> Result<String> {
-        const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-        let id = self.length()?;
-        Ok((0..9)
-            .map(|index| char::from(LETTERS[(id >> (58 - 6 * index)) as usize & 63]))
-            .collect())
+        self.length().map(crate::format::module::name_in)
     }
 }
 

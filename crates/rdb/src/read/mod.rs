@@ -16,7 +16,7 @@ use std::{fmt, io};
 pub use record::{Item, Record};
 pub use splitter::{Chunk, Splitter};
 pub use survey::Surveyed;
-pub use value::{Decoder, Limits};
+pub use value::{Decoder, Limits, ModuleTypes};
 
 type Result<T> = std::result::Result<T, Fault>;
 

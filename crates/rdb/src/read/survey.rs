@@ -24,7 +24,7 @@ fn value(
     name: &[u8],
     input: &mut Input,
 ) -> Result<Option<Surveyed>> {
-    if kind != kind::MODULE || module::known_id(&mut input.clone()).is_ok() {
+    if kind != kind::MODULE || decoder.module_type(input.clone().length()?).is_some() {
         return Ok(decoder.value(kind, version, Key::new(name), input)?.map(Surveyed::Entry));
     }
     let (start, module) = (input.at, input.clone().module_name()?);

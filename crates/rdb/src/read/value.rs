@@ -8,7 +8,7 @@ use store::{
 
 use super::input::{Encoded, Input, score};
 use super::packed::{Element, Unpack, intset, listpack, ziplist, zipmap};
-use super::{Fault, Result, ensure, module, skip};
+use super::{Fault, Result, ensure, skip};
 use crate::format::{Checksum, Version, kind, opcode};
 
 /// Where the small form of each type ends.
@@ -21,14 +21,18 @@ pub struct Limits {
     pub stream: StreamLimits,
 }
 
+/// The types of the modules that are built in.
+pub type ModuleTypes = &'static [&'static store::ModuleType];
+
 pub struct Decoder {
     pub(super) limits: Limits,
-    json_budget: json::Budget,
+    pub(super) module_types: ModuleTypes,
+    pub(super) provenance: store::Provenance,
     /// How many streams had records of idempotent producers, which Russet cannot keep.
     pub streams_with_producers: usize,
 }
 
-fn entry<T: Typed>(key: Key, value: T) -> Option<Entry> {
+fn entry<T: Typed + store::Object>(key: Key, value: T) -> Option<Entry> {
     (!value.is_vacant()).then(|| Entry::with_object(key, value))
 }
 
@@ -56,13 +60,18 @@ fn each_packed<const N: usize>(
 
 impl Decoder {
     /// For what a client sends.
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, json_budget: json::Budget::default(), streams_with_producers: 0 }
+    pub fn new(limits: Limits, module_types: ModuleTypes) -> Self {
+        Self {
+            limits,
+            module_types,
+            provenance: store::Provenance::Client,
+            streams_with_producers: 0,
+        }
     }
 
     /// For a file or a primary's data, in which a value may be larger than a client could make it.
-    pub fn for_stored(limits: Limits) -> Self {
-        Self { json_budget: json::Budget::unlimited(), ..Self::new(limits) }
+    pub fn for_stored(limits: Limits, module_types: ModuleTypes) -> Self {
+        Self { provenance: store::Provenance::Stored, ..Self::new(limits, module_types) }
     }
 
     /// Whether DUMP's payload has a version that is known, and the right checksum.
@@ -130,7 +139,7 @@ impl Decoder {
             | STREAM_WITH_ACTIVITY
             | STREAM_WITH_PRODUCERS
             | STREAM_WITH_RELEASED => entry(key, self.stream(kind, input)?),
-            MODULE => Some(module::value(key, input, &self.json_budget)?),
+            MODULE => Some(self.module_value(key, input)?),
             _ => return Err(skip::unsupported(kind, input)),
         })
     }

@@ -3,7 +3,7 @@
 mod module;
 mod stream;
 
-use store::{Bloom, Document, End, Entry, Hash, List, Set, SortedSet, Stream, Text};
+use store::{End, Entry, Hash, Stream, Text, Value};
 
 use crate::format::{Checksum, Version, kind, opcode};
 use crate::lzf::Compressor;
@@ -151,7 +151,7 @@ impl Encoder {
             }
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
             store::Type::Hash => (kind::HASH, Version::COMMON),
-            store::Type::Json | store::Type::Bloom => (kind::MODULE, Version::COMMON),
+            store::Type::Module => (kind::MODULE, Version::COMMON),
             store::Type::Stream if released() => {
                 (kind::STREAM_WITH_RELEASED, Version::RELEASED_ENTRIES)
             }
@@ -163,28 +163,24 @@ impl Encoder {
 
     #[inline]
     fn value(&mut self, entry: &Entry, drain: Drain) {
-        if let Some(text) = entry.text() {
-            match text {
-                Text::Integer(value) if i32::try_from(value).is_ok() => self.integer(value),
-                text => self.string(text.bytes(&mut itoa::Buffer::new())),
+        match entry.value() {
+            Value::String(Text::Integer(value)) if i32::try_from(value).is_ok() => {
+                self.integer(value)
             }
-        } else if let Some(list) = entry.get::<List>() {
-            self.each(list.len(), list.iter(End::Front), drain, Self::string);
-        } else if let Some(set) = entry.get::<Set>() {
-            self.each(set.len(), set.iter(), drain, |this, member| this.string(&member));
-        } else if let Some(set) = entry.get::<SortedSet>() {
-            self.each(set.len(), set.iter(), drain, |this, (member, score)| {
-                this.string(member);
-                this.bytes.extend(score.to_le_bytes());
-            });
-        } else if let Some(hash) = entry.get::<Hash>() {
-            self.hash(hash, drain);
-        } else if let Some(stream) = entry.get::<Stream>() {
-            self.stream(stream, drain);
-        } else if let Some(document) = entry.get::<Document>() {
-            self.document(document);
-        } else if let Some(bloom) = entry.get::<Bloom>() {
-            self.bloom(bloom, drain);
+            Value::String(text) => self.string(text.bytes(&mut itoa::Buffer::new())),
+            Value::List(list) => self.each(list.len(), list.iter(End::Front), drain, Self::string),
+            Value::Set(set) => {
+                self.each(set.len(), set.iter(), drain, |this, member| this.string(&member));
+            }
+            Value::SortedSet(set) => {
+                self.each(set.len(), set.iter(), drain, |this, (member, score)| {
+                    this.string(member);
+                    this.bytes.extend(score.to_le_bytes());
+                });
+            }
+            Value::Hash(hash) => self.hash(hash, drain),
+            Value::Stream(stream) => self.stream(stream, drain),
+            Value::Module(value) => self.module_value(value, drain),
         }
     }
 

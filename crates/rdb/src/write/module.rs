@@ -1,58 +1,51 @@
-//! The values of the modules that are built in.
+//! The values of modules' types.
 
-use store::{Bloom, Document};
+use store::{ModuleValue, ModuleWriter};
 
 use super::{Drain, Encoder, PIECE};
 use crate::format::module;
 
 impl Encoder {
-    pub(super) fn document(&mut self, document: &Document) {
-        self.length(module::JSON_TEXT);
-        self.length(module::STRING);
-        self.string(&document.root.to_text());
+    pub(super) fn module_value(&mut self, value: &dyn ModuleValue, drain: Drain) {
+        let module_type = value.module_type();
+        self.length(module::id(module_type.name, module_type.saves_version));
+        value.save(&mut Fields { encoder: self, drain });
         self.length(module::END);
     }
+}
 
-    pub(super) fn bloom(&mut self, bloom: &Bloom, drain: Drain) {
-        let scaling = if bloom.expansion() == 0 { module::BLOOM_NON_SCALING } else { 0 };
-        let options = module::BLOOM_UNROUNDED | module::BLOOM_WIDE_HASH | scaling;
-        self.length(module::BLOOM);
-        self.unsigned(&[
-            bloom.items(),
-            bloom.layers().len() as u64,
-            options,
-            bloom.expansion().into(),
-        ]);
-        for layer in bloom.layers() {
-            let shape = layer.shape();
-            self.unsigned(&[shape.capacity]);
-            self.double(shape.error_rate);
-            self.unsigned(&[shape.hashes]);
-            self.double(shape.bits_per_item());
-            // The zero says that the size is not given as a power of two.
-            self.unsigned(&[shape.bits, 0]);
-            self.length(module::STRING);
-            self.length(shape.bytes() as u64);
-            for piece in layer.read(0) {
-                self.bytes.extend_from_slice(piece);
-                if self.bytes.len() >= PIECE {
-                    drain(&mut self.bytes);
-                }
-            }
-            self.unsigned(&[shape.items]);
-        }
-        self.length(module::END);
-    }
+struct Fields<'a> {
+    encoder: &'a mut Encoder,
+    drain: &'a mut dyn FnMut(&mut Vec<u8>),
+}
 
-    fn unsigned(&mut self, fields: &[u64]) {
-        for &field in fields {
-            self.length(module::UNSIGNED);
-            self.length(field);
-        }
+impl ModuleWriter for Fields<'_> {
+    fn unsigned(&mut self, field: u64) {
+        self.encoder.length(module::UNSIGNED);
+        self.encoder.length(field);
     }
 
     fn double(&mut self, field: f64) {
-        self.length(module::DOUBLE);
-        self.bytes.extend(field.to_le_bytes());
+        self.encoder.length(module::DOUBLE);
+        self.encoder.bytes.extend(field.to_le_bytes());
+    }
+
+    fn string(&mut self, field: &[u8]) {
+        self.encoder.length(module::STRING);
+        self.encoder.string(field);
+    }
+
+    fn string_in_pieces(&mut self, len: usize, pieces: &mut dyn Iterator<Item = &[u8]>) {
+        self.encoder.length(module::STRING);
+        self.encoder.length(len as u64);
+        let mut written = 0;
+        for piece in pieces {
+            written += piece.len();
+            self.encoder.bytes.extend_from_slice(piece);
+            if self.encoder.bytes.len() >= PIECE {
+                (self.drain)(&mut self.encoder.bytes);
+            }
+        }
+        assert_eq!(written, len, "the pieces must make up the length that was announced");
     }
 }

@@ -6,7 +6,7 @@ use crate::io::{Level, Millis, words};
 use crate::link::Expected;
 use crate::member::{Kind, Member, Vote};
 use crate::shared::{LAST_EPOCH, Shared};
-use crate::wire::Value;
+use resp::Value;
 
 /// The others see a failure at nearly the same moment, so one that does not agree yet is asked
 /// again this soon at first.

@@ -9,7 +9,7 @@ use crate::link::Expected;
 use crate::member::{Kind, Member};
 use crate::report::Report;
 use crate::shared::Shared;
-use crate::wire::Value;
+use resp::Value;
 
 /// The bounds of the time that connecting may take.
 const CONNECT_PATIENCE: (Millis, Millis) = (2000, 5000);

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use resp::Protocol;
-use russet_sentinel::{Event, LinkId, Value, Words};
+use resp::Value;
+use russet_sentinel::{Event, LinkId, Words};
 
 use crate::server::text;
 use crate::world::{Step, World, host};

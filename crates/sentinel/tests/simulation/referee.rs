@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use russet_sentinel::{Value, Words};
+use resp::Value;
+use russet_sentinel::Words;
 
 #[derive(Default)]
 pub struct Referee {

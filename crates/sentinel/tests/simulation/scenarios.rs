@@ -1,6 +1,6 @@
 //! Single stories on the simulated clock, where times can be asserted exactly.
 
-use russet_sentinel::Value;
+use resp::Value;
 
 use crate::server::{Disk, text};
 use crate::world::{PORT, Plan, World, host};

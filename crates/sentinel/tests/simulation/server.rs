@@ -1,6 +1,7 @@
 //! A model of a server: its role, its offset, and the commands that sentinels send.
 
-use russet_sentinel::{Millis, Value};
+use resp::Value;
+use russet_sentinel::Millis;
 
 use crate::world::{PORT, host, node_at};
 

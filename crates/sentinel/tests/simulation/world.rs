@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use resp::Protocol;
-use russet_sentinel::{Action, Event, Identity, LinkId, Millis, Sentinel, Stored, Value, Words};
+use resp::Value;
+use russet_sentinel::{Action, Event, Identity, LinkId, Millis, Sentinel, Stored, Words};
 
 use crate::network::{CLIENT, Connection, Packet, TARGET, texts};
 use crate::referee::{Referee, stored};
@@ -273,8 +274,7 @@ impl World {
                 self.post(connection, TARGET, Packet::Command(words));
             }
             Action::Answer { ticket, reply } => {
-                let decode =
-                    |mut it: resp::Reply| russet_sentinel::decode(it.buffer()).unwrap().unwrap().0;
+                let decode = |mut it: resp::Reply| resp::decode(it.buffer()).unwrap().unwrap().0;
                 let value = reply.map_or_else(Value::Error, decode);
                 self.referee.see_reply(node, &own.file, &value);
                 if ticket == OWN_TICKET {

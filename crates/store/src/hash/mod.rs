@@ -9,10 +9,10 @@ use large::LargeHash;
 use small::Small;
 
 use crate::either::Either::{Left, Right};
-use crate::footprint::allocated;
 use crate::key::Key;
 use crate::large::{Large, MemberRef};
 use crate::limits::Limits;
+use crate::memory::footprint::allocated;
 use crate::packed::Packed;
 use crate::table::Cursor;
 
@@ -132,7 +132,7 @@ impl Hash {
         })
     }
 
-    pub(crate) fn block(&self) -> Option<crate::Block> {
+    pub(crate) fn block(&self) -> Option<crate::memory::footprint::Block> {
         match &self.0 {
             Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.0.block(),
             Form::Large(_) => None,

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::compaction::Block;
-use super::fitted::Buffer;
-use crate::footprint::allocated;
-use crate::prefetch::{CACHE_LINE, prefetch};
+use super::big_argument::Buffer;
+use crate::memory::footprint::Block;
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::{CACHE_LINE, prefetch};
 
 /// From this size on, replies and snapshots share a string instead of copying it.
 const SHARE_FROM: usize = 16 * 1024;

@@ -1,4 +1,4 @@
-//! A shard's deadlines in order: a 4-ary heap of 12-byte nodes that point at their entries.
+//! A partition's deadlines in order: a 4-ary heap of 12-byte nodes that point at their entries.
 //!
 //! A node may be earlier than its entry's deadline, never later, so extending a TTL leaves the
 //! heap alone. Each entry knows its node's position.
@@ -7,7 +7,7 @@
 use std::ptr;
 
 use super::layout::{MAX_NEAR_DEADLINE, Raw};
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
 
 const ARITY: usize = 4;
 

@@ -5,15 +5,15 @@ use std::mem::ManuallyDrop;
 use std::slice;
 
 use super::blob::Blob;
-use super::compaction::Block;
 use super::layout::{MAX_INLINE, OBJECT_SIZE, Raw, Shape, Timer};
-use super::object::{Object, Type, Typed, erase};
-use crate::footprint::allocated;
+use super::object::{Object, Stored, Type, Typed, erase};
 use crate::integer::parse_integer;
 use crate::key::Key;
-use crate::prefetch::Address;
+use crate::memory::footprint::Block;
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::Address;
+use crate::memory::tagged::Tagged;
 use crate::table::Item;
-use crate::tagged::Tagged;
 
 const INTEGER: u8 = 0;
 const TEXT: u8 = 1;
@@ -104,9 +104,9 @@ impl Entry {
     }
 
     pub fn with_object<T: Typed>(key: Key, object: T) -> Self {
-        let raw = Raw::allocate(key.name, Shape::new(T::KIND, OBJECT_SIZE, None));
-        // SAFETY: every `Typed` fits the aligned room for an object.
-        unsafe { raw.value().cast::<T>().write(object) };
+        let raw = Raw::allocate(key.name, Shape::new(T::Stored::KIND, OBJECT_SIZE, None));
+        // SAFETY: every `Stored` fits the aligned room for an object.
+        unsafe { raw.value().cast::<T::Stored>().write(object.into_stored()) };
         Self(Tagged::new(raw.pointer(), key.hash.tag()))
     }
 
@@ -172,12 +172,22 @@ impl Entry {
     /// The value, if it is a `T`.
     #[inline(always)]
     pub fn get<T: Typed>(&self) -> Option<&T> {
+        T::within(self.stored()?)
+    }
+
+    #[inline(always)]
+    pub fn get_mut<T: Typed>(&mut self) -> Option<&mut T> {
+        T::within_mut(self.stored_mut()?)
+    }
+
+    #[inline(always)]
+    pub fn stored<T: Stored>(&self) -> Option<&T> {
         // SAFETY: only a `T` has this kind.
         (self.raw().shape().kind() == T::KIND).then(|| unsafe { &*self.raw().value().cast() })
     }
 
     #[inline(always)]
-    pub fn get_mut<T: Typed>(&mut self) -> Option<&mut T> {
+    fn stored_mut<T: Stored>(&mut self) -> Option<&mut T> {
         // SAFETY: only a `T` has this kind, and `self` is borrowed exclusively.
         (self.raw().shape().kind() == T::KIND).then(|| unsafe { &mut *self.raw().value().cast() })
     }

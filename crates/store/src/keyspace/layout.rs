@@ -13,7 +13,7 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::slice;
 
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
 
 const HEADER: usize = 6;
 const LONG_KEY: usize = 255;

@@ -1,26 +1,26 @@
-//! Keys with their values and deadlines, and the locks over them.
+//! Keys with their values and deadlines.
 
+mod big_argument;
 mod blob;
-mod compaction;
+mod databases;
 mod deadlines;
+mod defrag;
 mod entry;
-mod fitted;
 mod layout;
-mod locks;
 mod object;
-mod shard;
-mod sizes;
-mod stripe;
+mod partition;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod value;
 mod walk;
 
+pub use big_argument::BigArgument;
 pub use blob::Blob;
-pub use compaction::{Block, Compaction};
+pub use databases::{Databases, PartitionCursor};
+pub use defrag::Defrag;
 pub use entry::{Entry, Text};
-pub use fitted::Fitted;
-pub use locks::{Conflict, Locks, Stripes};
-pub use object::{Object, Type, Typed};
-pub use shard::{Due, Measure, Shard};
-pub use sizes::Class;
-pub use stripe::Databases;
+pub use object::{Object, Stored, Type, Typed};
+pub use partition::{Due, Measure, Partition};
+pub use tally::{Class, Tally};
+pub use value::Value;

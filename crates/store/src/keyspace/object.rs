@@ -4,12 +4,12 @@
 use std::any::Any;
 
 use super::blob::Blob;
-use super::compaction::Block;
 use super::entry::Entry;
 use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
-use crate::{Bloom, Document, Hash, Key, List, Set, SortedSet, Stream};
+use crate::memory::footprint::Block;
+use crate::{BoxedValue, Hash, Key, List, ModuleValue, Set, SortedSet, Stream};
 
-/// What TYPE tells apart.
+/// The types that Redis tells apart in its core. [`Entry::type_name`] has their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Type {
     String,
@@ -18,23 +18,7 @@ pub enum Type {
     SortedSet,
     Hash,
     Stream,
-    Json,
-    Bloom,
-}
-
-impl Type {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::List => "list",
-            Self::Set => "set",
-            Self::SortedSet => "zset",
-            Self::Hash => "hash",
-            Self::Stream => "stream",
-            Self::Json => "ReJSON-RL",
-            Self::Bloom => "MBbloom--",
-        }
-    }
+    Module,
 }
 
 /// What the keyspace needs to know of any value.
@@ -58,13 +42,39 @@ pub trait Object: Send + Sync + 'static {
     fn next_deadline(&self) -> Option<u64>;
 }
 
-/// An object that an entry can hold.
+/// An object that an entry holds in place.
 ///
 /// # Safety
 /// Implemented only by `objects!`, which gives each type its own kind and checks that it fits.
-pub unsafe trait Typed: Object + Default {
+pub unsafe trait Stored: Object {
     const KIND: u8;
     const TYPE: Type;
+}
+
+/// A type that commands can ask an entry for: one of the store's own, or a module's.
+pub trait Typed: Sized {
+    /// The object that holds it.
+    type Stored: Stored;
+
+    fn within(stored: &Self::Stored) -> Option<&Self>;
+    fn within_mut(stored: &mut Self::Stored) -> Option<&mut Self>;
+    fn into_stored(self) -> Self::Stored;
+}
+
+impl<T: ModuleValue> Typed for T {
+    type Stored = BoxedValue;
+
+    fn within(stored: &BoxedValue) -> Option<&Self> {
+        (stored.get() as &dyn Any).downcast_ref()
+    }
+
+    fn within_mut(stored: &mut BoxedValue) -> Option<&mut Self> {
+        (stored.get_mut() as &mut dyn Any).downcast_mut()
+    }
+
+    fn into_stored(self) -> BoxedValue {
+        BoxedValue::new(self)
+    }
 }
 
 macro_rules! objects {
@@ -74,9 +84,28 @@ macro_rules! objects {
             const _: () = assert!($kind >= FIRST_OBJECT_KIND);
 
             // SAFETY: the size is checked above, and a repeated kind is an unreachable pattern below.
-            unsafe impl Typed for $object {
+            unsafe impl Stored for $object {
                 const KIND: u8 = $kind;
                 const TYPE: Type = Type::$type;
+            }
+
+            impl Typed for $object {
+                type Stored = Self;
+
+                #[inline(always)]
+                fn within(stored: &Self) -> Option<&Self> {
+                    Some(stored)
+                }
+
+                #[inline(always)]
+                fn within_mut(stored: &mut Self) -> Option<&mut Self> {
+                    Some(stored)
+                }
+
+                #[inline(always)]
+                fn into_stored(self) -> Self {
+                    self
+                }
             }
 
             impl Object for $object {
@@ -146,6 +175,6 @@ objects! {
     7: List is List, length List::len, block |_| None,
         vacant List::is_empty, deadline |_| None;
     8: Stream is Stream, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
-    9: Document is Json, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
-    10: Bloom is Bloom, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
+    9: BoxedValue is Module, length |_| 0, block |_| None,
+        vacant |_| false, deadline |it: &BoxedValue| it.get().next_deadline();
 }

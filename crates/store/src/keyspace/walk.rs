@@ -1,11 +1,12 @@
-//! A shard's part in a snapshot.
+//! A partition's part in a snapshot.
 //!
 //! The cut flips an epoch, which leaves every entry unsaved. An entry is then saved once, by the
 //! walk or by the first write to it, and carries the new epoch from there on.
 
 use super::entry::Entry;
 use super::layout::Timer;
-use super::shard::Shard;
+use super::partition::Partition;
+use super::tally::Tally;
 use crate::key::Key;
 use crate::table::{Cursor, Item, Place};
 
@@ -16,17 +17,17 @@ const LARGEST_IN_PLACE: usize = 8 * 1024;
 
 #[derive(Clone, Copy)]
 pub(super) struct Walk {
-    /// The shard's database at the cut, which SWAPDB may have changed since.
+    /// The partition's database at the cut, which SWAPDB may have changed since.
     db: u32,
     cursor: Cursor,
 }
 
-impl Shard {
+impl Partition {
     pub(super) fn start_walk(&mut self, db: u32) {
         self.walk = (!self.table.is_empty()).then_some(Walk { db, cursor: Cursor::default() });
     }
 
-    /// Whether a snapshot has yet to finish with this shard.
+    /// Whether a snapshot has yet to finish with this partition.
     pub fn is_being_walked(&self) -> bool {
         self.walk.is_some()
     }
@@ -38,8 +39,8 @@ impl Shard {
     }
 
     /// Marks an entry as saved, and returns a copy of all of it.
-    pub fn save(&mut self, place: Place, key: Key, epoch: bool) -> Entry {
-        let mut copy = self.copy(place, key);
+    pub fn save(&mut self, place: Place, key: Key, epoch: bool, tally: &mut Tally) -> Entry {
+        let mut copy = self.copy(place, key, tally);
         let entry = self.table.at_mut(place);
         entry.set_epoch(epoch);
         copy.set_access_clock(entry.access_clock());
@@ -55,6 +56,7 @@ impl Shard {
         epoch: bool,
         mut visit: impl FnMut(u32, &Entry),
         copies: &mut Vec<(u32, Entry)>,
+        tally: &mut Tally,
     ) {
         let Some(Walk { db, mut cursor }) = self.walk else { return };
         let (mut found, mut large) = (Vec::with_capacity(STEP_ENTRIES * 2), Vec::new());
@@ -73,13 +75,15 @@ impl Shard {
             if entry.bytes() > LARGEST_IN_PLACE {
                 large.push(entry.key().to_vec());
             } else {
-                // The shard is borrowed exclusively, so nobody else reads this entry.
+                // The partition is borrowed exclusively, so nobody else reads this entry.
                 entry.raw().set_epoch(epoch);
                 visit(db, entry);
             }
         }
         for key in large.iter().map(|name| Key::new(name)) {
-            copies.extend(self.table.find(key).map(|place| (db, self.save(place, key, epoch))));
+            copies.extend(
+                self.table.find(key).map(|place| (db, self.save(place, key, epoch, tally))),
+            );
         }
         self.walk = (!cursor.is_done()).then_some(Walk { db, cursor });
     }

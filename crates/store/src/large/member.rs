@@ -18,11 +18,11 @@ use std::slice;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::prefetch;
+use crate::memory::tagged::Tagged;
 use crate::packed::varint_size;
-use crate::prefetch::prefetch;
 use crate::table::Item;
-use crate::tagged::Tagged;
 
 const ALIGN: usize = 8;
 const PREFIX: usize = size_of::<f64>() + size_of::<AtomicU32>();

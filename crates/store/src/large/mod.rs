@@ -10,9 +10,9 @@ use member::Member;
 pub(crate) use member::MemberRef;
 use tree::Tree;
 
-use crate::footprint::allocated;
 use crate::key::{Key, KeyHash};
-use crate::prefetch::prefetch;
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::prefetch;
 use crate::table::{Cursor, Item, Place, Table};
 
 #[derive(Default)]

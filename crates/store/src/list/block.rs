@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::End;
 use crate::framed::{Frames, framed_size, write_frame};
-use crate::shared_bytes::SharedBytes;
+use crate::memory::shared_bytes::SharedBytes;
 
 /// The largest buffer that holds more than one element, or one that does not start at 0. It keeps
 /// `start` and `count` within 16 bits.

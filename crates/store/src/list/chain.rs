@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::{End, ListLimit};
-use crate::footprint::allocated;
 use crate::framed::framed_size;
+use crate::memory::footprint::allocated;
 
 /// From this many blocks on, a new one starts at full size instead of growing to it.
 const BLOCKS_BEFORE_RESERVING: usize = 4;

@@ -1,6 +1,6 @@
 //! How large a block of a list may be.
 
-use crate::shared_bytes::SharedBytes;
+use crate::memory::shared_bytes::SharedBytes;
 
 /// The `list-max-listpack-size` setting: a number of elements, within 8 KB, or -1 to -5 for blocks
 /// of 4 to 64 KB. An element that is too long for any block gets one to itself.

@@ -15,7 +15,7 @@ pub use elements::Elements;
 pub use limit::ListLimit;
 
 use crate::framed::framed_size;
-use crate::prefetch::prefetch;
+use crate::memory::prefetch::prefetch;
 
 /// The front is Redis's left, where index 0 is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

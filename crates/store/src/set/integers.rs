@@ -1,6 +1,6 @@
 //! A small set of integers: sorted, and all as wide as the widest needs.
 
-use crate::thin_bytes::ThinBytes;
+use crate::memory::thin_bytes::ThinBytes;
 
 /// Little-endian numbers of 2, 4 or 8 bytes.
 #[derive(Clone, Default)]

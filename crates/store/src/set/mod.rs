@@ -93,7 +93,7 @@ impl Set {
         })
     }
 
-    pub(crate) fn block(&self) -> Option<crate::Block> {
+    pub(crate) fn block(&self) -> Option<crate::memory::footprint::Block> {
         match &self.0 {
             Form::Integers(Integers(bytes)) | Form::Packed(Packed(bytes)) => bytes.block(),
             Form::Large(_) => None,

@@ -93,7 +93,7 @@ impl SortedSet {
         })
     }
 
-    pub(crate) fn block(&self) -> Option<crate::Block> {
+    pub(crate) fn block(&self) -> Option<crate::memory::footprint::Block> {
         match &self.0 {
             Form::Small(Small(packed)) => packed.0.block(),
             Form::Large(_) => None,

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::entry::{self, StreamEntry};
 use super::{StreamId, StreamLimits};
 use crate::framed::{Frames, framed_size, write_frame};
-use crate::shared_bytes::SharedBytes;
+use crate::memory::shared_bytes::SharedBytes;
 
 /// The most room that is set aside for entries to come, or left unused by entries that went.
 const MAX_SPARE: usize = 8 << 10;

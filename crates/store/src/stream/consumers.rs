@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::StreamId;
 use super::shared_map::{SharedMap, tree_bytes};
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
 
 /// Stands for a consumer in its group until that consumer is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::consumers::name_bytes;
 use super::shared_map::tree_bytes;
 use super::{Group, StreamId};
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
 
 /// The groups are boxed so that a stream with one does not pay for a tree node of eleven.
 #[derive(Default)]

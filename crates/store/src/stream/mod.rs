@@ -21,9 +21,9 @@ use groups::Groups;
 pub use id::StreamId;
 pub use trim::{Deletion, References, Trim, TrimTo, Trimmed};
 
-use crate::footprint::allocated;
-use crate::prefetch::{CACHE_LINE, prefetch};
-use crate::shared_bytes::SharedBytes;
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::{CACHE_LINE, prefetch};
+use crate::memory::shared_bytes::SharedBytes;
 
 /// Redis's limit on an entry's names and values together, and on a block.
 const MAX_BYTES: usize = 1 << 30;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::footprint::allocated;
+use crate::memory::footprint::allocated;
 
 const CHUNK_LEN: usize = if cfg!(test) { 8 } else { 64 };
 

@@ -16,13 +16,14 @@ use std::mem;
 pub use scan::Cursor;
 use segment::{SPLIT_AT, Segment};
 
-use crate::footprint::allocated;
-use crate::gentle::offer_the_core;
 use crate::key::{Key, KeyHash};
-use crate::prefetch::Address;
+use crate::memory::footprint::allocated;
+use crate::memory::lazyfree::offer_the_core;
+use crate::memory::prefetch::Address;
 
-/// Enough for seven billion items. Past it, segments grow instead of splitting.
-const MAX_DEPTH: u8 = 24;
+/// Enough for nearly two billion items in one table. Past it, segments grow instead of splitting.
+/// With more, SCAN's cursors would not fit a double.
+const MAX_DEPTH: u8 = 22;
 
 /// What a table holds. It should be one word, so that eight fill a cache line.
 pub trait Item {

@@ -8,9 +8,9 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{Item, tags};
-use crate::footprint::allocated;
 use crate::key::Key;
-use crate::prefetch::{Address, CACHE_LINE};
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::{Address, CACHE_LINE};
 
 const SLOTS: usize = 8;
 pub(super) const MAX_SLOTS: usize = 512;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::{array, mem};
 
-use crate::footprint::allocated;
 use crate::large::member::{Link, MemberRef};
-use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::{CACHE_LINE, prefetch};
 
 /// The two counts that an `Arc` keeps before its contents.
 const ARC_HEADER: usize = 2 * size_of::<usize>();

@@ -1,0 +1,25 @@
+//! What several families share.
+
+pub(crate) mod collection;
+pub(crate) mod deadline;
+pub(crate) mod murmur;
+pub(crate) mod number;
+pub(crate) mod scan;
+pub(crate) mod work;
+
+use engine::prelude::*;
+
+/// A word as the number of a database that exists.
+pub(crate) fn database_index(ctx: &Context, word: &[u8]) -> Result<u32> {
+    let index = u32::try_from(integer_within(word, i32::MIN.into()..=i32::MAX.into())?);
+    index.ok().filter(|&index| (index as usize) < ctx.config.databases).ok_or(Error::NoSuchDatabase)
+}
+
+/// For a command about a whole database. By itself it takes no stripe, or takes each as it meets it and
+/// starts over on a conflict. A transaction or a script can do neither, as it must stay atomic.
+pub(crate) fn lock_all_if_nested(
+    ctx: &mut Context,
+    _: Args,
+) -> std::result::Result<(), store::Conflict> {
+    if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
+}

@@ -1,0 +1,140 @@
+//! A value as bytes that any Redis can take back.
+
+use std::collections::BTreeMap;
+
+use engine::prelude::*;
+use rdb::{Decoder, Encoder, Fault, Usage};
+use store::{Entry, Hash};
+
+use super::family;
+use crate::common::deadline::Unit;
+use crate::common::work::expect_work_on_bytes;
+
+pub(crate) static FAMILY: Family = family(&[
+    Command::new("dump", 2, READONLY, dump).key(RO | ACCESS).tips("nondeterministic_output").doc(
+        "2.6.0",
+        "key",
+        "Gives a value in the form that RESTORE takes.",
+    ),
+    restoring("restore", 0, "2.6.0", "Creates a key from what DUMP gave."),
+    restoring(
+        "restore-asking",
+        ASKING,
+        "3.0.0",
+        "As RESTORE, also in a slot that is being imported.",
+    ),
+]);
+
+const fn restoring(
+    name: &'static str,
+    flags: u32,
+    since: &'static str,
+    summary: &'static str,
+) -> Command {
+    Command::new(name, -4, WRITE | DENY_OOM | flags, restore).key(OW | UPDATE).acl(acl::DANGEROUS).doc(
+        since,
+        "key ttl:integer serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:integer] [FREQ frequency:integer]",
+        summary,
+    )
+}
+
+fn dump(ctx: &mut Context, args: Args) -> Result {
+    let encoder = Encoder::new(ctx.config.rdbcompression);
+    let entry = ctx.step.find(args.key(1))?;
+    expect_work_on_bytes(entry.map_or(0, Entry::bytes));
+    ctx.reply.bulk_or_null(entry.map(|entry| encoder.dump(entry)));
+    Ok(())
+}
+
+fn restore(ctx: &mut Context, args: Args) -> Result {
+    let (mut options, mut replace, mut unit, mut usage) =
+        (args.options(4), false, Unit::Millis, None);
+    while let Some(keyword) = options.keyword() {
+        match (keyword.bytes(), usage) {
+            (b"REPLACE", _) => replace = true,
+            (b"ABSTTL", _) => unit = Unit::UnixMillis,
+            (b"IDLETIME", None | Some(Usage::IdleSeconds(_))) => {
+                let invalid = |_| Error::message("Invalid IDLETIME value, must be >= 0");
+                usage = Some(Usage::IdleSeconds(options.integer()?.try_into().map_err(invalid)?));
+            }
+            (b"FREQ", None | Some(Usage::Frequency(_))) => {
+                let invalid = |_| Error::message("Invalid FREQ value, must be >= 0 and <= 255");
+                usage = Some(Usage::Frequency(options.integer()?.try_into().map_err(invalid)?));
+            }
+            _ => return Err(Error::Syntax),
+        }
+    }
+    let (key, now) = (args.key(1), ctx.step.now());
+    let is_taken = !replace && ctx.step.exists(key)?;
+    let busy = || Error::coded("BUSYKEY Target key name already exists.");
+    let is_importing = ctx.client.running.is_some_and(|running| running.command.has(ASKING));
+    if is_taken && !(is_importing && ctx.engine.is_rule_stream(key.name)) {
+        return Err(busy());
+    }
+    let deadline = match args.integer(2)? {
+        ..0 => return Err(Error::message("Invalid TTL value, must be >= 0")),
+        0 => None,
+        ttl => Some(unit.deadline(ttl, now).ok_or(Error::InvalidExpireTime("restore"))? as u64),
+    };
+    expect_work_on_bytes(args[3].len());
+    if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
+        return Err(Error::message("DUMP payload version or checksum are wrong"));
+    }
+    let decoder = if ctx.step.source().is_replayed() { Decoder::for_stored } else { Decoder::new };
+    let mut entry =
+        decoder(keyspace::small_form_limits(ctx.config), ctx.engine.keyspace.module_types)
+            .restore(key, args[3])
+            .map_err(|fault| match fault {
+                Fault::Lacking(_) | Fault::Module(_) => {
+                    Error::message(format!("Bad data format: {fault}"))
+                }
+                _ => Error::message("Bad data format"),
+            })?;
+    if is_taken && !ctx.merge_recorded(key, &mut entry)? {
+        return Err(busy());
+    }
+    // Redis and Valkey write fields' deadlines differently, so the log has those apart.
+    let timed =
+        entry.get::<Hash>().filter(|hash| ctx.log.enabled && hash.next_deadline().is_some());
+    let timed = timed.map(fields_by_deadline).unwrap_or_default();
+    let rewritten = (is_taken || !timed.is_empty())
+        .then(|| Encoder::new(ctx.config.rdbcompression).dump_without_field_deadlines(&entry));
+    ctx.reply.ok();
+    if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
+        ctx.step.quiet_key_mut(key)?.expire_at_once(|| Some(entry));
+        ctx.log.instead(|log| _ = log.deletion(key.name, ctx.config.lazyfree_lazy_server_del));
+        return Ok(());
+    }
+    let value_type = entry.value_type();
+    let mut guard = ctx.step.quiet_key_mut(key)?;
+    let old = guard.put(entry, deadline);
+    guard.restore_usage(usage);
+    ctx.step.notify(key, Event::generic("restore"));
+    ctx.step.notify_replaced(key, old, value_type);
+    ctx.log.instead(|log| {
+        log.word("RESTORE")
+            .word(key.name)
+            .number(deadline.unwrap_or(0))
+            .word(rewritten.as_deref().unwrap_or(args[3]))
+            .words(&args[4..])
+            .words(is_taken.then_some("REPLACE"))
+            .word("ABSTTL");
+    });
+    for (deadline, names) in &timed {
+        ctx.log.instead(|log| {
+            log.word("HPEXPIREAT").word(key.name).number(*deadline);
+            log.word("FIELDS").number(names.len()).words(names);
+        });
+    }
+    Ok(())
+}
+
+fn fields_by_deadline(hash: &Hash) -> BTreeMap<u64, Vec<Vec<u8>>> {
+    let mut fields = BTreeMap::<_, Vec<_>>::new();
+    for field in hash.iter() {
+        if let Some(deadline) = field.deadline {
+            fields.entry(deadline).or_default().push(field.name.to_vec());
+        }
+    }
+    fields
+}

@@ -1,0 +1,114 @@
+//! JSON documents, with RedisJSON's commands.
+
+mod array;
+mod each;
+mod get;
+mod inspect;
+mod scalar;
+mod set;
+mod value;
+
+use engine::Module;
+use engine::prelude::*;
+use json::{Budget, Match, Path, Value};
+use resp::Reply;
+
+use crate::common::work::{expect_work_on_bytes};
+use self::value::Document;
+
+pub(super) static MODULE: Module = Module {
+    name: "ReJSON",
+    category: "json",
+    families: &[&set::FAMILY, &get::FAMILY, &inspect::FAMILY, &array::FAMILY, &scalar::FAMILY],
+    value_type: &value::TYPE,
+};
+
+const GROWS: u32 = WRITE | DENY_OOM;
+
+const fn family(commands: &'static [Command]) -> Family {
+    Family { group: "json", category: 0, commands }
+}
+
+/// What a command that changes documents may spend. One from a file or a primary has no limit.
+fn budget(step: &Step) -> Budget {
+    if step.source().is_replayed() { Budget::unlimited() } else { Budget::default() }
+}
+
+fn parse(step: &Step, text: &[u8]) -> Result<Value> {
+    expect_work_on_bytes(text.len());
+    Value::parse_within(text, &budget(step)).map_err(Error::of)
+}
+
+/// A path with a wildcard, a slice, a filter or a descent may visit the whole document.
+fn expect_search(path: &Path, root: &Value) {
+    if path.text().contains(['*', ':', '?']) || path.text().contains("..") {
+        expect_work_on_bytes(root.heap_bytes());
+    }
+}
+
+fn select<'v>(path: &Path, root: &'v Value, budget: &mut Budget) -> Result<Vec<Match<'v>>> {
+    expect_search(path, root);
+    path.select(root, budget).map_err(Error::of)
+}
+
+/// For a reply that holds all of each match.
+fn expect_to_print(matches: &[Match]) {
+    expect_work_on_bytes(matches.iter().map(|it| it.value.total_bytes()).sum());
+}
+
+fn reword(error: Error) -> Error {
+    match error {
+        Error::WrongType => Error::coded("Existing key has wrong Redis type"),
+        other => other,
+    }
+}
+
+fn read<'a>(step: &'a mut Step, key: Key<'a>) -> Result<Option<&'a Value>> {
+    Ok(step.read::<Document>(key).map_err(reword)?.map(|document| &document.root))
+}
+
+fn edit<'a>(step: &'a mut Step, key: Key<'a>) -> Result<Option<Edit<'a, Document>>> {
+    step.edit(key).map_err(reword)
+}
+
+/// An omitted path is the legacy root.
+fn path_at<'a>(args: Args<'a>, index: usize) -> Result<Path<'a>> {
+    Path::parse(args.get(index).copied().unwrap_or(b".")).map_err(Error::of)
+}
+
+fn at_most(ctx: &Context, args: Args, words: usize) -> Result {
+    if args.len() > words { Err(ctx.wrong_arity()) } else { Ok(()) }
+}
+
+fn missing_key() -> Error {
+    Error::message("could not perform this operation on a key that doesn't exist")
+}
+
+fn missing_path(path: &Path) -> Error {
+    Error::message(format!("Path '{}' does not exist", quoted(path.text().as_bytes())))
+}
+
+/// For a loop whose every turn may add a whole document to the reply.
+fn check_room(reply: &Reply) -> Result {
+    if reply.overflowed() { Err(Error::ReplyTooLarge) } else { Ok(()) }
+}
+
+/// Pays for a reply that holds all of each match. Numbers and empty containers never fill a reply
+/// as strings do, so [`check_room`] would not end it.
+fn read_whole(matches: &[Match], budget: &mut Budget) -> Result {
+    expect_to_print(matches);
+    matches.iter().try_for_each(|it| budget.read(it.value)).map_err(Error::of)
+}
+
+/// A container goes as its text.
+fn reply_scalar(reply: &mut Reply, value: &Value) {
+    match value {
+        Value::Null => reply.null(),
+        Value::Boolean(value) => reply.boolean(*value),
+        Value::Integer(number) => reply.integer(*number),
+        Value::Unsigned(number) => reply.double(*number as f64),
+        Value::Float(number) => reply.double(*number),
+        Value::String(text) => reply.bulk(text.bytes()),
+        Value::Array(_) | Value::Object(_) => reply.bulk(value.to_text()),
+    }
+}

@@ -1,0 +1,32 @@
+//! The value types that are modules in Redis. Each is wholly in its own folder, which exports a
+//! `MODULE`.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use engine::Module;
+use store::ModuleType;
+
+/// Declares each folder, and lists its `MODULE`.
+macro_rules! modules {
+    ($(mod $folder:ident;)*) => {
+        $(mod $folder;)*
+
+        /// In the order of MODULE LIST and of ACL CAT.
+        pub(crate) static MODULES: &[&Module] = &[$(&$folder::MODULE),*];
+    };
+}
+
+modules! {
+    mod json;
+    mod bloom;
+}
+
+/// The types that snapshots, RESTORE and the analyser can load.
+pub fn module_types() -> rdb::ModuleTypes {
+    static TYPES: LazyLock<Vec<&ModuleType>> =
+        LazyLock::new(|| MODULES.iter().map(|module| module.value_type).collect());
+    &TYPES
+}

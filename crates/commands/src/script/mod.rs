@@ -1,0 +1,48 @@
+//! Running and managing Lua scripts and functions.
+
+pub(super) mod eval;
+pub(super) mod function;
+
+use std::ops::Range;
+
+use engine::Handler;
+use engine::prelude::*;
+use store::Conflict;
+
+const ALL_SUCCEED: &str = "request_policy:all_shards response_policy:all_succeeded";
+const ONE_SUCCEEDS: &str = "request_policy:all_shards response_policy:one_succeeded";
+
+const fn family(commands: &'static [Command]) -> Family {
+    Family { group: "scripting", category: acl::SCRIPTING, commands }
+}
+
+/// One of the six commands that run something.
+const fn runner(name: &'static str, read_only: bool, runs: Traits, handler: Handler) -> Command {
+    let (flags, keys) = if read_only { (READONLY, RO | ACCESS) } else { (0, RW | ACCESS | UPDATE) };
+    Command::new(name, -3, flags | NO_SCRIPT | STALE | SKIP_MONITOR | NO_MANDATORY_KEYS, handler)
+        .keys(Keys::at(2, keys).counted())
+        .traits(runs)
+        .locks(token_if_nested)
+}
+
+/// Whether a script needs the token shows only when it runs, and a transaction cannot start over then.
+fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Conflict> {
+    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
+}
+
+/// The indexes of the keys, of which there are `count`.
+fn key_range(args: Args, count: i64) -> Result<Range<usize>> {
+    match usize::try_from(count) {
+        Err(_) => Err(Error::message("Number of keys can't be negative")),
+        Ok(count) if count > args.len() - 3 => {
+            Err(Error::message("Number of keys can't be greater than number of args"))
+        }
+        Ok(count) => Ok(3..3 + count),
+    }
+}
+
+/// Whether a FLUSH has no option, or one of the two that it may have.
+fn is_flush_mode(words: &[&[u8]]) -> bool {
+    words.len() <= 1
+        && words.iter().all(|word| matches!(Keyword::new(word).bytes(), b"ASYNC" | b"SYNC"))
+}

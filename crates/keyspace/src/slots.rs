@@ -1,0 +1,37 @@
+//! In a cluster: the keys of a slot.
+
+use stats::Stat;
+use store::{Entry, STRIPES};
+
+use crate::step::{Observer, Step};
+
+/// How many keys of a slot are deleted in one step. A large slot so becomes no huge transaction in
+/// the logs.
+const KEYS_PER_STEP: usize = 256;
+
+impl<O: Observer> Step<O> {
+    /// The slot's stripe must be held.
+    pub fn keys_in_slot(&self, slot: u16) -> impl Iterator<Item = &[u8]> {
+        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        databases.entries_in_slot(slot).map(Entry::key)
+    }
+
+    /// The slot's stripe must be held.
+    pub fn count_keys_in_slot(&self, slot: u16) -> usize {
+        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        databases.count_in_slot(slot)
+    }
+
+    /// Deletes some keys of a slot whose stripe is held, settles, and says whether any may be left.
+    ///
+    /// The logs and the observer hear of each key. There is no keyspace event, as the key may live on
+    /// in its slot's new shard.
+    pub fn delete_some_of_slot(&mut self, slot: u16) -> bool {
+        let names: Vec<_> =
+            self.keys_in_slot(slot).take(KEYS_PER_STEP).map(<[u8]>::to_vec).collect();
+        names.iter().for_each(|name| self.purge(self.key(name)));
+        self.counters().add(Stat::Changes, names.len());
+        self.settle();
+        names.len() == KEYS_PER_STEP
+    }
+}

@@ -1,0 +1,126 @@
+//! The one stream of changes.
+//!
+//! Whatever changes a key, be it a command, the timer, eviction, a primary or a file, tells of it here.
+//! XNOTIFY hears it first, and then the [`Observer`]. When nobody follows a key and nobody wants an
+//! event, each costs the write one branch.
+
+use config::Config;
+use stats::Counters;
+use store::Entry;
+
+use super::Step;
+use super::state::State;
+use crate::event::Event;
+use crate::shared::Mode;
+
+/// A field of a hash with its value.
+pub(crate) type Field = (Vec<u8>, Vec<u8>);
+
+/// What has happened to one key.
+#[derive(Clone, Copy)]
+pub enum KeyChange<'a> {
+    /// Its value or its deadline is not what it was, or it is gone. Expiry and eviction are not the
+    /// work of a command.
+    Modified { by_command: bool },
+    /// It is about to lose this entry.
+    Removing(&'a Entry),
+    /// A command, the timer or eviction names what it has done.
+    Event(Event),
+    /// It is gone, because it was given a deadline in the past. `new` is the value that came with that.
+    PastDeadline { existed: bool, new: Option<&'a Entry> },
+    /// These fields have reached their deadlines. None are listed if the whole hash has.
+    FieldsExpired(&'a [Field]),
+    /// These fields are gone, because they were given a deadline in the past.
+    FieldsPastDeadline(&'a [Field]),
+}
+
+impl KeyChange<'_> {
+    /// The keyspace notification that Redis sends for it.
+    pub fn notification(self) -> Option<Event> {
+        match self {
+            Self::Modified { .. } | Self::Removing(_) => None,
+            Self::Event(event) => Some(event),
+            Self::PastDeadline { existed, .. } => existed.then_some(Event::DEL),
+            Self::FieldsExpired(_) => Some(Event::hash("hexpired")),
+            Self::FieldsPastDeadline(_) => Some(Event::hash("hdel")),
+        }
+    }
+}
+
+/// What happens to whole databases. Every stripe is held.
+#[derive(Clone, Copy)]
+pub enum DatabaseChange {
+    /// This one, or with `None` every one, is about to be emptied.
+    Flushing(Option<u32>),
+    /// These two are about to change places.
+    Swapping(u32, u32),
+    /// Every database has been emptied, and now has the keys of a primary's snapshot.
+    Filled,
+}
+
+/// What an observer may know of the step that has made a change.
+#[derive(Clone, Copy)]
+pub struct Circumstances<'a> {
+    pub db: u32,
+    pub worker: usize,
+    pub config: &'a Config,
+    pub counters: &'a Counters,
+    /// [`crate::Keyspace::observe_every_key`] is on.
+    pub observes_every_key: bool,
+}
+
+/// Hears of every change, under the stripes of the step that makes it. Each step has one of its own.
+pub trait Observer: Sized + Send + Sync + 'static {
+    /// What it keeps under each stripe's lock. It should be one word.
+    type PerStripe: Default + Send + Sync + 'static;
+
+    /// Another, for a step of the server's own.
+    fn sibling(&self) -> Self;
+
+    /// Whether it wants [`KeyChange::Modified`] for the keys of a stripe.
+    fn follows(stripe: &Self::PerStripe) -> bool;
+
+    /// It also gets the changes whose notifications `notify-keyspace-events` asks for.
+    fn on_key(
+        &mut self,
+        key: &[u8],
+        change: KeyChange,
+        stripe: &mut Self::PerStripe,
+        circumstances: Circumstances,
+    );
+
+    fn on_databases(step: &mut Step<Self>, change: DatabaseChange);
+
+    /// Whether it has put something off until the end of the step.
+    fn has_work(&self) -> bool;
+
+    /// Does that work, before the step is logged and unlocks. It may change more keys.
+    fn settle(step: &mut Step<Self>);
+}
+
+impl<O: Observer> State<O> {
+    #[inline(always)]
+    pub(super) fn modified(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
+        self.is_dirty = true;
+        if O::follows(stripe) | self.mode.contains(Mode::OBSERVES_EVERY_KEY) {
+            self.emit(key, KeyChange::Modified { by_command }, stripe);
+        }
+    }
+
+    /// Whether a rule or a subscriber may want to hear of an event.
+    #[inline(always)]
+    pub(super) fn wants(&self, event: Event) -> bool {
+        self.wanted_events.intersects(event.class())
+    }
+
+    #[inline(never)]
+    pub(super) fn emit(&mut self, key: &[u8], change: KeyChange, stripe: &mut O::PerStripe) {
+        if self.rules.is_some() {
+            self.note_for_rules(key, change);
+        }
+        if change.notification().is_none_or(|event| self.wants(event)) {
+            let (observer, circumstances) = self.observer_and_circumstances();
+            observer.on_key(key, change, stripe, circumstances);
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! From an event to its entry. Events are noted as they come, and their entries are appended once
+//! the command is done, within the same step.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
+use stats::Stat;
+use store::{Entry, References, Stream, Trim, TrimTo, Value};
+
+use super::Step;
+use super::changes::{Field, KeyChange, Observer};
+use super::state::State;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::rules::{Rule, names};
+use crate::shared::small_form_limits;
+
+/// A larger value is left out.
+const MAX_VALUE: usize = 1 << 20;
+
+/// The words that WITHVALUE adds to an entry.
+type Words = Arc<[Vec<u8>]>;
+
+struct PendingEvent {
+    rule: Arc<Rule>,
+    event: &'static str,
+    key: Box<[u8]>,
+    /// The hash field that has expired.
+    field: Option<Vec<u8>>,
+    /// What the key, or that field, had before it was removed.
+    last: Option<Words>,
+}
+
+#[derive(Default)]
+struct Pending {
+    events: Vec<PendingEvent>,
+    /// The last values of removed keys, for the events that follow.
+    removed: HashMap<(u32, Box<[u8]>), Words>,
+}
+
+#[derive(Default)]
+pub(crate) struct PendingEvents(Option<Box<Pending>>);
+
+impl PendingEvents {
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+fn truncated() -> Words {
+    [b"truncated".to_vec(), b"1".to_vec()].into()
+}
+
+fn single(value: &[u8]) -> Words {
+    if value.len() > MAX_VALUE { truncated() } else { [b"value".to_vec(), value.to_vec()].into() }
+}
+
+fn describe(entry: &Entry) -> Words {
+    match entry.value() {
+        Value::String(text) => single(text.bytes(&mut itoa::Buffer::new())),
+        Value::Hash(hash) => {
+            let (mut words, mut size) = (Vec::new(), 0);
+            for field in hash.iter() {
+                size += field.name.len() + field.value.len();
+                if size > MAX_VALUE {
+                    return truncated();
+                }
+                words.extend([[b"field:", field.name].concat(), field.value.to_vec()]);
+            }
+            words.into()
+        }
+        Value::Module(value) => match value.text_within(MAX_VALUE) {
+            Some(Some(text)) => single(&text),
+            Some(None) => truncated(),
+            None => Words::default(),
+        },
+        Value::List(_) | Value::Set(_) | Value::SortedSet(_) | Value::Stream(_) => Words::default(),
+    }
+}
+
+impl<O: Observer> State<O> {
+    /// XNOTIFY's subscription to the stream of changes.
+    ///
+    /// Redis calls a deadline in the past a deletion. A rule that records expiry hears of expiry instead.
+    pub(super) fn note_for_rules(&mut self, key: &[u8], change: KeyChange) {
+        match change {
+            KeyChange::Modified { .. } => {}
+            KeyChange::Removing(entry) => self.note_removal(entry),
+            KeyChange::Event(event) => self.note_event(event.name(), key, |_| true),
+            KeyChange::PastDeadline { existed, new } => {
+                self.note_event("del", key, |rule| existed && !rule.records("expired"));
+                if let Some(entry) = new {
+                    self.note_removal(entry);
+                }
+                self.note_event("expired", key, |_| true);
+            }
+            KeyChange::FieldsExpired(fields) => self.note_expired_fields(key, fields),
+            KeyChange::FieldsPastDeadline(fields) => {
+                self.note_event("hdel", key, |rule| !rule.records("hexpired"));
+                self.note_expired_fields(key, fields);
+            }
+        }
+        self.is_dirty |= !self.pending_events.is_empty();
+    }
+
+    /// Whether a rule may want to hear of this key.
+    pub(crate) fn feeds_a_rule(&self, key: &[u8]) -> bool {
+        self.rules.as_ref().is_some_and(|rules| rules.fed_by(self.db(), key).next().is_some())
+    }
+
+    /// Keeps the value of an entry that is about to go, if a rule may want it.
+    #[inline(never)]
+    fn note_removal(&mut self, entry: &Entry) {
+        let Some(rules) = self.rules.as_ref() else { return };
+        if rules.fed_by(self.db(), entry.key()).any(|rule| rule.with_value) {
+            let name = (self.db(), entry.key().into());
+            self.pending_events.0.get_or_insert_default().removed.insert(name, describe(entry));
+        }
+    }
+
+    fn note_event(&mut self, event: &'static str, key: &[u8], pick: impl Fn(&Rule) -> bool) {
+        let Some(rules) = &self.rules else { return };
+        for rule in rules.fed_by(self.db(), key).filter(|rule| rule.records(event) && pick(rule)) {
+            let name = (self.db(), key.into());
+            let Pending { events, removed } = &mut **self.pending_events.0.get_or_insert_default();
+            let last = removed.get(&name).cloned();
+            events.push(PendingEvent {
+                rule: Arc::clone(rule),
+                event,
+                key: name.1,
+                field: None,
+                last,
+            });
+        }
+    }
+
+    /// Notes `hexpired` for each of these fields, which come with their values.
+    fn note_expired_fields(&mut self, key: &[u8], fields: &[Field]) {
+        let (Some(rules), event) = (&self.rules, "hexpired") else { return };
+        for rule in rules.fed_by(self.db(), key).filter(|rule| rule.records(event)) {
+            let events = fields.iter().map(|(name, value)| {
+                let (field, last) = (Some(name.clone()), rule.with_value.then(|| single(value)));
+                PendingEvent { rule: Arc::clone(rule), event, key: key.into(), field, last }
+            });
+            self.pending_events.0.get_or_insert_default().events.extend(events);
+        }
+    }
+}
+
+impl<O: Observer> Step<O> {
+    /// Appends and logs an entry for each event that has been noted. A command's come right after it.
+    #[inline(always)]
+    pub fn record_pending_events(&mut self) {
+        if !self.state.pending_events.is_empty() {
+            self.append_entries();
+        }
+    }
+
+    #[inline(never)]
+    fn append_entries(&mut self) {
+        let (writes, changes) = (self.state.writes, self.state.changes);
+        // Looking a value up may expire fields, and so bring more events.
+        while let Some(all) = self.state.pending_events.0.take() {
+            self.state.writes = true;
+            for pending in all.events {
+                match self.within(pending.rule.db, |step| step.append_entry(&pending)) {
+                    Ok(()) => self.state.counters.add(Stat::RecordedEvents, 1),
+                    Err(error) => self.report_loss(&pending, &error),
+                }
+            }
+        }
+        let added = mem::replace(&mut self.state.changes, changes) - changes;
+        self.state.counters.add(Stat::Changes, added);
+        self.state.writes = writes;
+    }
+
+    fn append_entry(&mut self, pending: &PendingEvent) -> Result {
+        let PendingEvent { rule, event, key, field, last } = pending;
+        let value = if !rule.with_value {
+            None
+        } else if field.is_some() || names::is_removal(event) {
+            last.clone()
+        } else {
+            self.quiet_key_mut(self.key(key))?.entry().map(describe).or_else(|| last.clone())
+        };
+        let mut words =
+            SmallVec::<[&[u8]; 8]>::from_slice(&[b"event", event.as_bytes(), b"key", key]);
+        words.extend(field.iter().flat_map(|name| [b"field", &name[..]]));
+        words.extend(value.iter().flat_map(|words| words.iter().map(Vec::as_slice)));
+
+        let (now, limits) = (self.now().0, small_form_limits(&self.state.config).stream);
+        let mut stream = self.edit_or_create::<Stream>(rule.stream_key())?;
+        let id = stream
+            .entries()
+            .next_id(now)
+            .ok_or(Error::message("the stream has used its last id"))?;
+        stream.append(id, &words, limits)?;
+        stream.changed(Event::stream("xadd"));
+        let trim = |len| Trim {
+            to: TrimTo::MaxLen(len),
+            approximate: false,
+            limit: None,
+            references: References::Keep,
+        };
+        let max_len = rule.max_len.filter(|&len| stream.trim(trim(len)).count > 0);
+        if max_len.is_some() {
+            stream.changed(Event::stream("xtrim"));
+        }
+        drop(stream);
+        self.state.log(|log| {
+            log.word("XADD").word(&rule.stream);
+            if let Some(len) = max_len {
+                log.word("MAXLEN").number(len);
+            }
+            log.word(format!("{}-{}", id.ms, id.seq)).words(&words);
+        });
+        Ok(())
+    }
+
+    /// Counts every loss, and logs one a second.
+    #[cold]
+    fn report_loss(&self, pending: &PendingEvent, error: &Error) {
+        static LAST_SECOND: AtomicU64 = AtomicU64::new(0);
+        self.state.counters.add(Stat::LostEvents, 1);
+        let second = self.now().0 / 1000;
+        if LAST_SECOND.swap(second, Relaxed) != second {
+            let (event, stream) = (pending.event, pending.rule.stream.escape_ascii());
+            tracing::warn!("XNOTIFY cannot record the event {event} in key \"{stream}\": {error}");
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! An entry's value, in a form that can be matched exhaustively.
+
+use super::entry::{Entry, Text};
+use super::object::Type;
+use crate::hash::Hash;
+use crate::list::List;
+use crate::module::{BoxedValue, ModuleValue};
+use crate::set::Set;
+use crate::sorted_set::SortedSet;
+use crate::stream::Stream;
+
+/// Code that must handle every type matches on this, so that it cannot skip one in silence.
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    String(Text<'a>),
+    List(&'a List),
+    Set(&'a Set),
+    SortedSet(&'a SortedSet),
+    Hash(&'a Hash),
+    Stream(&'a Stream),
+    Module(&'a dyn ModuleValue),
+}
+
+impl Entry {
+    #[inline]
+    pub fn value(&self) -> Value<'_> {
+        let value = match self.value_type() {
+            Type::String => self.text().map(Value::String),
+            Type::List => self.get().map(Value::List),
+            Type::Set => self.get().map(Value::Set),
+            Type::SortedSet => self.get().map(Value::SortedSet),
+            Type::Hash => self.get().map(Value::Hash),
+            Type::Stream => self.get().map(Value::Stream),
+            Type::Module => self.stored::<BoxedValue>().map(|boxed| Value::Module(boxed.get())),
+        };
+        value.expect("an entry holds a value of its type")
+    }
+
+    /// What TYPE answers.
+    pub fn type_name(&self) -> &'static str {
+        match self.value() {
+            Value::String(_) => "string",
+            Value::List(_) => "list",
+            Value::Set(_) => "set",
+            Value::SortedSet(_) => "zset",
+            Value::Hash(_) => "hash",
+            Value::Stream(_) => "stream",
+            Value::Module(value) => value.module_type().name,
+        }
+    }
+}
