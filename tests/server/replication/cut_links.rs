@@ -29,7 +29,7 @@ fn a_replica_ends_equal_however_its_link_is_cut() {
             for worker in 0..4 {
                 let (mut client, proxy) = (primary.client(), &proxy);
                 scope.spawn(move || {
-                    let mut generator = Generator::new(&mut client, seed * 10 + worker);
+                    let mut generator = Generator::of_everything(&mut client, seed * 10 + worker);
                     client.check(&format!("SELECT {}", worker / 2));
                     for round in 0.. {
                         churn(&mut client, &mut generator, 150);

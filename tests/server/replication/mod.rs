@@ -1,5 +1,6 @@
 //! Replication between Russet servers, and with real Redis and Valkey.
 
+mod batches;
 mod cut_links;
 mod faults;
 mod peers;

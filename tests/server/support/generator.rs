@@ -1,13 +1,18 @@
-//! Random commands on data, made from the server's own COMMAND DOCS.
+//! Random commands, made from the server's own COMMAND DOCS.
+
+use std::io::Read;
+use std::net::Shutdown;
 
 use fastrand::Rng;
 
 use super::{Client, Frame};
 
-const GROUPS: &str =
-    "string generic hash list set sorted-set bitmap geo hyperloglog stream json bf";
-/// These reach outside the server, wait, or take long.
-const LEFT_OUT: &str = "migrate wait waitaof pfselftest";
+/// These reach outside the server, stop it, disturb its other clients, or take long. Every other
+/// command is taken, so a new family needs no line here.
+const DENIED: &str = "client|kill client|pause config|resetstat debug failover migrate \
+    pfselftest psync replicaof shutdown slaveof sync";
+/// The groups that are about the connection or the server, and not about data.
+const BESIDE_DATA: &str = "cluster connection pubsub scripting server transactions";
 
 /// A key for each group, named after it. Larger values pass the limits of the small forms.
 const DATA: &str = "
@@ -56,6 +61,14 @@ fn field<'a>(map: &'a Frame, name: &str) -> Option<&'a Frame> {
     list(Some(map)).chunks(2).find(|pair| pair[0].text() == name).map(|pair| &pair[1])
 }
 
+fn has_word(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it == word)
+}
+
+fn is_on_data(name: &str, doc: &Frame) -> bool {
+    !has_word(BESIDE_DATA, &text(doc, "group")) && !has_word("wait waitaof", name)
+}
+
 fn is_of_module(command: &str) -> bool {
     ["json.", "bf."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
 }
@@ -68,29 +81,44 @@ fn text(map: &Frame, name: &str) -> String {
     field(map, name).map(Frame::text).unwrap_or_default()
 }
 
+fn in_multi(command: &[String]) -> Vec<u8> {
+    [Client::encode(&["MULTI"]), Client::encode(command), Client::encode(&["EXEC"])].concat()
+}
+
 pub struct Generator {
     rng: Rng,
     commands: Vec<(String, Frame)>,
     group: String,
     has_modules: bool,
+    /// It runs some commands outside a transaction.
+    leaves_multi: bool,
 }
 
 impl Generator {
+    /// Of commands on data.
     pub fn new(client: &mut Client, seed: u64) -> Self {
+        Self::of_everything(client, seed).on_data()
+    }
+
+    pub fn of_everything(client: &mut Client, seed: u64) -> Self {
         let (mut commands, mut unvisited) = (Vec::new(), vec![client.call("COMMAND DOCS")]);
         while let Some(docs) = unvisited.pop() {
             for pair in docs.items().chunks(2) {
                 let (name, doc) = (pair[0].text(), pair[1].clone());
-                let wanted = GROUPS.split(' ').any(|group| group == text(&doc, "group"))
-                    && LEFT_OUT.split(' ').all(|left_out| left_out != name);
                 match field(&doc, "subcommands") {
                     Some(subcommands) => unvisited.push(subcommands.clone()),
-                    None if wanted => commands.push((name, doc)),
+                    None if !has_word(DENIED, &name) => commands.push((name, doc)),
                     None => {}
                 }
             }
         }
-        Self { rng: Rng::with_seed(seed), commands, group: String::new(), has_modules: true }
+        let (rng, group) = (Rng::with_seed(seed), String::new());
+        Self { rng, commands, group, has_modules: true, leaves_multi: true }
+    }
+
+    fn on_data(mut self) -> Self {
+        self.commands.retain(|(name, doc)| is_on_data(name, doc));
+        Self { leaves_multi: false, ..self }
     }
 
     /// Without what only one of Russet and a Redis without modules can run.
@@ -122,12 +150,31 @@ impl Generator {
         client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
     }
 
-    /// Runs a command inside a transaction, where it cannot block.
-    pub fn run(&self, client: &mut Client, command: &[String]) -> Frame {
-        client.send_bytes(
-            [Client::encode(&["MULTI"]), Client::encode(command), Client::encode(&["EXEC"])]
-                .concat(),
-        );
+    /// Runs the command that it has just made, and returns the reply as text.
+    ///
+    /// One on data mostly runs in a transaction of `client`'s, where it cannot block. Any other might
+    /// change its connection for good, and so gets one of its own, inside MULTI or outside.
+    pub fn run(&mut self, client: &mut Client, command: &[String]) -> String {
+        let is_outside = self.leaves_multi && self.rng.u8(..4) == 0;
+        if !is_outside && !has_word(BESIDE_DATA, &self.group) {
+            return Self::run_in_multi(client, command).to_string();
+        }
+        let mut own = Client::connect(client.socket().peer_addr().unwrap());
+        if is_outside || self.rng.bool() {
+            own.send_bytes(Client::encode(command));
+        } else {
+            own.send_bytes(in_multi(command));
+        }
+        // A command that blocks ends when its client hangs up.
+        own.socket().shutdown(Shutdown::Write).unwrap();
+        let mut replies = Vec::new();
+        let read = own.socket().read_to_end(&mut replies);
+        read.unwrap_or_else(|error| panic!("no end to {command:?}: {error}"));
+        String::from_utf8_lossy(&replies).into_owned()
+    }
+
+    fn run_in_multi(client: &mut Client, command: &[String]) -> Frame {
+        client.send_bytes(in_multi(command));
         (0..3)
             .map(|_| client.try_read().unwrap_or_else(|_| panic!("no reply to {command:?}")))
             .last()
@@ -192,7 +239,11 @@ impl Generator {
                 let choice = self.rng.usize(..children.len());
                 return self.sequence(&children[choice..=choice], words);
             }
-            ("key", _) if group != "generic" && self.rng.u8(..5) > 0 => &[&group],
+            ("key", _)
+                if group != "generic" && !has_word(BESIDE_DATA, &group) && self.rng.u8(..5) > 0 =>
+            {
+                &[&group]
+            }
             ("key", _) => {
                 &["new", "other", "string", "hash", "list", "set", "sorted-set", "stream"]
             }
