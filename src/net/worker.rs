@@ -16,7 +16,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use super::handshake::{self, Handshakes};
 use super::push_writer;
 use super::socket::Socket;
-use crate::process::Process;
+use crate::process::{Process, info};
 
 pub const TOO_MANY_CLIENTS: &[u8] = b"-ERR max number of clients reached\r\n";
 /// How long a stop waits for commands that are running.
@@ -117,7 +117,13 @@ impl Workers {
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
-        let resident_bytes = || memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem);
+        // What the logs hold for the file and the replicas is no waste.
+        let resident_bytes = {
+            let engine = Arc::clone(engine);
+            move || {
+                info::resident_bytes().unwrap_or(0).saturating_sub(engine.host.log_bytes(&engine))
+            }
+        };
         let steps = (0..runtimes.len()).map(|worker| engine.background_step().sibling(worker));
         for (defragger, runtime) in
             Defragger::for_workers(steps, resident_bytes).into_iter().zip(&runtimes)

@@ -151,17 +151,43 @@ impl<O: Observer> Step<O> {
         let first_db = batch.first().map_or(0, |record| record.db);
         self.within(first_db, |step| step.prefetch_buckets(&hashes));
 
-        for Record { db, mut entry, hash, deadline, usage, offset } in batch.drain(..) {
-            entry.set_access_clock(self.access().restored(usage, self.now()));
-            entry.key().clone_into(name);
-            let key = Key { name, hash };
-            let add = |step: &mut Self| step.add_loaded(key, entry, deadline, policy.replace);
-            if !self.within(db, |step| step.with_stripe(hash.stripe(), add)) {
-                let fault = Fault::Invalid("the key is there twice");
-                return Err(FileError { offset, key: Some(name.clone()), fault });
+        let selected = self.db();
+        self.begin();
+        let added = batch.drain(..).try_for_each(|record| self.add_record(record, policy, name));
+        self.settle();
+        self.select(selected);
+        added
+    }
+
+    /// Nothing removes a key while a file is loaded, so the totals may wait for the end of the batch.
+    #[inline]
+    fn add_record(
+        &mut self,
+        record: Record,
+        policy: Policy,
+        name: &mut Vec<u8>,
+    ) -> std::result::Result<(), FileError> {
+        let Record { db, mut entry, hash, deadline, usage, offset } = record;
+        entry.set_access_clock(self.access().restored(usage, self.now()));
+        entry.key().clone_into(name);
+        let key = Key { name, hash };
+        self.select(db);
+        let holds_all = self.holds_all();
+        self.lock_blocking(|step| step.try_lock(hash.stripe()));
+        let is_added = self.add_loaded(key, entry, deadline, policy.replace);
+        if !holds_all {
+            // In a cluster, settling also splits the stripe once it is crowded.
+            if self.placement() == Placement::BySlot {
+                self.settle();
             }
+            self.locks.release();
         }
-        Ok(())
+        let twice = || FileError {
+            offset,
+            key: Some(name.clone()),
+            fault: Fault::Invalid("the key is there twice"),
+        };
+        is_added.then_some(()).ok_or_else(twice)
     }
 
     /// Says whether the key could be added.
