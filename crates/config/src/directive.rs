@@ -16,6 +16,8 @@ pub enum SyntaxFault {
     NulInName,
     #[error("unbalanced quotes")]
     UnbalancedQuotes,
+    #[error("its lines end with CR alone; save it with LF or CRLF")]
+    CarriageReturns,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +84,10 @@ impl Directive {
 
 /// Comments are skipped undecoded, so they may be in any encoding that keeps ASCII's newline.
 pub fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>, SyntaxError> {
+    // It would be one line, and if that began with a comment, even the password would be passed over.
+    if !text.trim_ascii().contains(&b'\n') && text.trim_ascii().contains(&b'\r') {
+        return Err(source.whole().error(SyntaxFault::CarriageReturns));
+    }
     let mut directives = Vec::new();
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
         let line = line.trim_ascii();
@@ -94,4 +100,13 @@ pub fn parse_file(text: &[u8], source: &Source) -> Result<Vec<Directive>, Syntax
         directives.extend(Directive::parse(line, source.at(index))?);
     }
     Ok(directives)
+}
+
+#[test]
+fn lines_that_end_with_cr_alone_are_refused_and_not_taken_for_one_comment() {
+    let count = |text: &[u8]| parse_file(text, &Source::Input).map(|all| all.len());
+    let refusal = count(b"# a server\rrequirepass secret\r").unwrap_err();
+    assert!(matches!(refusal.fault, SyntaxFault::CarriageReturns));
+    assert_eq!(count(b"# a server\r\nrequirepass secret\r\n").unwrap(), 1);
+    assert_eq!(count(b"requirepass secret\r").unwrap(), 1);
 }
