@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::Once;
 
 use super::state::Shared;
 use crate::limits;
@@ -41,8 +42,27 @@ fn trim() {
     }
 }
 
+/// `malloc_trim` leaves the free end of each thread's arena alone, and glibc by itself lets that grow to
+/// 64 MB. Long scripts move from thread to thread, and would leave so much with each.
+fn limit_free_ends_of_arenas() {
+    #[cfg(target_env = "gnu")]
+    {
+        use std::ffi::c_int;
+        const M_TRIM_THRESHOLD: c_int = -1;
+        const M_MMAP_THRESHOLD: c_int = -3;
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        // Setting the first also stops glibc from raising the second, which starts at only 128 KB.
+        mallopt(M_TRIM_THRESHOLD, 2 << 20);
+        mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    }
+}
+
 impl Default for Heap {
     fn default() -> Self {
+        static ALLOCATOR_SETTINGS: Once = Once::new();
+        ALLOCATOR_SETTINGS.call_once(limit_free_ends_of_arenas);
         Self {
             used: Cell::new(0),
             limit: Cell::new(limits::MEMORY),
