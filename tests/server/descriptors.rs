@@ -60,6 +60,8 @@ fn nor_can_the_bus() {
     let args = format!("--io-threads 1 --appendonly yes --bind 127.0.0.77 {cluster}");
     let process = Process::start(dir.path(), &args);
     let mut client = Client::connect((bus.ip(), process.address.port()).into());
+    // It must have been accepted before the descriptors run out.
+    client.call("PING");
     set_limit(&process, 128, 128);
     let _idle = flood(bus);
     writes_its_files(&mut client);
