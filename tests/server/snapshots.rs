@@ -245,3 +245,27 @@ fn a_bad_file_stops_the_start_is_named_and_stays_untouched() {
     let error = Process::try_start(server.dir.path(), "--databases 2").err().unwrap();
     assert!(error.contains("it is in database 3, and `databases` is 2"), "{error}");
 }
+
+#[test]
+fn flushall_is_on_disk_before_its_reply_in_a_transaction_too() {
+    for flush in ["FLUSHALL", "MULTI\nFLUSHALL\nEXEC"] {
+        let server = TestServer::with("--save 3600 1");
+        let mut client = server.client();
+        client.check("SET flushed 1\nSAVE");
+        client.check(flush);
+        let file = fs::read(server.dir.path().join("dump.rdb")).unwrap();
+        assert!(!file.windows(7).any(|bytes| bytes == b"flushed"), "{flush}");
+    }
+}
+
+#[test]
+fn save_waits_for_a_rewrite_while_others_go_on() {
+    let server = TestServer::with("--rdb-key-save-delay 100000");
+    let (mut client, mut saver) = (server.client(), server.client());
+    client.check("MSET a 1 b 2 c 3\nBGREWRITEAOF");
+    wait_until(|| client.info("aof_rewrites") == "1");
+    saver.send("SAVE");
+    client.check("GET a");
+    saver.expect("OK");
+    assert_eq!(client.info("rdb_changes_since_last_save"), "0");
+}

@@ -199,7 +199,7 @@ impl Persistence {
     }
 
     /// Saves the data as it is, holding every stripe until the file is in place. That is only for a
-    /// server that is about to stop or to reload.
+    /// step that cannot end before: one that stops, reloads, or flushes within a transaction.
     fn save_now(&self, engine: &Engine, step: &mut Step) -> io::Result<()> {
         self.cancel(&self.state.lock(), Job::Save);
         let changes = engine.keyspace.stats.total(Stat::Changes);
@@ -209,22 +209,22 @@ impl Persistence {
     /// As in Redis, the keys that FLUSHALL has removed must not come back with a restart. So its
     /// client gets its reply only once a snapshot is on disk. The little that is left is encoded at
     /// once, and written with no stripe held.
+    ///
+    /// A transaction or a script cannot wait for another thread, and so saves at once.
     pub fn save_after_flush(self: &Arc<Self>, ctx: &mut Context) {
+        // A failure is logged, and refuses later writes.
+        let Some(deferred) = ctx.defer_reply() else {
+            _ = keyspace::threads::step_aside(|| self.save_now(ctx.engine, ctx.step));
+            return ctx.reply.ok();
+        };
         self.cancel(&self.state.lock(), Job::Save);
         let source = Source::encoded(ctx.engine, ctx.step);
         let number = self.number_picture();
         let changes = ctx.engine.keyspace.stats.total(Stat::Changes);
-        let deferred = ctx.defer_reply();
-        if deferred.is_none() {
-            ctx.reply.ok();
-        }
         let (this, engine) = (Arc::clone(self), Arc::clone(ctx.engine));
         let save = move || {
-            // A failure is logged, and refuses later writes.
             _ = this.save_beside_jobs(&engine, source, number, changes);
-            if let Some(deferred) = deferred {
-                deferred.answer(|reply| reply.ok());
-            }
+            deferred.answer(|reply| reply.ok());
         };
         if let Err(error) = keyspace::threads::spawn("save", save) {
             tracing::warn!("Cannot start the save after FLUSHALL: {error}");
