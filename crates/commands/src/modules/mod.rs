@@ -27,6 +27,6 @@ modules! {
 /// The types that snapshots, RESTORE and the analyser can load.
 pub fn module_types() -> rdb::ModuleTypes {
     static TYPES: LazyLock<Vec<&ModuleType>> =
-        LazyLock::new(|| MODULES.iter().map(|module| module.value_type).collect());
+        LazyLock::new(|| MODULES.iter().flat_map(|module| module.value_types).copied().collect());
     &TYPES
 }

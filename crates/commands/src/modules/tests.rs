@@ -35,10 +35,11 @@ pub(super) fn check_round_trip(value: impl ModuleValue, id: u64) {
 
 #[test]
 fn no_two_modules_or_types_share_a_name() {
-    let modules = MODULES.iter().flat_map(|module| [(0, module.name), (1, module.category)]);
+    let modules = MODULES.iter().map(|module| (0, module.name));
+    let categories = MODULES.iter().flat_map(|module| module.categories).map(|it| (1, it.0));
     let types = module_types().iter().map(|it| (2, it.name));
     let mut seen = BTreeSet::new();
-    for name in modules.chain(types) {
+    for name in modules.chain(categories).chain(types) {
         assert!(seen.insert(name), "{name:?}");
     }
 }

@@ -31,7 +31,7 @@ fn list(ctx: &mut Context, _: Args) -> Result {
 /// Whether the module of this name has commands of this group.
 pub(super) fn has_group(engine: &Engine, name: &[u8], group: &str) -> bool {
     let named = engine.modules().iter().filter(|it| name.eq_ignore_ascii_case(it.name.as_bytes()));
-    named.flat_map(|module| module.families).any(|family| family.group == group)
+    named.flat_map(|module| module.families()).any(|family| family.group == group)
 }
 
 pub(crate) fn describe(reply: &mut Reply, engine: &Engine) {

@@ -19,14 +19,19 @@ use crate::context::Context;
 type BoundHandler = Box<dyn Fn(&mut Context, Args) -> Result + Send + Sync>;
 type SectionWriter = Box<dyn Fn(&Context, &mut Fields) + Send + Sync>;
 
-/// What Redis loads as a module, and Russet has built in: a type of value and its commands.
+/// What Redis loads as a module, and Russet has built in: its commands and its types of value.
 pub struct Module {
     /// Its name in MODULE LIST.
     pub name: &'static str,
-    /// The ACL category of its commands.
-    pub category: &'static str,
-    pub families: &'static [&'static Family],
-    pub value_type: &'static ModuleType,
+    /// The name of each of its ACL categories, with the families whose commands are in it.
+    pub categories: &'static [(&'static str, &'static [&'static Family])],
+    pub value_types: &'static [&'static ModuleType],
+}
+
+impl Module {
+    pub fn families(&self) -> impl Iterator<Item = &'static Family> {
+        self.categories.iter().flat_map(|(_, families)| families.iter().copied())
+    }
 }
 
 /// A command on its way into the table.
@@ -65,9 +70,11 @@ impl Registry {
     }
 
     pub fn add_module(&mut self, module: &'static Module) {
-        let category = self.table.add_category(module.category);
-        for family in module.families {
-            self.declare(family.commands, family.group, family.category | category, &Arc::new(()));
+        for (name, families) in module.categories {
+            let added = self.table.add_category(name);
+            for family in *families {
+                self.declare(family.commands, family.group, family.category | added, &Arc::new(()));
+            }
         }
         self.modules.push(module);
     }

@@ -14,9 +14,8 @@ use self::filter::Bloom;
 
 pub(super) static MODULE: Module = Module {
     name: "bf",
-    category: "bloom",
-    families: &[&add::FAMILY, &read::FAMILY, &transfer::FAMILY],
-    value_type: &value::TYPE,
+    categories: &[("bloom", &[&add::FAMILY, &read::FAMILY, &transfer::FAMILY])],
+    value_types: &[&value::TYPE],
 };
 
 const MAX_EXPANSION: i64 = 32768;

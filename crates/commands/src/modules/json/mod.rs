@@ -13,14 +13,16 @@ use engine::prelude::*;
 use json::{Budget, Match, Path, Value};
 use resp::Reply;
 
-use crate::common::work::{expect_work_on_bytes};
 use self::value::Document;
+use crate::common::work::expect_work_on_bytes;
 
 pub(super) static MODULE: Module = Module {
     name: "ReJSON",
-    category: "json",
-    families: &[&set::FAMILY, &get::FAMILY, &inspect::FAMILY, &array::FAMILY, &scalar::FAMILY],
-    value_type: &value::TYPE,
+    categories: &[(
+        "json",
+        &[&set::FAMILY, &get::FAMILY, &inspect::FAMILY, &array::FAMILY, &scalar::FAMILY],
+    )],
+    value_types: &[&value::TYPE],
 };
 
 const GROWS: u32 = WRITE | DENY_OOM;
