@@ -1,6 +1,7 @@
 //! The value types that are modules in Redis. Each is wholly in its own folder, which exports a
 //! `MODULE`.
 
+mod common;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +22,7 @@ macro_rules! modules {
 
 modules! {
     mod json;
-    mod bloom;
+    mod sketches;
 }
 
 /// The types that snapshots, RESTORE and the analyser can load.
