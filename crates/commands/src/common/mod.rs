@@ -2,6 +2,7 @@
 
 pub(crate) mod collection;
 pub(crate) mod deadline;
+pub(crate) mod murmur;
 pub(crate) mod number;
 pub(crate) mod scan;
 pub(crate) mod work;

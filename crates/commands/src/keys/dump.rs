@@ -85,7 +85,7 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         decoder(keyspace::small_form_limits(ctx.config), ctx.engine.keyspace.module_types)
             .restore(key, args[3])
             .map_err(|fault| match fault {
-                Fault::Lacking(_) | Fault::Module(_) | Fault::ModuleVersion(..) => {
+                Fault::Lacking(_) | Fault::Module(_) => {
                     Error::message(format!("Bad data format: {fault}"))
                 }
                 _ => Error::message("Bad data format"),

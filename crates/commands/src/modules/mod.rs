@@ -1,7 +1,6 @@
 //! The value types that are modules in Redis. Each is wholly in its own folder, which exports a
 //! `MODULE`.
 
-mod common;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +21,7 @@ macro_rules! modules {
 
 modules! {
     mod json;
-    mod sketches;
+    mod bloom;
 }
 
 /// The types that snapshots, RESTORE and the analyser can load.

@@ -2,7 +2,7 @@
 //! written for Redis load as they are.
 
 pub const ABSENT_CATEGORIES: &[&str] =
-    &["array", "search", "timeseries"];
+    &["array", "cms", "cuckoo", "search", "tdigest", "timeseries", "topk"];
 
 const ABSENT_COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset \
