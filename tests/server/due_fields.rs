@@ -60,7 +60,8 @@ fn a_read_hides_them_and_a_write_removes_only_those_that_it_names() {
         "MULTI\nHLEN h\nHSET h 5 new\nHLEN h\nCOPY h copy\nHLEN copy\nEXEC -> [5, 1, 6, 1, 6]",
     );
     first.check("DEBUG SET-ACTIVE-EXPIRE 1");
-    wait_until(|| first.info_number("expired_subkeys") == 2 * DUE);
+    // The copy has the due fields that no command had named before it was made.
+    wait_until(|| first.info_number("expired_subkeys") == 3 * DUE - 5);
     catch_up(&mut first, &mut second);
     let expected = first.fingerprint();
     assert_eq!(second.fingerprint(), expected);

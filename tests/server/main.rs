@@ -34,6 +34,7 @@ mod large_values;
 mod linearizability;
 mod listeners;
 mod lists;
+mod member_deadlines;
 mod pause;
 mod program;
 mod protocol;

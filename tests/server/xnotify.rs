@@ -203,7 +203,9 @@ fn every_event_of_random_commands_has_its_entry() {
     let mut names: BTreeSet<_> =
         run_and_listen(&mut client).into_iter().map(|(name, _)| name).collect();
     // A rule with these hears of a deadline in the past by another name than pub/sub does.
-    names.retain(|name| name != "expired" && name != "hexpired");
+    names.retain(|name| !name.ends_with("expired"));
+    // These make an entry for each member.
+    names.retain(|name| !["sexpire", "spersist", "zexpire", "zpersist"].contains(&name.as_str()));
     assert!(names.len() > 60, "{names:?}");
     let list = names.iter().cloned().collect::<Vec<_>>().join(" ");
     client.check("DEBUG SET-ACTIVE-EXPIRE 0\nCLIENT UNPAUSE\nFLUSHALL");

@@ -3,7 +3,7 @@
 use super::format::{Format, Parsed, invalid};
 
 bitflags::bitflags! {
-    /// Which keyspace events are published, and on which of the two kinds of channel.
+    /// Which keyspace events are published, and on which kinds of channel.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct EventClasses: u32 {
         const KEYSPACE = 1;
@@ -24,6 +24,18 @@ bitflags::bitflags! {
         const TYPE_CHANGED = 1 << 15;
         /// Accepted, though there is no array type to send them.
         const ARRAY = 1 << 16;
+        const SUBKEYSPACE = 1 << 17;
+        const SUBKEYEVENT = 1 << 18;
+        const SUBKEYSPACE_ITEM = 1 << 19;
+        const SUBKEYSPACE_EVENT = 1 << 20;
+    }
+}
+
+impl EventClasses {
+    /// Whether any of the channels is on that tell which fields or members an event concerns.
+    pub fn names_members(self) -> bool {
+        let by_key = Self::SUBKEYSPACE | Self::SUBKEYSPACE_ITEM;
+        self.intersects(by_key | Self::SUBKEYEVENT | Self::SUBKEYSPACE_EVENT)
     }
 }
 
@@ -55,6 +67,10 @@ const ALWAYS_PRINTED: Letters = &[
     (b'K', EventClasses::KEYSPACE),
     (b'E', EventClasses::KEYEVENT),
     (b'm', EventClasses::KEY_MISS),
+    (b'S', EventClasses::SUBKEYSPACE),
+    (b'T', EventClasses::SUBKEYEVENT),
+    (b'I', EventClasses::SUBKEYSPACE_ITEM),
+    (b'V', EventClasses::SUBKEYSPACE_EVENT),
 ];
 
 fn common_classes() -> EventClasses {
@@ -65,10 +81,6 @@ fn parse_letter(letter: u8) -> Parsed<EventClasses> {
     let mut known = COMMON.iter().chain(UNPRINTED_BESIDE_A).chain(ALWAYS_PRINTED);
     match letter {
         b'A' => Ok(common_classes()),
-        b'S' | b'T' | b'I' | b'V' => Err(invalid(format!(
-            "Russet does not support the subkey event class '{}' yet",
-            char::from(letter)
-        ))),
         _ => known
             .find_map(|&(name, class)| (name == letter).then_some(class))
             .ok_or(invalid("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")),
@@ -108,6 +120,6 @@ impl Format<EventClasses> for EventLetters {
     }
 
     fn describe(&self) -> String {
-        "letters of `KEAg$lshzxetmdnoca`".into()
+        "letters of `KEAg$lshzxetmdnocaSTIV`".into()
     }
 }

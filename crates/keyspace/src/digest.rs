@@ -30,6 +30,17 @@ impl Digest {
         Self(sha1(&self.0))
     }
 
+    /// Adds which members of a set or a sorted set have deadlines. Redis has no such members.
+    fn add_timed_members(&mut self, entry: &Entry) {
+        if entry.has_timed_members() {
+            entry.for_each_member_deadline(|name, deadline| {
+                if deadline.is_some() {
+                    self.add(Self::default().then(name).then("!!expire!!").0);
+                }
+            });
+        }
+    }
+
     /// Of entries with their databases, in any order.
     pub(crate) fn of_all<'a>(entries: impl Iterator<Item = (u32, &'a Entry)>) -> Self {
         let mut by_db = BTreeMap::<u32, Self>::new();
@@ -62,11 +73,15 @@ impl Digest {
         match entry.value() {
             Value::String(text) => digest = digest.then(text.bytes(&mut itoa::Buffer::new())),
             Value::List(list) => digest = list.iter(End::Front).fold(digest, Self::then),
-            Value::Set(set) => set.iter().for_each(|member| digest.add(&*member)),
+            Value::Set(set) => {
+                set.iter().for_each(|member| digest.add(&*member));
+                digest.add_timed_members(entry);
+            }
             Value::SortedSet(set) => {
                 for (member, score) in set.iter() {
                     digest.add(Self::default().then(member).then(Double::shortest(score)).0);
                 }
+                digest.add_timed_members(entry);
             }
             Value::Hash(hash) => {
                 for field in hash.iter() {

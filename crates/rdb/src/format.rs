@@ -48,7 +48,18 @@ pub(crate) mod kind {
     pub const STREAM_WITH_PRODUCERS: u8 = 26;
     pub const STREAM_WITH_RELEASED: u8 = 27;
     pub const ARRAY: u8 = 28;
+    /// Russet's own, and only in DUMP's payloads: a `SET` or a `ZSET`, and then a string with the
+    /// deadlines of its members.
+    pub const TIMED_SET: u8 = 200;
+    pub const TIMED_ZSET: u8 = 201;
 }
+
+/// In a file, the deadlines of a set's or a sorted set's members are in this aux field, right after
+/// the value. Redis passes over it.
+///
+/// It holds RDB lengths: the earliest deadline, and then one for each member in the order of the
+/// value. That is 0 for no deadline, and otherwise 1 more than the milliseconds after the earliest.
+pub(crate) const MEMBER_DEADLINES_FIELD: &str = "russet-member-deadlines";
 
 /// The ids of modules' types, whose low ten bits are a version, and what starts each field.
 pub(crate) mod module {

@@ -17,6 +17,7 @@ mod set;
 mod sorted_set;
 mod stream;
 mod table;
+mod timed;
 
 pub use hash::{Field, Hash};
 pub use integer::parse_integer;
@@ -46,3 +47,4 @@ pub use stream::{
     StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim, TrimTo, Trimmed,
 };
 pub use table::{Cursor, Item, Place, Table};
+pub use timed::{Content, MAX_MEMBER_DEADLINE, Removed, TimedMembers};

@@ -140,6 +140,11 @@ impl Client {
                     self.call_words(&["HPEXPIRETIME", &key, "FIELDS", "3", "a", "b", "c"])
                         .to_string(),
                 ),
+                kind @ ("set" | "zset") => {
+                    let command = format!("{}PEXPIRETIME", &kind[..1]);
+                    let words = [&command, &key, "MEMBERS", "3", "a", "b", "c"];
+                    parts.push(self.call_words(&words).to_string());
+                }
                 "stream" => parts.extend(self.stream_state(&key)),
                 _ => {}
             }

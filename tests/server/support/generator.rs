@@ -73,6 +73,11 @@ fn is_of_module(command: &str) -> bool {
     ["json.", "bf."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
 }
 
+fn is_about_member_deadlines(command: &str) -> bool {
+    let verbs = "addex expire pexpire expireat pexpireat persist ttl pttl expiretime pexpiretime";
+    command.strip_prefix(['s', 'z']).is_some_and(|verb| has_word(verbs, verb))
+}
+
 fn list(frame: Option<&Frame>) -> &[Frame] {
     if let Some(Frame::Many(_, items)) = frame { items } else { &[] }
 }
@@ -125,6 +130,7 @@ impl Generator {
     pub fn portable(mut self) -> Self {
         let is_lacking = |name: &str| matches!(name, "xcfgset" | "xidmprecord");
         self.commands.retain(|(name, _)| !is_of_module(name) && !is_lacking(name));
+        self.commands.retain(|(name, _)| !is_about_member_deadlines(name));
         Self { has_modules: false, ..self }
     }
 

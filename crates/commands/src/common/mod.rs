@@ -2,6 +2,7 @@
 
 pub(crate) mod collection;
 pub(crate) mod deadline;
+pub(crate) mod member_deadlines;
 pub(crate) mod murmur;
 pub(crate) mod number;
 pub(crate) mod scan;

@@ -51,7 +51,7 @@ fn geoadd(ctx: &mut Context, args: Args) -> Result {
         Ok((member, score_of(Point::parse(longitude, latitude)?)))
     });
     let members: Vec<_> = scored.collect::<Result<_>>()?;
-    rules.apply(ctx, args.key(1), &members)?;
+    rules.apply(ctx, args, &members)?;
     ctx.log.instead(|log| {
         log.word("ZADD").words(&args[1..first]);
         members.iter().for_each(|&(member, score)| _ = log.word(Double::new(score)).word(member));

@@ -3,7 +3,7 @@
 use engine::prelude::*;
 use store::{Field, Hash};
 
-use super::{HDEL, HSET, edit, family, limits};
+use super::{HSET, edit, family, limits};
 use crate::common::collection::{self, random};
 
 const ADDS: u32 = WRITE | DENY_OOM | FAST;
@@ -120,7 +120,7 @@ fn store_pairs(ctx: &mut Context, args: Args) -> Result<usize> {
     let mut guard = edit(ctx.step, args)?;
     let hash = &mut *guard;
     let added = pairs.iter().filter(|[name, value]| hash.insert(name, value, limits)).count();
-    guard.changed(HSET);
+    guard.changed_members(HSET, pairs.iter().map(|[name, _]| *name));
     Ok(added)
 }
 
@@ -137,14 +137,14 @@ fn hsetnx(ctx: &mut Context, args: Args) -> Result {
     let absent = hash.get(args[2]).is_none();
     if absent {
         hash.insert(args[2], args[3], limits(ctx.config));
-        hash.changed(HSET);
+        hash.changed_members(HSET, [args[2]]);
     }
     ctx.reply.flag(absent);
     Ok(())
 }
 
 fn hdel(ctx: &mut Context, args: Args) -> Result {
-    collection::remove::<Hash>(ctx, args, HDEL)
+    collection::remove::<Hash>(ctx, args)
 }
 
 fn hgetall(ctx: &mut Context, args: Args) -> Result {

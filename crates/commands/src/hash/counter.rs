@@ -29,7 +29,7 @@ fn hincrby(ctx: &mut Context, args: Args) -> Result {
     let sum = old.checked_add(increment).ok_or(Error::Overflow)?;
     let mut digits = itoa::Buffer::new();
     hash.insert_keeping_deadline(args[2], digits.format(sum).as_bytes(), limits(ctx.config));
-    hash.changed(Event::hash("hincrby"));
+    hash.changed_members(Event::hash("hincrby"), [args[2]]);
     ctx.reply.integer(sum);
     Ok(())
 }
@@ -49,7 +49,7 @@ fn hincrbyfloat(ctx: &mut Context, args: Args) -> Result {
     }
     let text = sum.to_string();
     hash.insert_keeping_deadline(args[2], text.as_bytes(), limits(ctx.config));
-    hash.changed(Event::hash("hincrbyfloat"));
+    hash.changed_members(Event::hash("hincrbyfloat"), [args[2]]);
     ctx.reply.bulk(&text);
     ctx.log.instead(|log| {
         if has_deadline {

@@ -1,14 +1,13 @@
 //! Reading or writing fields and changing their fate in one step.
 
 use engine::prelude::*;
-use keyspace::Ttl;
-use keyspace::{Now, Source};
-use store::Hash;
+use keyspace::{Expiring, Now, Source, Ttl};
+use store::{Hash, TimedMembers};
 
-use super::expire::{HEXPIRE, Retiming};
-use super::fields::{self, Block};
 use super::{HDEL, HSET, edit, family, limits};
 use crate::common::deadline::Unit;
+use crate::common::member_deadlines::Retiming;
+use crate::common::member_deadlines::block::{self, Block};
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("hgetdel", -5, WRITE | FAST, hgetdel).key(RW | ACCESS | DELETE).doc(
@@ -75,7 +74,7 @@ impl TtlReader {
         self.found = Some(match unit {
             Some(unit) => {
                 let word = options.value().map_err(|_| Error::message("missing expire time"))?;
-                Ttl::At(fields::deadline(unit, word, self.now, self.source, self.command)?)
+                Ttl::At(block::deadline(unit, word, self.now, self.source, self.command)?)
             }
             None => plain,
         });
@@ -89,14 +88,14 @@ impl TtlReader {
 
 fn hgetdel(ctx: &mut Context, args: Args) -> Result {
     let mut hash = edit(ctx.step, args)?;
-    let (names, len_before) = (fields::after_key(args)?, hash.len());
+    let (names, mut removed) = (block::after_key::<Hash>(args)?, Vec::new());
     ctx.reply.array(names.len());
     for name in names {
         ctx.reply.bulk_or_null(hash.get(name));
-        hash.remove(name);
+        removed.extend(hash.remove(name).then_some(*name));
     }
-    if hash.len() < len_before {
-        hash.changed(HDEL);
+    if !removed.is_empty() {
+        hash.changed_members(HDEL, removed);
         ctx.log.instead(|log| _ = log.word("HDEL").word(args[1]).words(names));
     }
     Ok(())
@@ -105,13 +104,13 @@ fn hgetdel(ctx: &mut Context, args: Args) -> Result {
 fn hgetex(ctx: &mut Context, args: Args) -> Result {
     let mut ttl = TtlReader::new(ctx, ("PERSIST", Ttl::None));
     let mut hash = edit(ctx.step, args)?;
-    let names = NAMES.read(args, 2, |keyword, options| ttl.read(&keyword, options))?;
+    let names = NAMES.read::<Hash>(args, 2, |keyword, options| ttl.read(&keyword, options))?;
     let mut retiming = Retiming::new(ttl.deadline(), ttl.now);
     ctx.reply.array(names.len());
     for name in names {
         ctx.reply.bulk_or_null(hash.get(name));
         if ttl.found.is_some() {
-            retiming.apply(&mut hash, name, |_| true);
+            retiming.apply(&mut *hash, name, |_| true);
         }
     }
     retiming.finish(&mut hash, args[1], ctx.log);
@@ -120,7 +119,7 @@ fn hgetex(ctx: &mut Context, args: Args) -> Result {
 
 fn hsetex(ctx: &mut Context, args: Args) -> Result {
     let (mut ttl, mut must_exist) = (TtlReader::new(ctx, ("KEEPTTL", Ttl::Keep)), None);
-    let words = PAIRS.read(args, 2, |keyword, options| match keyword.bytes() {
+    let words = PAIRS.read::<Hash>(args, 2, |keyword, options| match keyword.bytes() {
         word @ (b"FNX" | b"FXX") => match must_exist.replace(word == b"FXX") {
             Some(_) => Err(Error::message("Only one of FXX or FNX arguments can be specified")),
             None => Ok(true),
@@ -139,16 +138,16 @@ fn hsetex(ctx: &mut Context, args: Args) -> Result {
     // A deadline that is about to be replaced need not be cleared first.
     let insert = if ttl.found.is_some() { Hash::insert_keeping_deadline } else { Hash::insert };
     pairs.iter().for_each(|[name, value]| _ = insert(&mut hash, name, value, limits));
-    hash.changed(HSET);
+    hash.changed_members(HSET, names.clone().copied());
     match ttl.deadline() {
         Some(deadline) if ttl.now.has_reached(deadline) => {
             let mut retiming = Retiming::new(Some(deadline), ttl.now);
-            names.for_each(|name| _ = retiming.apply(&mut hash, name, |_| true));
+            names.for_each(|name| _ = retiming.apply(&mut *hash, name, |_| true));
             retiming.finish(&mut hash, args[1], ctx.log);
         }
         Some(deadline) => {
-            names.for_each(|name| _ = hash.set_deadline(name, Some(deadline)));
-            hash.notify(HEXPIRE);
+            names.clone().for_each(|name| _ = hash.set_deadline(name, Some(deadline)));
+            hash.notify_of_members(Hash::NAMES.expire, names.copied());
             ctx.log.instead(|log| {
                 log.word("HSETEX").word(args[1]).word("PXAT").number(deadline);
                 log.word("FIELDS").number(pairs.len()).words(words);

@@ -2,8 +2,6 @@
 
 pub(super) mod basic;
 pub(super) mod counter;
-pub(super) mod expire;
-mod fields;
 pub(super) mod get_set;
 
 use config::Config;
@@ -12,7 +10,8 @@ use fastrand::Rng;
 use resp::Reply;
 use store::{Cursor, Field, Hash, Limits};
 
-use crate::common::collection::Collection;
+use crate::common::collection::{self, Collection};
+use crate::common::member_deadlines;
 
 const HSET: Event = Event::hash("hset");
 const HDEL: Event = Event::hash("hdel");
@@ -20,6 +19,11 @@ const HDEL: Event = Event::hash("hdel");
 const fn family(commands: &'static [Command]) -> Family {
     Family { group: "hash", category: acl::HASH, commands }
 }
+
+/// HEXPIRE and its kin.
+pub(crate) static DEADLINES: Family = family(member_deadlines::commands!(
+    Hash, "h", since "7.4.0", "fields" in "FIELDS (numfields:integer field...)"
+));
 
 #[inline]
 fn limits(config: &Config) -> Limits {
@@ -29,7 +33,7 @@ fn limits(config: &Config) -> Limits {
 /// The hash of a command that touches only the fields that it names, or an empty one.
 #[inline(always)]
 fn edit<'a>(step: &'a mut Step, args: Args<'a>) -> Result<Edit<'a, Hash>> {
-    step.key_mut_for_fields(args.key(1), &args[2..])?.edit_or_create()
+    collection::edit(step, args)
 }
 
 impl Collection for Hash {

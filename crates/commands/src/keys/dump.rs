@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use engine::prelude::*;
+use keyspace::MemberNames;
 use rdb::{Decoder, Encoder, Fault, Usage};
-use store::{Entry, Hash};
+use store::Entry;
 
 use super::family;
 use crate::common::deadline::Unit;
+use crate::common::member_deadlines;
 use crate::common::work::expect_work_on_bytes;
 
 pub(crate) static FAMILY: Family = family(&[
@@ -93,12 +95,12 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
     if is_taken && !ctx.merge_recorded(key, &mut entry)? {
         return Err(busy());
     }
-    // Redis and Valkey write fields' deadlines differently, so the log has those apart.
-    let timed =
-        entry.get::<Hash>().filter(|hash| ctx.log.enabled && hash.next_deadline().is_some());
-    let timed = timed.map(fields_by_deadline).unwrap_or_default();
-    let rewritten = (is_taken || !timed.is_empty())
-        .then(|| Encoder::new(ctx.config.rdbcompression).dump_without_field_deadlines(&entry));
+    // Redis and Valkey write fields' deadlines differently, and neither has those of members, so the
+    // log has them apart.
+    let is_timed = ctx.log.enabled && entry.has_timed_members();
+    let timed = if is_timed { members_by_deadline(&entry) } else { BTreeMap::new() };
+    let rewritten = (is_taken || is_timed)
+        .then(|| Encoder::new(ctx.config.rdbcompression).dump_without_member_deadlines(&entry));
     ctx.reply.ok();
     if deadline.is_some_and(|deadline| now.has_reached(deadline)) {
         ctx.step.quiet_key_mut(key)?.expire_at_once(|| Some(entry));
@@ -120,21 +122,20 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
             .words(is_taken.then_some("REPLACE"))
             .word("ABSTTL");
     });
-    for (deadline, names) in &timed {
-        ctx.log.instead(|log| {
-            log.word("HPEXPIREAT").word(key.name).number(*deadline);
-            log.word("FIELDS").number(names.len()).words(names);
-        });
+    if let Some(names) = MemberNames::of(value_type) {
+        for (deadline, members) in &timed {
+            member_deadlines::log_deadline(ctx.log, names, key.name, Some(*deadline), members);
+        }
     }
     Ok(())
 }
 
-fn fields_by_deadline(hash: &Hash) -> BTreeMap<u64, Vec<Vec<u8>>> {
-    let mut fields = BTreeMap::<_, Vec<_>>::new();
-    for field in hash.iter() {
-        if let Some(deadline) = field.deadline {
-            fields.entry(deadline).or_default().push(field.name.to_vec());
+fn members_by_deadline(entry: &Entry) -> BTreeMap<u64, Vec<Vec<u8>>> {
+    let mut members = BTreeMap::<_, Vec<_>>::new();
+    entry.for_each_member_deadline(|name, deadline| {
+        if let Some(deadline) = deadline {
+            members.entry(deadline).or_default().push(name.to_vec());
         }
-    }
-    fields
+    });
+    members
 }

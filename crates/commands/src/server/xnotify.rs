@@ -18,7 +18,7 @@ pub(crate) static FAMILY: Family = Family {
                 .locks_all_writers()
                 .doc(
                     "8.8.0",
-                    "stream:key MATCH pattern:pattern EVENTS numevents:integer event... [WITHVALUE] [MAXLEN n:integer]",
+                    "stream:key (MATCH pattern:pattern)... EVENTS numevents:integer event... [WITHVALUE] [MAXLEN n:integer]",
                     "Has keyspace events recorded in a stream. Redis does not have it.",
                 ),
             Command::new("xnotify|delete", 3, CHANGES, delete).traits(Traits::CHANGES_RULES)
@@ -72,9 +72,12 @@ fn list(ctx: &mut Context, _: Args) -> Result {
     reply.array(rules.len());
     for rule in rules {
         reply.map(5);
-        [&b"stream"[..], &rule.stream, b"match", &rule.pattern, b"events"]
-            .iter()
-            .for_each(|it| reply.bulk(it));
+        [&b"stream"[..], &rule.stream, b"match"].iter().for_each(|it| reply.bulk(it));
+        match &rule.patterns[..] {
+            [pattern] => reply.bulk(pattern),
+            several => reply.bulks(several),
+        }
+        reply.bulk("events");
         reply.bulks(&rule.events);
         reply.bulk("withvalue");
         reply.flag(rule.with_value);

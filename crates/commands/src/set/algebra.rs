@@ -10,7 +10,7 @@ use keyspace::typed;
 use store::{Set, SetLimits, SetMember};
 
 use super::{family, limits, reply_set};
-use crate::common::collection::{count_limit, probing_is_cheaper};
+use crate::common::collection::{self, count_limit, probing_is_cheaper};
 use crate::common::work::noting_progress;
 
 const fn reading(name: &'static str, handler: Handler, summary: &'static str) -> Command {
@@ -119,8 +119,7 @@ fn store(ctx: &mut Context, args: Args, operation: Operation) -> Result {
     let event = Event::set(ctx.command_name());
     let result = operation(sources(ctx.step, args, 2..args.len())?, limits(ctx.config));
     ctx.reply.count(result.len());
-    ctx.step.key_mut(args.key(1))?.store(result, event);
-    Ok(())
+    collection::store(ctx, args.key(1), result, event)
 }
 
 fn sinter(ctx: &mut Context, args: Args) -> Result {

@@ -1,27 +1,30 @@
 //! Adding, removing and finding the members of a set.
 
-use std::iter;
-
 use engine::prelude::*;
 use fastrand::Rng;
 use keyspace::typed;
-use store::Set;
+use smallvec::SmallVec;
+use store::{Set, TimedMembers};
 
 use super::{family, limits, reply_set};
 use crate::common::collection::{self, pop_count, random};
+use crate::common::deadline::Unit;
+use crate::common::member_deadlines::{Retiming, block};
 
 const SADD: Event = Event::set("sadd");
 const SREM: Event = Event::set("srem");
 const SPOP: Event = Event::set("spop");
-
-/// Keeps a replica from having to read one enormous command.
-const MEMBERS_PER_LOGGED_SREM: usize = 1024;
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("sadd", -3, WRITE | DENY_OOM | FAST, sadd).key(RW | INSERT).member(2).doc(
         "1.0.0",
         "key member...",
         "Adds members to a set.",
+    ),
+    Command::new("saddex", -4, WRITE | DENY_OOM | FAST, saddex).key(RW | INSERT | UPDATE).doc(
+        "8.8.0",
+        "key [KEEPTTL] seconds:integer member...",
+        "Adds members to a set and gives them a TTL, with KEEPTTL only the new ones.",
     ),
     Command::new("srem", -3, WRITE | FAST, srem).key(RW | DELETE).member(2).doc(
         "1.0.0",
@@ -73,49 +76,87 @@ pub(crate) static FAMILY: Family = family(&[
         ),
 ]);
 
-/// Returns how many of the members are new.
-#[inline(always)]
-fn add(ctx: &mut Context, key: Key, members: &[&[u8]]) -> Result<usize> {
+fn sadd(ctx: &mut Context, args: Args) -> Result {
     let limits = limits(ctx.config);
-    let mut edit = ctx.step.edit_or_create::<Set>(key)?;
+    let mut edit = collection::edit::<Set>(ctx.step, args)?;
     let set = &mut *edit;
-    let added = members.iter().filter(|member| set.insert(member, limits)).count();
+    let added = args[2..].iter().filter(|member| set.insert(member, limits)).count();
     if added > 0 {
         edit.changed(SADD);
     }
-    Ok(added)
+    ctx.reply.count(added);
+    Ok(())
 }
 
-fn sadd(ctx: &mut Context, args: Args) -> Result {
-    add(ctx, args.key(1), &args[2..]).map(|added| ctx.reply.count(added))
+fn saddex(ctx: &mut Context, args: Args) -> Result {
+    let keeps_ttl = args[2].eq_ignore_ascii_case(b"KEEPTTL");
+    let [seconds, members @ ..] = &args[2 + usize::from(keeps_ttl)..] else {
+        return Err(ctx.wrong_arity());
+    };
+    if members.is_empty() {
+        return Err(ctx.wrong_arity());
+    }
+    if integer(seconds)? <= 0 {
+        return Err(Error::InvalidExpireTime("saddex"));
+    }
+    let (now, limits) = (ctx.step.now(), limits(ctx.config));
+    let deadline = block::deadline(Unit::Seconds, seconds, now, ctx.step.source(), "saddex")?;
+    let mut set = collection::edit::<Set>(ctx.step, args)?;
+    let mut retiming = Retiming::new(Some(deadline), now);
+    let mut added = SmallVec::<[&[u8]; 8]>::new();
+    for &member in members {
+        let is_new = set.insert(member, limits);
+        added.extend(is_new.then_some(member));
+        if is_new || !keeps_ttl {
+            retiming.apply(&mut *set, member, |_| true);
+        }
+    }
+    if !added.is_empty() {
+        set.changed(SADD);
+        ctx.log.instead(|log| _ = log.word("SADD").word(args[1]).words(&added));
+    }
+    retiming.finish(&mut set, args[1], ctx.log);
+    ctx.reply.count(added.len());
+    Ok(())
 }
 
 fn srem(ctx: &mut Context, args: Args) -> Result {
-    collection::remove::<Set>(ctx, args, SREM)
+    collection::remove::<Set>(ctx, args)
 }
 
+/// A member takes its deadline along, unless the destination has that member already.
 fn smove(ctx: &mut Context, args: Args) -> Result {
     let (source, destination, member) = (args.key(1), args.key(2), args[3]);
-    let found = typed::<Set>(ctx.step.peek(source)?)?.map(|set| set.contains(member));
-    if found.is_some() {
-        typed::<Set>(ctx.step.peek(destination)?)?;
+    let guard = ctx.step.key_mut_for_members::<Set>(source, &[member])?;
+    let set = typed::<Set>(guard.entry())?.filter(|set| !set.is_empty());
+    let Some(found) = set.map(|set| set.deadline_of(member)) else {
+        ctx.reply.flag(false);
+        return Ok(());
+    };
+    typed::<Set>(ctx.step.key_mut_for_members::<Set>(destination, &[member])?.entry())?;
+    ctx.reply.flag(found.is_some());
+    let Some(deadline) = found.filter(|_| source.name != destination.name) else { return Ok(()) };
+    if let Some(mut set) = ctx.step.key_mut_for_members::<Set>(source, &[member])?.edit::<Set>()? {
+        set.remove(member);
+        set.changed(SREM);
     }
-    if found == Some(true) && source.name != destination.name {
-        if let Some(mut set) = ctx.step.edit::<Set>(source)? {
-            set.remove(member);
-            set.changed(SREM);
+    let guard = ctx.step.key_mut_for_members::<Set>(destination, &[member])?;
+    let mut set = guard.edit_or_create::<Set>()?;
+    if set.insert(member, limits(ctx.config)) {
+        if deadline.is_some() {
+            set.set_deadline(member, deadline);
         }
-        add(ctx, destination, &[member])?;
+        set.changed(SADD);
     }
-    ctx.reply.flag(found == Some(true));
     Ok(())
 }
 
 fn spop(ctx: &mut Context, args: Args) -> Result {
     let count = pop_count(args)?;
-    let mut guard = ctx.step.key_mut(args.key(1))?;
+    let mut guard = ctx.step.key_mut_for_members::<Set>(args.key(1), &[])?;
     let whole = typed::<Set>(guard.entry())?;
-    if count.is_some_and(|count| count >= whole.map_or(0, Set::len)) {
+    let hiding = whole.filter(|set| set.hides_members());
+    if hiding.is_none() && count.is_some_and(|count| count >= whole.map_or(0, Set::len)) {
         reply_set(ctx.reply, whole);
         if guard.exists() {
             guard.notify(SPOP);
@@ -124,24 +165,29 @@ fn spop(ctx: &mut Context, args: Args) -> Result {
         }
         return Ok(());
     }
-    let Some(mut set) = guard.edit::<Set>()? else {
-        ctx.reply.null();
-        return Ok(());
-    };
-    expect_work(count.unwrap_or(1));
-    let mut rng = Rng::new();
-    let popped: Vec<_> =
-        iter::from_fn(|| set.pop_random(&mut rng)).take(count.unwrap_or(1)).collect();
-    if count.is_some() {
-        ctx.reply.set(popped.len());
+    let wanted = count.unwrap_or(1).min(whole.map_or(0, Set::len));
+    expect_work(wanted);
+    let (mut rng, mut popped) = (Rng::new(), Vec::with_capacity(wanted));
+    // The guard for the change shows the due members, so those of such a set are picked before.
+    match hiding {
+        Some(set) if wanted == 1 => popped.extend(set.random(&mut rng).map(|it| it.to_vec())),
+        Some(set) => random::pick_distinct(set, wanted, &mut rng, |it| popped.push(it.to_vec())),
+        None => {}
     }
-    popped.iter().for_each(|member| ctx.reply.bulk(member));
-    if !popped.is_empty() {
+    if let Some(mut set) = guard.edit::<Set>()?.filter(|_| wanted > 0) {
+        popped.iter().for_each(|member| _ = set.remove(member));
+        let missing = wanted - popped.len();
+        popped.extend(std::iter::from_fn(|| set.pop_random(&mut rng)).take(missing));
         set.changed(SPOP);
     }
-    for members in popped.chunks(MEMBERS_PER_LOGGED_SREM) {
-        ctx.log.instead(|log| _ = log.word("SREM").word(args[1]).words(members));
+    match count {
+        Some(_) => {
+            ctx.reply.set(popped.len());
+            popped.iter().for_each(|member| ctx.reply.bulk(member));
+        }
+        None => ctx.reply.bulk_or_null(popped.first()),
     }
+    collection::log_removal::<Set>(ctx.log, args[1], &popped);
     Ok(())
 }
 

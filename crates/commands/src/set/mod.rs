@@ -10,10 +10,16 @@ use resp::Reply;
 use store::{Cursor, Set, SetLimits, SetMember};
 
 use crate::common::collection::Collection;
+use crate::common::member_deadlines;
 
 const fn family(commands: &'static [Command]) -> Family {
     Family { group: "set", category: acl::SET, commands }
 }
+
+/// SEXPIRE and its kin, which Redis lacks.
+pub(crate) static DEADLINES: Family = family(member_deadlines::commands!(
+    Set, "s", since "8.8.0", "members" in "MEMBERS (nummembers:integer member...)"
+));
 
 #[inline]
 fn limits(config: &Config) -> SetLimits {
@@ -33,7 +39,7 @@ impl Collection for Set {
         self.len()
     }
     fn picks_quickly(&self) -> bool {
-        self.is_large()
+        self.picks_quickly()
     }
     fn members(&self) -> impl Iterator<Item = SetMember<'_>> {
         self.iter()

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use store::SortedSet;
 
 use super::{Scored, family, limits};
+use crate::common::collection;
 use crate::common::number::double;
 
 const FLAGS: u32 = WRITE | DENY_OOM | FAST;
@@ -83,11 +84,11 @@ impl Rules {
         (!refused).then_some(new)
     }
 
-    /// Adds the members, and replies.
+    /// Adds the members, which are among the command's words, and replies.
     #[inline]
-    pub(crate) fn apply(self, ctx: &mut Context, key: Key, members: &[Scored]) -> Result {
+    pub(crate) fn apply(self, ctx: &mut Context, args: Args, members: &[Scored]) -> Result {
         let limits = limits(ctx.config);
-        let mut edit = ctx.step.edit_or_create::<SortedSet>(key)?;
+        let mut edit = collection::edit::<SortedSet>(ctx.step, args)?;
         let (set, mut added, mut updated, mut new) = (&mut *edit, 0, 0, None);
         for &(member, given) in members {
             let old = set.update(member, limits, |old| {
@@ -125,5 +126,5 @@ fn zadd(ctx: &mut Context, args: Args, increment: bool) -> Result {
     for &[score, member] in pairs {
         members.push((member, double(score)?));
     }
-    rules.apply(ctx, args.key(1), &members)
+    rules.apply(ctx, args, &members)
 }

@@ -107,7 +107,7 @@ fn rank(ctx: &mut Context, args: Args, reversed: bool) -> Result {
 }
 
 fn zrem(ctx: &mut Context, args: Args) -> Result {
-    collection::remove::<SortedSet>(ctx, args, Event::sorted_set("zrem"))
+    collection::remove::<SortedSet>(ctx, args)
 }
 
 fn zrandmember(ctx: &mut Context, args: Args) -> Result {

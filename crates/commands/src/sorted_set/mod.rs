@@ -8,19 +8,29 @@ mod combine;
 pub(super) mod pop;
 pub(super) mod range;
 
+use std::ops::Range;
+
 use config::Config;
+use engine::Rewrite;
 use engine::prelude::*;
 use fastrand::Rng;
+use keyspace::typed;
 use resp::{Double, Reply};
-use store::{Cursor, Limits, SortedSet};
+use store::{Cursor, Limits, SortedSet, TimedMembers};
 
-use crate::common::collection::{Collection, reply_member, reply_members_header};
+use crate::common::collection::{self, Collection, reply_member, reply_members_header};
+use crate::common::member_deadlines;
 
 type Scored<'a> = (&'a [u8], f64);
 
 const fn family(commands: &'static [Command]) -> Family {
     Family { group: "sorted-set", category: acl::SORTED_SET, commands }
 }
+
+/// ZEXPIRE and its kin, which Redis lacks.
+pub(crate) static DEADLINES: Family = family(member_deadlines::commands!(
+    SortedSet, "z", since "8.8.0", "members" in "MEMBERS (nummembers:integer member...)"
+));
 
 #[inline]
 pub(super) fn limits(config: &Config) -> Limits {
@@ -45,8 +55,33 @@ pub(super) fn store_result(
     event: &'static str,
 ) -> Result {
     ctx.reply.count(result.len());
-    ctx.step.key_mut(key)?.store(result, Event::sorted_set(event));
-    Ok(())
+    collection::store(ctx, key, result, Event::sorted_set(event))
+}
+
+/// Removes the members at these ranks, which must exist, and sends `event`. Says whether it has logged
+/// their names, as it must if a replica would count other members.
+#[inline]
+fn remove_ranks(
+    guard: KeyMut,
+    key: &[u8],
+    ranks: Range<usize>,
+    event: Event,
+    log: &mut Rewrite,
+) -> Result<bool> {
+    let hiding = typed::<SortedSet>(guard.entry())?.filter(|set| set.hides_members());
+    let names: Option<Vec<_>> =
+        hiding.map(|set| set.range(ranks.clone()).map(|(name, _)| name.to_vec()).collect());
+    let Some(mut set) = guard.edit::<SortedSet>()?.filter(|_| !ranks.is_empty()) else {
+        return Ok(false);
+    };
+    if let Some(names) = &names {
+        names.iter().for_each(|name| _ = set.remove(name));
+        collection::log_removal::<SortedSet>(log, key, names);
+    } else {
+        set.remove_range(ranks);
+    }
+    set.changed(event);
+    Ok(names.is_some())
 }
 
 impl Collection for SortedSet {

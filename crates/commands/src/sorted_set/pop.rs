@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use engine::BlockOn;
 use engine::prelude::*;
+use keyspace::typed;
 use resp::Reply;
 use store::SortedSet;
 
-use super::family;
+use super::{family, remove_ranks};
 use crate::common::collection::{multi_pop, pop_count};
 use crate::common::deadline::blocking_timeout;
 
@@ -109,19 +110,20 @@ impl Pop {
             if !ctx.step.holds(key) {
                 continue;
             }
-            let Some(mut set) = ctx.step.edit::<SortedSet>(key)? else { continue };
+            let guard = ctx.step.key_mut_for_members::<SortedSet>(key, &[])?;
+            let set = typed::<SortedSet>(guard.entry())?;
+            let Some(set) = set.filter(|set| !set.is_empty()) else { continue };
             let (len, count) = (set.len(), self.count.min(set.len()));
             let (ranks, event, command) = match self.end {
                 End::Min => (0..count, "zpopmin", "ZPOPMIN"),
                 End::Max => (len - count..len, "zpopmax", "ZPOPMAX"),
             };
             expect_work(count);
-            self.reply(ctx.reply, key.name, &set, ranks.clone());
-            if count > 0 {
-                set.remove_range(ranks);
-                set.changed(Event::sorted_set(event));
-            }
+            self.reply(ctx.reply, key.name, set, ranks.clone());
+            let is_logged =
+                remove_ranks(guard, key.name, ranks, Event::sorted_set(event), ctx.log)?;
             match self.layout {
+                _ if is_logged => {}
                 Layout::KeyAndFlat => ctx.log.instead(|log| _ = log.word(command).word(key.name)),
                 Layout::KeyAndPairs => {
                     ctx.log.instead(|log| _ = log.word(command).word(key.name).number(count))

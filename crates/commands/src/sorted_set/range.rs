@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use engine::Handler;
 use engine::prelude::*;
+use keyspace::typed;
 use store::SortedSet;
 
 use super::bounds::{Bounds, By};
-use super::{family, limits, reply_members, store_result};
+use super::{family, limits, remove_ranks, reply_members, store_result};
 
 const fn reading(name: &'static str, handler: Handler) -> Command {
     Command::new(name, -4, READONLY, handler).key(RO | ACCESS)
@@ -181,15 +182,9 @@ fn count(ctx: &mut Context, args: Args, by: By) -> Result {
 fn remove(ctx: &mut Context, args: Args, by: By) -> Result {
     let (bounds, event) =
         (Bounds::parse(by, args[2], args[3])?, Event::sorted_set(ctx.command_name()));
-    let mut removed = 0;
-    if let Some(mut set) = ctx.step.edit::<SortedSet>(args.key(1))? {
-        let ranks = bounds.ranks(&set, false);
-        if !ranks.is_empty() {
-            expect_work(ranks.len());
-            removed = set.remove_range(ranks);
-            set.changed(event);
-        }
-    }
-    ctx.reply.count(removed);
-    Ok(())
+    let guard = ctx.step.key_mut_for_members::<SortedSet>(args.key(1), &[])?;
+    let ranks = typed::<SortedSet>(guard.entry())?.map_or(0..0, |set| bounds.ranks(set, false));
+    expect_work(ranks.len());
+    ctx.reply.count(ranks.len());
+    remove_ranks(guard, args[1], ranks, event, ctx.log).map(drop)
 }

@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use keyspace::{Logs, Record};
+use keyspace::{Logs, OWN_COMMAND_PREFIX, Record};
 use resp::Reply;
 
 use super::Context;
@@ -19,12 +19,15 @@ pub struct Rewrite {
     /// The logs that `redis.set_repl` has left on.
     pub(crate) targets: Logs,
     commands: Reply,
+    /// The same commands for the replication log, if one of them is Russet's own.
+    for_replicas: Option<Box<Reply>>,
     count: usize,
 }
 
 impl Default for Rewrite {
     fn default() -> Self {
-        Self { enabled: false, targets: Logs::all(), commands: Reply::unlimited(), count: 0 }
+        let commands = Reply::unlimited();
+        Self { enabled: false, targets: Logs::all(), commands, for_replicas: None, count: 0 }
     }
 }
 
@@ -35,9 +38,29 @@ impl Rewrite {
     #[inline(always)]
     pub fn instead(&mut self, write: impl FnOnce(&mut Record)) {
         if self.enabled {
+            let start = self.commands.buffer().len();
             Record::write(&mut self.commands, write);
+            if let Some(for_replicas) = &mut self.for_replicas {
+                for_replicas.raw(&self.commands.buffer()[start..]);
+            }
             self.count += 1;
         }
+    }
+
+    /// As [`Self::instead`], for a command that Redis lacks. A Redis replica passes over it, and runs
+    /// the rest of the step.
+    pub fn instead_own(&mut self, write: impl Fn(&mut Record)) {
+        if !self.enabled {
+            return;
+        }
+        let for_replicas = self.for_replicas.get_or_insert_with(|| {
+            let mut copy = Box::new(Reply::unlimited());
+            copy.raw(self.commands.buffer());
+            copy
+        });
+        Record::write(for_replicas, |record| write(record.words(OWN_COMMAND_PREFIX)));
+        Record::write(&mut self.commands, write);
+        self.count += 1;
     }
 }
 
@@ -79,11 +102,17 @@ impl Context<'_> {
         {
             self.client.lease.on_change(routing.tenure);
         }
-        let Rewrite { targets, commands, count, .. } = self.log;
-        match mem::take(count) {
+        let Rewrite { targets, commands, for_replicas, count, .. } = self.log;
+        let step = &mut *self.step;
+        match (mem::take(count), for_replicas.take()) {
             _ if !has_changed => {}
-            0 => self.step.log_encoded(*targets, 1, |out| out.bulks(args.iter())),
-            count => self.step.log_encoded(*targets, count, |out| out.raw(commands.buffer())),
+            (0, _) => step.log_encoded(*targets, 1, |out| out.bulks(args.iter())),
+            (count, None) => step.log_encoded(*targets, count, |out| out.raw(commands.buffer())),
+            (count, Some(mut for_replicas)) => {
+                step.log_encoded(*targets & Logs::AOF, count, |out| out.raw(commands.buffer()));
+                let replication = *targets & Logs::REPLICATION;
+                step.log_encoded(replication, count, |out| out.raw(for_replicas.buffer()));
+            }
         }
         commands.clear();
     }

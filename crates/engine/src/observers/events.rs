@@ -1,27 +1,51 @@
 //! Keyspace events, as `notify-keyspace-events` asks for them.
 
 use config::EventClasses;
-use keyspace::{Circumstances, Event};
+use keyspace::{Circumstances, KeyChange};
 
 use crate::command::ChannelKind;
 use crate::pubsub::{Sender, Subscriptions};
 
-pub(super) fn publish(event: Event, key: &[u8], channels: &Subscriptions, now: Circumstances) {
+pub(super) fn publish(key: &[u8], change: KeyChange, channels: &Subscriptions, now: Circumstances) {
     let wanted = now.config.notify_keyspace_events;
-    if !wanted.intersects(event.class()) || !channels.has_listeners(ChannelKind::Channel) {
+    let Some(event) = change.notification().filter(|it| wanted.intersects(it.class())) else {
+        return;
+    };
+    if !channels.has_listeners(ChannelKind::Channel) {
         return;
     }
     let sender = Sender::new(now.config, now.counters, now.worker);
     let mut db = itoa::Buffer::new();
     let db = db.format(now.db).as_bytes();
-    let name = event.name().as_bytes();
-    for (class, prefix, subject, message) in [
-        (EventClasses::KEYSPACE, b"__keyspace@", key, name),
-        (EventClasses::KEYEVENT, b"__keyevent@", name, key),
-    ] {
+    let send = |class, kind: &str, subject: &[&[u8]], message: &[u8]| {
         if wanted.contains(class) {
-            let channel = [prefix, db, b"__:", subject].concat();
+            let mut channel = [b"__", kind.as_bytes(), b"@", db, b"__:"].concat();
+            subject.iter().for_each(|part| channel.extend_from_slice(part));
             channels.publish(ChannelKind::Channel, &channel, message, sender);
         }
+    };
+    let name = event.name().as_bytes();
+    send(EventClasses::KEYSPACE, "keyspace", &[key], name);
+    send(EventClasses::KEYEVENT, "keyevent", &[name], key);
+
+    let members = if wanted.names_members() { change.members() } else { return };
+    if members.is_empty() {
+        return;
     }
+    let list = members.iter().map(|member| with_length(member)).collect::<Vec<_>>().join(&b',');
+    send(EventClasses::SUBKEYSPACE, "subkeyspace", &[key], &[name, b"|", &list].concat());
+    let key_and_list = [&with_length(key)[..], b"|", &list].concat();
+    send(EventClasses::SUBKEYEVENT, "subkeyevent", &[name], &key_and_list);
+    // A newline ends the key in this channel's name, so a key that has one would be misread.
+    if !key.contains(&b'\n') {
+        for member in members {
+            send(EventClasses::SUBKEYSPACE_ITEM, "subkeyspaceitem", &[key, b"\n", member], name);
+        }
+    }
+    send(EventClasses::SUBKEYSPACE_EVENT, "subkeyspaceevent", &[name, b"|", key], &list);
+}
+
+/// Names are bytes, so each comes after its length: `5:alice`.
+fn with_length(name: &[u8]) -> Vec<u8> {
+    [itoa::Buffer::new().format(name.len()).as_bytes(), b":", name].concat()
 }

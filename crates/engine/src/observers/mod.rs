@@ -136,8 +136,8 @@ impl Observer for Observers {
                 stripe.break_watches(key, &self.audience.totals, now);
                 self.note_if_awaited(key, stripe, now.db);
             }
-        } else if let Some(event) = change.notification() {
-            events::publish(event, key, &self.audience.channels, now);
+        } else {
+            events::publish(key, change, &self.audience.channels, now);
         }
     }
 

@@ -8,8 +8,8 @@ use resp::{Parsed, Parser, ProtocolError, Words};
 use stats::Counters;
 use store::{Conflict, KeyHash};
 
-use super::LIMITS;
 use super::batch::{Batch, Crew};
+use super::{LIMITS, strip_own_prefix};
 use crate::args::{Args, HashedWords};
 use crate::clients::{ClientHandle, Link, Origin};
 use crate::command::{Registered, Traits};
@@ -195,6 +195,7 @@ impl Applier {
             let parsed = self.parser.parse(&input[at..], LIMITS, &mut window.words);
             window.words.truncate(if parsed.is_ok() { usize::MAX } else { window.hashes.len() });
             at += size_of_command(parsed)?;
+            strip_own_prefix(&mut window.words, window.hashes.len());
             window.finish_call(&self.caller.engine.commands, self.step.placement(), at);
             is_open = window.calls.last().is_some_and(|call| leaves_open(call, is_open));
         }

@@ -98,6 +98,7 @@ impl<'a> Reader<'a> {
                 return None;
             };
             at += size;
+            super::strip_own_prefix(&mut words, 0);
             let called =
                 self.commands.called_by(&words).filter(|it| it.command.accepts(words.len()))?;
             let command = called.command;

@@ -28,3 +28,12 @@ impl Context<'_> {
         self.reply.clear();
     }
 }
+
+/// Takes [`keyspace::OWN_COMMAND_PREFIX`] off the command that starts at `start`, if it has that.
+#[inline]
+fn strip_own_prefix(words: &mut resp::Words, start: usize) {
+    let prefix = &keyspace::OWN_COMMAND_PREFIX;
+    if words.len() > start + prefix.len() && words[start..].starts_with(prefix) {
+        words.drain(start..start + prefix.len());
+    }
+}

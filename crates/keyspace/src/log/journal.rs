@@ -13,6 +13,10 @@ bitflags::bitflags! {
     }
 }
 
+/// In the replication log, these words come before a command that Redis lacks. A Redis replica would
+/// drop a whole transaction for an unknown command, while COMMAND INFO takes any words and does nothing.
+pub const OWN_COMMAND_PREFIX: [&[u8]; 3] = [b"COMMAND", b"INFO", b"russet"];
+
 /// The words of one logged command.
 pub struct Record<'a> {
     out: &'a mut Reply,

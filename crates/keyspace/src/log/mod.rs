@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub(crate) use journal::Journal;
-pub use journal::{AofWatermark, Logs, Record};
+pub use journal::{AofWatermark, Logs, OWN_COMMAND_PREFIX, Record};
 use parking_lot::Mutex;
 use stats::OwnLine;
 

@@ -10,15 +10,17 @@ use std::sync::Arc;
 
 use rdb::ModuleTypes;
 use resp::{Limits, Parsed, Parser, Reply, Words};
-use store::{Entry, Hash, Key, KeyHash, Placement, parse_integer, slot_of_pattern};
+use store::{Entry, Key, KeyHash, Placement, parse_integer, slot_of_pattern};
 
 use crate::error::{Error, Result, quoted};
+use crate::event::MemberNames;
 use crate::log::Record;
 
 /// The aux field in which a snapshot has them.
 pub const RULES_FIELD: &str = "russet-xnotify";
 /// Every write is matched against each.
 const MAX_RULES: usize = 1024;
+const MAX_PATTERNS: usize = 64;
 const MAX_NAME: usize = 4096;
 
 /// Which events of which keys are recorded in one stream.
@@ -26,7 +28,8 @@ pub struct Rule {
     pub db: u32,
     pub stream: Box<[u8]>,
     hash: KeyHash,
-    pub pattern: Box<[u8]>,
+    /// A key must match any of them.
+    pub patterns: Vec<Box<[u8]>>,
     pub events: Vec<&'static str>,
     pub with_value: bool,
     pub max_len: Option<usize>,
@@ -52,11 +55,17 @@ impl Rule {
     /// From the words of XNOTIFY CREATE.
     pub(crate) fn parse(db: u32, words: &[&[u8]], vocabulary: Vocabulary) -> Result<Self> {
         let (stream, mut options) = (vocabulary.placement.key(words[2]), &words[3..]);
-        let (mut pattern, mut events, mut with_value, mut max_len) =
-            (None, Vec::new(), false, None);
+        let (mut patterns, mut events) = (Vec::<Box<[u8]>>::new(), Vec::new());
+        let (mut with_value, mut max_len) = (false, None);
         while let Some(keyword) = options.split_off_first() {
             match &keyword.to_ascii_uppercase()[..] {
-                b"MATCH" if pattern.is_none() => pattern = Some(next_word(&mut options)?),
+                b"MATCH" if patterns.len() < MAX_PATTERNS => {
+                    patterns.push(next_word(&mut options)?.into());
+                }
+                b"MATCH" => {
+                    let limit = format!("a rule may have at most {MAX_PATTERNS} patterns");
+                    return Err(Error::message(limit));
+                }
                 b"EVENTS" if events.is_empty() => {
                     let count =
                         positive(next_word(&mut options)?, "numevents should be greater than 0")?;
@@ -78,14 +87,16 @@ impl Rule {
                 _ => return Err(Error::Syntax),
             }
         }
-        let pattern = pattern.filter(|_| !events.is_empty()).ok_or(Error::Syntax)?;
-        if pattern.len().max(stream.name.len()) > MAX_NAME {
+        if patterns.is_empty() || events.is_empty() {
+            return Err(Error::Syntax);
+        }
+        if stream.name.len() > MAX_NAME || patterns.iter().any(|it| it.len() > MAX_NAME) {
             return Err(Error::message(format!(
                 "a rule's stream and pattern may have {MAX_NAME} bytes each"
             )));
         }
-        let (stream, hash, pattern) = (stream.name.into(), stream.hash, pattern.into());
-        Ok(Self { db, stream, hash, pattern, events, with_value, max_len })
+        let (stream, hash) = (stream.name.into(), stream.hash);
+        Ok(Self { db, stream, hash, patterns, events, with_value, max_len })
     }
 
     /// In a cluster, a rule belongs to the slot of its stream, and moves with it.
@@ -94,7 +105,7 @@ impl Rule {
     }
 
     pub fn check_slot(&self) -> Result {
-        if slot_of_pattern(&self.pattern) == Some(self.slot()) {
+        if self.patterns.iter().all(|pattern| slot_of_pattern(pattern) == Some(self.slot())) {
             return Ok(());
         }
         Err(Error::coded(
@@ -103,13 +114,17 @@ impl Rule {
         ))
     }
 
+    fn matches(&self, key: &[u8]) -> bool {
+        self.patterns.iter().any(|pattern| glob::matches(pattern, key))
+    }
+
     pub(crate) fn records(&self, event: &str) -> bool {
         self.events.contains(&event)
     }
 
     /// Whether the two make the same entries.
     fn is_like(&self, other: &Self) -> bool {
-        self.pattern == other.pattern
+        self.patterns == other.patterns
             && (self.with_value, self.max_len) == (other.with_value, other.max_len)
             && self.events.len() == other.events.len()
             && self.events.iter().all(|event| other.records(event))
@@ -122,10 +137,10 @@ impl Rule {
     /// The words of the XNOTIFY CREATE that makes it, after the command's name.
     pub fn words(&self) -> Vec<Vec<u8>> {
         let count = self.events.len().to_string();
-        let start =
-            [&b"CREATE"[..], &self.stream, b"MATCH", &self.pattern, b"EVENTS", count.as_bytes()];
-        let events = self.events.iter().map(|event| event.as_bytes());
-        let mut words: Vec<_> = start.into_iter().chain(events).map(<[u8]>::to_vec).collect();
+        let mut words = vec![b"CREATE".to_vec(), self.stream.to_vec()];
+        words.extend(self.patterns.iter().flat_map(|it| [b"MATCH".to_vec(), it.to_vec()]));
+        words.extend(["EVENTS".into(), count.into_bytes()]);
+        words.extend(self.events.iter().map(|event| event.as_bytes().to_vec()));
         if self.with_value {
             words.push("WITHVALUE".into());
         }
@@ -139,7 +154,10 @@ impl Rule {
 /// For the log, with the user's bytes escaped.
 impl fmt::Display for Rule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "MATCH \"{}\" EVENTS {}", self.pattern.escape_ascii(), self.events.join(" "))?;
+        for pattern in &self.patterns {
+            write!(out, "MATCH \"{}\" ", pattern.escape_ascii())?;
+        }
+        write!(out, "EVENTS {}", self.events.join(" "))?;
         if self.with_value {
             out.write_str(" WITHVALUE")?;
         }
@@ -199,7 +217,7 @@ impl Rules {
         key: &'a [u8],
     ) -> impl Iterator<Item = &'a Arc<Rule>> {
         let rules = if self.search(db, key).is_ok() { &[] } else { self.in_database(db) };
-        rules.iter().filter(|rule| glob::matches(&rule.pattern, key))
+        rules.iter().filter(|rule| rule.matches(key))
     }
 
     /// Whether evicting a key would lose events. It is a rule's stream, or has a deadline that a
@@ -208,11 +226,10 @@ impl Rules {
         if self.search(db, entry.key()).is_ok() {
             return true;
         }
-        let has_timed_fields =
-            || entry.get::<Hash>().is_some_and(|it| it.next_deadline().is_some());
+        let members = || MemberNames::of(entry.value_type()).filter(|_| entry.has_timed_members());
         let waits_for_it = |rule: &Rule| {
             rule.records("expired") && entry.deadline().is_some()
-                || rule.records("hexpired") && has_timed_fields()
+                || members().is_some_and(|names| rule.records(names.expired.name()))
         };
         entry.has_timer()
             && self
@@ -237,7 +254,7 @@ impl Rules {
 
     /// The streams that a key may feed in any database, as a step may change the database.
     pub(crate) fn streams_fed_by<'a>(&'a self, key: &'a [u8]) -> impl Iterator<Item = Key<'a>> {
-        self.0.iter().filter(|rule| glob::matches(&rule.pattern, key)).map(|rule| rule.stream_key())
+        self.0.iter().filter(|rule| rule.matches(key)).map(|rule| rule.stream_key())
     }
 
     /// Each rule is an XNOTIFY CREATE, with its database in place of the command's name.

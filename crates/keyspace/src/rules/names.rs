@@ -8,9 +8,9 @@ const NAMES: &str = "
     set append incrby incrbyfloat setbit setrange pfadd
     hset hdel hexpire hpersist hincrby hincrbyfloat
     lpush rpush lpop rpop linsert lrem lset ltrim
-    sadd srem spop sinterstore sunionstore sdiffstore
+    sadd srem spop sexpire spersist sexpired sinterstore sunionstore sdiffstore
     zadd zincr zrem zpopmin zpopmax zremrangebyrank zremrangebyscore zremrangebylex
-    zinterstore zunionstore zdiffstore zrangestore georadiusstore geosearchstore
+    zexpire zpersist zexpired zinterstore zunionstore zdiffstore zrangestore georadiusstore geosearchstore
     xadd xdel xtrim xsetid
     xgroup-create xgroup-createconsumer xgroup-delconsumer xgroup-destroy xgroup-setid
 ";
@@ -30,4 +30,9 @@ pub(crate) fn find(word: &[u8], module_types: rdb::ModuleTypes) -> Result<&'stat
 /// Whether the event says that the key is gone.
 pub(crate) fn is_removal(name: &str) -> bool {
     matches!(name, "del" | "expired" | "evicted" | "rename_from" | "move_from")
+}
+
+/// Whether an event that changes the deadlines of members makes an entry for each.
+pub(crate) fn is_per_member(name: &str) -> bool {
+    matches!(name, "sexpire" | "spersist" | "zexpire" | "zpersist")
 }

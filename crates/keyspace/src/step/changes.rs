@@ -5,16 +5,14 @@
 //! event, each costs the write one branch.
 
 use config::Config;
+use smallvec::SmallVec;
 use stats::Counters;
-use store::Entry;
+use store::{Entry, Removed};
 
 use super::Step;
 use super::state::State;
-use crate::event::Event;
+use crate::event::{Event, MemberNames};
 use crate::shared::Mode;
-
-/// A field of a hash with its value.
-pub(crate) type Field = (Vec<u8>, Vec<u8>);
 
 /// What has happened to one key.
 #[derive(Clone, Copy)]
@@ -26,23 +24,37 @@ pub enum KeyChange<'a> {
     Removing(&'a Entry),
     /// A command, the timer or eviction names what it has done.
     Event(Event),
+    /// As `Event`, with the members of the collection that it concerns.
+    Members(Event, &'a [&'a [u8]]),
     /// It is gone, because it was given a deadline in the past. `new` is the value that came with that.
     PastDeadline { existed: bool, new: Option<&'a Entry> },
-    /// These fields have reached their deadlines. None are listed if the whole hash has.
-    FieldsExpired(&'a [Field]),
-    /// These fields are gone, because they were given a deadline in the past.
-    FieldsPastDeadline(&'a [Field]),
+    /// These members have reached their deadlines. None are listed if the whole collection has, and
+    /// nobody wants their names.
+    MembersExpired(&'static MemberNames, &'a [Removed]),
+    /// These members are gone, because they were given a deadline in the past.
+    MembersPastDeadline(&'static MemberNames, &'a [Removed]),
 }
 
-impl KeyChange<'_> {
+impl<'a> KeyChange<'a> {
     /// The keyspace notification that Redis sends for it.
     pub fn notification(self) -> Option<Event> {
         match self {
             Self::Modified { .. } | Self::Removing(_) => None,
-            Self::Event(event) => Some(event),
+            Self::Event(event) | Self::Members(event, _) => Some(event),
             Self::PastDeadline { existed, .. } => existed.then_some(Event::DEL),
-            Self::FieldsExpired(_) => Some(Event::hash("hexpired")),
-            Self::FieldsPastDeadline(_) => Some(Event::hash("hdel")),
+            Self::MembersExpired(names, _) => Some(names.expired),
+            Self::MembersPastDeadline(names, _) => Some(names.removed),
+        }
+    }
+
+    /// The members that its notification names.
+    pub fn members(self) -> SmallVec<[&'a [u8]; 8]> {
+        match self {
+            Self::Members(_, names) => names.into(),
+            Self::MembersExpired(_, members) | Self::MembersPastDeadline(_, members) => {
+                members.iter().map(|member| &member.name[..]).collect()
+            }
+            _ => SmallVec::new(),
         }
     }
 }

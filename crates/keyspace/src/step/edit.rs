@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use store::{Hash, Measure, Object, Place, Typed};
+use smallvec::SmallVec;
+use store::{Measure, Object, Place, Removed, Typed};
 
-use super::changes::{Field, KeyChange, Observer};
+use super::changes::{KeyChange, Observer};
 use super::key_mut::KeyMut;
 #[cfg(debug_assertions)]
 use crate::digest::Digest;
-use crate::event::Event;
+use crate::event::{Event, Expiring};
 
 /// A value to change. Call [`Self::changed`] if it did change.
 ///
@@ -81,13 +82,34 @@ impl<'a, T: Typed, O: Observer> Edit<'a, T, O> {
     }
 }
 
-impl<O: Observer> Edit<'_, Hash, O> {
-    /// As [`Self::changed`], for fields that have been removed because they were given a deadline
-    /// in the past.
-    pub fn expired_at_once(&mut self, fields: &[Field]) {
+impl<T: Expiring, O: Observer> Edit<'_, T, O> {
+    /// As [`Self::changed`], with an event that names the members that have changed.
+    #[inline(always)]
+    pub fn changed_members<'m>(&mut self, event: Event, names: impl IntoIterator<Item = &'m [u8]>) {
         self.announce();
         self.guard.mark_changed();
-        self.guard.emit(KeyChange::FieldsPastDeadline(fields));
+        self.notify_of_members(event, names);
+    }
+
+    /// Sends an event that names members, and nothing else.
+    #[inline(always)]
+    pub fn notify_of_members<'m>(
+        &mut self,
+        event: Event,
+        names: impl IntoIterator<Item = &'m [u8]>,
+    ) {
+        if self.guard.state.wants(event) {
+            let names: SmallVec<[_; 8]> = names.into_iter().collect();
+            self.guard.announce(KeyChange::Members(event, &names));
+        }
+    }
+
+    /// As [`Self::changed`], for members that have been removed because they were given a deadline
+    /// in the past.
+    pub fn expired_at_once(&mut self, members: &[Removed]) {
+        self.announce();
+        self.guard.mark_changed();
+        self.guard.emit(KeyChange::MembersPastDeadline(T::NAMES, members));
     }
 }
 

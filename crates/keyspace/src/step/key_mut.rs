@@ -5,9 +5,10 @@
 
 use config::EventClasses;
 use stats::Stat;
-use store::{BigArgument, Entry, Key, Object, Partition, Place, Text, Type, Typed};
+use store::{BigArgument, Entry, Key, Object, Partition, Place, Stored, Text, Type, Typed};
 
 use super::changes::{KeyChange, Observer};
+use super::due_members::Named;
 use super::edit::Edit;
 use super::lookup::text;
 use super::state::State;
@@ -37,23 +38,25 @@ pub struct KeyMut<'a, O: Observer> {
     pub(super) key: Key<'a>,
     /// Where its entry is, if it exists.
     pub(super) place: Option<Place>,
+    /// The command has named all the members that it may change.
+    pub(super) is_for_members: bool,
 }
 
 impl<'a, O: Observer> KeyMut<'a, O> {
-    /// `named_fields` has all the fields of a hash that the command may touch, if it touches no others.
     #[inline(always)]
     pub(super) fn open(
         stripe: &'a mut Stripe<O::PerStripe>,
         state: &'a mut State<O>,
         key: Key<'a>,
-        named_fields: Option<&[&[u8]]>,
+        named: Option<Named>,
     ) -> Self {
         let partition = stripe.databases.get_or_create(state.db(), key.hash);
         let place = partition.table().find(key);
         let is_timed = place.is_some_and(|place| partition.table().at(place).has_timer());
-        let mut guard = Self { partition, state, observed: &mut stripe.observed, key, place };
+        let (observed, is_for_members) = (&mut stripe.observed, named.is_some());
+        let mut guard = Self { partition, state, observed, key, place, is_for_members };
         if is_timed {
-            guard.expire_what_is_due(&mut stripe.shadow, named_fields);
+            guard.expire_what_is_due(&mut stripe.shadow, named);
         }
         guard
     }
@@ -122,12 +125,12 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     #[inline(always)]
     pub fn notify(&mut self, event: Event) {
         if self.state.wants(event) {
-            self.announce(event);
+            self.announce(KeyChange::Event(event));
         }
     }
 
     #[inline(never)]
-    fn announce(&mut self, event: Event) {
+    pub(super) fn announce(&mut self, change: KeyChange) {
         // With rules, every change has an event, and so passes here.
         if let Some(entry) = self.entry().filter(|_| self.state.rules.is_some()) {
             let spared = &self.state.keyspace.eviction.spared_stripes;
@@ -136,7 +139,7 @@ impl<'a, O: Observer> KeyMut<'a, O> {
                 spared.remove(stripe);
             }
         }
-        self.emit(KeyChange::Event(event));
+        self.emit(change);
     }
 
     #[inline(always)]
@@ -225,9 +228,9 @@ impl<'a, O: Observer> KeyMut<'a, O> {
 
     /// Takes the entry out, to be put somewhere else.
     pub fn take(&mut self) -> Option<Entry> {
-        let place = self.place.take()?;
+        let place = self.place?;
         self.preserve(place);
-        self.note_removal(place);
+        self.prepare_removal(place);
         let entry = self.partition.remove(place, &mut self.state.tally);
         self.mark_changed();
         Some(entry)
@@ -253,18 +256,28 @@ impl<'a, O: Observer> KeyMut<'a, O> {
 
     /// The guard for changing the value in place, if the key exists.
     #[inline(always)]
-    pub fn edit<T: Typed>(self) -> Result<Option<Edit<'a, T, O>>> {
+    pub fn edit<T: Typed>(mut self) -> Result<Option<Edit<'a, T, O>>> {
+        self.prepare_edit::<T>();
         self.place.map(|place| Edit::new(self, place, false).ok_or(Error::WrongType)).transpose()
     }
 
     #[inline(always)]
     pub fn edit_or_create<T: Typed + Default>(mut self) -> Result<Edit<'a, T, O>> {
+        self.prepare_edit::<T>();
         let created = !self.exists();
         let place = match self.place {
             Some(place) => place,
             None => self.add_new(Entry::with_object(self.key, T::default()), None),
         };
         Edit::new(self, place, created).ok_or(Error::WrongType)
+    }
+
+    #[inline(always)]
+    fn prepare_edit<T: Typed>(&mut self) {
+        let may_hide = matches!(T::Stored::TYPE, Type::Hash | Type::Set | Type::SortedSet);
+        if may_hide && self.state.is_hiding {
+            self.stop_hiding_for_edit();
+        }
     }
 
     #[inline(always)]
@@ -365,8 +378,8 @@ impl<'a, O: Observer> KeyMut<'a, O> {
 
     /// Removes the key without counting that as the running command's change.
     pub(crate) fn remove_quietly(&mut self) {
-        let Some(place) = self.place.take() else { return };
-        self.note_removal(place);
+        let Some(place) = self.place else { return };
+        self.prepare_removal(place);
         self.state.is_dirty = true;
         match (self.unsaved(place), self.partition.remove(place, &mut self.state.tally)) {
             (Some(db), entry) => self.hand_to_snapshot(db, entry),
@@ -375,11 +388,16 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     }
 
     #[inline(always)]
-    fn note_removal(&mut self, place: Place) {
+    fn prepare_removal(&mut self, place: Place) {
         if self.state.rules.is_some() {
             let change = KeyChange::Removing(self.partition.table().at(place));
             self.state.emit(self.key.name, change, self.observed);
         }
+        // Wherever the entry goes, the end of the step would not find it.
+        if self.state.is_hiding {
+            self.show_all_members();
+        }
+        self.place = None;
     }
 
     #[inline(always)]

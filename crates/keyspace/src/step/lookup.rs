@@ -1,13 +1,14 @@
 //! Looking keys up in the selected database. Every lookup first expires what is due.
 
-use store::{Databases, Entry, Hash, Key, Partition, Text, Type, Typed};
+use store::{Databases, Entry, Key, Partition, Text, Type, Typed};
 
 use super::Step;
 use super::changes::{KeyChange, Observer};
+use super::due_members::Named;
 use super::edit::Edit;
 use super::key_mut::KeyMut;
 use crate::error::{Error, Result};
-use crate::event::Event;
+use crate::event::{Event, Expiring};
 
 impl<O: Observer> Step<O> {
     /// The write guard for a key, whether it exists or not. It counts as a use of the key.
@@ -25,16 +26,20 @@ impl<O: Observer> Step<O> {
         Ok(KeyMut::open(stripe, &mut self.state, key, None))
     }
 
-    /// The write guard for a command that touches no field of a hash but those among `words`. Of
-    /// the hash's due fields, only these are sure to be gone.
+    /// The write guard for a command that changes no member of a collection but those among `words`,
+    /// or that logs its change by the members' names.
+    ///
+    /// Of the due members, only those among `words` are sure to be gone. [`KeyMut::entry`] hides the
+    /// others, and may then be empty, while an [`Edit`] shows them.
     #[inline(always)]
-    pub fn key_mut_for_fields<'a>(
+    pub fn key_mut_for_members<'a, T: Expiring>(
         &'a mut self,
         key: Key<'a>,
         words: &[&[u8]],
     ) -> Result<KeyMut<'a, O>> {
         let stripe = self.locks.get_mut(key.hash.stripe()).ok_or(Error::UndeclaredKey)?;
-        let mut guard = KeyMut::open(stripe, &mut self.state, key, Some(words));
+        let named = Named { value_type: T::TYPE, words };
+        let mut guard = KeyMut::open(stripe, &mut self.state, key, Some(named));
         guard.touch();
         Ok(guard)
     }
@@ -102,7 +107,7 @@ impl<O: Observer> Step<O> {
         let visible = |key: Key| {
             let entry = self.partition_of(key)?.table().get(key)?;
             if self.state.is_hiding
-                && !entry.get::<Hash>().is_some_and(Hash::hides_fields)
+                && !entry.hides_members()
                 && self.now().has_reached(entry.next_deadline().unwrap_or(u64::MAX))
             {
                 return self.locks.get(key.hash.stripe())?.shadow.as_ref()?.table().get(key);

@@ -3,6 +3,7 @@
 mod big_arguments;
 mod bulk;
 mod changes;
+mod due_members;
 mod edit;
 mod expire;
 mod key_mut;

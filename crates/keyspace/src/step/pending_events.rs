@@ -7,15 +7,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use resp::Double;
 use smallvec::SmallVec;
 use stats::Stat;
-use store::{Entry, References, Stream, Trim, TrimTo, Value};
+use store::{Content, Entry, References, Removed, SortedSet, Stream, Trim, TrimTo, Value};
 
 use super::Step;
-use super::changes::{Field, KeyChange, Observer};
+use super::changes::{KeyChange, Observer};
 use super::state::State;
 use crate::error::{Error, Result};
-use crate::event::Event;
+use crate::event::{Event, MemberNames};
 use crate::rules::{Rule, names};
 use crate::shared::small_form_limits;
 
@@ -29,9 +30,9 @@ struct PendingEvent {
     rule: Arc<Rule>,
     event: &'static str,
     key: Box<[u8]>,
-    /// The hash field that has expired.
-    field: Option<Vec<u8>>,
-    /// What the key, or that field, had before it was removed.
+    /// The member that the event is about, and what the entry calls it.
+    member: Option<(&'static str, Vec<u8>)>,
+    /// What the key, or that member, had before it was removed.
     last: Option<Words>,
 }
 
@@ -58,6 +59,18 @@ fn truncated() -> Words {
 
 fn single(value: &[u8]) -> Words {
     if value.len() > MAX_VALUE { truncated() } else { [b"value".to_vec(), value.to_vec()].into() }
+}
+
+fn score(score: f64) -> Words {
+    [b"score".to_vec(), Double::new(score).as_ref().to_vec()].into()
+}
+
+fn describe_member(member: &Removed) -> Words {
+    match &member.content {
+        Content::None => Words::default(),
+        Content::Value(value) => single(value),
+        Content::Score(number) => score(*number),
+    }
 }
 
 fn describe(entry: &Entry) -> Words {
@@ -92,6 +105,10 @@ impl<O: Observer> State<O> {
             KeyChange::Modified { .. } => {}
             KeyChange::Removing(entry) => self.note_removal(entry),
             KeyChange::Event(event) => self.note_event(event.name(), key, |_| true),
+            KeyChange::Members(event, members) if names::is_per_member(event.name()) => {
+                self.note_retimed_members(event.name(), key, members);
+            }
+            KeyChange::Members(event, _) => self.note_event(event.name(), key, |_| true),
             KeyChange::PastDeadline { existed, new } => {
                 self.note_event("del", key, |rule| existed && !rule.records("expired"));
                 if let Some(entry) = new {
@@ -99,10 +116,12 @@ impl<O: Observer> State<O> {
                 }
                 self.note_event("expired", key, |_| true);
             }
-            KeyChange::FieldsExpired(fields) => self.note_expired_fields(key, fields),
-            KeyChange::FieldsPastDeadline(fields) => {
-                self.note_event("hdel", key, |rule| !rule.records("hexpired"));
-                self.note_expired_fields(key, fields);
+            KeyChange::MembersExpired(names, members) => {
+                self.note_expired_members(names, key, members);
+            }
+            KeyChange::MembersPastDeadline(names, members) => {
+                self.note_event(names.removed.name(), key, |it| !it.records(names.expired.name()));
+                self.note_expired_members(names, key, members);
             }
         }
         self.is_dirty |= !self.pending_events.is_empty();
@@ -111,6 +130,11 @@ impl<O: Observer> State<O> {
     /// Whether a rule may want to hear of this key.
     pub(crate) fn feeds_a_rule(&self, key: &[u8]) -> bool {
         self.rules.as_ref().is_some_and(|rules| rules.fed_by(self.db(), key).next().is_some())
+    }
+
+    /// Whether a rule records this event of this key.
+    pub(super) fn is_recorded(&self, event: &str, key: &[u8]) -> bool {
+        self.rules.iter().flat_map(|it| it.fed_by(self.db(), key)).any(|rule| rule.records(event))
     }
 
     /// Keeps the value of an entry that is about to go, if a rule may want it.
@@ -133,19 +157,30 @@ impl<O: Observer> State<O> {
                 rule: Arc::clone(rule),
                 event,
                 key: name.1,
-                field: None,
+                member: None,
                 last,
             });
         }
     }
 
-    /// Notes `hexpired` for each of these fields, which come with their values.
-    fn note_expired_fields(&mut self, key: &[u8], fields: &[Field]) {
-        let (Some(rules), event) = (&self.rules, "hexpired") else { return };
+    fn note_expired_members(&mut self, names: &MemberNames, key: &[u8], members: &[Removed]) {
+        let (Some(rules), event) = (&self.rules, names.expired.name()) else { return };
         for rule in rules.fed_by(self.db(), key).filter(|rule| rule.records(event)) {
-            let events = fields.iter().map(|(name, value)| {
-                let (field, last) = (Some(name.clone()), rule.with_value.then(|| single(value)));
-                PendingEvent { rule: Arc::clone(rule), event, key: key.into(), field, last }
+            let events = members.iter().map(|removed| {
+                let member = Some((names.noun, removed.name.clone()));
+                let last = rule.with_value.then(|| describe_member(removed));
+                PendingEvent { rule: Arc::clone(rule), event, key: key.into(), member, last }
+            });
+            self.pending_events.0.get_or_insert_default().events.extend(events);
+        }
+    }
+
+    fn note_retimed_members(&mut self, event: &'static str, key: &[u8], members: &[&[u8]]) {
+        let Some(rules) = &self.rules else { return };
+        for rule in rules.fed_by(self.db(), key).filter(|rule| rule.records(event)) {
+            let events = members.iter().map(|name| {
+                let member = Some(("member", name.to_vec()));
+                PendingEvent { rule: Arc::clone(rule), event, key: key.into(), member, last: None }
             });
             self.pending_events.0.get_or_insert_default().events.extend(events);
         }
@@ -164,7 +199,7 @@ impl<O: Observer> Step<O> {
     #[inline(never)]
     fn append_entries(&mut self) {
         let (writes, changes) = (self.state.writes, self.state.changes);
-        // Looking a value up may expire fields, and so bring more events.
+        // Looking a stream up may expire it, and so bring more events.
         while let Some(all) = self.state.pending_events.0.take() {
             self.state.writes = true;
             for pending in all.events {
@@ -179,18 +214,31 @@ impl<O: Observer> Step<O> {
         self.state.writes = writes;
     }
 
+    /// What WITHVALUE adds: the last value of what has been removed, and otherwise the new one.
+    fn value_for(&mut self, pending: &PendingEvent) -> Result<Option<Words>> {
+        let PendingEvent { event, key, member, last, .. } = pending;
+        if names::is_removal(event) || member.is_some() && last.is_some() {
+            return Ok(last.clone());
+        }
+        // Only a reader is sure to see no due member without removing them all.
+        self.state.writes = false;
+        let value = self.quiet_key_mut(self.key(key)).map(|guard| {
+            let entry = guard.entry()?;
+            match member {
+                Some((_, name)) => entry.get::<SortedSet>()?.score(name).map(score),
+                None => Some(describe(entry)),
+            }
+        });
+        self.state.writes = true;
+        Ok(value?.or_else(|| last.clone()))
+    }
+
     fn append_entry(&mut self, pending: &PendingEvent) -> Result {
-        let PendingEvent { rule, event, key, field, last } = pending;
-        let value = if !rule.with_value {
-            None
-        } else if field.is_some() || names::is_removal(event) {
-            last.clone()
-        } else {
-            self.quiet_key_mut(self.key(key))?.entry().map(describe).or_else(|| last.clone())
-        };
+        let PendingEvent { rule, event, key, member, .. } = pending;
+        let value = if rule.with_value { self.value_for(pending)? } else { None };
         let mut words =
             SmallVec::<[&[u8]; 8]>::from_slice(&[b"event", event.as_bytes(), b"key", key]);
-        words.extend(field.iter().flat_map(|name| [b"field", &name[..]]));
+        words.extend(member.iter().flat_map(|(noun, name)| [noun.as_bytes(), name]));
         words.extend(value.iter().flat_map(|words| words.iter().map(Vec::as_slice)));
 
         let (now, limits) = (self.now().0, small_form_limits(&self.state.config).stream);

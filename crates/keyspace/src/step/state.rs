@@ -52,9 +52,9 @@ pub(crate) struct State<O: Observer> {
     pub(super) earlier_tallies: Vec<(u32, Tally)>,
     pub(crate) journal: Journal,
     pub(super) pending_events: PendingEvents,
-    /// It has hidden something that is due: behind a shadow, or in one of these hashes.
+    /// It has hidden something that is due: behind a shadow, or in one of these collections.
     pub(super) is_hiding: bool,
-    pub(super) hiding_hashes: Vec<(u32, Box<[u8]>)>,
+    pub(super) hiding_collections: Vec<(u32, Box<[u8]>)>,
     pub(super) obstacle: Option<Obstacle>,
     pub(super) observer: O,
 
@@ -127,7 +127,7 @@ impl<O: Observer> State<O> {
             journal: Journal::default(),
             pending_events: PendingEvents::default(),
             is_hiding: false,
-            hiding_hashes: Vec::new(),
+            hiding_collections: Vec::new(),
             obstacle: None,
             observer,
             now: Now::default(),

@@ -2,6 +2,7 @@
 //! of whole records, and a [`Decoder`] checks those and builds their values.
 
 mod input;
+mod member_deadlines;
 mod module;
 mod packed;
 mod record;

@@ -9,7 +9,7 @@ use store::Key;
 use super::input::{Encoded, Input};
 use super::record::{Head, Item, Record, head};
 use super::value::Decoder;
-use super::{Fault, FileError, skip};
+use super::{Fault, FileError, member_deadlines, skip};
 use crate::format::{Checksum, Version};
 
 const CHUNK: usize = 256 * 1024;
@@ -135,7 +135,9 @@ impl<R: Read> Splitter<R> {
             let start = input.at;
             let (name, passed) = match head(&mut input) {
                 Ok(Head::Key { kind, name, .. }) => {
-                    (Some(name), skip::value(kind, self.version, &mut input))
+                    let passed = skip::value(kind, self.version, &mut input)
+                        .and_then(|()| member_deadlines::after_value(kind, &mut input).map(drop));
+                    (Some(name), passed)
                 }
                 Ok(Head::SelectDb(db)) => {
                     self.db = db;
@@ -198,7 +200,7 @@ impl Chunk {
                     key_name = Some(name);
                     let name = name.decode()?;
                     let key = Key::new(&name);
-                    let entry = decoder.value(kind, self.version, key, &mut input)?;
+                    let entry = decoder.value_in_file(kind, self.version, key, &mut input)?;
                     let record =
                         |entry| Record { db, entry, hash: key.hash, deadline, usage, offset };
                     visit(entry.map(record).map_or(Item::EmptyKey, Item::Key))

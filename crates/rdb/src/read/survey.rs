@@ -25,7 +25,9 @@ fn value(
     input: &mut Input,
 ) -> Result<Option<Surveyed>> {
     if kind != kind::MODULE || decoder.module_type(input.clone().length()?).is_some() {
-        return Ok(decoder.value(kind, version, Key::new(name), input)?.map(Surveyed::Entry));
+        return Ok(decoder
+            .value_in_file(kind, version, Key::new(name), input)?
+            .map(Surveyed::Entry));
     }
     let (start, module) = (input.at, input.clone().module_name()?);
     module::skip(input)?;

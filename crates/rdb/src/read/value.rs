@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use store::{
-    End, Entry, Hash, Key, List, ListLimit, Set, SetLimits, SortedSet, StreamLimits, Text, Typed,
+    End, Entry, Hash, Key, List, ListLimit, MAX_MEMBER_DEADLINE, Set, SetLimits, SortedSet,
+    StreamLimits, Text, TimedMembers, Typed,
 };
 
 use super::input::{Encoded, Input, score};
@@ -88,7 +89,7 @@ impl Decoder {
         let (body, [low, high, ..]) = payload.split_last_chunk::<10>().ok_or(Fault::Checksum)?;
         let mut input = Input::new(body);
         let entry =
-            self.value(input.byte()?, Version(u16::from_le_bytes([*low, *high])), key, &mut input)?;
+            self.value_in_payload(Version(u16::from_le_bytes([*low, *high])), key, &mut input)?;
         entry
             .filter(|_| input.is_empty())
             .ok_or(Fault::Invalid("a value is empty, or more follows it"))
@@ -179,10 +180,14 @@ impl Decoder {
     }
 
     fn sorted_set(&self, kind: u8, input: &mut Input) -> Result<SortedSet> {
-        let mut set = SortedSet::default();
+        let (mut set, mut limits) = (SortedSet::default(), self.limits.sorted_set);
+        // A set that will be large starts so, since the small form does not keep the sign of a zero.
+        if kind == kind::ZSET && input.clone().length()? > limits.entries as u64 {
+            limits.entries = 0;
+        }
         let mut add = |member: &[u8], score: f64| {
             ensure(!score.is_nan(), "a score is not a number")?;
-            let old = set.insert(member, score, self.limits.sorted_set);
+            let old = set.insert(member, score, limits);
             ensure(old.is_none(), "a sorted set has a member twice")
         };
         let mut last = (f64::NEG_INFINITY, Vec::new());
@@ -215,7 +220,7 @@ impl Decoder {
             Ok(())
         };
         let checked = |deadline: Option<u64>| {
-            let deadline = deadline.filter(|&deadline| deadline <= Hash::MAX_DEADLINE);
+            let deadline = deadline.filter(|&deadline| deadline <= MAX_MEMBER_DEADLINE);
             deadline.ok_or(Fault::Invalid("a field's deadline is out of range"))
         };
         let has_earliest = matches!(kind, kind::TIMED_HASH | kind::TIMED_HASH_LISTPACK);

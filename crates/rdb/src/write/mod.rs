@@ -5,7 +5,7 @@ mod stream;
 
 use store::{End, Entry, Hash, Stream, Text, Value};
 
-use crate::format::{Checksum, Version, kind, opcode};
+use crate::format::{Checksum, MEMBER_DEADLINES_FIELD, Version, kind, opcode};
 use crate::lzf::Compressor;
 
 /// Shorter strings are not worth compressing.
@@ -32,6 +32,24 @@ pub struct Encoder {
     compressed: Vec<u8>,
 }
 
+/// For a set or a sorted set in which some member has a deadline: its kind in a payload, and the
+/// deadlines.
+#[inline]
+fn member_deadlines(entry: &Entry) -> Option<(u8, Vec<u8>)> {
+    let kind = match entry.value_type() {
+        store::Type::Set => kind::TIMED_SET,
+        store::Type::SortedSet => kind::TIMED_ZSET,
+        _ => return None,
+    };
+    let earliest = entry.object()?.next_deadline()?;
+    let mut lengths = Encoder::new(false);
+    lengths.length(earliest);
+    entry.for_each_member_deadline(|_, deadline| {
+        lengths.length(deadline.map_or(0, |deadline| deadline - earliest + 1));
+    });
+    Some((kind, lengths.bytes))
+}
+
 impl Encoder {
     pub fn new(compress: bool) -> Self {
         let compressor = compress.then(Compressor::default);
@@ -56,14 +74,24 @@ impl Encoder {
 
     /// What DUMP gives for an entry.
     pub fn dump(mut self, entry: &Entry) -> Vec<u8> {
+        let Some((kind, deadlines)) = member_deadlines(entry) else {
+            return self.dump_plain(entry);
+        };
+        self.bytes.push(kind);
+        self.value(entry, &mut |_| ());
+        self.string(&deadlines);
+        self.into_payload()
+    }
+
+    fn dump_plain(mut self, entry: &Entry) -> Vec<u8> {
         self.kind(entry);
         self.value(entry, &mut |_| ());
         self.into_payload()
     }
 
-    /// As [`Self::dump`], but a hash comes without its fields' deadlines.
-    pub fn dump_without_field_deadlines(mut self, entry: &Entry) -> Vec<u8> {
-        let Some(hash) = entry.get::<Hash>() else { return self.dump(entry) };
+    /// As [`Self::dump`], but a collection comes without its members' deadlines.
+    pub fn dump_without_member_deadlines(mut self, entry: &Entry) -> Vec<u8> {
+        let Some(hash) = entry.get::<Hash>() else { return self.dump_plain(entry) };
         self.bytes.push(kind::HASH);
         self.each(hash.len(), hash.iter(), &mut |_| (), |this, field| {
             this.string(field.name);
@@ -135,6 +163,9 @@ impl Encoder {
         self.kind(entry);
         self.string(entry.key());
         self.value(entry, drain);
+        if let Some((_, deadlines)) = member_deadlines(entry) {
+            self.aux(MEMBER_DEADLINES_FIELD, deadlines);
+        }
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use crate::either::Either::{Left, Right};
 use crate::key::Key;
 use crate::large::{Large, MemberRef};
 use crate::table::Cursor;
+use crate::timed::Removed;
 
 /// While fewer than one field in this many is visible, drawing until one is found takes too long.
 const SPARSE: usize = 8;
@@ -20,9 +21,13 @@ pub(super) struct LargeHash {
 }
 
 impl LargeHash {
+    pub(super) fn of(members: Large) -> Box<Self> {
+        Box::new(Self { members, ..Self::default() })
+    }
+
     /// A copy in which nothing is hidden.
     pub(super) fn share(&mut self) -> Box<Self> {
-        Box::new(Self { members: *self.members.share(), ..Self::default() })
+        Self::of(*self.members.share())
     }
 
     pub(super) fn count_due(&self, now_ms: u64) -> usize {
@@ -69,8 +74,7 @@ impl LargeHash {
         // Only the fields without a deadline have to be searched for.
         let order = self.members.order();
         let timed = order.run(self.hidden..order.len()).map(|(member, _)| member);
-        let untimed = self.members.iter().filter(|member| member.score().is_none());
-        Right(timed.chain(untimed.take(self.members.len() - order.len())).map(Field::of))
+        Right(timed.chain(self.members.unscored()).map(Field::of))
     }
 
     pub(super) fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Field<'a>)) -> Cursor {
@@ -79,9 +83,19 @@ impl LargeHash {
 
     pub(super) fn random(&self, rng: &mut fastrand::Rng) -> Option<Field<'_>> {
         if self.is_sparse() {
-            return self.iter().nth(rng.usize(..self.len().max(1)));
+            return self.visible_at(rng.usize(..self.len().max(1)));
         }
         std::iter::from_fn(|| self.members.random(rng)).find_map(|member| self.visible(member))
+    }
+
+    /// The visible fields that have a deadline come first.
+    fn visible_at(&self, index: usize) -> Option<Field<'_>> {
+        let (order, rank) = (self.members.order(), self.hidden + index);
+        let member = match rank.checked_sub(order.len()) {
+            None => order.run(rank..rank + 1).next()?.0,
+            Some(index) => self.members.unscored().nth(index)?,
+        };
+        Some(Field::of(member))
     }
 
     /// Returns whether the field is new.
@@ -95,13 +109,12 @@ impl LargeHash {
         false
     }
 
-    /// Removes up to `most` due fields, earliest first, and gives their names and values.
-    pub(super) fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+    /// Removes up to `most` due fields, earliest first.
+    pub(super) fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<Removed> {
         let ranks = 0..self.count_due(now_ms).min(most);
         let members = self.members_mut();
         let due = members.order().run(ranks.clone());
-        let due =
-            due.map(|(member, _)| (member.name().to_vec(), member.value().to_vec())).collect();
+        let due = due.map(|(member, _)| Field::of(member).to_removed()).collect();
         members.remove_ranks(ranks);
         due
     }

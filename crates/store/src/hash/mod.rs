@@ -4,6 +4,7 @@ mod large;
 mod small;
 #[cfg(test)]
 mod tests;
+mod timed;
 
 use large::LargeHash;
 use small::Small;
@@ -16,7 +17,7 @@ use crate::memory::footprint::allocated;
 use crate::packed::Packed;
 use crate::table::Cursor;
 
-/// A field that is due stays visible until [`Hash::take_due`] takes it or [`Hash::hide_due`] hides it.
+/// The deadlines of its fields are set and acted on through [`crate::TimedMembers`].
 #[derive(Default)]
 pub struct Hash(Form);
 
@@ -53,9 +54,6 @@ impl<'a> Field<'a> {
 }
 
 impl Hash {
-    /// The latest deadline that a field can have.
-    pub const MAX_DEADLINE: u64 = (1 << 48) - 1;
-
     /// How many fields it holds, the hidden ones too.
     #[inline]
     pub fn stored_len(&self) -> usize {
@@ -234,29 +232,6 @@ impl Hash {
         }
     }
 
-    /// Sets or clears a field's deadline, at most [`Self::MAX_DEADLINE`]. Returns whether the field
-    /// exists.
-    pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) -> bool {
-        let deadline = deadline.map(|deadline| deadline.min(Self::MAX_DEADLINE));
-        match &mut self.0 {
-            Form::Plain(small) => {
-                let exists = small.find(name).is_some();
-                if exists && deadline.is_some() {
-                    self.0 = Form::Timed(small.to_timed());
-                    self.set_deadline(name, deadline);
-                }
-                exists
-            }
-            Form::Timed(small) => small.set_deadline(name, deadline),
-            Form::Large(large) => {
-                let large = large.members_mut();
-                let Some((place, _)) = large.find(Key::new(name)) else { return false };
-                large.update(place, None, deadline.map(|deadline| deadline as f64));
-                true
-            }
-        }
-    }
-
     /// The earliest deadline of any field.
     #[inline]
     pub fn next_deadline(&self) -> Option<u64> {
@@ -267,38 +242,14 @@ impl Hash {
         }
     }
 
-    /// How many fields have a deadline of `now_ms` or before.
-    pub fn count_due(&self, now_ms: u64) -> usize {
-        match &self.0 {
-            Form::Large(large) => large.count_due(now_ms),
-            _ => self.iter().filter(|field| field.is_due(now_ms)).count(),
-        }
+    /// A hash whose fields are the members of a large set, in constant time.
+    pub(crate) fn from_large(members: Large) -> Self {
+        Self(Form::Large(LargeHash::of(members)))
     }
 
-    /// Removes up to `most` due fields, earliest first, and gives their names and values.
-    pub fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
-        match &mut self.0 {
-            Form::Plain(_) => Vec::new(),
-            Form::Timed(small) => small.take_due(now_ms, most),
-            Form::Large(large) => large.take_due(now_ms, most),
-        }
-    }
-
-    /// Has a large hash read as if its due fields were gone, in logarithmic time. It must not be
-    /// changed before [`Self::show_all`]. A small hash hides nothing.
-    pub fn hide_due(&mut self, now_ms: u64) {
-        if let Form::Large(large) = &mut self.0 {
-            large.hide_due(now_ms);
-        }
-    }
-
-    pub fn show_all(&mut self) {
-        if let Form::Large(large) = &mut self.0 {
-            large.hidden = 0;
-        }
-    }
-
-    pub fn hides_fields(&self) -> bool {
-        matches!(&self.0, Form::Large(large) if large.hidden > 0)
+    /// The reverse of [`Self::from_large`]. A small hash stays as it is.
+    pub(crate) fn take_large(&mut self) -> Option<Large> {
+        let Form::Large(large) = &mut self.0 else { return None };
+        Some(std::mem::take(large.members_mut()))
     }
 }

@@ -4,6 +4,7 @@ use std::iter;
 
 use super::Field;
 use crate::packed::Packed;
+use crate::timed::Removed;
 
 const DEADLINE_BYTES: usize = 6;
 
@@ -71,15 +72,15 @@ impl Small<false> {
 }
 
 impl Small<true> {
-    /// Removes up to `most` due fields, earliest first, and gives their names and values.
-    pub(super) fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+    /// Removes up to `most` due fields, earliest first.
+    pub(super) fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<Removed> {
         let fields = self.iter_from(0).enumerate();
         let mut due: Vec<_> = fields.filter(|(_, field)| field.is_due(now_ms)).collect();
         due.sort_by_key(|(_, field)| field.deadline);
         due.truncate(most);
         let mut is_taken = vec![false; self.len()];
         due.iter().for_each(|&(index, _)| is_taken[index] = true);
-        let due = due.iter().map(|(_, it)| (it.name.to_vec(), it.value.to_vec())).collect();
+        let due = due.iter().map(|(_, it)| it.to_removed()).collect();
 
         let strings = self.0.iter_from(0).enumerate();
         let kept = strings.filter(|(index, _)| !is_taken[index / Self::STRIDE]);

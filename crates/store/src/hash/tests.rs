@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
 use super::{Field, Form, Hash};
-use crate::{Cursor, Limits};
+use crate::{Content, Cursor, Limits, MAX_MEMBER_DEADLINE, Removed, TimedMembers};
 
 const LIMITS: Limits = Limits { entries: 128, value: 64 };
 
@@ -45,7 +45,7 @@ fn change(hash: &mut Hash, model: &mut Model, rng: &mut Rng, names: usize, limit
         }
         5 => assert_eq!(hash.remove(&name), index.map(|index| model.remove(index)).is_some()),
         6..9 => {
-            let deadlines = [None, Some(0), Some(rng.u64(..50)), Some(Hash::MAX_DEADLINE)];
+            let deadlines = [None, Some(0), Some(rng.u64(..50)), Some(MAX_MEMBER_DEADLINE)];
             let deadline = rng.choice(deadlines).unwrap();
             assert_eq!(hash.set_deadline(&name, deadline), index.is_some());
             index.inspect(|&index| model[index].2 = deadline);
@@ -58,10 +58,10 @@ fn change(hash: &mut Hash, model: &mut Model, rng: &mut Rng, names: usize, limit
             let most = rng.usize(..3);
             due.sort_unstable();
             due.truncate(most);
-            let taken = hash.take_due(now, most).into_iter().map(|(name, value)| {
+            let taken = hash.take_due(now, most).into_iter().map(|Removed { name, content }| {
                 let index = model.iter().position(|(other, ..)| *other == name).unwrap();
                 let (_, expected, deadline) = model.remove(index);
-                assert_eq!(value, expected);
+                assert_eq!(content, Content::Value(expected));
                 deadline.unwrap()
             });
             assert_eq!(taken.collect::<Vec<_>>(), due);

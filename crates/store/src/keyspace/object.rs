@@ -168,10 +168,10 @@ objects! {
         vacant |_| false, deadline |_| None;
     4: Hash is Hash, length Hash::stored_len, block Hash::block,
         vacant Hash::is_empty, deadline Hash::next_deadline;
-    5: Set is Set, length Set::len, block Set::block,
-        vacant Set::is_empty, deadline |_| None;
-    6: SortedSet is SortedSet, length SortedSet::len, block SortedSet::block,
-        vacant SortedSet::is_empty, deadline |_| None;
+    5: Set is Set, length Set::stored_len, block Set::block,
+        vacant Set::is_empty, deadline Set::next_deadline;
+    6: SortedSet is SortedSet, length SortedSet::stored_len, block SortedSet::block,
+        vacant SortedSet::is_empty, deadline SortedSet::next_deadline;
     7: List is List, length List::len, block |_| None,
         vacant List::is_empty, deadline |_| None;
     8: Stream is Stream, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;

@@ -8,6 +8,7 @@ use crate::module::{BoxedValue, ModuleValue};
 use crate::set::Set;
 use crate::sorted_set::SortedSet;
 use crate::stream::Stream;
+use crate::timed::TimedMembers;
 
 /// Code that must handle every type matches on this, so that it cannot skip one in silence.
 #[derive(Clone, Copy)]
@@ -34,6 +35,33 @@ impl Entry {
             Type::Module => self.stored::<BoxedValue>().map(|boxed| Value::Module(boxed.get())),
         };
         value.expect("an entry holds a value of its type")
+    }
+
+    /// Whether it is a collection that hides its due members.
+    pub fn hides_members(&self) -> bool {
+        match self.value() {
+            Value::Set(set) => set.hides_members(),
+            Value::SortedSet(set) => set.hides_members(),
+            Value::Hash(hash) => hash.hides_members(),
+            Value::String(_) | Value::List(_) | Value::Stream(_) | Value::Module(_) => false,
+        }
+    }
+
+    /// Whether it is a collection in which some member has a deadline.
+    #[inline]
+    pub fn has_timed_members(&self) -> bool {
+        let may_have = matches!(self.value_type(), Type::Set | Type::SortedSet | Type::Hash);
+        may_have && self.object().is_some_and(|object| object.next_deadline().is_some())
+    }
+
+    /// Visits each member of a collection with its deadline, in the order in which it lists them.
+    pub fn for_each_member_deadline(&self, visit: impl FnMut(&[u8], Option<u64>)) {
+        match self.value() {
+            Value::Set(set) => set.for_each_deadline(visit),
+            Value::SortedSet(set) => set.for_each_deadline(visit),
+            Value::Hash(hash) => hash.for_each_deadline(visit),
+            Value::String(_) | Value::List(_) | Value::Stream(_) | Value::Module(_) => {}
+        }
     }
 
     /// What TYPE answers.

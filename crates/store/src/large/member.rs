@@ -73,7 +73,7 @@ pub(crate) struct MemberRef<'a>(*mut u8, PhantomData<&'a [u8]>);
 
 impl<'a> MemberRef<'a> {
     #[inline(always)]
-    fn is_scored(self) -> bool {
+    pub(super) fn is_scored(self) -> bool {
         !self.0.addr().is_multiple_of(ALIGN)
     }
 

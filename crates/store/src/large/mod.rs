@@ -1,5 +1,5 @@
 //! The large form of hashes, sets and sorted sets: a table of members, and a tree that keeps in
-//! order those that have a score. A hash's scores are its deadlines, and a set has none.
+//! order those that have a score. The scores of a hash and of a set are their deadlines.
 
 mod member;
 mod tree;
@@ -84,6 +84,12 @@ impl Large {
             ahead.next().inspect(|later| later.prefetch());
             member.get()
         })
+    }
+
+    /// The members without a score. The table tells them apart, so the others are not read.
+    pub(crate) fn unscored(&self) -> impl Iterator<Item = MemberRef<'_>> + Clone {
+        let members = self.table.iter().map(Member::get);
+        members.filter(|member| !member.is_scored()).take(self.len() - self.order.len())
     }
 
     pub(crate) fn scan<'a>(

@@ -4,15 +4,19 @@ mod integers;
 mod member;
 #[cfg(test)]
 mod tests;
+mod timed;
 
 use integers::Integers;
 pub use member::SetMember;
 
 use crate::either::Either::{Left, Right};
+use crate::hash::Hash;
 use crate::integer::parse_integer;
 use crate::key::Key;
 use crate::large::Large;
 use crate::limits::{Limits, MAX_SMALL_BYTES, SetLimits};
+use crate::memory::footprint::allocated;
+use crate::memory::prefetch::prefetch;
 use crate::packed::Packed;
 use crate::table::Cursor;
 
@@ -23,6 +27,8 @@ enum Form {
     Integers(Integers),
     Packed(Packed),
     Large(Box<Large>),
+    /// Some member has a deadline. The members are the fields of a hash, with empty values.
+    Timed(Box<Hash>),
 }
 
 impl Default for Form {
@@ -32,12 +38,25 @@ impl Default for Form {
 }
 
 impl Set {
+    /// How many members it holds, the hidden ones too.
+    #[inline]
+    pub fn stored_len(&self) -> usize {
+        if let Form::Timed(hash) = &self.0 { hash.stored_len() } else { self.len() }
+    }
+
+    /// The earliest deadline of any member.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<u64> {
+        if let Form::Timed(hash) = &self.0 { hash.next_deadline() } else { None }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {
             Form::Integers(integers) => integers.len(),
             Form::Packed(packed) => packed.len(),
             Form::Large(large) => large.len(),
+            Form::Timed(hash) => hash.len(),
         }
     }
 
@@ -52,13 +71,19 @@ impl Set {
             Form::Integers(Integers(bytes)) => bytes.heap_bytes(),
             Form::Packed(packed) => packed.heap_bytes(),
             Form::Large(large) => large.heap_bytes(),
+            Form::Timed(hash) => allocated(size_of::<Hash>()) + hash.heap_bytes(),
         }
     }
 
     /// Whether it has left the small form, in which most steps take linear time.
     #[inline]
     pub fn is_large(&self) -> bool {
-        matches!(self.0, Form::Large(_))
+        self.large().is_some()
+    }
+
+    /// Whether [`Self::random`] takes constant time.
+    pub fn picks_quickly(&self) -> bool {
+        if let Form::Timed(hash) = &self.0 { hash.picks_quickly() } else { self.is_large() }
     }
 
     pub fn encoding(&self) -> &'static str {
@@ -66,6 +91,7 @@ impl Set {
             Form::Integers(_) => "intset",
             Form::Packed(_) => "listpack",
             Form::Large(_) => "hashtable",
+            Form::Timed(ref hash) => hash.encoding(),
         }
     }
 
@@ -76,12 +102,17 @@ impl Set {
             Form::Integers(Integers(bytes)) => bytes.prefetch(),
             Form::Packed(packed) => packed.prefetch(),
             Form::Large(large) => large.prefetch(),
+            Form::Timed(hash) => prefetch(&raw const **hash),
         }
     }
 
     #[inline]
     pub fn large(&self) -> Option<&Large> {
-        if let Form::Large(large) = &self.0 { Some(large) } else { None }
+        match &self.0 {
+            Form::Integers(_) | Form::Packed(_) => None,
+            Form::Large(large) => Some(large),
+            Form::Timed(hash) => hash.large(),
+        }
     }
 
     /// An independent copy. A large one shares each block until either set writes to it.
@@ -90,6 +121,7 @@ impl Set {
             Form::Integers(integers) => Form::Integers(integers.clone()),
             Form::Packed(packed) => Form::Packed(packed.clone()),
             Form::Large(large) => Form::Large(large.share()),
+            Form::Timed(hash) => Form::Timed(Box::new(hash.share())),
         })
     }
 
@@ -97,6 +129,7 @@ impl Set {
         match &self.0 {
             Form::Integers(Integers(bytes)) | Form::Packed(Packed(bytes)) => bytes.block(),
             Form::Large(_) => None,
+            Form::Timed(hash) => hash.block(),
         }
     }
 
@@ -106,6 +139,7 @@ impl Set {
             Form::Integers(integers) => index_of(integers, member).is_some(),
             Form::Packed(packed) => packed.find(member, 1).is_some(),
             Form::Large(large) => large.get(member).is_some(),
+            Form::Timed(hash) => hash.field(member).is_some(),
         }
     }
 
@@ -113,19 +147,23 @@ impl Set {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = SetMember<'_>> + Clone {
         match &self.0 {
-            Form::Integers(integers) => Left(integers.iter().map(SetMember::integer)),
-            Form::Packed(packed) => Right(Left(packed.iter().map(SetMember::borrowed))),
-            Form::Large(large) => Right(Right(large.iter().map(|m| SetMember::borrowed(m.name())))),
+            Form::Integers(integers) => Left(Left(integers.iter().map(SetMember::integer))),
+            Form::Packed(packed) => Left(Right(packed.iter().map(SetMember::borrowed))),
+            Form::Large(large) => Right(Left(large.iter().map(|m| SetMember::borrowed(m.name())))),
+            Form::Timed(hash) => Right(Right(hash.iter().map(|it| SetMember::borrowed(it.name)))),
         }
     }
 
     /// Visits a few members, or all of a small set, and returns where to go on.
     pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(SetMember<'a>)) -> Cursor {
-        if let Form::Large(large) = &self.0 {
-            return large.scan(cursor, |member| visit(SetMember::borrowed(member.name())));
+        match &self.0 {
+            Form::Large(large) => large.scan(cursor, |it| visit(SetMember::borrowed(it.name()))),
+            Form::Timed(hash) => hash.scan(cursor, |field| visit(SetMember::borrowed(field.name))),
+            Form::Integers(_) | Form::Packed(_) => {
+                self.iter().for_each(visit);
+                Cursor::default()
+            }
         }
-        self.iter().for_each(visit);
-        Cursor::default()
     }
 
     /// Any member, each as likely as the next. It takes linear time in a packed set.
@@ -140,10 +178,11 @@ impl Set {
             Form::Large(large) => {
                 large.random(rng).map(|member| SetMember::borrowed(member.name()))
             }
+            Form::Timed(hash) => hash.random(rng).map(|field| SetMember::borrowed(field.name)),
         }
     }
 
-    /// Returns whether the member is new.
+    /// Returns whether the member is new. One that is there keeps its deadline.
     pub fn insert(&mut self, member: &[u8], limits: SetLimits) -> bool {
         match &mut self.0 {
             Form::Integers(integers) => {
@@ -175,6 +214,7 @@ impl Set {
                 }
                 large.add(key, b"", None);
             }
+            Form::Timed(hash) => return hash.insert_keeping_deadline(member, b"", limits.packed),
         }
         true
     }
@@ -212,6 +252,7 @@ impl Set {
                 packed.find(member, 1).map(|offset| packed.remove(offset, 1)).is_some()
             }
             Form::Large(large) => large.remove(member),
+            Form::Timed(_) => self.change_timed(|hash| hash.remove(member)).unwrap_or(false),
         }
     }
 

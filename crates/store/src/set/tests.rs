@@ -29,7 +29,7 @@ fn assert_same(set: &Set, model: &Model) {
     }
     match &set.0 {
         Form::Integers(_) => assert!(listed(set).is_sorted_by_key(|text| parse_integer(text))),
-        Form::Packed(_) => {}
+        Form::Packed(_) | Form::Timed(_) => {}
         Form::Large(large) => large.audit(),
     }
     for mut members in [listed(set), scanned] {

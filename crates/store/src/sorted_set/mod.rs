@@ -1,48 +1,77 @@
 //! The sorted set type. Every kind of range is first turned into ranks, then read or removed.
 
+mod deadlines;
+mod members;
 mod small;
 #[cfg(test)]
 mod tests;
+mod timed;
 
 use std::ops::{Bound, Range};
 
-use small::Small;
+use members::Members;
+use timed::Timed;
 
 use crate::either::Either::{Left, Right};
-use crate::key::Key;
-use crate::large::{Large, MemberRef};
+use crate::large::Large;
 use crate::limits::Limits;
+use crate::memory::footprint::Block;
+use crate::memory::prefetch::prefetch;
 use crate::table::Cursor;
 
-/// Members in order of score, and then of their bytes. The first has rank 0.
+/// Members in order of score, and then of their bytes. The first has rank 0, and hidden members
+/// have none.
 ///
 /// No score is NaN, and -0.0 is equal to 0.0.
-#[derive(Default)]
 pub struct SortedSet(Form);
 
 enum Form {
-    Small(Small),
-    Large(Box<Large>),
+    Plain(Members),
+    /// Some member has a deadline.
+    Timed(Box<Timed>),
 }
 
-impl Default for Form {
+impl Default for SortedSet {
     fn default() -> Self {
-        Self::Small(Small::default())
+        Self(Form::Plain(Members::default()))
     }
 }
 
-#[inline]
-fn scored(member: MemberRef<'_>) -> (&[u8], f64) {
-    (member.name(), member.score().expect("a sorted set's member has a score"))
-}
-
 impl SortedSet {
+    /// A set of these members, which are distinct. It starts in the form that it will end in.
+    pub fn from_members<'a>(
+        members: impl Iterator<Item = (&'a [u8], f64)> + Clone,
+        limits: Limits,
+    ) -> Self {
+        Self(Form::Plain(Members::from_members(members, limits)))
+    }
+
+    /// All its members, the hidden ones too.
+    #[inline(always)]
+    fn stored(&self) -> &Members {
+        match &self.0 {
+            Form::Plain(members) => members,
+            Form::Timed(timed) => &timed.members,
+        }
+    }
+
+    #[inline(always)]
+    fn hiding(&self) -> Option<&Timed> {
+        match &self.0 {
+            Form::Timed(timed) if timed.is_hiding => Some(timed),
+            _ => None,
+        }
+    }
+
+    /// How many members it holds, the hidden ones too.
+    #[inline]
+    pub fn stored_len(&self) -> usize {
+        self.stored().len()
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
-        match &self.0 {
-            Form::Small(small) => small.len(),
-            Form::Large(large) => large.order().len(),
-        }
+        self.stored_len() - self.hiding().map_or(0, |timed| timed.deadlines.due())
     }
 
     #[inline]
@@ -53,78 +82,80 @@ impl SortedSet {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Form::Small(Small(packed)) => packed.heap_bytes(),
-            Form::Large(large) => large.heap_bytes(),
+            Form::Plain(members) => members.heap_bytes(),
+            Form::Timed(timed) => timed.heap_bytes(),
         }
+    }
+
+    /// The earliest deadline of any member.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<u64> {
+        if let Form::Timed(timed) = &self.0 { timed.deadlines.earliest() } else { None }
     }
 
     /// Whether it has left the small form, in which most steps take linear time.
     #[inline]
     pub fn is_large(&self) -> bool {
-        matches!(self.0, Form::Large(_))
+        self.large().is_some()
     }
 
     pub fn encoding(&self) -> &'static str {
-        match self.0 {
-            Form::Small(_) => "listpack",
-            Form::Large(_) => "skiplist",
-        }
+        self.stored().encoding()
     }
 
     /// The first step of a prefetch. It reads nothing outside `self`.
     #[inline]
     pub fn prefetch(&self) {
         match &self.0 {
-            Form::Small(Small(packed)) => packed.prefetch(),
-            Form::Large(large) => large.prefetch(),
+            Form::Plain(members) => members.prefetch(),
+            Form::Timed(timed) => prefetch(&raw const **timed),
         }
     }
 
     #[inline]
     pub fn large(&self) -> Option<&Large> {
-        if let Form::Large(large) = &self.0 { Some(large) } else { None }
+        self.stored().large()
     }
 
     /// An independent copy. A large one shares each block until either set writes to it.
     pub fn share(&mut self) -> Self {
         Self(match &mut self.0 {
-            Form::Small(small) => Form::Small(small.clone()),
-            Form::Large(large) => Form::Large(large.share()),
+            Form::Plain(members) => Form::Plain(members.share()),
+            Form::Timed(timed) => Form::Timed(timed.share()),
         })
     }
 
-    pub(crate) fn block(&self) -> Option<crate::memory::footprint::Block> {
-        match &self.0 {
-            Form::Small(Small(packed)) => packed.0.block(),
-            Form::Large(_) => None,
-        }
+    pub(crate) fn block(&self) -> Option<Block> {
+        self.stored().block()
     }
 
     #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
-        match &self.0 {
-            Form::Small(small) => small.find(member).map(|(_, score)| score),
-            Form::Large(large) => large.get(member)?.score(),
+        match self.hiding() {
+            None => self.stored().score(member),
+            Some(timed) => timed.visible_rank(member).map(|(_, score)| score),
         }
     }
 
     /// The member's rank and score.
+    #[inline]
     pub fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
-        match &self.0 {
-            Form::Small(small) => small.rank(member),
-            Form::Large(large) => large.order().rank(large.get(member)?),
+        match self.hiding() {
+            None => self.stored().rank(member),
+            Some(timed) => timed.visible_rank(member),
         }
     }
 
+    #[inline]
+    fn visible_ranks(&self, stored: Range<usize>) -> Range<usize> {
+        let Some(Timed { deadlines, .. }) = self.hiding() else { return stored };
+        deadlines.live_before(stored.start)..deadlines.live_before(stored.end)
+    }
+
     /// The ranks of the members whose scores lie between two bounds.
+    #[inline]
     pub fn ranks_by_score(&self, min: Bound<f64>, max: Bound<f64>) -> Range<usize> {
-        self.ranks_between(min, max, |bound, or_equal| {
-            let is_before = |score| (score < bound) | (or_equal & (score == bound));
-            match &self.0 {
-                Form::Small(small) => small.partition(|_, score| is_before(score)).0,
-                Form::Large(large) => large.order().partition_by_score(is_before),
-            }
-        })
+        self.visible_ranks(self.stored().ranks_by_score(min, max))
     }
 
     /// The ranks of the members whose bytes lie between two bounds. Unless all scores are equal,
@@ -135,39 +166,7 @@ impl SortedSet {
         max: Bound<&[u8]>,
         reversed: bool,
     ) -> Range<usize> {
-        match &self.0 {
-            Form::Small(small) => small.ranks_by_member(min, max, reversed),
-            Form::Large(large) => self.ranks_between(min, max, |bound, or_equal| {
-                let is_before =
-                    |member: &[u8]| if or_equal { member <= bound } else { member < bound };
-                large.order().partition_by_name(is_before)
-            }),
-        }
-    }
-
-    /// `count_below` counts the members below a bound, and also those equal to it if asked to.
-    fn ranks_between<T>(
-        &self,
-        min: Bound<T>,
-        max: Bound<T>,
-        count_below: impl Fn(T, bool) -> usize,
-    ) -> Range<usize> {
-        let start = match min {
-            Bound::Included(min) => count_below(min, false),
-            Bound::Excluded(min) => count_below(min, true),
-            Bound::Unbounded => 0,
-        };
-        let end = match max {
-            Bound::Included(max) => count_below(max, true),
-            Bound::Excluded(max) => count_below(max, false),
-            Bound::Unbounded => self.len(),
-        };
-        start..end.max(start)
-    }
-
-    fn existing(&self, ranks: Range<usize>) -> Range<usize> {
-        let end = ranks.end.min(self.len());
-        ranks.start.min(end)..end
+        self.visible_ranks(self.stored().ranks_by_member(min, max, reversed))
     }
 
     /// The members at those of `ranks` that exist. To skip members, narrow the ranks: that is free.
@@ -176,11 +175,10 @@ impl SortedSet {
         &self,
         ranks: Range<usize>,
     ) -> impl DoubleEndedIterator<Item = (&[u8], f64)> + ExactSizeIterator + Clone {
-        let ranks = self.existing(ranks);
-        match &self.0 {
-            Form::Small(small) => Left(small.run(ranks)),
-            Form::Large(large) => {
-                Right(large.order().run(ranks).map(|(m, score)| (m.name(), score)))
+        match self.hiding() {
+            None => Left(self.stored().range(ranks)),
+            Some(timed) => {
+                Right((ranks.start..ranks.end.min(self.len())).map(|rank| timed.visible_at(rank)))
             }
         }
     }
@@ -194,22 +192,23 @@ impl SortedSet {
 
     /// Visits a few members, or all of a small set, and returns where to go on.
     pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut((&'a [u8], f64))) -> Cursor {
-        if let Form::Large(large) = &self.0 {
-            return large.scan(cursor, |member| visit(scored(member)));
-        }
-        self.iter().for_each(visit);
-        Cursor::default()
+        let hiding = self.hiding();
+        self.stored().scan(cursor, |member| {
+            if hiding.is_none_or(|timed| timed.visible_rank(member.0).is_some()) {
+                visit(member);
+            }
+        })
     }
 
     /// Any member, each as likely as the next. It takes linear time in a small set.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<(&[u8], f64)> {
-        match &self.0 {
-            Form::Small(small) => small.run(rng.choice(0..small.len())?..small.len()).next(),
-            Form::Large(large) => large.random(rng).map(scored),
+        match self.hiding() {
+            None => self.stored().random(rng),
+            Some(timed) => rng.choice(0..self.len()).map(|rank| timed.visible_at(rank)),
         }
     }
 
-    /// Adds a member or changes its score, and returns the score that it had.
+    /// Adds a member or changes its score, and returns the score that it had. Its deadline stays.
     ///
     /// # Panics
     /// If `score` is NaN.
@@ -224,82 +223,35 @@ impl SortedSet {
         &mut self,
         member: &[u8],
         limits: Limits,
-        decide: impl FnOnce(Option<f64>) -> Option<f64>,
+        mut decide: impl FnMut(Option<f64>) -> Option<f64>,
     ) -> Option<f64> {
-        let new_score = |old| {
-            let new = decide(old).filter(|&new| Some(new) != old);
-            new.inspect(|new| assert!(!new.is_nan(), "a score is never NaN"))
-        };
         match &mut self.0 {
-            Form::Small(small) => {
-                if let Some((offset, old)) = small.find(member) {
-                    if let Some(score) = new_score(Some(old)) {
-                        small.update(offset, member, score);
-                    }
-                    return Some(old);
-                }
-                let score = new_score(None)?;
-                if limits.allow(small.len() + 1, member.len(), small.0.end() + member.len()) {
-                    small.add(member, score);
-                } else {
-                    self.enlarge_with(Some((member, score)));
-                }
-            }
-            Form::Large(large) => {
-                let key = Key::new(member);
-                if let Some((place, found)) = large.find(key) {
-                    let old = found.score();
-                    if let Some(score) = new_score(old) {
-                        large.update(place, None, Some(score));
-                    }
-                    return old;
-                }
-                large.add(key, b"", Some(new_score(None)?));
-            }
+            Form::Plain(members) => members.update(member, limits, decide),
+            Form::Timed(timed) => timed.update(member, limits, &mut decide),
         }
-        None
-    }
-
-    /// A set of these members, which are distinct. It starts in the form that it will end in.
-    pub fn from_members<'a>(
-        members: impl Iterator<Item = (&'a [u8], f64)> + Clone,
-        limits: Limits,
-    ) -> Self {
-        let mut set = Self::default();
-        let fits =
-            |(rank, (member, _)): (usize, (&[u8], f64))| limits.allow(rank + 1, member.len(), 0);
-        if !members.clone().enumerate().all(fits) {
-            set.enlarge_with(None);
-        }
-        members.for_each(|(member, score)| _ = set.insert(member, score, limits));
-        set
-    }
-
-    #[cold]
-    fn enlarge_with(&mut self, new: Option<(&[u8], f64)>) {
-        let mut large = Box::<Large>::default();
-        for (member, score) in self.iter().chain(new) {
-            large.add(Key::new(member), b"", Some(score));
-        }
-        self.0 = Form::Large(large);
     }
 
     /// Returns whether the member existed.
     pub fn remove(&mut self, member: &[u8]) -> bool {
         match &mut self.0 {
-            Form::Small(small) => small.find(member).map(|(at, _)| small.remove_at(at)).is_some(),
-            Form::Large(large) => large.remove(member),
+            Form::Plain(members) => members.remove(member),
+            Form::Timed(timed) => {
+                let rank = timed.members.rank(member);
+                rank.map(|(rank, _)| self.remove_range(rank..rank + 1)).is_some()
+            }
         }
     }
 
     /// Removes the members at those of `ranks` that exist, and returns how many they were.
     pub fn remove_range(&mut self, ranks: Range<usize>) -> usize {
-        let ranks = self.existing(ranks);
         match &mut self.0 {
-            Form::Small(small) => small.remove_ranks(ranks.clone()),
-            Form::Large(large) => large.remove_ranks(ranks.clone()),
+            Form::Plain(members) => members.remove_range(ranks),
+            Form::Timed(timed) => {
+                let removed = timed.remove_range(ranks);
+                self.become_plain_if_untimed();
+                removed
+            }
         }
-        ranks.len()
     }
 
     pub fn pop_first(&mut self) -> Option<(Vec<u8>, f64)> {

@@ -3,7 +3,7 @@ use std::thread;
 
 use fastrand::Rng;
 
-use super::{Form, SortedSet};
+use super::SortedSet;
 use crate::{Cursor, Limits};
 
 const LIMITS: Limits = Limits { entries: 128, value: 64 };
@@ -102,7 +102,7 @@ impl Pair {
         }
         assert_eq!(scanned.len(), self.model.len());
         assert!(scanned.iter().all(|&(member, score)| self.set.score(member) == Some(score)));
-        if let Form::Large(large) = &self.set.0 {
+        if let Some(large) = self.set.large() {
             large.audit();
         }
     }

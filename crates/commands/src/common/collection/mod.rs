@@ -5,10 +5,14 @@ pub(crate) mod random;
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use engine::Rewrite;
 use engine::prelude::*;
 use fastrand::Rng;
+use keyspace::Expiring;
+use rdb::Encoder;
 use resp::Reply;
-use store::{Cursor, Stored, Typed};
+use smallvec::SmallVec;
+use store::{Cursor, Object, Stored, Typed};
 
 use crate::common::scan::{Scan, reply_header};
 
@@ -61,18 +65,59 @@ pub(crate) fn len<C: Collection>(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
+/// The collection of a command that touches only the members that it names, or an empty one.
+#[inline(always)]
+pub(crate) fn edit<'a, C: Expiring>(step: &'a mut Step, args: Args<'a>) -> Result<Edit<'a, C>> {
+    step.key_mut_for_members::<C>(args.key(1), &args[2..])?.edit_or_create()
+}
+
 /// HDEL, SREM and ZREM.
-pub(crate) fn remove<C: Collection>(ctx: &mut Context, args: Args, event: Event) -> Result {
-    let mut removed = 0;
-    if let Some(mut collection) =
-        ctx.step.key_mut_for_fields(args.key(1), &args[2..])?.edit::<C>()?
+pub(crate) fn remove<C: Collection + Expiring>(ctx: &mut Context, args: Args) -> Result {
+    let mut removed = SmallVec::<[&[u8]; 8]>::new();
+    if let Some(mut edit) =
+        ctx.step.key_mut_for_members::<C>(args.key(1), &args[2..])?.edit::<C>()?
     {
-        removed = args[2..].iter().filter(|name| collection.remove(name)).count();
-        if removed > 0 {
-            collection.changed(event);
+        removed.extend(args[2..].iter().copied().filter(|name| edit.remove(name)));
+        match C::TYPE {
+            _ if removed.is_empty() => {}
+            // Redis names the members in the events of hashes only.
+            Type::Hash => edit.changed_members(C::NAMES.removed, removed.iter().copied()),
+            _ => edit.changed(C::NAMES.removed),
         }
     }
-    ctx.reply.count(removed);
+    ctx.reply.count(removed.len());
+    Ok(())
+}
+
+/// Logs the removal of members by their names, for a command that has picked them itself.
+pub(crate) fn log_removal<C: Expiring>(log: &mut Rewrite, key: &[u8], names: &[Vec<u8>]) {
+    /// Keeps a replica from having to read one enormous command.
+    const MEMBERS_PER_COMMAND: usize = 1024;
+    for names in names.chunks(MEMBERS_PER_COMMAND) {
+        log.instead(|log| _ = log.word(C::NAMES.remove_command).word(key).words(names));
+    }
+}
+
+/// Ends a command that stores what it has made of other keys. An empty value deletes the key.
+pub(crate) fn store<T: Typed + Object>(
+    ctx: &mut Context,
+    key: Key,
+    value: T,
+    event: Event,
+) -> Result {
+    let may_have_skipped_members = ctx.step.hides_members();
+    let mut guard = ctx.step.key_mut(key)?;
+    guard.store(value, event);
+    // A replica would count the due members that its primary has yet to remove.
+    if may_have_skipped_members {
+        ctx.log.instead(|log| match guard.entry() {
+            Some(entry) => {
+                let payload = Encoder::new(ctx.config.rdbcompression).dump(entry);
+                log.word("RESTORE").word(key.name).number(0).word(payload).word("REPLACE");
+            }
+            None => _ = log.deletion(key.name, ctx.config.lazyfree_lazy_server_del),
+        });
+    }
     Ok(())
 }
 

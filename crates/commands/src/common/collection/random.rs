@@ -79,7 +79,7 @@ fn endless_picks<'a, C: Collection>(
 }
 
 /// Visits `wanted` different members, of which there must be that many.
-fn pick_distinct<'a, C: Collection>(
+pub(crate) fn pick_distinct<'a, C: Collection>(
     collection: &'a C,
     mut wanted: usize,
     rng: &mut Rng,

@@ -9,7 +9,7 @@ use resp::Reply;
 use store::{Conflict, End, Entry, List, ListLimit, Set, SortedSet};
 
 use self::request::{Bytes, Pattern, Request};
-use crate::common::collection::keep_first;
+use crate::common::collection::{self, keep_first};
 use crate::common::number::parse_double;
 
 const CATEGORIES: u32 = acl::SET | acl::SORTED_SET | acl::LIST | acl::DANGEROUS;
@@ -218,6 +218,5 @@ fn store(ctx: &mut Context, destination: Key, elements: &[Bytes], gets: &[Patter
         }
     }
     ctx.reply.count(list.len());
-    ctx.step.key_mut(destination)?.store(list, Event::list("sortstore"));
-    Ok(())
+    collection::store(ctx, destination, list, Event::list("sortstore"))
 }

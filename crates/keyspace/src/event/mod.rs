@@ -1,6 +1,9 @@
 //! The names of changes, as keyspace notifications and XNOTIFY give them.
 
+mod members;
+
 use config::EventClasses;
+pub use members::{Expiring, MemberNames};
 
 /// A keyspace event: its class in `notify-keyspace-events`, and its name.
 #[derive(Clone, Copy)]

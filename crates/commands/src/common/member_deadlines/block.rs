@@ -1,8 +1,8 @@
-//! The `FIELDS numfields …` block and the deadlines that come with it. Each command that has them
-//! words its complaints a little differently.
+//! The `FIELDS numfields …` or `MEMBERS nummembers …` block, and the deadlines that come with it. Each
+//! command that has one words its complaints a little differently.
 
 use engine::prelude::*;
-use keyspace::{Now, Source};
+use keyspace::{Expiring, Now, Source};
 use store::parse_integer;
 
 use crate::common::deadline::Unit;
@@ -10,7 +10,7 @@ use crate::common::deadline::Unit;
 /// The latest that Redis accepts, so that a hash can move there.
 const MAX_DEADLINE: u64 = (1 << 46) - 1;
 
-pub(super) fn deadline(
+pub(crate) fn deadline(
     unit: Unit,
     word: &[u8],
     now: Now,
@@ -28,31 +28,43 @@ pub(super) fn deadline(
         .ok_or(Error::InvalidExpireTime(command))
 }
 
+/// One of Redis's complaints about fields, in the words of the type.
+fn complaint<T: Expiring>(about_fields: &str) -> Error {
+    if T::TYPE == Type::Hash {
+        return Error::message(about_fields.to_owned());
+    }
+    let upper = about_fields.replace("FIELDS", "MEMBERS");
+    Error::message(upper.replace("Field", "Member").replace("field", "member"))
+}
+
 /// The names in a block that is all that follows the key.
-pub(super) fn after_key<'a>(args: Args<'a>) -> Result<&'a [&'a [u8]]> {
-    if !args[2].eq_ignore_ascii_case(b"FIELDS") {
-        return Err(Error::message(
+pub(crate) fn after_key<'a, T: Expiring>(args: Args<'a>) -> Result<&'a [&'a [u8]]> {
+    if !args[2].eq_ignore_ascii_case(T::NAMES.keyword.as_bytes()) {
+        return Err(complaint::<T>(
             "Mandatory argument FIELDS is missing or not at the right position",
         ));
     }
     let names = args.options(4).rest();
-    if at_least(args[3], 1, "Number of fields must be a positive integer")? != names.len() {
-        return Err(Error::message("The `numfields` parameter must match the number of arguments"));
+    let count = parse_integer(args[3]).filter(|&count| count > 0);
+    let count =
+        count.ok_or_else(|| complaint::<T>("Number of fields must be a positive integer"))?;
+    if count as usize != names.len() {
+        return Err(complaint::<T>("The `numfields` parameter must match the number of arguments"));
     }
     Ok(names)
 }
 
 /// A block that may stand anywhere among a command's options.
-pub(super) struct Block {
-    pub(super) words_per_field: usize,
-    pub(super) bad_count: &'static str,
+pub(crate) struct Block {
+    pub(crate) words_per_field: usize,
+    pub(crate) bad_count: &'static str,
     /// The complaint when the command ends before the first field, if there is a special one.
-    pub(super) cut_short: Option<&'static str>,
+    pub(crate) cut_short: Option<&'static str>,
 }
 
 impl Block {
     /// Returns the words of the fields. `option` reads any other option, and says whether it is one.
-    pub(super) fn read<'a>(
+    pub(crate) fn read<'a, T: Expiring>(
         &self,
         args: Args<'a>,
         first: usize,
@@ -60,11 +72,11 @@ impl Block {
     ) -> Result<&'a [&'a [u8]]> {
         let (mut options, mut fields) = (args.options(first), None);
         while let Some(keyword) = options.keyword() {
-            if keyword.bytes() == b"FIELDS" {
+            if keyword.bytes() == T::NAMES.keyword.as_bytes() {
                 if fields.is_some() {
-                    return Err(Error::message("FIELDS keyword specified multiple times"));
+                    return Err(complaint::<T>("FIELDS keyword specified multiple times"));
                 }
-                let words = self.counted(options.rest())?;
+                let words = self.counted::<T>(options.rest())?;
                 options = args.options(options.position() + 1 + words.len());
                 fields = Some(words);
             } else if !option(keyword, &mut options)? {
@@ -74,17 +86,17 @@ impl Block {
                 )));
             }
         }
-        fields.ok_or(Error::message("missing FIELDS argument"))
+        fields.ok_or_else(|| complaint::<T>("missing FIELDS argument"))
     }
 
-    fn counted<'a>(&self, words: &'a [&'a [u8]]) -> Result<&'a [&'a [u8]]> {
+    fn counted<'a, T: Expiring>(&self, words: &'a [&'a [u8]]) -> Result<&'a [&'a [u8]]> {
         let too_few = || Error::message("wrong number of arguments");
-        if let (Some(complaint), ..2) = (self.cut_short, words.len()) {
-            return Err(Error::message(complaint));
+        if let (Some(cut_short), ..2) = (self.cut_short, words.len()) {
+            return Err(complaint::<T>(cut_short));
         }
         let (count, rest) = words.split_first().ok_or_else(too_few)?;
         let count = parse_integer(count).filter(|count| (1..=i32::MAX.into()).contains(count));
-        let count = count.ok_or(Error::message(self.bad_count))? as usize;
+        let count = count.ok_or_else(|| complaint::<T>(self.bad_count))? as usize;
         rest.get(..count * self.words_per_field).ok_or_else(too_few)
     }
 }
