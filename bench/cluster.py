@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Measures what cluster mode costs, and how long a failover and a repair take beside Redis."""
+"""Measures what cluster mode costs, how late events cross shards, and failover and repair."""
 
 import argparse
 import random
+import re
 import statistics
 import subprocess
 import time
@@ -12,10 +13,11 @@ from functools import partial
 from pathlib import Path
 
 from measure import SAMPLES, Bench
-from servers import ReplyError, Server, free_port, peer, wait_until
+from servers import ReplyError, Server, encode, free_port, peer, wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
 KEYS, ROUNDS, UNCOVERED_SLOTS = 1_000_000, 5, 2000
+EXPIRIES_PER_MS, EXPIRY_MS = 20, 5000
 COMMANDS = {"GET": "GET key:########", "SET": "SET key:######## " + "v" * 32}
 
 
@@ -120,6 +122,43 @@ def report_fix(program: str) -> None:
         print(f"fix, {label}: {median:.2f} s, from {min(times):.2f} to {max(times):.2f}")
 
 
+def event_lateness(program: str, durability: str) -> list[float]:
+    """Milliseconds from each deadline on two shards until a client reads its entry on the third."""
+    with cluster(program, [""] * 6, 3, "--cluster-durability", durability) as nodes:
+        for node, key in zip(nodes, "bca", strict=False):
+            wait_until(partial(accepts, node, "SET", key, 1))
+        reader, count = nodes[0].client(), EXPIRIES_PER_MS * EXPIRY_MS
+        reader("XNOTIFY", "CREATE", "{b}due", "MATCH", "order:*", "EVENTS", 1, "expired")
+        first = int(time.time() * 1000) + 3000
+        for shard, tag in (1, "c"), (2, "a"):
+            deadlines = [(n, first + n // EXPIRIES_PER_MS) for n in range(shard - 1, count, 2)]
+            orders = [("SET", f"order:{at}:{n}{{{tag}}}", 1, "PXAT", at) for n, at in deadlines]
+            for start in range(0, len(orders), 5000):
+                nodes[shard].client().pipeline(orders[start : start + 5000])
+        assert time.time() * 1000 < first, "the orders took too long to store"
+        # Patterns read the replies, since a parser in Python would take a core from the servers.
+        late, last = list[float](), "0"
+        while len(late) < count:
+            reader.socket.sendall(encode(("XREAD", "BLOCK", 0, "STREAMS", "{b}due", last)))
+            reply = reader.socket.recv(1 << 20)
+            entries = int(reply.split(b"\r\n", 5)[4][1:])
+            while reply.count(b"}\r\n") < entries:
+                reply += reader.socket.recv(1 << 20)
+            now = time.time() * 1000
+            late += [now - int(at) for at in re.findall(rb"order:(\d+)", reply)]
+            last = re.findall(rb"\d+-\d+", reply[-200:])[-1].decode()
+        return sorted(late)
+
+
+def report_events(program: str) -> None:
+    for durability in "async", "strong":
+        rounds = [event_lateness(program, durability) for _ in range(ROUNDS)]
+        for label, share in ("p50", 0.5), ("p99", 0.99):
+            times = [late[int(len(late) * share)] for late in rounds]
+            spread = f"from {min(times):.1f} to {max(times):.1f}"
+            print(f"events, {durability}, {label}: {statistics.median(times):.1f} ms, {spread}")
+
+
 def compare(bench: Bench, label: str, words: str, depth: int, pair: list[Server]) -> None:
     """The best of several samples, taken from the two in turn."""
     requests = 30_000 * min(depth, 16)
@@ -156,12 +195,14 @@ def report_throughput(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["throughput", "failover", "fix"])
+    parser.add_argument("part", choices=["throughput", "failover", "fix", "events"])
     parser.add_argument("--programs", type=Path, default=ROOT / "target" / "release")
     args = parser.parse_args()
     program = str(args.programs / "russet")
     if args.part == "failover":
         report_failover(program)
+    elif args.part == "events":
+        report_events(program)
     elif args.part == "fix":
         report_fix(program)
     else:

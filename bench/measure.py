@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,14 +71,16 @@ class Bench:
         return (server.resident() - empty) / self.scaled(count)
 
 
-def longest_wait_ms(server: Server, work: Callable[[], object]) -> float:
-    """The slowest of a stream of GETs that are sent while `work` runs."""
+def longest_wait_ms(
+    server: Server, work: Callable[[], object], probe: Sequence[object] = ("GET", "probe")
+) -> float:
+    """The slowest of a stream of probes that are sent while `work` runs."""
     client, longest = server.client(), 0.0
     with ThreadPoolExecutor() as pool:
         working = pool.submit(work)
         while not working.done():
             began = time.perf_counter()
-            client("GET", "probe")
+            client(*probe)
             longest = max(longest, time.perf_counter() - began)
             time.sleep(0.0005)
         working.result()

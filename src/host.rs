@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use config::{Config, ConfigError};
 use engine::prelude::*;
-use engine::{Engine, Host, Origin, Registry};
+use engine::{AskShards, Definition, Engine, Host, Origin, Redefine, Redefined, Registry};
 use keyspace::Aux;
 use persistence::Persistence;
 use replication::{BlockingStream, Replication};
@@ -143,6 +143,18 @@ impl Host for Parts {
 
     fn broadcast(&self, is_sharded: bool, channel: &[u8], message: &[u8]) -> Result {
         self.cluster.broadcast(is_sharded, channel, message)
+    }
+
+    fn redefine(&self, definition: Definition, change: Redefine, done: Redefined) {
+        self.cluster.redefine(definition, change, done);
+    }
+
+    fn shards(&self) -> Option<Arc<dyn AskShards>> {
+        self.cluster.shards()
+    }
+
+    fn want_events(&self) {
+        self.cluster.want_events();
     }
 
     fn describe_position(&self, engine: &Engine) -> Vec<Aux> {

@@ -79,6 +79,7 @@ impl Server {
         server.spawn("accept", move |_, parts| {
             let cluster = Arc::clone(&parts.cluster);
             network.serve(move |workers| {
+                cluster.answer_with(workers);
                 let site = console::site(workers, &cluster);
                 Box::new(move |stream| _ = site.welcome(stream))
             });

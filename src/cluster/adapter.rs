@@ -8,19 +8,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use cluster::{
-    Address, Host, Id, Pending, Profile, Progress, Publication, Secrets, Slots, Status, Stream,
-    View,
+    Address, Blob, Host, Id, Node, Pending, Profile, Progress, Publication, Question, Secrets,
+    Slots, Status, Stream, View,
 };
 use config::Config;
 use engine::Engine;
 use engine::prelude::*;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::bus::{self, OwnIp};
-use super::{Cluster, describe, probe, routes, secrets};
+use super::outbox::IdleSteps;
+use super::{Cluster, describe, probe, questions, routes, secrets};
 use crate::net::dial;
 use crate::process::Phase;
 
@@ -29,11 +31,14 @@ const LEAST_NODE_TIMEOUT: u64 = 200;
 const MOST_NODE_TIMEOUT: u64 = 86_400_000;
 /// How often the lost slots are looked at when no view comes.
 const LOST_SLOTS_PERIOD: Duration = Duration::from_secs(1);
+/// How often the definitions are looked at when no view comes.
+const DEFINITIONS_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Adapter {
     pub engine: Arc<Engine>,
     pub own_ip: Arc<OwnIp>,
     pub cluster: Arc<Cluster>,
+    pub(super) idle_steps: Arc<IdleSteps>,
     step: Arc<Mutex<Step>>,
     workers: Arc<[Handle]>,
     is_level: Arc<AtomicBool>,
@@ -48,6 +53,7 @@ impl Adapter {
             own_ip: Arc::default(),
             cluster: Arc::clone(cluster),
             step: Arc::new(Mutex::new(engine.background_step())),
+            idle_steps: Arc::default(),
             workers,
             is_level: Arc::default(),
             bus_port: bus::port(&engine.config()).unwrap_or(0),
@@ -79,6 +85,25 @@ impl Adapter {
                 _ = cluster.view().map(|it| routes::install(cluster, engine, step, &it))
             })
             .await;
+        }
+    }
+
+    /// Puts the agreed definitions back after a file has replaced them, and offers the cluster those
+    /// that only this node's files had.
+    pub async fn keep_definitions(&self, node: &Node) {
+        loop {
+            sleep(DEFINITIONS_PERIOD).await;
+            let is_loaded = |engine: &Engine| !engine.restrictions().loading;
+            let has_adopted = node.view().is_in_group();
+            if has_adopted && is_loaded(&self.engine) && self.engine.must_install_definitions() {
+                self.alone(move |_, engine, step| {
+                    if is_loaded(engine) {
+                        engine.install_definitions(step);
+                    }
+                })
+                .await;
+            }
+            self.cluster.offer_stray_definitions(node).await;
         }
     }
 
@@ -146,6 +171,8 @@ fn adopt(
     if !returning.is_empty() {
         Engine::delete_keys_of_slots(step, |slot| returning.contains(slot));
     }
+    cluster.definitions.lock().follow(engine, step, &view);
+    engine.keyspace.hold_expiry(view.upstream().is_none() && view.appointment().is_none());
     let was_replica = engine.restrictions().replica.is_some();
     // Commands are checked before they lock, and must not meet a replica that claims their slot.
     if view.upstream().is_some() {
@@ -163,6 +190,7 @@ fn adopt(
     // A reset starts a new boot.
     if old.boot != view.boot && was_replica {
         engine.run_own(step, &[b"FLUSHALL"])?;
+        engine.keyspace.clear_outbox();
     }
     Ok(())
 }
@@ -242,6 +270,19 @@ impl Host for Adapter {
         self.cluster.replication.progress(&self.engine, asks)
     }
 
+    fn confirmations(&self) -> watch::Receiver<()> {
+        self.cluster.replication.confirmations.subscribe()
+    }
+
+    fn flush_log(&self) -> Pending<bool> {
+        let (persistence, last) =
+            (Arc::clone(&self.cluster.persistence), self.engine.keyspace.aof_log.last());
+        let is_on = self.engine.config().appendonly;
+        Box::pin(async move {
+            !is_on || persistence.aof.passed() >= last || persistence.aof.commit(last).await.is_ok()
+        })
+    }
+
     fn wait_for(&self, joining: Option<(Id, u64)>) {
         self.cluster.replication.wait_for_joiner(&self.engine, joining);
     }
@@ -253,6 +294,46 @@ impl Host for Adapter {
     fn deliver(&self, publication: Publication) {
         let kind = if publication.is_sharded { ChannelKind::Shard } else { ChannelKind::Channel };
         self.engine.deliver(kind, &publication.channel, &publication.message);
+    }
+
+    fn wants_events(&self) -> bool {
+        let audience = &self.engine.audience;
+        self.engine.config().cluster_keyspace_events == "all"
+            && (audience.remote_events.is_wanted() || audience.channels.has_listeners_for_events())
+    }
+
+    fn set_hears_events(&self, hears: bool) {
+        self.engine.audience.remote_events.set_hears(hears);
+    }
+
+    fn set_sends_events(&self, sends: bool) {
+        self.engine.audience.remote_events.set_sends(sends);
+    }
+
+    fn answer(&self, question: Question) -> Pending<Blob> {
+        let workers = self.cluster.workers.get().and_then(std::sync::Weak::upgrade);
+        Box::pin(async move {
+            match workers {
+                Some(workers) => questions::answer(&workers, question).await,
+                None => Blob::from(&b"-CLUSTERDOWN A shard is starting or stopping\r\n"[..]),
+            }
+        })
+    }
+
+    fn hold_migrations(&self, hold: u64, longest: Duration) -> Pending<()> {
+        let engine = Arc::clone(&self.engine);
+        // No step can have every stripe while a MIGRATE is under way.
+        let quiet = self.alone(|_, _, _| ());
+        Box::pin(async move {
+            while !engine.migration_holds.try_hold(hold, longest) {
+                sleep(Duration::from_millis(1)).await;
+            }
+            quiet.await;
+        })
+    }
+
+    fn release_migrations(&self, hold: u64) {
+        self.engine.migration_holds.release(hold);
     }
 
     fn slots_with_rules(&self) -> Slots {

@@ -3,11 +3,14 @@
 mod adapter;
 mod bus;
 mod commands;
+mod definitions;
 mod describe;
 mod folder;
 mod lost_slots;
 mod orders;
+mod outbox;
 mod probe;
+mod questions;
 mod routes;
 mod secrets;
 
@@ -20,16 +23,17 @@ use cluster::{MAX_MESSAGE, Node, View};
 pub use commands::FAMILY;
 use config::Config;
 use engine::Engine;
-use engine::Fields;
 use engine::prelude::*;
+use engine::{AskShards, Fields};
 use lost_slots::LostSlots;
 use parking_lot::Mutex;
 use persistence::Persistence;
 use replication::Replication;
 use socket2::Socket;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
+use crate::net::Workers;
 use crate::process::Process;
 use crate::process::StartError;
 
@@ -43,6 +47,10 @@ pub struct Cluster {
     /// When it learned of its shard's present term, unless it has started in that.
     term_began: Mutex<Option<Instant>>,
     lost_slots: Mutex<LostSlots>,
+    definitions: Mutex<definitions::Installer>,
+    /// They answer other nodes' questions.
+    workers: OnceLock<Weak<Workers>>,
+    gathering: Arc<Semaphore>,
     adopted: Notify,
     reconfigured: Notify,
 }
@@ -60,6 +68,9 @@ impl Cluster {
             running: OnceLock::new(),
             term_began: Mutex::default(),
             lost_slots: Mutex::default(),
+            definitions: Mutex::default(),
+            workers: OnceLock::new(),
+            gathering: Arc::new(Semaphore::new(questions::MAX_GATHERING)),
             adopted: Notify::new(),
             reconfigured: Notify::new(),
         }
@@ -72,6 +83,23 @@ impl Cluster {
 
     fn node(&self) -> Option<Arc<Node>> {
         self.running.get()?.0.upgrade()
+    }
+
+    fn node_and_runtime(&self) -> Option<(Arc<Node>, Handle)> {
+        Some((self.node()?, self.running.get()?.1.clone()))
+    }
+
+    pub fn answer_with(&self, workers: &Arc<Workers>) {
+        self.workers.get_or_init(|| Arc::downgrade(workers));
+    }
+
+    pub fn shards(&self) -> Option<Arc<dyn AskShards>> {
+        let (node, runtime) = self.node_and_runtime()?;
+        Some(Arc::new(questions::Asker { node, runtime, turns: Arc::clone(&self.gathering) }))
+    }
+
+    pub fn want_events(&self) {
+        self.node().inspect(|node| node.note_events_wanted());
     }
 
     /// Whether this node is in a cluster, and answers commands on keys with CLUSTERDOWN.
@@ -110,6 +138,14 @@ pub fn start(
     let (cluster, view) = (Arc::clone(cluster), node.view());
     tracing::info!("This is node {} of a cluster", view.me);
     engine.background_step().alone(|step| routes::install(&cluster, engine, step, &view));
+    definitions::foretell(engine, &view);
+    engine.keyspace.hold_expiry(true);
+    let weak = Arc::downgrade(&node);
+    engine.keyspace.outbox.listen(move || _ = weak.upgrade().map(|it| it.note_outbox_grew()));
+    let weak = Arc::downgrade(&node);
+    engine.audience.remote_events.forward_with(move |channel, message| {
+        weak.upgrade().inspect(|node| node.publish_event(channel, message));
+    });
     *cluster.replication.view.write() = Some(view);
     _ = cluster.running.set((Arc::downgrade(&node), runtime.handle().clone()));
     Ok(move || {
@@ -125,6 +161,7 @@ pub fn start(
                 () = stopped => {}
                 () = Arc::clone(&node).run() => {}
                 () = adapter.follow_settings() => {}
+                () = adapter.keep_definitions(&node) => {}
                 () = adapter.delete_keys_of_lost_slots() => {}
             }
         });

@@ -22,8 +22,8 @@ fn give_and_answer(
     order: Order,
     answer: impl FnOnce(&View, &mut Reply) + Send + 'static,
 ) -> Result {
-    let running = cluster.node().zip(cluster.running.get().map(|(_, runtime)| runtime.clone()));
-    let (node, runtime) = running.ok_or(Error::message("The node is stopping"))?;
+    let (node, runtime) =
+        cluster.node_and_runtime().ok_or(Error::message("The node is stopping"))?;
     let done = async move { Arc::clone(&node).order(order).await.map(|()| node.view()) };
     if let Some(deferred) = ctx.defer_reply() {
         runtime.spawn(async move {

@@ -124,3 +124,12 @@ def test_a_manual_failover_loses_nothing_and_a_crash_only_the_unreplicated(clust
     resumed, reader = writers.advance(), cluster.reader()
     writers.assert_kept(reader, until=replicated)
     writers.assert_kept(reader, since=crashed, until=resumed)
+
+
+def test_springs_expiration_listener_hears_every_shard(cluster, jvm, require):
+    require("XNOTIFY")
+    for node in cluster.nodes:
+        node.call("CONFIG", "SET", "cluster-keyspace-events", "all")
+    outcome = jvm.ask("test", "SpringOnCluster", cluster.nodes[0].address)
+    assert not outcome["failures"], "\n".join(outcome["failures"])
+    assert outcome["passed"] == 1

@@ -8,11 +8,17 @@ from inspect import cleandoc
 
 import pytest
 
+from cluster import Cluster
 from programs import HERE
 from servers import PATIENCE, free_port
 
 EXAMPLES = HERE.parent.parent / "examples"
-NEEDS = {"json_documents": "JSON.SET", "order_timeout_xnotify": "XNOTIFY"}
+NEEDS = {
+    "json_documents": "JSON.SET",
+    "online_users": "SADDEX",
+    "order_timeout_xnotify": "XNOTIFY",
+    "scheduled_jobs": "XNOTIFY",
+}
 OUTPUT = {
     "autocomplete": """
         北: 北京烤鸭 北海道 北京大学
@@ -42,6 +48,12 @@ OUTPUT = {
           6. eli 90
     """,
     "lock": "50 buyers, 20 sold, 0 left",
+    "online_users": """
+        ada has come online
+        bo has come online
+        online: ada bo
+        a minute later: ada
+    """,
     "order_timeout_pubsub": """
         order 1 is paid
         order 2 is cancelled
@@ -49,8 +61,17 @@ OUTPUT = {
     "order_timeout_xnotify": """
         order 1 is paid
         two orders have expired while nobody listened
+        the payment for order 3 is too late, and is refunded
         instance-a cancels example:order:2 and restocks the teapot
         instance-b cancels example:order:3 and restocks the cup
+    """,
+    "scheduled_jobs": """
+        send-receipt fails, and runs again in 20 ms
+        send-receipt is done at attempt 2
+        call-webhook fails, and runs again in 20 ms
+        call-webhook fails, and runs again in 40 ms
+        call-webhook fails for the last time
+        dead letters: call-webhook
     """,
     "tag_search": """
         tea and china: keemun longjing
@@ -61,19 +82,29 @@ OUTPUT = {
 }
 
 
+def check_output(name, server):
+    output = subprocess.check_output(
+        [sys.executable, EXAMPLES / f"{name}.py"],
+        env=os.environ | {"REDIS_URL": server.url, "PYTHONUTF8": "1"},
+        encoding="utf-8",
+        timeout=PATIENCE,
+    )
+    assert output.strip() == cleandoc(OUTPUT[name]).strip()
+
+
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))
 def test_example(name, server, require):
     if name in NEEDS:
         require(NEEDS[name])
     for _ in range(2):
-        output = subprocess.check_output(
-            [sys.executable, EXAMPLES / f"{name}.py"],
-            env=os.environ | {"REDIS_URL": server.url, "PYTHONUTF8": "1"},
-            encoding="utf-8",
-            timeout=PATIENCE,
-        )
-        assert output.strip() == cleandoc(OUTPUT[name]).strip()
+        check_output(name, server)
         assert server.client.dbsize() == 0
+
+
+def test_the_order_times_out_on_a_cluster(servers, require):
+    require("XNOTIFY")
+    for node in Cluster(servers).nodes[2:4]:
+        check_output("order_timeout_xnotify", node)
 
 
 def test_the_order_times_out_over_tls_as_the_docs_show(servers, tmp_path):

@@ -71,6 +71,47 @@ fn an_append_only_file_opens() {
     );
 }
 
+#[test]
+fn deadlines_of_members_open() {
+    for (folder, args) in [("members-rdb", ""), ("members-aof", "--appendonly yes")] {
+        start_on_copy(folder, args).client().check(
+            r#"
+            SPEXPIRETIME set MEMBERS 3 a b 7 -> [9000000000123, -1, 9000000000456]
+            ZPEXPIRETIME zset MEMBERS 2 a b -> [-1, 9000000000789]
+            ZRANGE zset 0 -1 WITHSCORES -> ["a", "-1.5", "b", "inf"]
+            XNOTIFY LIST -> [["stream", "due", "match", ["set", "z*"], "events", ["sexpired"], "withvalue", 0, "maxlen", nil]]
+            "#,
+        );
+    }
+    let payload = fs::read(copy_of("members-rdb").path().join("zset.dump")).unwrap();
+    let server = TestServer::start();
+    server.client().call_words(&[&b"RESTORE"[..], b"zset", b"0", &payload]);
+    server.client().check("ZPEXPIRETIME zset MEMBERS 2 a b -> [-1, 9000000000789]");
+}
+
+/// One of two nodes, with rules in its journal, and with an entry and a receipt each in
+/// its base and in its increment.
+#[test]
+fn an_outbox_and_its_receipts_open() {
+    let args = "--cluster-enabled yes --appendonly yes --bind-source-addr ::1";
+    let server = start_on_copy("outbox", args);
+    let mut client = server.client();
+    assert_eq!(client.info_number("xnotify_outbox_entries"), 2);
+    wait_until(|| client.call("XNOTIFY LIST").items().len() == 2);
+    client.check("CLUSTER FAILOVER TAKEOVER -> OK");
+    let nodes = client.call("CLUSTER NODES").text();
+    let other = nodes.lines().find(|line| !line.contains("myself")).unwrap();
+    wait_until(|| !client.call(&format!("CLUSTER FORGET {}", &other[..40])).is_error());
+    client.check("CLUSTER ADDSLOTSRANGE 0 8191 -> OK");
+    wait_until(|| client.info_number("xnotify_outbox_entries") == 0);
+    client.check(
+        r#"
+        XRANGE {b}due - + -> [[..., ["event", "expired", "key", "{a}order:1"]], [..., ["event", "expired", "key", "{a}order:2"]]]
+        XLEN {a}log -> 2
+        "#,
+    );
+}
+
 const MODULES: &str = r#"
     JSON.GET document -> "{\"z\":[1,2.0,-0.5,18446744073709551615,null,true],\"a\":{\"text\":\"caf\xc3\xa9\\n\"}}"
     PEXPIRETIME document -> 9000000000123

@@ -9,8 +9,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
 
-use crate::topology::{Address, Id, Profile, Slots};
+use crate::topology::{Address, Blob, Id, Profile, Receipts, Slots};
 use crate::view::View;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
@@ -88,7 +89,63 @@ pub struct Progress {
     pub confirmed: BTreeMap<(Id, u64), u64>,
 }
 
-pub trait Host: Send + Sync + 'static {
+/// An XNOTIFY entry on its way. Its history and number name it for good.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OutboxEntry {
+    pub history: u64,
+    pub number: u64,
+    pub words: Vec<Blob>,
+}
+
+/// The oldest entries that an outbox has for one stream.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Batch {
+    pub stream: Blob,
+    pub slot: u16,
+    pub entries: Vec<OutboxEntry>,
+}
+
+impl Batch {
+    pub(crate) fn drop_repeats(&mut self, receipts: &Receipts) {
+        self.entries.retain(|entry| receipts.get(&entry.history) < Some(&entry.number));
+    }
+}
+
+/// What a stream's shard has done with a batch.
+#[derive(Serialize, Deserialize)]
+pub enum Intake {
+    /// The stream has had every entry, now or before.
+    Taken,
+    /// The slot is migrating, and the stream is not here any more. These are its receipts.
+    Gone(Receipts),
+    Refused,
+}
+
+/// A server's outbox, and its streams that other shards' outboxes feed. All of it is data, which is
+/// logged and replicated.
+pub trait Outbox {
+    /// The streams for which entries wait.
+    fn waiting_streams(&self) -> Vec<Blob>;
+    /// Every entry that it gives is in the logs.
+    fn read_outbox(&self, stream: Blob) -> Pending<Option<Batch>>;
+    /// Removes the entries up to this number, and says whether it could.
+    fn trim_outbox(&self, stream: Blob, number: u64) -> Pending<bool>;
+    /// Appends the entries for which the stream has no receipt, and notes theirs in the same step.
+    /// With `is_asking`, the slot may be one that is being imported.
+    fn take_in(&self, batch: Batch, is_asking: bool) -> Pending<Intake>;
+    /// Those of the streams in a slot.
+    fn receipts(&self, slot: u16) -> BTreeMap<Blob, Receipts>;
+}
+
+/// A command that a node's client has for every shard.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Question {
+    /// The ACL user who asks.
+    pub user: Blob,
+    pub words: Vec<Blob>,
+}
+
+pub trait Host: Outbox + Send + Sync + 'static {
     /// The time on a clock that never goes back, and that counts suspension.
     fn now(&self) -> Duration;
     fn unix_millis(&self) -> u64;
@@ -109,11 +166,28 @@ pub trait Host: Send + Sync + 'static {
     fn slots_with_keys(&self, among: Slots) -> Pending<Slots>;
     /// With `asks`, the replicas are asked to confirm at once.
     fn progress(&self, asks: bool) -> Progress;
+    /// Changes whenever a replica has confirmed more.
+    fn confirmations(&self) -> watch::Receiver<()>;
+    /// Waits until the append-only file, if there is one, has every step so far, as a reply would.
+    /// Says whether it has.
+    fn flush_log(&self) -> Pending<bool>;
     /// Has replies wait for this replica too, by node and boot, beside the view's in-sync set.
     fn wait_for(&self, joining: Option<(Id, u64)>);
     /// The successor has all that this primary has, so its unsent replies stay true.
     fn note_handover(&self);
     fn deliver(&self, publication: Publication);
+    /// Whether a client here listens to the keyspace events of other shards, or is about to.
+    fn wants_events(&self) -> bool;
+    /// Whether the other nodes have been told so.
+    fn set_hears_events(&self, hears: bool);
+    /// Whether some other node wants this one's keyspace events, through [`crate::Node::publish_event`].
+    fn set_sends_events(&self, sends: bool);
+    /// Runs the command on this shard's keys, and gives its reply.
+    fn answer(&self, question: Question) -> Pending<Blob>;
+    /// Keeps MIGRATE from starting until the hold is released or has lasted `longest`. It is done
+    /// once none is under way.
+    fn hold_migrations(&self, hold: u64, longest: Duration) -> Pending<()>;
+    fn release_migrations(&self, hold: u64);
     /// The slots that have XNOTIFY rules here.
     fn slots_with_rules(&self) -> Slots;
     fn rules(&self, slot: u16) -> Vec<u8>;

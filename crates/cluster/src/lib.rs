@@ -7,7 +7,7 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `lifecycle`, `orders` | running a node from its start to its stop; what an operator asks of it |
+//! | `lifecycle`, `orders`, `across` | running a node from its start to its stop; what an operator asks of it; what a command asks of all shards |
 //! | `duties` | what a node does by itself, such as choosing voters and successors |
 //! | `node` | a node's state and its group's, leases, and answers to other nodes |
 //! | `raft` | the adapter to openraft |
@@ -18,6 +18,7 @@
 //! | `topology` | members, shards and slots, and the changes to them |
 //! | `keys` | the keys by which members know each other |
 
+mod across;
 mod bus;
 mod conf;
 mod duties;
@@ -37,13 +38,15 @@ pub use bus::MAX_MESSAGE;
 pub use bus::fuzzing::fuzz;
 pub use conf::node_line;
 pub use host::{
-    Disk, DiskWrite, Host, Pending, Position, Progress, Publication, Secrets, Status, Stream,
+    Batch, Disk, DiskWrite, Host, Intake, Outbox, OutboxEntry, Pending, Position, Progress,
+    Publication, Question, Secrets, Status, Stream,
 };
 pub use journal::Damage;
 pub use keys::PublicKey;
 pub use node::{Files, Node, OpenError};
 pub use orders::{Failover, Order};
 pub use topology::{
-    Address, Health, Id, Member, Moving, Profile, Refusal, SLOTS, Shard, Slots, Topology,
+    Address, Blob, Definition, Definitions, Health, Id, Member, Moving, Profile, Receipts, Refusal,
+    SLOTS, Shard, Slots, Topology,
 };
 pub use view::View;

@@ -95,6 +95,9 @@ impl Group {
                 self.claim_slots_of_keys(),
                 self.watch_members(),
                 self.seat_voters(),
+                self.send_outbox(),
+                self.hand_over_receipts(),
+                self.ask_for_events(),
             )
         };
         let failed = async {

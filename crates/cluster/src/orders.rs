@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
+use crate::bus::{Request, Response};
 use crate::host::Pending;
 use crate::journal::{Local, Stored};
 use crate::node::{Group, Node};
@@ -13,7 +14,7 @@ use crate::topology::{Address, Change, Id, MAX_NODES, Moving, Refusal, Slots};
 use crate::view::View;
 
 /// After this long, the answer is CLUSTERDOWN.
-const ORDER_TIME: Duration = Duration::from_secs(10);
+pub(crate) const ORDER_TIME: Duration = Duration::from_secs(10);
 
 type Outcome = Result<(), Refusal>;
 
@@ -69,6 +70,7 @@ impl Node {
             }
             Order::Forget(other) => {
                 let seat = self.view().topology.members.get(&other).map(|member| member.seat);
+                self.drain_outbox_of(other).await?;
                 self.agree(Change::Forget { node: other }).await?;
                 // It may be reset next, and so must not be needed for a majority.
                 self.until(|view| view.voters.iter().flatten().all(|it| Some(*it) != seat)).await
@@ -103,13 +105,20 @@ impl Node {
             // As in Redis, the node goes by the epochs that it knows.
             Order::BumpEpoch if self.view().has_greatest_epoch() => Ok(()),
             Order::BumpEpoch => self.agree(Change::BumpEpoch { node }).await,
-            Order::Replicate(primary) => self.agree(Change::Replicate { node, primary }).await,
+            Order::Replicate(primary) => {
+                self.drain_outbox_of(node).await?;
+                self.agree(Change::Replicate { node, primary }).await
+            }
             Order::Failover(Failover::Takeover) => self.take_over().await,
             Order::Failover(kind) => {
                 self.agree(Change::AskTransfer { to: node, is_forced: kind == Failover::Force })
                     .await
             }
             Order::Reset { is_hard } => {
+                // A node that has been forgotten, or is cut off, can send nothing any more.
+                if self.view().has_lease {
+                    self.drain_outbox_of(node).await?;
+                }
                 let group = self.current_group().await;
                 let has_left = group.leave(|old| {
                     let id = if is_hard { Id::random() } else { old.id };
@@ -126,6 +135,23 @@ impl Node {
                 self.change_local(|_| ()).await
             }
         }
+    }
+
+    /// Waits until a primary whose shard is to be removed has sent all its events.
+    async fn drain_outbox_of(&self, node: Id) -> Outcome {
+        let (group, topology) = (self.current_group().await, Arc::clone(&self.view().topology));
+        let may_have_events = !topology.definitions.is_empty() && topology.is_primary(node);
+        let member =
+            topology.members.get(&node).filter(|_| may_have_events && topology.is_up(node));
+        let Some(member) = member else { return Ok(()) };
+        let drained = async {
+            while !matches!(group.ask(member.seat, Request::HasOutbox).await, Some(Response::No)) {
+                sleep(self.pace() / 4).await;
+            }
+        };
+        timeout(ORDER_TIME / 2, drained).await.map_err(|_| {
+            Refusal::Reply("TRYAGAIN That shard has XNOTIFY events that it has yet to send".into())
+        })
     }
 
     async fn agree(&self, change: Change) -> Outcome {

@@ -470,6 +470,10 @@ settings! {
     cluster_node_timeout: u64 = 15_000, Integer(0..=LONG), Works;
     /// Russet's own: with `strong`, a write is acknowledged once every in-sync replica has it.
     cluster_durability: &'static str = "async", OneOf(&["async", "strong"]), Works, pinned;
+    /// Russet's own: with `all`, this node's subscribers hear the keyspace events of every shard.
+    cluster_keyspace_events: &'static str = "local", OneOf(&["local", "all"]), Works;
+    /// Russet's own: the memory of the XNOTIFY entries that may wait for other shards.
+    xnotify_outbox_limit: usize = 256 << 20, Size(1..=LONG), Works;
     /// The address that this node gives out.
     cluster_announce_ip: Vec<u8> = vec![], Checked(Text, checks::address_or_hostname), Works;
     /// The host name that this node gives out.

@@ -51,11 +51,15 @@ pub use cron::Cron;
 pub use declaration::{
     Command, Family, FieldName, Fields, Handler, HandlerWith, Locker, Module, Registry,
 };
-pub use engine::{Engine, Host, NoHost, Usage};
+pub use engine::{
+    AskShards, Bodies, Definition, Definitions, Engine, Host, NoHost, RULES_KIND, Redefine,
+    Redefined, Usage,
+};
 pub use execution::DeferredReply;
 pub use observers::{Edit, KeyMut, Staging, Step, wake_waiters};
 pub use replay::{Applier, Halt, Replayer};
 pub use restrictions::{Endpoint, Freshness, Health, LeaseProof, Route, Routing};
+pub use topology::{Intake, OwnSlots, Shards};
 
 /// The version that clients gate features on.
 pub const REDIS_VERSION: &str = "8.8.0";

@@ -28,6 +28,16 @@ const PREFETCH_AHEAD: usize = 3;
 /// Subscribers by name, and then by client id.
 type Subscribers = HashMap<Arc<[u8]>, BTreeMap<u64, Arc<ClientHandle>>>;
 
+/// Whether a subscription to a channel or a pattern could get keyspace events.
+pub(crate) fn may_get_events(kind: ChannelKind, name: &[u8]) -> bool {
+    let is_special = |byte: &u8| kind == ChannelKind::Pattern && b"*?[\\".contains(byte);
+    let literal = name.split(is_special).next().unwrap_or_default();
+    let may_match = |prefix: &[u8]| {
+        literal.starts_with(prefix) || literal.len() < name.len() && prefix.starts_with(literal)
+    };
+    kind != ChannelKind::Shard && (may_match(b"__key") || may_match(b"__subkey"))
+}
+
 /// Who publishes, and what it needs in order to drop a subscriber that has fallen behind.
 #[derive(Clone, Copy)]
 pub(crate) struct Sender<'a> {
@@ -60,6 +70,8 @@ pub struct Subscriptions {
     patterns: ReadMostly<Subscribers>,
     /// How many names of each kind have subscribers.
     counts: [AtomicUsize; 3],
+    /// How many of those names may get keyspace events.
+    for_events: AtomicUsize,
 }
 
 impl Subscriptions {
@@ -68,6 +80,7 @@ impl Subscriptions {
             stripes: (0..CHANNEL_STRIPES).map(|_| OwnLine::default()).collect(),
             patterns: ReadMostly::new(workers),
             counts: Default::default(),
+            for_events: AtomicUsize::new(0),
         }
     }
 
@@ -87,12 +100,20 @@ impl Subscriptions {
         self.count(kind) > 0 || kind == ChannelKind::Channel && self.count(ChannelKind::Pattern) > 0
     }
 
+    pub fn has_listeners_for_events(&self) -> bool {
+        self.for_events.load(Relaxed) > 0
+    }
+
     fn change(&self, kind: ChannelKind, name: &[u8], change: impl FnOnce(&mut Subscribers)) {
         let change_and_count = |names: &mut Subscribers| {
             let before = names.len();
             change(names);
             if names.len() != before {
-                self.counts[kind as usize].fetch_add(names.len().wrapping_sub(before), Relaxed);
+                let growth = names.len().wrapping_sub(before);
+                self.counts[kind as usize].fetch_add(growth, Relaxed);
+                if may_get_events(kind, name) {
+                    self.for_events.fetch_add(growth, Relaxed);
+                }
             }
         };
         match kind {

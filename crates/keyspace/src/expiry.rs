@@ -62,7 +62,8 @@ impl<O: Observer> Expirer<O> {
     /// While a log is replayed, only the log removes keys.
     fn may_expire(&self) -> bool {
         let conditions = self.step.state.conditions;
-        let is_turned_off = self.step.keyspace().alarm.paused.load(SeqCst);
+        let alarm = &self.step.keyspace().alarm;
+        let is_turned_off = alarm.paused.load(SeqCst) || alarm.is_held.load(SeqCst);
         !(conditions.is_loading || conditions.is_paused || is_turned_off)
     }
 

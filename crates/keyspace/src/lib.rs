@@ -34,6 +34,7 @@ pub use eviction::Room;
 pub use expiry::Expirer;
 pub use loading::{Loaded, Policy};
 pub use log::{AofWatermark, Drainer, Log, Logs, OWN_COMMAND_PREFIX, Record};
+pub use rules::outbox::{Outbox, Receipts, Waiting};
 pub use rules::{RULES_FIELD, Rule, Rules};
 pub use shared::{Conditions, Keyspace, Migration, Staging, small_form_limits};
 pub use snapshot::{Aux, Extras, Sink, Snapshot};

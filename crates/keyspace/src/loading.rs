@@ -8,6 +8,7 @@ use store::{Databases, Entry, Key, Placement, STRIPES, Tally, Text};
 
 use crate::error::Result;
 use crate::rules::RULES_FIELD;
+use crate::rules::outbox::{OUTBOX_FIELD, RECEIPTS_FIELD};
 use crate::shared::small_form_limits;
 use crate::step::{Observer, Step};
 
@@ -86,6 +87,13 @@ impl<O: Observer> Step<O> {
                 }
                 Item::Size { db, keys } => self.reserve(db, keys.min(policy.most_keys)),
                 Item::EmptyKey => loaded.empty += 1,
+                Item::Aux(name, value)
+                    if [OUTBOX_FIELD, RECEIPTS_FIELD].map(str::as_bytes).contains(&&*name) =>
+                {
+                    self.load_outbox(&name, &value).map_err(|error| {
+                        Fault::Refused(format!("the outbox of XNOTIFY cannot be used: {error}"))
+                    })?;
+                }
                 Item::Aux(name, value) if *name == *RULES_FIELD.as_bytes() => {
                     let rules = self.keyspace().decode_rules(&value).map_err(|error| {
                         Fault::Refused(format!("the rules of XNOTIFY cannot be used: {error}"))
@@ -107,6 +115,17 @@ impl<O: Observer> Step<O> {
         });
         misplaced.and_then(|()| self.add_batch(&mut batch, policy, &mut name)).and(decoded)?;
         Ok(Loaded { streams_with_producers: decoder.streams_with_producers, ..loaded })
+    }
+
+    fn load_outbox(&self, field: &[u8], value: &[u8]) -> Result {
+        let (keyspace, limits) = (self.keyspace(), small_form_limits(self.config()));
+        let decoder = &mut Decoder::for_stored(limits, keyspace.module_types);
+        match self.staging() {
+            Some(staging) => staging.outbox.lock().load(field, value, decoder)?,
+            None => keyspace.outbox.load(field, value, decoder)?,
+        }
+        keyspace.review_outbox(self.config());
+        Ok(())
     }
 
     fn reserve(&mut self, db: u32, keys: u64) {

@@ -14,6 +14,7 @@ use store::{Entry, Partition, STRIPES, Tally};
 use crate::access::Access;
 use crate::clock::Now;
 use crate::rules::RULES_FIELD;
+use crate::rules::outbox::Contents;
 use crate::shared::Mode;
 use crate::step::{Observer, Step};
 
@@ -85,6 +86,7 @@ impl Extras {
 pub struct Snapshot {
     epoch: bool,
     extras: Extras,
+    outbox: Contents,
     has_keys: bool,
     pub keys: usize,
     /// The only database with keys, and how many of those expire. Those of several come mixed.
@@ -113,6 +115,7 @@ impl<O: Observer> Step<O> {
         Some(Snapshot {
             epoch,
             extras: self.with_rules(extras),
+            outbox: self.keyspace().outbox.share(),
             has_keys: true,
             keys: totals.values().map(|tally| tally.keys as usize).sum(),
             only: only.map(|(db, tally)| (*db, tally.expiring as usize)),
@@ -133,6 +136,7 @@ impl<O: Observer> Step<O> {
     pub fn write_everything(&self, extras: Extras, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.assert_holds_all();
         self.with_rules(extras).write(encoder);
+        self.keyspace().outbox.share().write(encoder);
         let mut output = Output::new(self, encoder, sink);
         for (db, partition) in self.locks.iter().flat_map(|stripe| stripe.databases.iter()) {
             partition.table().iter().take(4096).for_each(store::Item::prefetch);
@@ -181,6 +185,9 @@ impl Snapshot {
         step.refresh_settings();
         step.sync_clock();
         self.extras.write(encoder);
+        if self.has_keys {
+            self.outbox.write(encoder);
+        }
         if let Some((db, expiring)) = self.only.filter(|_| self.has_keys) {
             encoder.size(db, self.keys, expiring);
         }

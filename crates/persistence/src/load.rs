@@ -155,7 +155,8 @@ impl<'a> Loader<'a> {
                 let has = |field: &str| self.aux.contains_key(field.as_bytes());
                 policy.keep_expired |= self.engine.restrictions().replica.is_some()
                     || has("repl-id")
-                    || has(RULES_FIELD);
+                    || has(RULES_FIELD)
+                    || self.engine.has_agreed_definitions();
                 loaded = load_chunk(self.engine, self.step, &chunk, policy)?;
                 break;
             }

@@ -66,6 +66,8 @@ struct State {
 /// Stripes, the engine's restrictions and persistence's state are all taken before its lock.
 pub struct Replication {
     pub gate: Gate,
+    /// Changes whenever a replica has confirmed more.
+    pub confirmations: tokio::sync::watch::Sender<()>,
     /// In a cluster, the view that commands go by.
     pub view: RwLock<Option<Arc<View>>>,
     persistence: Arc<Persistence>,
@@ -115,8 +117,8 @@ impl State {
 
 impl Replication {
     pub fn new(persistence: Arc<Persistence>, host: Arc<dyn Host>) -> Self {
-        let (state, changed, grew, gate, view) = Default::default();
-        Self { persistence, host, state, changed, grew, gate, view }
+        let (state, changed, grew, gate, confirmations, view) = Default::default();
+        Self { persistence, host, state, changed, grew, gate, confirmations, view }
     }
 
     /// The state, with all that is in the replication log.

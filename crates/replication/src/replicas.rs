@@ -137,6 +137,7 @@ impl Replication {
             self.changed.notify_all();
         }
         drop(state);
+        self.confirmations.send_replace(());
         if has_synced_more {
             self.persistence.aof.review_requests();
         }

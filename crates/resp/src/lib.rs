@@ -9,5 +9,5 @@ mod words;
 pub use double::Double;
 pub use reply::{Mark, Protocol, Reply};
 pub use request::{Limits, MAX_LINE, Parsed, Parser, ProtocolError, Words};
-pub use value::{Malformed, Value, decode};
+pub use value::{Malformed, Value, decode, decode_large};
 pub use words::split_words;

@@ -1,11 +1,19 @@
-//! Reads another server's RESP2 replies: for a sentinel, a replica's handshake, and MIGRATE.
+//! Reads another server's RESP2 replies: for a sentinel, a replica's handshake, MIGRATE, and a
+//! question for all shards.
 
 use std::str::FromStr;
 
-/// Of one reply. The largest is INFO, with some 7 KB and 80 bytes for each replica.
-const MAX_BYTES: usize = 1 << 20;
-const MAX_ITEMS: usize = 64;
-const MAX_DEPTH: usize = 4;
+/// The most that one reply may have.
+#[derive(Clone, Copy)]
+struct Limits {
+    bytes: usize,
+    items: usize,
+    depth: usize,
+}
+
+/// The largest of the usual replies is INFO, with some 7 KB and 80 bytes for each replica.
+const SMALL: Limits = Limits { bytes: 1 << 20, items: 64, depth: 4 };
+const LARGE: Limits = Limits { bytes: 32 << 20, items: 32 << 20, depth: 32 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
@@ -23,11 +31,20 @@ pub struct Malformed;
 
 /// The first reply and its length, or `None` if more bytes are needed.
 pub fn decode(bytes: &[u8]) -> Result<Option<(Value, usize)>, Malformed> {
-    let window = &bytes[..bytes.len().min(MAX_BYTES)];
+    decode_within(bytes, SMALL)
+}
+
+/// As [`decode`], for a shard's answer to a query, which may have 32 MB.
+pub fn decode_large(bytes: &[u8]) -> Result<Option<(Value, usize)>, Malformed> {
+    decode_within(bytes, LARGE)
+}
+
+fn decode_within(bytes: &[u8], limits: Limits) -> Result<Option<(Value, usize)>, Malformed> {
+    let window = &bytes[..bytes.len().min(limits.bytes)];
     let mut rest = window;
-    match read(&mut rest, 0)? {
+    match read(&mut rest, 0, limits)? {
         Some(value) => Ok(Some((value, window.len() - rest.len()))),
-        None if window.len() == MAX_BYTES => Err(Malformed),
+        None if window.len() == limits.bytes => Err(Malformed),
         None => Ok(None),
     }
 }
@@ -36,7 +53,7 @@ fn parsed<T: FromStr>(digits: &[u8]) -> Option<T> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
-fn read(rest: &mut &[u8], depth: usize) -> Result<Option<Value>, Malformed> {
+fn read(rest: &mut &[u8], depth: usize, limits: Limits) -> Result<Option<Value>, Malformed> {
     let Some(end) = rest.iter().position(|&byte| byte == b'\n') else { return Ok(None) };
     let [kind, body @ .., b'\r'] = &rest[..end] else { return Err(Malformed) };
     *rest = &rest[end + 1..];
@@ -47,13 +64,13 @@ fn read(rest: &mut &[u8], depth: usize) -> Result<Option<Value>, Malformed> {
         b':' => Value::Integer(parsed(body).ok_or(Malformed)?),
         b'$' | b'*' if body == b"-1" => Value::Null,
         b'$' => {
-            let Some(text) = rest.split_off(..length(MAX_BYTES)? + 2) else { return Ok(None) };
+            let Some(text) = rest.split_off(..length(limits.bytes)? + 2) else { return Ok(None) };
             Value::Text(text.strip_suffix(b"\r\n").ok_or(Malformed)?.to_vec())
         }
-        b'*' if depth < MAX_DEPTH => {
+        b'*' if depth < limits.depth => {
             let mut items = Vec::new();
-            for _ in 0..length(MAX_ITEMS)? {
-                let Some(item) = read(rest, depth + 1)? else { return Ok(None) };
+            for _ in 0..length(limits.items)? {
+                let Some(item) = read(rest, depth + 1, limits)? else { return Ok(None) };
                 items.push(item);
             }
             Value::Array(items)
@@ -110,7 +127,7 @@ mod tests {
 
     #[test]
     fn refuses_what_is_malformed_or_past_a_limit() {
-        let (deep, endless) = ("*1\r\n".repeat(5), "+".repeat(MAX_BYTES));
+        let (deep, endless) = ("*1\r\n".repeat(5), "+".repeat(SMALL.bytes));
         let faulty = ["\n", "\r\n", "HTTP/1.1 400\r\n", ":x\r\n", "$1\r\nab\r\n", "$-2\r\n"];
         for bytes in faulty.into_iter().chain(["$9999999\r\n", "*65\r\n", &deep, &endless]) {
             assert_eq!(decode(bytes.as_bytes()), Err(Malformed));

@@ -5,6 +5,7 @@
 mod availability;
 mod bus;
 mod commands;
+mod events;
 mod eviction;
 mod failover;
 mod histories;
@@ -14,6 +15,7 @@ mod monitoring;
 mod moving;
 mod node;
 mod nodes_conf;
+mod outbox;
 mod redirections;
 mod restarts;
 mod routing;

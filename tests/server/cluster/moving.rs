@@ -74,8 +74,6 @@ fn a_rule_moves_with_its_slot_and_no_event_is_lost() {
     let nodes = cluster(2, 2, PATIENT);
     nodes[0].check(
         r#"
-        XNOTIFY CREATE {b}events MATCH order:* EVENTS 1 set -> -CROSSSLOT A rule's pattern and stream must...
-        XNOTIFY CREATE {b}events MATCH *{b} EVENTS 1 set -> -CROSSSLOT A rule's pattern and stream must...
         XNOTIFY CREATE {b}events MATCH {b}order:* EVENTS 1 set -> OK
         SET {b}order:1 before
         XGROUP CREATE {b}events readers 0

@@ -1,15 +1,16 @@
 //! What nodes say to each other: a 32-bit length, and then JSON.
 
 use std::io::{self, ErrorKind};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::calls::{Call, Reply};
-use crate::host::Status;
+use crate::host::{Batch, Intake, Question, Status};
 use crate::offsets::{Offset, Offsets};
-use crate::topology::{Change, Contact, Id, Refusal, Seat, Slots, Topology};
+use crate::topology::{Blob, Change, Contact, Id, Refusal, Seat, Slots, Topology};
 
 /// The longest message of a peer that has been let in.
 pub const MAX_MESSAGE: usize = 64 << 20;
@@ -50,6 +51,23 @@ pub(crate) enum Request {
         slot: u16,
         rules: Vec<u8>,
     },
+    /// Do the node's commands go by the log up to this index?
+    Adopted(u64),
+    /// Entries from an outbox. `is_asking` after the slot's owner has said that the stream is gone.
+    Deliver {
+        batch: Batch,
+        is_asking: bool,
+    },
+    /// Does the node have entries or receipts that other shards wait for?
+    HasOutbox,
+    /// Whether the node at this seat wants keyspace events. A yes must be repeated.
+    Listen {
+        seat: Seat,
+        is_listening: bool,
+    },
+    Ask(Question),
+    HoldMigrations(u64),
+    ReleaseMigrations(u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +84,18 @@ pub(crate) enum Response {
         status: Status,
     },
     Summary(Box<Summary>),
+    Intake(Intake),
+    Answer(Answer),
+}
+
+/// One shard's answer to a question.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub reply: Blob,
+    /// For how long none of its slots has been moving, so that no key has come or gone by MIGRATE.
+    pub still_for: Duration,
+    /// The shards that may have keys, as it knows them.
+    pub shards: Vec<Id>,
 }
 
 /// The answer to a hello.
@@ -81,6 +111,9 @@ pub(crate) struct Summary {
     /// The asker is to leave its group for this one.
     pub claims_you: bool,
     pub contacts: Vec<Contact>,
+    /// A node of release 0.1.0 cannot read a log that has definitions.
+    #[serde(default)]
+    pub knows_definitions: bool,
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Vec<u8> {

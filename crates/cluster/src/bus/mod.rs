@@ -19,10 +19,10 @@ pub(crate) use calls::{Appended, Call, Campaign, Reply, SnapshotHead};
 use directory::Directory;
 use handshake::{Credentials, Greeting};
 pub use messages::MAX_MESSAGE;
-pub(crate) use messages::{Envelope, Request, Response, Summary};
+pub(crate) use messages::{Answer, Envelope, Request, Response, Summary};
 use messages::{encode, receive, send};
 use parking_lot::Mutex;
-pub(crate) use publish::Publisher;
+pub(crate) use publish::{LISTENING_TIME, Publisher, Reach};
 use tokio::io::BufReader;
 use tokio::time::{Instant, timeout};
 
@@ -85,7 +85,7 @@ impl Bus {
     }
 
     /// How long a connection may take to open, or to answer.
-    fn patience(&self) -> Duration {
+    pub(crate) fn patience(&self) -> Duration {
         self.host.profile().node_timeout.clamp(Duration::from_secs(1), Duration::from_secs(10))
     }
 

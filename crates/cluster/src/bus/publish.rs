@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::messages::{invalid, read_frame};
 use super::{Bus, LONGEST_IDLE, Link, MAX_MESSAGE};
@@ -21,6 +22,17 @@ use crate::view::View;
 const MAX_QUEUED: usize = 4 * MAX_MESSAGE;
 /// The kind, and the length of the channel.
 const HEAD: usize = 5;
+/// A node gets keyspace events for this long after it has last asked for them.
+pub(crate) const LISTENING_TIME: Duration = Duration::from_secs(30);
+
+/// The nodes that get a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    All,
+    Shard,
+    /// Those that have asked for keyspace events.
+    Listeners,
+}
 
 impl Publication {
     pub(super) async fn read(link: &mut Link) -> io::Result<Self> {
@@ -39,6 +51,7 @@ struct Queue {
     frames: Vec<Bytes>,
     bytes: usize,
     is_in_shard: bool,
+    listens_until: Option<Instant>,
     /// A task is sending it.
     wake: Option<Arc<Notify>>,
 }
@@ -63,18 +76,36 @@ impl Publisher {
         }
     }
 
+    /// Says whether the node is one that messages can go to.
+    pub(crate) fn note_listener(&self, seat: Seat, is_listening: bool) -> bool {
+        let until = is_listening.then(|| Instant::now() + LISTENING_TIME);
+        self.queues.lock().get_mut(&seat).map(|queue| queue.listens_until = until).is_some()
+    }
+
+    /// Forgets the listeners that have fallen silent, and says whether any is left.
+    pub(crate) fn review_listeners(&self) -> bool {
+        let (mut queues, now) = (self.queues.lock(), Instant::now());
+        queues.values_mut().for_each(|queue| _ = queue.listens_until.take_if(|until| *until < now));
+        queues.values().any(|queue| queue.listens_until.is_some())
+    }
+
     /// Any thread may call this. The two must be within [`MAX_MESSAGE`] together.
-    pub(crate) fn publish(&self, is_sharded: bool, channel: &[u8], message: &[u8]) {
+    pub(crate) fn publish(&self, reach: Reach, channel: &[u8], message: &[u8]) {
         let len = HEAD + channel.len() + message.len();
         let mut frame = Vec::with_capacity(4 + len);
         frame.put_u32(len as u32);
-        frame.put_u8(is_sharded.into());
+        frame.put_u8((reach == Reach::Shard).into());
         frame.put_u32(channel.len() as u32);
         frame.put_slice(channel);
         frame.put_slice(message);
         let frame = Bytes::from(frame);
         for queue in self.queues.lock().values_mut() {
-            if (queue.is_in_shard || !is_sharded) && queue.bytes < MAX_QUEUED {
+            let is_reached = match reach {
+                Reach::All => true,
+                Reach::Shard => queue.is_in_shard,
+                Reach::Listeners => queue.listens_until.is_some(),
+            };
+            if is_reached && queue.bytes < MAX_QUEUED {
                 queue.bytes += frame.len() + size_of::<Bytes>();
                 queue.frames.push(frame.clone());
                 queue.wake.as_deref().unwrap_or(&self.wanted).notify_one();

@@ -46,7 +46,7 @@ impl Group {
             let view = self.next_turn(&mut views).await;
             let shard = view.appointment().filter(|shard| shard.is_strong);
             if joining.take_if(|it| shard.is_none_or(|shard| shard.version != it.2)).is_some() {
-                host.wait_for(None);
+                self.node.wait_for(None);
             }
             if std::mem::replace(&mut term, shard.map(|shard| shard.term)) != term {
                 marks.clear();
@@ -87,7 +87,7 @@ impl Group {
                 replicas.extend(is_level.then_some(replica));
                 is_changed |= is_level || mark.since.elapsed() > absence;
             } else if let Some(replica) = candidate.filter(|_| !is_changed) {
-                host.wait_for(Some(replica));
+                self.node.wait_for(Some(replica));
                 joining = Some((replica, Mark::at(&host.progress(true)), shard.version));
             }
             if is_changed {

@@ -1,5 +1,6 @@
 //! A node's part in one Raft group.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(crate) struct Group {
     /// The state with which the node goes on elsewhere.
     pub next: Mutex<Option<Stored>>,
     pub leaving: Notify,
+    /// Since when each of this primary's replicas has been without a link.
+    pub absent: Mutex<BTreeMap<Id, Duration>>,
 }
 
 impl Group {
@@ -38,7 +41,8 @@ impl Group {
         let raft = raft::start(&store, &node.bus, node.host.profile().node_timeout).await?;
         let (id, seat) = store.read(|it| (it.stored.local.group, it.stored.local.seat));
         let (node, leases, next) = (Arc::clone(node), Mutex::default(), Mutex::default());
-        Ok(Arc::new(Self { node, id, seat, store, raft, leases, next, leaving: Notify::new() }))
+        let (leaving, absent) = (Notify::new(), Mutex::default());
+        Ok(Arc::new(Self { node, id, seat, store, raft, leases, next, leaving, absent }))
     }
 
     /// Has the node go on with the state that `next` makes of its own, unless it is leaving already.

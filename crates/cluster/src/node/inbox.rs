@@ -70,6 +70,30 @@ impl Group {
                     });
                     flag(is_wanted && self.node.host.add_rules(slot, rules).await)
                 }
+                Request::Adopted(index) => {
+                    let mut views = self.node.views.subscribe();
+                    let adopted = views
+                        .wait_for(|it| it.topology.group == self.id && it.index >= Some(index));
+                    flag(timeout(self.node.patience(), adopted).await.is_ok())
+                }
+                Request::Deliver { batch, is_asking } => {
+                    Response::Intake(self.take_in(batch, is_asking).await)
+                }
+                Request::HasOutbox => flag(self.has_outbox()),
+                Request::Listen { seat, is_listening } => {
+                    let is_noted = self.node.publisher.note_listener(seat, is_listening);
+                    self.node.host.set_sends_events(self.node.publisher.review_listeners());
+                    flag(is_noted)
+                }
+                Request::Ask(question) => self.answer_question(question).await,
+                Request::HoldMigrations(hold) => {
+                    self.node.host.hold_migrations(hold, self.node.bus.patience() * 2).await;
+                    Response::Yes
+                }
+                Request::ReleaseMigrations(hold) => {
+                    self.node.host.release_migrations(hold);
+                    Response::Yes
+                }
             }
         })
     }
@@ -129,6 +153,7 @@ impl Group {
             knows_you: topology.seated(seat).is_some(),
             claims_you: is_settled && topology.claims(seat, group, generation),
             contacts: contacts.collect(),
+            knows_definitions: true,
         }))
     }
 }

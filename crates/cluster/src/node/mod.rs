@@ -1,8 +1,10 @@
 //! A node and its part in a group: their state, their leases, and their answers to other nodes.
 
 mod conf_file;
+mod confirm;
 mod group;
 mod inbox;
+mod intake;
 mod lease;
 mod opening;
 
@@ -14,10 +16,10 @@ use conf_file::Writing;
 pub(crate) use group::Group;
 pub use opening::{Files, OpenError};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::bus::{Bus, Publisher};
+use crate::bus::{Bus, MAX_MESSAGE, Publisher, Reach};
 use crate::host::{Disk, Host, Pending, Stream};
 use crate::journal::{Damage, Local, Store, Stored};
 use crate::keys::Key;
@@ -28,6 +30,10 @@ use crate::view::View;
 /// Tools cover slots one at a time, and adopting a view stops all commands for a moment. So a node
 /// that only looks on takes in what this much time brings at once.
 const COVERING_PAUSE: Duration = Duration::from_millis(20);
+
+/// How many questions for all shards are under way at once. Each takes a link to every primary, and
+/// enough links must be left for Raft and the outbox.
+const MAX_QUESTIONS: usize = 6;
 
 pub struct Node {
     pub(crate) host: Arc<dyn Host>,
@@ -45,6 +51,15 @@ pub struct Node {
     pub(crate) store: Mutex<Store>,
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) publisher: Arc<Publisher>,
+    /// The host's outbox has entries for another stream.
+    pub(crate) outbox_grew: Notify,
+    /// The host has come to want other shards' keyspace events.
+    pub(crate) events_wanted: Notify,
+    /// The replica that replies wait for beside the in-sync set.
+    joining: Mutex<Option<(Id, u64)>>,
+    /// When it last went by a view in which one of its slots was moving.
+    last_moved: Mutex<Duration>,
+    pub(crate) questions: Semaphore,
 }
 
 impl Node {
@@ -73,6 +88,7 @@ impl Node {
             }
         });
         Ok(Arc::new(Self {
+            last_moved: Mutex::new(host.now()),
             host,
             bus,
             views: watch::Sender::new(Arc::new(view)),
@@ -84,6 +100,10 @@ impl Node {
             store: Mutex::new(store),
             disk,
             publisher: Arc::default(),
+            outbox_grew: Notify::new(),
+            events_wanted: Notify::new(),
+            joining: Mutex::default(),
+            questions: Semaphore::new(MAX_QUESTIONS),
         }))
     }
 
@@ -119,7 +139,34 @@ impl Node {
 
     /// Sends a message to the other nodes, or to those of this shard.
     pub fn publish(&self, is_sharded: bool, channel: &[u8], message: &[u8]) {
-        self.publisher.publish(is_sharded, channel, message);
+        self.publisher.publish(
+            if is_sharded { Reach::Shard } else { Reach::All },
+            channel,
+            message,
+        );
+    }
+
+    /// Sends a keyspace event to the nodes that have a listener. Any thread may call this.
+    pub fn publish_event(&self, channel: &[u8], message: &[u8]) {
+        if channel.len() + message.len() <= MAX_MESSAGE {
+            self.publisher.publish(Reach::Listeners, channel, message);
+        }
+    }
+
+    /// [`Host::wants_events`] has become true.
+    pub fn note_events_wanted(&self) {
+        self.events_wanted.notify_one();
+    }
+
+    /// [`crate::Outbox::waiting_streams`] has a new stream.
+    pub fn note_outbox_grew(&self) {
+        self.outbox_grew.notify_one();
+    }
+
+    /// Has replies, and the outbox, wait for this replica too.
+    pub(crate) fn wait_for(&self, joining: Option<(Id, u64)>) {
+        *self.joining.lock() = joining;
+        self.host.wait_for(joining);
     }
 
     /// Serves a connection to the bus. `admitted` is called once the peer has proved itself.
@@ -171,7 +218,14 @@ impl Node {
                 self.bus.trust(&view.topology);
                 self.publisher.follow(&view);
                 let view = Arc::new(view);
+                if !view.moving.is_empty() {
+                    *self.last_moved.lock() = Duration::MAX;
+                }
                 self.adopt(&group, &view).await;
+                if view.moving.is_empty() {
+                    let mut last_moved = self.last_moved.lock();
+                    *last_moved = self.host.now().min(*last_moved);
+                }
                 self.views.send_replace(view);
             }
         }

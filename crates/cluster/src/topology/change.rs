@@ -8,7 +8,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Id, Member, Moving, Profile, SLOTS, Seat, Shard, Slots, Topology};
+use super::{
+    Blob, Definition, Destination, Id, Member, Moving, Profile, Receipts, SLOTS, Seat, Shard,
+    Slots, Topology,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Change {
@@ -81,6 +84,22 @@ pub(crate) enum Change {
     },
     Dissolve(Destination),
     Absorb(Box<Topology>),
+    Define {
+        name: Blob,
+        replaces: Option<u64>,
+        definition: Definition,
+    },
+    HandOverReceipts {
+        shard: Id,
+        slot: u16,
+        since: u64,
+        receipts: BTreeMap<Blob, Receipts>,
+    },
+    /// A strong primary is to act on changes that its witness lacks.
+    DropWitness {
+        primary: Id,
+        version: u64,
+    },
 }
 
 impl fmt::Display for Change {
@@ -98,6 +117,14 @@ pub enum Refusal {
     /// The change may yet take effect.
     #[error("CLUSTERDOWN No majority of the voting nodes has answered")]
     NoQuorum,
+    /// So may this one.
+    #[error("TRYAGAIN Not every shard has confirmed the change")]
+    Unconfirmed,
+    #[error("CLUSTERDOWN A shard has not answered")]
+    Unanswered,
+    /// An error of the server's, with its code.
+    #[error("{0}")]
+    Reply(String),
 }
 
 pub(crate) type Outcome = Result<(), Refusal>;
@@ -144,7 +171,9 @@ impl Topology {
                     self.bump_epoch(node)?;
                 }
             }
-            Change::SetMoving { node, slot, moving } => self.set_moving(node, slot, moving)?,
+            Change::SetMoving { node, slot, moving } => {
+                self.set_moving(node, slot, moving, index)?;
+            }
             Change::Release { node, index } => {
                 let member = self.member(node)?;
                 Refusal::unless(member.released_at <= index)?;
@@ -172,6 +201,15 @@ impl Topology {
             }
             Change::Dissolve(destination) => self.dissolve(destination)?,
             Change::Absorb(other) => self.absorb(*other)?,
+            Change::Define { name, replaces, definition } => {
+                self.define(name, replaces, definition)?;
+            }
+            Change::HandOverReceipts { shard, slot, since, receipts } => {
+                self.hand_over_receipts(shard, slot, since, receipts)?;
+            }
+            Change::DropWitness { primary, version } => {
+                self.next_version(primary, version)?.witness = None;
+            }
         }
         Ok(())
     }
@@ -199,9 +237,14 @@ impl Topology {
         shard.ok_or_else(|| Refusal::invalid("Target node is not a master"))
     }
 
-    fn set_moving(&mut self, node: Id, slot: u16, moving: Option<Moving>) -> Outcome {
+    fn set_moving(&mut self, node: Id, slot: u16, moving: Option<Moving>, index: u64) -> Outcome {
         let Some(moving) = moving else {
-            self.led_by(node)?.moving.remove(&slot);
+            let has_receipts = self.slots_with_receipts().contains(slot);
+            let shard = self.led_by(node)?;
+            // A shard that gives up an import may have taken entries meanwhile.
+            if matches!(shard.moving.remove(&slot), Some(Moving::From(_))) && has_receipts {
+                shard.owed.insert(slot, index);
+            }
             return Ok(());
         };
         let moving = moving.map(|other| Some(self.members.get(&other)?.shard));
@@ -214,8 +257,10 @@ impl Topology {
     }
 
     fn drop_slots(&mut self, slots: &Slots, index: u64) {
+        let with_receipts = self.slots_with_receipts();
         for shard in self.shards.values_mut() {
             let lost = shard.slots.take(slots);
+            shard.owed.extend(lost.common(&with_receipts).ranges().flatten().map(|it| (it, index)));
             shard.moving.retain(|&slot, _| !lost.contains(slot));
             if let Some(primary) = self.members.get_mut(&shard.primary)
                 && !lost.is_empty()

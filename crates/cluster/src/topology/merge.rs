@@ -69,6 +69,7 @@ impl Topology {
         }
         other.members.values_mut().for_each(|member| member.has_arrived = false);
         self.members.extend(other.members);
+        self.absorb_definitions(&other.definitions);
         other.absorbed.push_back(other.group);
         other.absorbed.into_iter().for_each(|group| remember(&mut self.absorbed, group));
         self.weight = self.weight.saturating_add(other.weight);

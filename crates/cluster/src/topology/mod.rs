@@ -1,28 +1,36 @@
 //! What Raft agrees on. Every node applies the same changes to it, in the same order.
 
 mod address;
+mod blob;
 mod change;
+mod definitions;
 mod id;
 mod merge;
+mod receipts;
 mod roles;
 mod slots;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use address::Address;
 pub(crate) use address::Contact;
+pub use blob::Blob;
 pub(crate) use change::Change;
 pub use change::Refusal;
+pub use definitions::{Definition, Definitions};
 pub use id::Id;
 pub(crate) use merge::Destination;
+pub use receipts::Receipts;
+pub(crate) use receipts::merge as merge_receipts;
 use serde::{Deserialize, Serialize};
 pub use slots::{SLOTS, Slots};
 
 use crate::keys::PublicKey;
 
 pub(crate) const MAX_NODES: usize = 1024;
-/// How many absorbed groups, and how many forgotten nodes, are remembered.
+/// How many are remembered of absorbed groups, forgotten nodes, removed definitions and receipts.
 const REMEMBERED: usize = 4096;
 
 /// A node's name in Raft. A reset draws a new one, so that no voter returns without its log.
@@ -134,6 +142,9 @@ pub struct Shard {
     /// The last to leave `in_sync`. No write has been acknowledged since.
     pub(crate) witness: Option<Id>,
     pub(crate) transfer: Option<Transfer>,
+    /// The slots whose receipts it has yet to hand over, each with where in the log it lost them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) owed: BTreeMap<u16, u64>,
 }
 
 /// What CLUSTER FAILOVER has asked for.
@@ -157,6 +168,11 @@ pub struct Topology {
     pub(crate) forgotten: VecDeque<Id>,
     /// Once this is set, nothing changes any more.
     pub(crate) dissolving: Option<Destination>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub definitions: Arc<Definitions>,
+    /// By stream, what the earlier owners of its slot have had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) receipts: Arc<BTreeMap<Blob, Receipts>>,
 }
 
 impl Shard {
@@ -177,6 +193,7 @@ impl Shard {
             in_sync: BTreeSet::new(),
             witness: None,
             transfer: None,
+            owed: BTreeMap::new(),
         }
     }
 }
@@ -206,6 +223,8 @@ impl Topology {
             absorbed: VecDeque::new(),
             forgotten: VecDeque::new(),
             dissolving: None,
+            definitions: Arc::default(),
+            receipts: Arc::default(),
         }
     }
 
@@ -215,6 +234,10 @@ impl Topology {
 
     pub fn owner(&self, slot: u16) -> Option<&Shard> {
         self.shards.values().find(|shard| shard.slots.contains(slot))
+    }
+
+    pub(crate) fn shards_with_keys(&self) -> Vec<Id> {
+        self.shards.iter().filter(|(_, shard)| shard.may_have_keys()).map(|(id, _)| *id).collect()
     }
 
     pub fn is_primary(&self, node: Id) -> bool {

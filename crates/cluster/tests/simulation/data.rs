@@ -52,6 +52,9 @@ impl Referee {
                 server.saved = (server.writes.clone(), server.history);
             }
         }
+        if servers.expires_orders {
+            servers.expire_orders();
+        }
         let mut taken = Slots::default();
         for server in servers.all.iter_mut().filter(|it| it.has_lease(servers.now)) {
             let served = server.view().map(|view| view.served()).unwrap_or_default();
@@ -122,7 +125,10 @@ fn replicate(primary: &mut Server, replica: &mut Server) {
         running.synced_with = own.member().map(|it| it.shard);
         running.followed_term = own.shard().map(|it| it.term);
         running.has_followed_or_led = true;
-        primary.running.as_mut().unwrap().confirmed.insert(member, primary.writes.len() as u64);
+        let (offset, running) = (primary.writes.len() as u64, primary.running.as_mut().unwrap());
+        if running.confirmed.insert(member, offset) != Some(offset) {
+            running.confirmations.send_replace(());
+        }
     } else if !waited(primary).contains(&member) {
         // A full sync at its worst: the old data goes before the new comes.
         replica.writes.clear();

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use russet_cluster::*;
+use tokio::sync::watch;
 use turmoil::net::{TcpListener, TcpStream};
 
 #[derive(Default)]
@@ -43,13 +44,22 @@ pub struct Running {
     /// It is stuck in a command, so that only its node runs.
     pub is_stalled: bool,
     pub orders: VecDeque<Order>,
+    /// The stream and the slot of a rule that a client has asked for.
+    pub defines: Option<(Blob, u16)>,
+    pub confirmations: watch::Sender<()>,
 }
 
+#[derive(Default)]
 pub struct Servers {
     pub now: Duration,
     pub node_timeout: Duration,
     pub is_strong: bool,
     pub all: Vec<Server>,
+    pub expires_orders: bool,
+    /// All that any server has done to an outbox or the stream.
+    pub steps: Vec<crate::outbox::Step>,
+    /// How many entries the stream has been sent again.
+    pub repeats: usize,
 }
 
 #[derive(Clone)]
@@ -79,7 +89,7 @@ impl Machine {
     }
 
     /// Does `work` once the server is not stalled, and perhaps a little later.
-    fn when_free<T: Send + 'static>(
+    pub fn when_free<T: Send + 'static>(
         &self,
         most_millis: u64,
         work: impl FnOnce(&mut Server) -> T + Send + 'static,
@@ -108,6 +118,12 @@ impl Machine {
             if let Ok(Ok((stream, peer))) = accepted.await {
                 let ip = turmoil::reverse_lookup(peer.ip()).unwrap();
                 tokio::spawn(node.clone().serve(Box::new(stream), ip, Box::new(|| ())));
+            }
+            if let Some((name, slot)) = self.running(|it| it.defines.take()) {
+                let node = node.clone();
+                tokio::spawn(
+                    async move { node.define(name, Some(slot), |_| Ok(Some(vec![]))).await },
+                );
             }
             for order in self.running(|it| std::mem::take(&mut it.orders)) {
                 tokio::spawn(node.clone().order(order));
@@ -243,6 +259,14 @@ impl Host for Machine {
         Progress { offset: self.with(|server| server.writes.len() as u64), confirmed }
     }
 
+    fn confirmations(&self) -> watch::Receiver<()> {
+        self.with(|server| server.running.as_ref().unwrap().confirmations.subscribe())
+    }
+
+    fn flush_log(&self) -> Pending<bool> {
+        after(2, || true)
+    }
+
     fn wait_for(&self, joining: Option<(Id, u64)>) {
         self.running(|running| running.joining = joining);
     }
@@ -250,6 +274,24 @@ impl Host for Machine {
     fn note_handover(&self) {}
 
     fn deliver(&self, _: Publication) {}
+
+    fn wants_events(&self) -> bool {
+        false
+    }
+
+    fn set_hears_events(&self, _: bool) {}
+
+    fn set_sends_events(&self, _: bool) {}
+
+    fn answer(&self, _: Question) -> Pending<Blob> {
+        unreachable!("no client asks all shards")
+    }
+
+    fn hold_migrations(&self, _: u64, _: Duration) -> Pending<()> {
+        unreachable!("no client asks all shards")
+    }
+
+    fn release_migrations(&self, _: u64) {}
 
     fn slots_with_rules(&self) -> Slots {
         Slots::default()

@@ -54,7 +54,7 @@ impl World {
         };
         let all = (0..size).map(server).collect();
         let servers =
-            Arc::new(Mutex::new(Servers { now: Duration::ZERO, node_timeout, is_strong, all }));
+            Arc::new(Mutex::new(Servers { node_timeout, is_strong, all, ..Servers::default() }));
         for at in 0..size {
             let machine = Machine(servers.clone(), at);
             sim.host(name(at), move || machine.clone().run());
@@ -127,6 +127,15 @@ impl World {
             4 | 5 => self.down.clone().into_iter().for_each(|at| self.restart(at)),
             6 | 7 => self.partition(at),
             8 | 9 => self.stall(at),
+            _ => self.mend(),
+        }
+    }
+
+    pub fn cause_fault_without_crash(&mut self, at: usize) {
+        match self.rng.u8(..6) {
+            0 | 1 => self.down.clone().into_iter().for_each(|at| self.restart(at)),
+            2 => self.partition(at),
+            3 => self.stall(at),
             _ => self.mend(),
         }
     }

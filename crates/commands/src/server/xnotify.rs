@@ -1,8 +1,8 @@
 //! XNOTIFY, which is Russet's own.
 
 use engine::prelude::*;
-use keyspace::typed;
-use keyspace::{Rules, Source};
+use engine::{Definition, RULES_KIND};
+use keyspace::{Rules, Source, typed};
 use store::Stream;
 
 const CHANGES: u32 = WRITE | ADMIN | NO_SCRIPT;
@@ -26,17 +26,33 @@ pub(crate) static FAMILY: Family = Family {
                 .locks_all_writers()
                 .doc("8.8.0", "stream:key", "Removes a stream's rule, and leaves the stream."),
             Command::new("xnotify|list", 2, ADMIN | NO_SCRIPT, list).doc("8.8.0", "", "Gives the rules of this database."),
+            Command::new("xnotify|enqueue", -7, CHANGES, enqueue).keys(Keys::at(2, RW | UPDATE)).doc(
+                "8.8.0",
+                "stream:key history:integer number:integer (field value)...",
+                "Only in a log: adds an entry to the outbox.",
+            ),
+            Command::new("xnotify|dequeue", 4, CHANGES, dequeue).keys(Keys::at(2, RW | UPDATE)).doc(
+                "8.8.0",
+                "stream:key number:integer",
+                "Only in a log: removes the entries that have been sent from the outbox.",
+            ),
+            Command::new("xnotify|receipt", 5, CHANGES, receipt).keys(Keys::at(2, RW | UPDATE)).doc(
+                "8.8.0",
+                "stream:key history:integer number:integer",
+                "Only in a log: notes how much of an outbox a stream has had.",
+            ),
             Command::help("xnotify|help", "8.8.0"),
         ],
     )
     .doc("8.8.0", "", "Records keyspace events in streams.")],
 };
 
+fn definition(stream: Key) -> Definition {
+    Definition { kind: RULES_KIND, name: stream.name.to_vec(), slot: Some(stream.hash.slot()) }
+}
+
 fn create(ctx: &mut Context, args: Args) -> Result {
     let rule = ctx.engine.keyspace.parse_rule(ctx.step.db(), &args)?;
-    if ctx.config.cluster_enabled && !ctx.step.source().is_replayed() {
-        rule.check_slot()?;
-    }
     // In a log, the rule may come before the transaction that has removed such a key.
     if !ctx.step.source().is_replayed() && typed::<Stream>(ctx.step.peek(args.key(2))?).is_err() {
         return Err(Error::coded(format!(
@@ -45,7 +61,21 @@ fn create(ctx: &mut Context, args: Args) -> Result {
         )));
     }
     let mut rules = Rules::clone(&ctx.engine.keyspace.rules());
+    let (is_cluster_wide, body) = (rule.is_cluster_wide, rule.encode());
+    let was_cluster_wide = rules.of_stream(rule.db, args[2]).map(|old| old.is_cluster_wide);
     rules.put(rule)?;
+    if !ctx.step.source().is_replayed() {
+        if was_cluster_wide == Some(!is_cluster_wide) {
+            return Err(Error::message(
+                "A rule of one slot and a rule of the whole cluster cannot replace each other. \
+                 Delete this stream's rule first",
+            ));
+        }
+        if is_cluster_wide {
+            let change = Box::new(move |_: Option<&[u8]>| Ok(Some(body.clone())));
+            return ctx.redefine(definition(args.key(2)), change, |_, reply| reply.ok());
+        }
+    }
     if ctx.step.source() != Source::File {
         ctx.engine.keyspace.rules().log_losses(&rules, "XNOTIFY CREATE");
     }
@@ -57,6 +87,12 @@ fn create(ctx: &mut Context, args: Args) -> Result {
 
 fn delete(ctx: &mut Context, args: Args) -> Result {
     let mut rules = Rules::clone(&ctx.engine.keyspace.rules());
+    let is_cluster_wide =
+        rules.of_stream(ctx.step.db(), args[2]).is_some_and(|it| it.is_cluster_wide);
+    if is_cluster_wide && !ctx.step.source().is_replayed() {
+        let answer = |existed, reply: &mut resp::Reply| reply.flag(existed);
+        return ctx.redefine(definition(args.key(2)), Box::new(|_| Ok(None)), answer);
+    }
     let existed = rules.remove(ctx.step.db(), args[2]);
     if existed {
         ctx.engine.keyspace.set_rules(rules);
@@ -87,5 +123,37 @@ fn list(ctx: &mut Context, _: Args) -> Result {
             None => reply.null(),
         }
     }
+    Ok(())
+}
+
+/// A history or a number, in a subcommand that no client may send.
+fn logged_number(ctx: &Context, word: &[u8]) -> Result<u64> {
+    if !ctx.step.source().is_replayed() {
+        return Err(Error::message("This subcommand is only for the AOF and for replicas"));
+    }
+    str::from_utf8(word).ok().and_then(|digits| digits.parse().ok()).ok_or(Error::NotInteger)
+}
+
+fn enqueue(ctx: &mut Context, args: Args) -> Result {
+    let (history, number) = (logged_number(ctx, args[3])?, logged_number(ctx, args[4])?);
+    if !args[5..].len().is_multiple_of(2) {
+        return Err(ctx.wrong_arity());
+    }
+    ctx.step.replay_enqueue(args.key(2), history, number, &args[5..])?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn dequeue(ctx: &mut Context, args: Args) -> Result {
+    let number = logged_number(ctx, args[3])?;
+    ctx.step.replay_dequeue(args.key(2), number);
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn receipt(ctx: &mut Context, args: Args) -> Result {
+    let (history, number) = (logged_number(ctx, args[3])?, logged_number(ctx, args[4])?);
+    ctx.step.replay_receipt(args.key(2), history, number);
+    ctx.reply.ok();
     Ok(())
 }

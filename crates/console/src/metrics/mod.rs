@@ -176,6 +176,8 @@ fn replication(out: &mut Exposition, info: &Info) {
 fn xnotify(out: &mut Exposition, info: &Info) {
     for (kind, field, suffix, help) in [
         ("gauge", "xnotify_rules", "", "XNOTIFY rules."),
+        ("gauge", "xnotify_outbox_entries", "", "Events that wait for another shard."),
+        ("gauge", "xnotify_outbox_bytes", "", "The memory of those events."),
         ("counter", "xnotify_recorded_events", "_total", "Events appended to streams."),
         ("counter", "xnotify_lost_events", "_total", "Events that no stream could take."),
     ] {

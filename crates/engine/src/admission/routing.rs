@@ -4,14 +4,16 @@ use keyspace::{Error, Result};
 
 use crate::args::Args;
 use crate::clients::ClientHandle;
-use crate::command::flags::{ASKING, WRITE};
+use crate::command::flags::{ASKING, PUSHES, WRITE};
 use crate::command::{ChannelKind, Spec, Traits};
 use crate::context::Context;
+use crate::pubsub::may_get_events;
 use crate::restrictions::{Outage, Route, Routing};
 use crate::scripting::header::Writes;
 
 pub(crate) const DOWN: &str = "CLUSTERDOWN The cluster is down";
 pub(crate) const UNASSIGNED: &str = "CLUSTERDOWN Hash slot not served";
+const OUTBOX_FULL: &str = "OUTBOXFULL Too many XNOTIFY events are waiting for another shard, and this write could add one";
 const UNSTABLE: &str = "TRYAGAIN Multiple keys request during rehashing of slot";
 
 pub(crate) enum Decision {
@@ -34,7 +36,8 @@ impl Context<'_> {
         let mut slots = args.declared_keys().map(|key| key.hash.slot());
         let is_plain = slots
             .next()
-            .is_some_and(|first| routing.is_plain(first) && slots.all(|it| it == first));
+            .is_some_and(|first| routing.is_plain(first) && slots.all(|it| it == first))
+            && !self.step.is_outbox_full();
         if is_plain {
             self.client.lease.on_slot(routing.tenure);
         }
@@ -67,6 +70,8 @@ impl Context<'_> {
             let is_barred = self.client.routing.as_ref().is_some_and(|routing| routing.bars_writes);
             return if is_barred && self.writes(command, args) {
                 Err(Error::coded(DOWN))
+            } else if holds_keys && self.must_wait_for_events(command, args) {
+                Ok(Decision::Wait)
             } else {
                 Ok(Decision::Run)
             };
@@ -83,7 +88,12 @@ impl Context<'_> {
         let sent = match route {
             Route::Here => None,
             Route::Held => return Ok(Decision::Wait),
-            _ if is_moving && command.is(Traits::MIGRATES) => None,
+            _ if is_moving && command.is(Traits::MIGRATES) => {
+                if holds_keys && !self.engine.migration_holds.admit() {
+                    return Ok(Decision::Wait);
+                }
+                None
+            }
             Route::Migrating(target) if holds_keys => match self.count_keys(command, args)? {
                 (_, 0) => None,
                 (0, _) => Some(("ASK", target)),
@@ -119,8 +129,35 @@ impl Context<'_> {
             (Some((kind, endpoint)), Some(routing)) => {
                 Err(routing.redirection(kind, slot, endpoint, &self.client.handle, self.config))
             }
+            _ if holds_keys => self.check_outbox(command, args).map(|()| Decision::Run),
             _ => Ok(Decision::Run),
         }
+    }
+
+    /// Fails for a write that might add to a full outbox. Its keys must be held.
+    #[inline]
+    pub(crate) fn check_outbox(&self, command: &Spec, args: Args) -> Result {
+        let is_barred = |it: &Spec, args: Args| {
+            (it.has(WRITE) || self.script_may_write(it, args))
+                && args.declared_keys().any(|key| self.step.is_barred_by_outbox(key))
+        };
+        if self.step.is_outbox_full() && self.any_to_run(command, args, is_barred) {
+            return Err(Error::coded(OUTBOX_FULL));
+        }
+        Ok(())
+    }
+
+    /// A subscription to keyspace events is confirmed only once the other shards send theirs.
+    fn must_wait_for_events(&self, command: &Spec, args: Args) -> bool {
+        let Some((kind, names)) = command.channels_in(&args) else { return false };
+        let subscribes = command.has(PUSHES)
+            && self.config.cluster_keyspace_events == "all"
+            && args[names].iter().any(|name| may_get_events(kind, name));
+        let must_wait = subscribes && !self.engine.audience.remote_events.want();
+        if must_wait {
+            self.engine.host.want_events();
+        }
+        must_wait
     }
 
     /// What a blocked command gets in place of its turn, if some of its keys may have migrated.

@@ -39,6 +39,13 @@ impl Context<'_> {
     /// Makes a new client the user that its certificate names, or else the default one.
     pub(crate) fn greet(&mut self) {
         self.log_out();
+        if let Some(name) = &self.client.handle.origin.asking_user {
+            match self.engine.acl.account(name).filter(|it| it.user().is_enabled) {
+                Some(account) => self.set_login(Login::new(&account, true)),
+                None => self.client.handle.kill(),
+            }
+            return;
+        }
         let Some(name) = self.client.handle.origin.certificate_user.clone() else { return };
         match self.engine.acl.account(name.as_bytes()).filter(|it| it.user().is_enabled) {
             Some(account) => self.set_login(Login::new(&account, true)),

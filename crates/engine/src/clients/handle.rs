@@ -30,6 +30,8 @@ pub struct Origin {
     pub worker: usize,
     /// The common name in its verified TLS certificate, under `tls-auth-clients-user CN`.
     pub certificate_user: Option<String>,
+    /// The connection carries a question for all shards, which this user has asked on some node.
+    pub asking_user: Option<Vec<u8>>,
 }
 
 /// Who is at the other end of a replication link.

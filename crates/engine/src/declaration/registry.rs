@@ -14,6 +14,7 @@ use crate::acl::rename_commands;
 use crate::args::{Args, HashedWords};
 use crate::command::{Registered, Spec, Table, Traits};
 use crate::context::Context;
+use crate::engine::Definitions;
 
 /// A handler together with the state of its family.
 type BoundHandler = Box<dyn Fn(&mut Context, Args) -> Result + Send + Sync>;
@@ -50,6 +51,7 @@ pub struct Registry {
     declared: Vec<Declared>,
     pub(crate) modules: Vec<&'static Module>,
     pub(crate) module_types: ModuleTypes,
+    pub(crate) definitions: Vec<Arc<dyn Definitions>>,
     pub(crate) sections: Vec<(&'static str, SectionWriter)>,
 }
 
@@ -57,7 +59,14 @@ impl Registry {
     /// `module_types` are those that files and payloads may hold.
     pub fn new(module_types: ModuleTypes) -> Self {
         let (declared, modules, sections) = Default::default();
-        Self { table: Table::default(), declared, modules, module_types, sections }
+        Self {
+            table: Table::default(),
+            definitions: Vec::new(),
+            declared,
+            modules,
+            module_types,
+            sections,
+        }
     }
 
     pub fn add(&mut self, family: &'static Family) {
@@ -77,6 +86,11 @@ impl Registry {
             }
         }
         self.modules.push(module);
+    }
+
+    /// Adds a kind of definition that, in a cluster, holds on every shard.
+    pub fn add_definitions(&mut self, keeper: Arc<dyn Definitions>) {
+        self.definitions.push(keeper);
     }
 
     /// Adds fields to INFO, under a title that several may share. `write` holds no stripe.

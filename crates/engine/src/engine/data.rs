@@ -35,11 +35,13 @@ impl Engine {
         });
     }
 
-    /// As [`Self::drop_data`], and the XNOTIFY rules go too.
+    /// As [`Self::drop_data`], and XNOTIFY's rules and outbox go too.
     pub fn clear_for_loading(&self, step: &mut Step) {
         step.with_everything(|step| {
             self.drop_data(step);
             self.keyspace.set_rules(Rules::default());
+            self.keyspace.clear_outbox();
+            self.distrust_definitions();
         });
     }
 
@@ -69,6 +71,8 @@ impl Engine {
             Ok(())
         })?;
         step.adopt(staging);
+        self.distrust_definitions();
+        self.install_definitions(step);
         Ok(())
     }
 }

@@ -34,7 +34,7 @@ impl Usage {
         Self {
             dataset: totals.values().map(|db| db.entry_bytes.max(0) as usize).sum(),
             tables: totals.values().map(|db| db.overhead_bytes.max(0) as usize).sum(),
-            log: engine.host.log_bytes(engine),
+            log: engine.host.log_bytes(engine) + engine.keyspace.outbox.size().1,
             ..Self::beside_keys(engine)
         }
     }

@@ -1,8 +1,10 @@
 //! What all the clients of one server share.
 
 mod data;
+mod definitions;
 mod host;
 mod memory;
+mod migration_holds;
 
 use std::io;
 use std::sync::Arc;
@@ -11,10 +13,12 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::time::Duration;
 
 use config::Config;
-pub use host::{Host, NoHost};
+pub use definitions::{Bodies, Definition, Definitions, RULES_KIND, Redefine};
+pub use host::{AskShards, Host, NoHost, Redefined};
 use keyspace::{Result, unix_time};
 pub use memory::Usage;
 pub(crate) use memory::evict_if_too_large;
+pub use migration_holds::MigrationHolds;
 use parking_lot::{Mutex, RwLock};
 use stats::Stats;
 
@@ -49,6 +53,8 @@ pub struct Engine {
     pub skips_checksums: AtomicBool,
     pub skips_cron: AtomicBool,
     pub(crate) is_cron_stopped: AtomicBool,
+    pub migration_holds: MigrationHolds,
+    agreed: definitions::Agreed,
     registry: Registry,
     restrictions: RwLock<Arc<Restrictions>>,
     reconfiguring: Mutex<()>,
@@ -80,6 +86,8 @@ impl Engine {
             skips_checksums: AtomicBool::new(false),
             skips_cron: AtomicBool::new(false),
             is_cron_stopped: AtomicBool::new(false),
+            migration_holds: MigrationHolds::default(),
+            agreed: Default::default(),
             registry,
             restrictions: RwLock::default(),
             reconfiguring: Mutex::new(()),

@@ -3,15 +3,23 @@
 use config::EventClasses;
 use keyspace::{Circumstances, KeyChange};
 
+use super::Audience;
 use crate::command::ChannelKind;
-use crate::pubsub::{Sender, Subscriptions};
+use crate::pubsub::Sender;
 
-pub(super) fn publish(key: &[u8], change: KeyChange, channels: &Subscriptions, now: Circumstances) {
+pub(super) fn publish(key: &[u8], change: KeyChange, audience: &Audience, now: Circumstances) {
     let wanted = now.config.notify_keyspace_events;
     let Some(event) = change.notification().filter(|it| wanted.intersects(it.class())) else {
         return;
     };
-    if !channels.has_listeners(ChannelKind::Channel) {
+    // Only a primary tells other nodes of a change, so a replica that hears it must not tell of it too.
+    let config = now.config;
+    if now.is_replayed && config.cluster_enabled && config.cluster_keyspace_events == "all" {
+        return;
+    }
+    let channels = &audience.channels;
+    let forward = audience.remote_events.forward().filter(|_| !now.is_replayed);
+    if forward.is_none() && !channels.has_listeners(ChannelKind::Channel) {
         return;
     }
     let sender = Sender::new(now.config, now.counters, now.worker);
@@ -22,6 +30,9 @@ pub(super) fn publish(key: &[u8], change: KeyChange, channels: &Subscriptions, n
             let mut channel = [b"__", kind.as_bytes(), b"@", db, b"__:"].concat();
             subject.iter().for_each(|part| channel.extend_from_slice(part));
             channels.publish(ChannelKind::Channel, &channel, message, sender);
+            if let Some(forward) = forward {
+                forward(&channel, message);
+            }
         }
     };
     let name = event.name().as_bytes();

@@ -4,6 +4,7 @@
 
 mod events;
 mod interest;
+mod remote_events;
 mod tracking;
 
 use std::mem;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(crate) use interest::KeyInterest;
 pub use interest::{Interest, InterestTotals};
 use keyspace::{Circumstances, DatabaseChange, KeyChange, Observer};
+pub use remote_events::RemoteEvents;
 use store::{Key, STRIPES};
 pub use tracking::{Choice, Tracker, Tracking, TrackingOptions};
 pub(crate) use tracking::{forget_tracked_keys, track};
@@ -28,6 +30,7 @@ pub type Edit<'a, T> = keyspace::Edit<'a, T, Observers>;
 /// All that a server keeps about its listening clients outside the stripes.
 pub struct Audience {
     pub channels: Subscriptions,
+    pub remote_events: RemoteEvents,
     pub tracking: Tracking,
     pub totals: InterestTotals,
 }
@@ -36,6 +39,7 @@ impl Audience {
     pub(crate) fn new(workers: usize) -> Self {
         Self {
             channels: Subscriptions::new(workers),
+            remote_events: RemoteEvents::default(),
             tracking: Tracking::new(workers),
             totals: InterestTotals::new(workers),
         }
@@ -137,7 +141,7 @@ impl Observer for Observers {
                 self.note_if_awaited(key, stripe, now.db);
             }
         } else {
-            events::publish(key, change, &self.audience.channels, now);
+            events::publish(key, change, &self.audience, now);
         }
     }
 

@@ -1,4 +1,10 @@
-//! In a cluster: what a node does with its clients, keys and rules when its slots change.
+//! In a cluster: what a node does with its clients, keys and rules when its slots change, and what it
+//! does together with the other shards.
 
+mod across;
+mod outbox;
 mod rules;
 mod slots;
+
+pub use across::{OwnSlots, Shards};
+pub use outbox::Intake;

@@ -1,4 +1,4 @@
-//! XNOTIFY rules in a cluster, where each belongs to a slot and moves with it.
+//! The XNOTIFY rules in a cluster that belong to a slot, and move with it.
 
 use std::sync::Arc;
 
@@ -12,17 +12,19 @@ use crate::observers::Step;
 
 impl Engine {
     pub fn slots_with_rules(&self) -> Vec<u16> {
-        self.keyspace.rules().all().iter().map(|rule| rule.slot()).collect()
+        let rules = self.keyspace.rules();
+        rules.all().iter().filter(|rule| !rule.is_cluster_wide).map(|rule| rule.slot()).collect()
     }
 
+    /// Whether a stream has a rule that belongs to its slot.
     pub fn is_rule_stream(&self, name: &[u8]) -> bool {
-        self.keyspace.rules().has_stream(0, name)
+        self.keyspace.rules().of_stream(0, name).is_some_and(|rule| !rule.is_cluster_wide)
     }
 
     /// Adds those of another node's rules whose streams have none. `step` is alone with the keyspace.
     pub fn add_rules_in(self: &Arc<Self>, step: &mut Step, slot: u16, encoded: &[u8]) -> Result {
         for rule in self.keyspace.decode_rules(encoded)?.in_slot(slot).all() {
-            if !self.is_rule_stream(&rule.stream) {
+            if self.keyspace.rules().of_stream(0, &rule.stream).is_none() {
                 let arguments = rule.words();
                 let mut words: Vec<&[u8]> = vec![b"XNOTIFY"];
                 words.extend(arguments.iter().map(Vec::as_slice));

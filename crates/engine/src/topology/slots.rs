@@ -24,6 +24,7 @@ impl Engine {
     pub fn set_routing(&self, step: &Step, routing: Routing) {
         self.restrict(|it| it.routing.0 = Some(routing.configured(&self.config())));
         let routing = self.restrictions().routing.0.clone().expect("it was just set");
+        self.keyspace.outbox.set_local_slots(|slot| routing.of(slot) == Route::Here);
         let audience = &self.audience;
         if audience.totals.blocking_keys() == 0 && audience.channels.count(ChannelKind::Shard) == 0
         {

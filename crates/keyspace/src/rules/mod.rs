@@ -4,6 +4,7 @@
 //! step keeps the one that was current when it took its stripes.
 
 pub(crate) mod names;
+pub(crate) mod outbox;
 
 use std::fmt;
 use std::sync::Arc;
@@ -33,6 +34,9 @@ pub struct Rule {
     pub events: Vec<&'static str>,
     pub with_value: bool,
     pub max_len: Option<usize>,
+    /// It is in a cluster, and may match keys in other slots than its stream's. So it holds on every
+    /// shard. Any other rule there belongs to the slot of its stream, and moves with it.
+    pub is_cluster_wide: bool,
 }
 
 /// What it takes to make sense of a rule's words.
@@ -96,22 +100,19 @@ impl Rule {
             )));
         }
         let (stream, hash) = (stream.name.into(), stream.hash);
-        Ok(Self { db, stream, hash, patterns, events, with_value, max_len })
+        let is_cluster_wide = vocabulary.placement == Placement::BySlot
+            && patterns.iter().any(|pattern| slot_of_pattern(pattern) != Some(hash.slot()));
+        Ok(Self { db, stream, hash, patterns, events, with_value, max_len, is_cluster_wide })
     }
 
-    /// In a cluster, a rule belongs to the slot of its stream, and moves with it.
+    /// In a cluster, the slot of its stream.
     pub fn slot(&self) -> u16 {
         self.hash.slot()
     }
 
-    pub fn check_slot(&self) -> Result {
-        if self.patterns.iter().all(|pattern| slot_of_pattern(pattern) == Some(self.slot())) {
-            return Ok(());
-        }
-        Err(Error::coded(
-            "CROSSSLOT A rule's pattern and stream must share a hash tag, with no wildcard in it or \
-             before it",
-        ))
+    /// Whether it records only what the server does by itself.
+    pub(crate) fn records_no_command(&self) -> bool {
+        self.events.iter().all(|event| event.ends_with("expired") || *event == "evicted")
     }
 
     fn matches(&self, key: &[u8]) -> bool {
@@ -132,6 +133,13 @@ impl Rule {
 
     pub(crate) fn stream_key(&self) -> Key<'_> {
         Key { name: &self.stream, hash: self.hash }
+    }
+
+    /// An XNOTIFY CREATE, with the rule's database in place of the command's name.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Reply::unlimited();
+        Record::write(&mut out, |record| _ = record.number(self.db).words(self.words()));
+        std::mem::take(out.buffer())
     }
 
     /// The words of the XNOTIFY CREATE that makes it, after the command's name.
@@ -179,11 +187,21 @@ impl Rules {
     }
 
     pub fn in_slot(&self, slot: u16) -> Self {
-        Self(self.0.iter().filter(|rule| rule.slot() == slot).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|rule| rule.slot() == slot && !rule.is_cluster_wide)
+                .cloned()
+                .collect(),
+        )
     }
 
-    pub fn has_stream(&self, db: u32, name: &[u8]) -> bool {
-        self.search(db, name).is_ok()
+    pub fn of_stream(&self, db: u32, name: &[u8]) -> Option<&Rule> {
+        Some(&self.0[self.search(db, name).ok()?])
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Rule) -> bool) {
+        self.0.retain(|rule| keeps(rule));
     }
 
     fn search(&self, db: u32, stream: &[u8]) -> std::result::Result<usize, usize> {
@@ -191,10 +209,11 @@ impl Rules {
     }
 
     /// Adds a rule, in place of any for its stream.
-    pub fn put(&mut self, rule: Rule) -> Result {
+    pub fn put(&mut self, rule: impl Into<Arc<Rule>>) -> Result {
+        let rule = rule.into();
         match self.search(rule.db, &rule.stream) {
-            Ok(index) => self.0[index] = Arc::new(rule),
-            Err(index) if self.0.len() < MAX_RULES => self.0.insert(index, Arc::new(rule)),
+            Ok(index) => self.0[index] = rule,
+            Err(index) if self.0.len() < MAX_RULES => self.0.insert(index, rule),
             Err(_) => {
                 return Err(Error::message(format!("there may be at most {MAX_RULES} rules")));
             }
@@ -257,13 +276,8 @@ impl Rules {
         self.0.iter().filter(|rule| rule.matches(key)).map(|rule| rule.stream_key())
     }
 
-    /// Each rule is an XNOTIFY CREATE, with its database in place of the command's name.
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Reply::unlimited();
-        for rule in &self.0 {
-            Record::write(&mut out, |record| _ = record.number(rule.db).words(rule.words()));
-        }
-        std::mem::take(out.buffer())
+        self.0.iter().flat_map(|rule| rule.encode()).collect()
     }
 
     pub(crate) fn decode(
@@ -273,7 +287,10 @@ impl Rules {
     ) -> Result<Self> {
         let mut rules = Self::default();
         while !bytes.is_empty() {
-            let (words, size) = first_record(bytes)?;
+            let (words, size) = first_record(bytes, MAX_NAME)?;
+            if words.len() < 3 {
+                return Err(Error::Syntax);
+            }
             let db = words[0];
             let db = store::parse_integer(db).filter(|db| (0..databases as i64).contains(db));
             let db = db.ok_or_else(|| {
@@ -286,11 +303,11 @@ impl Rules {
     }
 }
 
-/// The words of the first encoded rule, and how many bytes it takes.
-fn first_record(bytes: &[u8]) -> Result<(Words<'_>, usize)> {
-    let (mut words, limits) = (Words::new(), Limits { max_bulk: MAX_NAME, authenticated: true });
+/// The words of the first array in RESP, and how many bytes it takes.
+fn first_record(bytes: &[u8], max_bulk: usize) -> Result<(Words<'_>, usize)> {
+    let (mut words, limits) = (Words::new(), Limits { max_bulk, authenticated: true });
     match Parser::default().parse(bytes, limits, &mut words) {
-        Ok(Parsed::Borrowed(size)) if words.len() >= 3 => Ok((words, size)),
+        Ok(Parsed::Borrowed(size)) => Ok((words, size)),
         _ => Err(Error::Syntax),
     }
 }

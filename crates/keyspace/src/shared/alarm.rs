@@ -15,6 +15,8 @@ pub(crate) struct Alarm {
     pub(crate) wakes_at: AtomicU64,
     pub(crate) thread: OnceLock<Thread>,
     pub(crate) paused: AtomicBool,
+    /// As `paused`, for the server's own reasons.
+    pub(crate) is_held: AtomicBool,
 }
 
 impl Default for Alarm {
@@ -24,6 +26,7 @@ impl Default for Alarm {
             wakes_at: AtomicU64::new(u64::MAX),
             thread: OnceLock::new(),
             paused: AtomicBool::new(false),
+            is_held: AtomicBool::new(false),
         }
     }
 }

@@ -31,6 +31,7 @@ pub(crate) use stripe::{Shadow, Stripe};
 use crate::error::Result;
 use crate::lazyfree::Lazyfree;
 use crate::log::{Log, Logs};
+use crate::rules::outbox::{Contents, Outbox};
 use crate::rules::{Rule, Rules, Vocabulary};
 use crate::totals::Totals;
 
@@ -46,6 +47,8 @@ bitflags::bitflags! {
         const STOPPED = 16;
         /// The observer wants to hear of every key. This one needs no stripe to be set.
         const OBSERVES_EVERY_KEY = 32;
+        /// Nor does this one.
+        const OUTBOX_FULL = 128;
     }
 }
 
@@ -87,6 +90,7 @@ pub struct Keyspace<P> {
     /// It has numbers of its own, as some effects go to only one of the logs.
     pub replication_log: Log,
     pub lazyfree: Lazyfree,
+    pub outbox: Outbox,
     pub placement: Placement,
     pub module_types: ModuleTypes,
     pub(crate) stripes: Stripes<Stripe<P>>,
@@ -112,6 +116,7 @@ impl<P: Default> Keyspace<P> {
             aof_log: Log::new(workers),
             replication_log: Log::new(workers),
             lazyfree: Lazyfree::start()?,
+            outbox: Outbox::default(),
             placement: if config.cluster_enabled { Placement::BySlot } else { Placement::ByHash },
             module_types,
             stripes: Stripes::default(),
@@ -183,6 +188,7 @@ impl<P> Keyspace<P> {
 
     /// [`Self::announce_change`] must follow.
     pub fn set_config(&self, config: Config) {
+        self.review_outbox(&config);
         self.settings.write().config = Arc::new(config);
         self.eviction.is_barren.store(false, Relaxed);
     }
@@ -192,7 +198,28 @@ impl<P> Keyspace<P> {
         let old = std::mem::replace(&mut self.settings.write().conditions, conditions);
         if old.is_replica && !conditions.is_replica {
             self.own_deadlines.clear();
+            self.outbox.start_history();
         }
+    }
+
+    pub(crate) fn review_outbox(&self, config: &Config) {
+        // Under the outbox's lock, so that the last of several reviews decides.
+        self.outbox.with_bytes(|bytes| {
+            let is_full = bytes >= config.xnotify_outbox_limit;
+            if is_full != self.mode().contains(Mode::OUTBOX_FULL) {
+                self.set_mode(Mode::OUTBOX_FULL, is_full);
+            }
+        });
+    }
+
+    pub(crate) fn replace_outbox(&self, contents: Contents) {
+        self.outbox.replace(contents);
+        self.review_outbox(&self.config());
+    }
+
+    /// Drops the outbox's entries and receipts, without logging that. Every stripe must be held.
+    pub fn clear_outbox(&self) {
+        self.replace_outbox(Contents::default());
     }
 
     pub fn rules(&self) -> Arc<Rules> {
@@ -222,6 +249,12 @@ impl<P> Keyspace<P> {
     /// With `false`, keys are left to be expired by the commands that meet them.
     pub fn set_active_expiry(&self, on: bool) {
         self.alarm.pause(!on);
+    }
+
+    /// With `true`, the timer waits. A cluster's node does not know every rule until it is appointed.
+    pub fn hold_expiry(&self, is_held: bool) {
+        self.alarm.is_held.store(is_held, Release);
+        self.alarm.ring();
     }
 
     /// The memory that counts against `maxmemory`.

@@ -5,6 +5,7 @@ use store::Stripes;
 
 use super::stripe::Stripe;
 use crate::rules::Rules;
+use crate::rules::outbox::Contents;
 use crate::totals::Totals;
 
 /// Steps made by [`crate::Step::for_staging`] fill it, and [`crate::Step::adopt`] puts it in place.
@@ -12,6 +13,7 @@ pub struct Staging<P> {
     pub(crate) stripes: Stripes<Stripe<P>>,
     pub(crate) totals: Totals,
     pub(crate) rules: Mutex<Rules>,
+    pub(crate) outbox: Mutex<Contents>,
     /// The sources of its libraries of functions.
     pub libraries: Mutex<Vec<Vec<u8>>>,
 }
@@ -22,6 +24,7 @@ impl<P: Default> Staging<P> {
             stripes: Stripes::default(),
             totals: Totals::new(workers),
             rules: Mutex::default(),
+            outbox: Mutex::default(),
             libraries: Mutex::default(),
         }
     }

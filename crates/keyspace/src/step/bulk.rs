@@ -135,6 +135,7 @@ impl<O: Observer> Step<O> {
 
         let (keyspace, rules) = (&self.state.keyspace, staging.rules.lock().clone());
         keyspace.own_deadlines.clear();
+        keyspace.replace_outbox(mem::take(&mut staging.outbox.lock()));
         keyspace.rules().log_losses(&rules, "a full sync");
         keyspace.set_rules(rules);
         self.take_changes();

@@ -75,6 +75,8 @@ pub enum DatabaseChange {
 pub struct Circumstances<'a> {
     pub db: u32,
     pub worker: usize,
+    /// The change was made by this replica's primary, or comes from a file.
+    pub is_replayed: bool,
     pub config: &'a Config,
     pub counters: &'a Counters,
     /// [`crate::Keyspace::observe_every_key`] is on.

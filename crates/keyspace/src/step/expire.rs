@@ -59,6 +59,13 @@ impl<O: Observer> Step<O> {
                 partition.table().at(place).key().clone_into(name);
                 self.select(db);
                 self.try_lock_streams(name)?;
+                if let Some(delay) =
+                    self.state.rules.as_ref().and_then(|_| self.delay_of_expiry(name))
+                {
+                    let databases = &mut self.locks.get_mut(index).expect("it is held").databases;
+                    databases.soonest().expect("it has the key").2.postpone_first(now.0 + delay);
+                    continue;
+                }
                 let members = self.key_mut_as_it_is(self.key(name), Some(place)).expire_some();
                 left = left.saturating_sub(members / MEMBERS_PER_KEY);
             }

@@ -11,6 +11,7 @@ mod locking;
 mod logging;
 mod lookup;
 mod marks;
+mod outbox;
 mod pending_events;
 mod prefetch;
 mod state;

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use resp::Double;
 use smallvec::SmallVec;
 use stats::Stat;
-use store::{Content, Entry, References, Removed, SortedSet, Stream, Trim, TrimTo, Value};
+use store::{Content, Entry, Key, References, Removed, SortedSet, Stream, Trim, TrimTo, Value};
 
 use super::Step;
 use super::changes::{KeyChange, Observer};
@@ -203,9 +203,9 @@ impl<O: Observer> Step<O> {
         while let Some(all) = self.state.pending_events.0.take() {
             self.state.writes = true;
             for pending in all.events {
-                match self.within(pending.rule.db, |step| step.append_entry(&pending)) {
-                    Ok(()) => self.state.counters.add(Stat::RecordedEvents, 1),
-                    Err(error) => self.report_loss(&pending, &error),
+                if let Err(error) = self.within(pending.rule.db, |step| step.append_entry(&pending))
+                {
+                    self.report_loss(pending.event, &pending.rule.stream, &error);
                 }
             }
         }
@@ -241,13 +241,29 @@ impl<O: Observer> Step<O> {
         words.extend(member.iter().flat_map(|(noun, name)| [noun.as_bytes(), name]));
         words.extend(value.iter().flat_map(|words| words.iter().map(Vec::as_slice)));
 
+        if !(rule.is_cluster_wide && self.add_to_outbox(rule.stream_key(), &words)?) {
+            self.append_to_stream(rule.stream_key(), &words, rule.max_len)?;
+            self.state.counters.add(Stat::RecordedEvents, 1);
+        }
+        Ok(())
+    }
+
+    pub(super) fn append_to_stream(
+        &mut self,
+        key: Key,
+        words: &[&[u8]],
+        max_len: Option<usize>,
+    ) -> Result {
+        if words.is_empty() || !words.len().is_multiple_of(2) {
+            return Err(Error::message("a field lacks its value"));
+        }
         let (now, limits) = (self.now().0, small_form_limits(&self.state.config).stream);
-        let mut stream = self.edit_or_create::<Stream>(rule.stream_key())?;
+        let mut stream = self.edit_or_create::<Stream>(key)?;
         let id = stream
             .entries()
             .next_id(now)
             .ok_or(Error::message("the stream has used its last id"))?;
-        stream.append(id, &words, limits)?;
+        stream.append(id, words, limits)?;
         stream.changed(Event::stream("xadd"));
         let trim = |len| Trim {
             to: TrimTo::MaxLen(len),
@@ -255,29 +271,29 @@ impl<O: Observer> Step<O> {
             limit: None,
             references: References::Keep,
         };
-        let max_len = rule.max_len.filter(|&len| stream.trim(trim(len)).count > 0);
+        let max_len = max_len.filter(|&len| stream.trim(trim(len)).count > 0);
         if max_len.is_some() {
             stream.changed(Event::stream("xtrim"));
         }
         drop(stream);
         self.state.log(|log| {
-            log.word("XADD").word(&rule.stream);
+            log.word("XADD").word(key.name);
             if let Some(len) = max_len {
                 log.word("MAXLEN").number(len);
             }
-            log.word(format!("{}-{}", id.ms, id.seq)).words(&words);
+            log.word(format!("{}-{}", id.ms, id.seq)).words(words);
         });
         Ok(())
     }
 
     /// Counts every loss, and logs one a second.
     #[cold]
-    fn report_loss(&self, pending: &PendingEvent, error: &Error) {
+    pub(super) fn report_loss(&self, event: &str, stream: &[u8], error: &Error) {
         static LAST_SECOND: AtomicU64 = AtomicU64::new(0);
         self.state.counters.add(Stat::LostEvents, 1);
         let second = self.now().0 / 1000;
         if LAST_SECOND.swap(second, Relaxed) != second {
-            let (event, stream) = (pending.event, pending.rule.stream.escape_ascii());
+            let stream = stream.escape_ascii();
             tracing::warn!("XNOTIFY cannot record the event {event} in key \"{stream}\": {error}");
         }
     }

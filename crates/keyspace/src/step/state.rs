@@ -224,6 +224,7 @@ impl<O: Observer> State<O> {
         let circumstances = Circumstances {
             db: self.db,
             worker: self.worker,
+            is_replayed: self.source.is_replayed(),
             config: &self.config,
             counters: &self.counters,
             observes_every_key: self.mode.contains(Mode::OBSERVES_EVERY_KEY),

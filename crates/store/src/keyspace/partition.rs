@@ -130,6 +130,11 @@ impl Partition {
         Due::Postponed
     }
 
+    /// Has [`Self::next_due`] pass over the entry that it has just given, until `time`.
+    pub fn postpone_first(&mut self, time: u64) {
+        self.deadlines.postpone_first(time);
+    }
+
     /// Adds an entry for a key that is not there.
     #[inline]
     pub fn insert(

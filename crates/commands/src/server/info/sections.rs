@@ -98,6 +98,7 @@ pub(super) fn stats(ctx: &Context, fields: &mut Fields) {
         fields.add("expiry_lateness_usec", format_args!("sum={sum},{steps}"));
     }
     let [commands, read, written] = stats.rates();
+    let (outbox_entries, outbox_bytes) = ctx.engine.keyspace.outbox.size();
     fields
         .add("instantaneous_ops_per_sec", commands as u64)
         .add("instantaneous_input_kbps", format_args!("{:.2}", read / 1024.0))
@@ -108,6 +109,8 @@ pub(super) fn stats(ctx: &Context, fields: &mut Fields) {
         .add("evicted_scripts", ctx.engine.scripting.cache.evicted.load(Relaxed))
         .add("lock_wakeups_by_timer", ctx.engine.keyspace.lock_wakeups_by_timer())
         .add("xnotify_rules", ctx.engine.keyspace.rules().all().len())
+        .add("xnotify_outbox_entries", outbox_entries)
+        .add("xnotify_outbox_bytes", outbox_bytes)
         .add("pubsub_channels", channels.count(ChannelKind::Channel))
         .add("pubsub_patterns", channels.count(ChannelKind::Pattern))
         .add("pubsubshard_channels", channels.count(ChannelKind::Shard));

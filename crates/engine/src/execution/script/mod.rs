@@ -292,6 +292,7 @@ impl Run<'_, '_> {
             return Ok(());
         }
         self.ctx.refresh_settings();
+        self.ctx.check_outbox(command, args)?;
         if !matches!(self.ctx.route(command, args, true), Ok(Decision::Run)) {
             return Err(Error::message(
                 "Script attempted to access a non local key in a cluster node",

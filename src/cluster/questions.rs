@@ -1,0 +1,87 @@
+//! Questions for all shards: asking one for a client, and answering one for another node.
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use cluster::{Blob, Node, Question};
+use engine::prelude::*;
+use engine::{AskShards, Origin};
+use resp::Reply;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+use crate::net::Workers;
+
+/// How many commands gather at once. Each blocks a thread, and the node needs such threads too.
+pub const MAX_GATHERING: usize = 16;
+
+pub struct Asker {
+    pub node: Arc<Node>,
+    pub runtime: Handle,
+    /// Has [`MAX_GATHERING`] permits.
+    pub turns: Arc<Semaphore>,
+}
+
+impl AskShards for Asker {
+    fn ask(&self, user: &[u8], words: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+        let words = words.iter().copied().map(Blob::from).collect();
+        let (node, question) = (Arc::clone(&self.node), Question { user: user.into(), words });
+        let asked = self.runtime.spawn(async move { node.ask_shards(question).await });
+        let replies =
+            pollster::block_on(asked).map_err(|_| Error::message("The node is stopping"))?;
+        let replies = replies.map_err(|refusal| Error::coded(refusal.to_string()))?;
+        Ok(replies.into_iter().map(|reply| reply.0).collect())
+    }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        let turns = Arc::clone(&self.turns);
+        self.runtime.spawn(async move {
+            let _turn = turns.acquire().await;
+            _ = tokio::task::spawn_blocking(work).await;
+        });
+    }
+}
+
+/// Runs a question as a client of the asking user, so that it meets every check and limit of one.
+pub async fn answer(workers: &Workers, question: Question) -> Blob {
+    let refusal = |text: String| {
+        let mut reply = Reply::unlimited();
+        reply.error(&text);
+        Blob(std::mem::take(reply.buffer()))
+    };
+    if workers.services.engine.acl.account(&question.user).is_none() {
+        return refusal(format!("NOPERM Some shard has no user {}", quoted(&question.user)));
+    }
+    let reply = exchange(workers, question).await;
+    reply.unwrap_or_else(|error| refusal(format!("ERR A shard could not answer: {error}")))
+}
+
+async fn exchange(workers: &Workers, question: Question) -> io::Result<Blob> {
+    let (socket, served) = UnixStream::pair()?;
+    socket.set_nonblocking(true)?;
+    served.set_nonblocking(true)?;
+    let origin = Origin {
+        address: "cluster-bus:0".into(),
+        local_address: "cluster-bus:0".into(),
+        descriptor: served.as_raw_fd(),
+        asking_user: Some(question.user.0),
+        ..Origin::default()
+    };
+    workers.deal(origin, served, tokio::net::UnixStream::from_std);
+
+    let mut socket = tokio::net::UnixStream::from_std(socket)?;
+    let mut request = Reply::unlimited();
+    request.bulks(question.words.iter().map(|word| &word[..]));
+    socket.write_all(request.buffer()).await?;
+    let mut reply = Vec::new();
+    while resp::decode_large(&reply).map_err(io::Error::other)?.is_none() {
+        reply.reserve(reply.len().max(4096));
+        if socket.read_buf(&mut reply).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    Ok(Blob(reply))
+}
