@@ -15,6 +15,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+import members
 from measure import Bench, Figure
 from rows import ROWS, M
 from servers import PEERS, peer
@@ -76,6 +77,8 @@ def engine(kind: str, name: str, benches: list[Bench]) -> bool:
 
 RUNNERS: dict[str, Callable[[str, list[Bench]], bool]] = {
     **dict.fromkeys(ROWS, compare),
+    "members/set": partial(members.report, "S"),
+    "members/sorted-set": partial(members.report, "Z"),
     "engine/reads": partial(engine, "reads"),
     "engine/logged-writes": partial(engine, "writes"),
     "eviction/hit-rate": partial(on_each, "hit-rate", ()),

@@ -89,8 +89,8 @@ fn deadlines_of_members_open() {
     server.client().check("ZPEXPIRETIME zset MEMBERS 2 a b -> [-1, 9000000000789]");
 }
 
-/// One of two nodes, with rules in its journal, and with an entry and a receipt each in
-/// its base and in its increment.
+/// One of two nodes. Its journal has rules, its base has a receipt and an entry, and its
+/// increment has another entry.
 #[test]
 fn an_outbox_and_its_receipts_open() {
     let args = "--cluster-enabled yes --appendonly yes --bind-source-addr ::1";
@@ -107,7 +107,7 @@ fn an_outbox_and_its_receipts_open() {
     client.check(
         r#"
         XRANGE {b}due - + -> [[..., ["event", "expired", "key", "{a}order:1"]], [..., ["event", "expired", "key", "{a}order:2"]]]
-        XLEN {a}log -> 2
+        XLEN {a}log -> 1
         "#,
     );
 }
