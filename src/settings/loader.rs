@@ -45,14 +45,34 @@ impl Loader {
         let setting =
             Setting::find(&name).ok_or_else(|| place.error(unknown_directive(&name, &values)))?;
         self.set(setting, &values).map_err(|problem| place.error(problem))?;
-        if let ("loadmodule", [file, ..]) = (setting.name.as_str(), &values[..]) {
+        if let ("loadmodule", [file, arguments @ ..]) = (setting.name.as_str(), &values[..]) {
             let module = built_in_module(file).map_err(|problem| place.error(problem))?;
             self.notices.push(format!("{place}: '{module}' is built in, so no file is loaded"));
+            self.apply_module_arguments(module, arguments, &place)?;
         }
         if setting.name == "sentinel" {
             self.sentinel_places.push(place.clone());
         }
         self.places.insert(&setting.name, place);
+        Ok(())
+    }
+
+    /// Old versions of the modules took their settings on the `loadmodule` line, each name followed
+    /// by its value. A directive for the same setting counts for more, wherever it is.
+    fn apply_module_arguments(
+        &mut self,
+        module: &str,
+        mut arguments: &[Vec<u8>],
+        place: &Place,
+    ) -> Result<(), LoadError> {
+        while let [name, rest @ ..] = arguments {
+            arguments = rest;
+            let Some(setting) = config::modules::setting_for(module, name) else { continue };
+            let value = arguments.split_off(..1).unwrap_or_default();
+            if !self.places.contains_key(setting.name.as_str()) {
+                self.set(setting, value).map_err(|problem| place.error(problem))?;
+            }
+        }
         Ok(())
     }
 

@@ -24,7 +24,7 @@ fn rules_are_described_as_redis_describes_them() {
         ACL USERS -> ["a", "b", "default"]
         ACL DELUSER a default -> -ERR The 'default' user cannot be removed
         ACL DELUSER a a c -> 1
-        ACL CAT -> ["keyspace", ..."json", "bloom"]
+        ACL CAT -> ["keyspace", ..."json", "bloom", "cuckoo", "cms", "topk", "tdigest"...]
         ACL CAT BLOOM -> [..."bf.add"...]
         ACL CAT all -> -ERR Unknown category 'all'
         ACL GENPASS 4097 -> -ERR ACL GENPASS argument must be ... up to 4096

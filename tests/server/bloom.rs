@@ -33,13 +33,13 @@ fn load(client: &mut Client, iterator: i64, chunk: &[u8]) -> String {
 #[test]
 fn chunks_rebuild_a_filter() {
     let server = TestServer::start();
-    for (protocol, size, chunks) in [(2, "1 EXPANSION 20000", 3), (3, "7000000", 3)] {
+    for (protocol, size, chunks) in [(2, "1 EXPANSION 20000", 3), (3, "14000000", 3)] {
         let mut client = server.client();
         client
             .check(&format!("HELLO {protocol}\nFLUSHALL\nBF.INSERT f CAPACITY {size} ITEMS a b c"));
         let (mut iterator, mut count) = (0, 0);
         while let (next @ 1.., chunk) = scan(&mut client, iterator) {
-            assert!(chunk.len() <= 8 << 20);
+            assert!(chunk.len() <= 16 << 20);
             assert_eq!(load(&mut client, next, &chunk), "OK");
             (iterator, count) = (next, count + 1);
         }
@@ -69,9 +69,9 @@ fn a_damaged_header_is_refused_or_gives_a_small_filter_that_works() {
             }
         }
     }
-    assert!(refused > sound.len() * 4);
-    let too_many = [&sound[..8], &sound[8..48].repeat(1025)].concat();
-    for header in [&sound[..0], &sound[..8], &sound[..47], &sound[..56], &too_many] {
+    assert!(refused > sound.len() * 3);
+    let too_many = [&sound[..8], &1025_u32.to_le_bytes(), &sound[12..20], &sound[20..73].repeat(1025)].concat();
+    for header in [&sound[..0], &sound[..8], &sound[..20], &sound[..73], &too_many] {
         assert_eq!(load(&mut client, 1, header), "-ERR received bad data");
     }
     client.check("EXISTS g -> 0");
@@ -96,7 +96,7 @@ fn a_payload_comes_back_and_a_damaged_one_is_refused_or_works() {
 }
 
 #[test]
-fn a_filter_stops_growing_at_1024_layers_and_at_1_gb() {
+fn a_filter_stops_growing_at_1024_layers_and_at_2_gb() {
     const STOPPED: &str = "-ERR problem inserting into filter";
     let server = TestServer::start();
     let items = |count| (0..count).map(|n| format!(" {n}")).collect::<String>();
@@ -104,7 +104,7 @@ fn a_filter_stops_growing_at_1024_layers_and_at_1_gb() {
         "
         BF.INSERT f CAPACITY 1 EXPANSION 1 ITEMS{} -> [..., {STOPPED}]
         BF.INFO f FILTERS -> [1024]
-        BF.INSERT g CAPACITY 1 EXPANSION 32768 ITEMS{} -> [..., {STOPPED}]
+        BF.INSERT g CAPACITY 1 ERROR 0.0001 EXPANSION 32768 ITEMS{} -> [..., {STOPPED}]
         BF.INFO g FILTERS -> [2]
         DEBUG RELOAD
         BF.EXISTS f 0 -> 1

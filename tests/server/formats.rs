@@ -184,3 +184,33 @@ fn rules_open_from_an_append_only_file() {
         "#,
     );
 }
+
+/// Russet 0.1.0 wrote the file and gave these replies. It has each command that meant something else then.
+const AS_IN_RELEASE_0_1: &str = r#"
+    JSON.GET merged -> "{\"l\":[2],\"b\":{\"b\":{},\"f\":3},\"z\":{}}"
+    JSON.GET filtered -> "[{\"k\":1},{\"k\":0},{},{\"k\":0}]"
+    JSON.GET twice -> "[2,[1,2],\"st\",false,6]"
+    JSON.GET ordered -> "{\"w\":4,\"v\":5,\"n\":3}"
+    JSON.GET several -> "{\"a\":{\"b\":1}}"
+    JSON.GET large -> "{\"n\":9223372036854775807}"
+    JSON.GET narrow -> "{\"v\":[0.30004883,1.6],\"i\":[2049],\"m\":[0.3,\"s\"]}"
+    JSON.GET restored -> "[0.30004883,1.6]"
+    BF.DEBUG base -> ["size:10", "bytes:8 bits:64 hashes:3 hashwidth:64 capacity:2 size:2 ratio:0.125", "bytes:8 bits:64 hashes:4 hashwidth:64 capacity:4 size:4 ratio:0.0625", "bytes:8 bits:64 hashes:5 hashwidth:64 capacity:8 size:4 ratio:0.03125"]
+    BF.DEBUG logged -> ["size:6", "bytes:8 bits:64 hashes:3 hashwidth:64 capacity:4 size:4 ratio:0.125", "bytes:8 bits:64 hashes:4 hashwidth:64 capacity:8 size:2 ratio:0.0625"]
+    BF.DEBUG chunked -> ["size:6", "bytes:8 bits:64 hashes:3 hashwidth:64 capacity:4 size:4 ratio:0.125", "bytes:8 bits:64 hashes:4 hashwidth:64 capacity:8 size:2 ratio:0.0625"]
+    BF.DEBUG default -> ["size:1", "bytes:144 bits:1152 hashes:8 hashwidth:64 capacity:100 size:1 ratio:0.005"]
+    DEBUG DIGEST -> f85cda18937389afe95f4b4763feccd42acaeff8
+"#;
+
+#[test]
+fn an_append_only_file_of_the_first_release_keeps_its_meaning_and_is_rewritten() {
+    let args = "--appendonly yes --bf-initial-size 7";
+    let server = start_on_copy("meanings-aof", args);
+    let mut client = server.client();
+    client.check(AS_IN_RELEASE_0_1);
+    client.check("SELECT 1\nJSON.SET new $ [1]\nJSON.MERGE new $[0] null");
+    let server = server.restart(args);
+    let mut client = server.client();
+    client.check("SELECT 1\nJSON.GET new -> \"[null]\"\nFLUSHDB\nSELECT 0");
+    client.check(AS_IN_RELEASE_0_1);
+}

@@ -44,6 +44,7 @@ mod scripts;
 mod sentinel;
 mod service;
 mod sets;
+mod sketches;
 mod snapshots;
 mod sort;
 mod sorted_sets;

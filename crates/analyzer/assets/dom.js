@@ -56,7 +56,17 @@ export function lifetime(millis) {
 export const literal = (text) =>
   text === "" ? h("em.muted", {}, "empty") : h("bdi.mono", {}, text);
 
-export const typeName = (type) => ({ "ReJSON-RL": "json", "MBbloom--": "bloom" })[type] ?? type;
+const MODULE_TYPES = new Map([
+  ["ReJSON-RL", "json"],
+  ["MBbloom--", "bloom"],
+  ["MBbloomCF", "cuckoo"],
+  ["CMSk-TYPE", "cms"],
+  ["TopK-TYPE", "topk"],
+  ["TDIS-TYPE", "tdigest"],
+  ["TSDB-TYPE", "timeseries"],
+]);
+
+export const typeName = (type) => MODULE_TYPES.get(type) ?? type;
 export const typeBadge = (type) => h("span.badge", { "data-type": typeName(type) }, typeName(type));
 
 export const card = (title, ...body) => h("section.card", {}, title && h("h2", {}, title), body);

@@ -7,6 +7,7 @@ mod format;
 mod keywords;
 mod lists;
 pub mod merge;
+pub mod modules;
 mod setting;
 mod table;
 #[cfg(test)]

@@ -7,6 +7,7 @@ use super::events::{EventClasses, EventLetters};
 use super::format::*;
 use super::keywords::*;
 use super::lists::*;
+use super::modules::*;
 use super::setting::settings;
 
 /// Directives of old versions, which Redis reads and ignores.
@@ -277,6 +278,25 @@ settings! {
     array_sparse_kmin: usize = 5, Integer(0..=256), NoEffect;
     /// Whether Redis's vector sets do without threads.
     vset_force_single_threaded_execution: bool = false, YesNo, NoEffect;
+}
+
+"Sketches" {
+    /// The error rate of a Bloom filter that is made without one.
+    bf_error_rate: f64 = 0.01, ErrorRate, Works;
+    /// The capacity of a Bloom filter that is made without one.
+    bf_initial_size: u64 = 100, Integer(1..=1 << 30), Works;
+    /// How many times larger each further layer of a Bloom filter is; 0 for no further layer.
+    bf_expansion_factor: u32 = 2, Integer(0..=32768), Works;
+    /// The capacity of a cuckoo filter that is made without one. It is at least two buckets.
+    cf_initial_size: u32 = 1024, Integer(2..=1 << 30), Works;
+    /// The slots in each bucket of a cuckoo filter.
+    cf_bucket_size: u8 = 2, Integer(1..=255), Works;
+    /// How many items an insert into a cuckoo filter may move before it adds a table.
+    cf_max_iterations: u16 = 20, Integer(1..=65535), Works;
+    /// How many times larger each further table of a cuckoo filter is; 0 for no further table.
+    cf_expansion_factor: u16 = 1, Integer(0..=32768), Works;
+    /// The number of tables at which a cuckoo filter refuses inserts.
+    cf_max_expansions: usize = 32, Integer(1..=65536), Works;
 }
 
 "Memory" {

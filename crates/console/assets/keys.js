@@ -13,7 +13,21 @@ import {
 import { card, counted, empty, h, lifetime, literal, show, typeBadge, typeName } from "./dom.js";
 import { valuePanel } from "./value.js";
 
-const TYPES = ["string", "hash", "list", "set", "zset", "stream", "ReJSON-RL", "MBbloom--"];
+const TYPES = [
+  "string",
+  "hash",
+  "list",
+  "set",
+  "zset",
+  "stream",
+  "ReJSON-RL",
+  "MBbloom--",
+  "MBbloomCF",
+  "CMSk-TYPE",
+  "TopK-TYPE",
+  "TDIS-TYPE",
+  "TSDB-TYPE",
+];
 
 export function keys({ db = "0", pattern = "", type = "", name }, signal) {
   const [list, foot, detail] = [h("div.keys"), h("footer", {}, spinner()), h("section.card.value")];

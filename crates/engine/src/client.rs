@@ -114,6 +114,8 @@ pub struct Client {
     pub is_asking: bool,
     /// It has sent READONLY.
     pub reads_replicas: bool,
+    /// It replays an AOF of Russet 0.1.0, whose commands must do what they did in that release.
+    pub replays_release_0_1: bool,
     /// CLIENT CACHING applies to the next command.
     pub caching: bool,
     pub transaction: Option<Box<Transaction>>,
@@ -180,6 +182,7 @@ impl Client {
             is_subscribed: false,
             is_asking: false,
             reads_replicas: false,
+            replays_release_0_1: false,
             caching: false,
             left_during_pause: false,
             is_nested: false,

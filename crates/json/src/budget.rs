@@ -15,12 +15,18 @@ pub struct Budget {
     pub(crate) document_bytes: usize,
     /// Patterns that have been compiled, or have failed to, and so need not be paid for again.
     pub(crate) patterns: BTreeMap<Vec<u8>, Option<Regex>>,
+    pub(crate) is_of_release_0_1: bool,
 }
 
 /// A client's.
 impl Default for Budget {
     fn default() -> Self {
-        Self { work: MAX_WORK, document_bytes: MAX_BYTES, patterns: BTreeMap::new() }
+        Self {
+            work: MAX_WORK,
+            document_bytes: MAX_BYTES,
+            patterns: BTreeMap::new(),
+            is_of_release_0_1: false,
+        }
     }
 }
 
@@ -28,6 +34,12 @@ impl Budget {
     /// For what has been accepted before: a file, a primary's stream, or a rehearsed change.
     pub fn unlimited() -> Self {
         Self { work: usize::MAX, document_bytes: usize::MAX, ..Self::default() }
+    }
+
+    /// For a command in an AOF of Russet 0.1.0. An index before an array's start matched nothing
+    /// then, and a comparison was false unless each side had exactly one value.
+    pub fn of_release_0_1() -> Self {
+        Self { is_of_release_0_1: true, ..Self::unlimited() }
     }
 
     pub(crate) fn spend(&mut self, work: usize) -> Result<()> {

@@ -4,29 +4,32 @@
 //! Each container knows its size, so nothing walks a document to measure it.
 
 mod array;
+mod binary;
 mod budget;
-mod cbor;
 mod change;
 mod number;
 mod object;
 mod parse;
 mod path;
+mod precision;
 mod print;
+pub mod release_0_1;
 mod text;
 mod value;
 
 pub use array::Array;
 pub use budget::Budget;
 pub use change::{Assignment, Condition};
-pub use number::{Operation, Precision};
+pub use number::Operation;
 pub use object::Object;
 pub use path::{Location, Match, Path};
+pub use precision::Precision;
 pub use print::{Layout, Printer};
 pub use text::Text;
 pub use value::Value;
 
 /// How many containers may be nested.
-const MAX_DEPTH: usize = 127;
+pub const MAX_DEPTH: usize = 127;
 /// The largest document that a client may make.
 const MAX_BYTES: usize = 256 << 20;
 
@@ -39,6 +42,8 @@ pub enum Error {
     Syntax(#[from] serde_json::Error),
     #[error("ERR invalid CBOR")]
     Cbor,
+    #[error("ERR invalid BSON, or a type that JSON lacks")]
+    Bson,
     #[error("ERR JSON Path error: {problem} at position {position}")]
     Path { problem: &'static str, position: usize },
     #[error("ERR the path matches too many values or takes too many steps")]
@@ -51,7 +56,7 @@ pub enum Error {
     TooLarge,
     #[error("ERR the JSON text would be larger than 512 MB")]
     OutputTooLarge,
-    #[error("ERR wrong static path")]
+    #[error("Err wrong static path")]
     NotStatic,
     #[error("ERR array index out of range")]
     IndexOutOfRange,
@@ -59,7 +64,7 @@ pub enum Error {
     NotFinite,
     #[error("ERR numeric overflow")]
     Overflow,
-    #[error("ERR value out of range for {0}")]
+    #[error("value out of range for {0}")]
     OutOfRange(&'static str),
 }
 

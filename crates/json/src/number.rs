@@ -1,76 +1,93 @@
-//! Arithmetic, and the precisions of floating-point arrays.
+//! Arithmetic.
 
 use std::cmp::Ordering;
 
-use crate::{Error, Result, Value};
+use crate::{Budget, Error, Precision, Result, Value};
 
 #[derive(Clone, Copy)]
 pub enum Operation {
     Add,
     Multiply,
+    Power,
 }
 
 impl Operation {
-    /// Two integers give an integer, and any other two numbers a float.
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value> {
+    /// Two signed 64-bit integers give another, and any other two numbers a float. `container` is what
+    /// holds the left one: an array of integers also takes unsigned ones, and an array of narrow floats
+    /// rounds the result unless that would overflow.
+    pub fn apply(
+        self,
+        left: &Value,
+        right: &Value,
+        container: Option<&Value>,
+        budget: &mut Budget,
+    ) -> Result<Value> {
+        let array = container.and_then(Value::as_array);
+        let mut is_among = |kind: fn(&Value) -> bool| match array {
+            Some(array) => budget.spend(array.len()).map(|()| array.iter().all(kind)),
+            None => Ok(false),
+        };
         if let Some((left, right)) = left.as_integer().zip(right.as_integer()) {
-            let exact = match self {
-                Self::Add => left.checked_add(right),
-                Self::Multiply => left.checked_mul(right),
-            };
-            let result = exact.and_then(|exact| i64::try_from(exact).ok());
-            return result.map(Value::Integer).ok_or(Error::Overflow);
+            let is_signed = |number: i128| i64::try_from(number).is_ok();
+            let (are_signed, exact) =
+                (is_signed(left) && is_signed(right), self.exact(left, right));
+            match exact {
+                Some(exact) if are_signed && is_signed(exact) => {
+                    return Ok(Value::Integer(exact as i64));
+                }
+                _ if is_among(|item| item.as_integer().is_some())? => {
+                    return exact.and_then(Value::from_integer).ok_or(Error::Overflow);
+                }
+                _ if are_signed => return Err(Error::Overflow),
+                _ => {}
+            }
         }
-        let result = left.as_float().zip(right.as_float()).map(|(left, right)| match self {
+        match self.inexact(left, right) {
+            Some(result) => {
+                let precision = array.map_or(Precision::Fp64, |array| array.precision());
+                let rounded = precision.round(result).or_else(|_| Precision::Fp32.round(result));
+                Ok(Value::Float(rounded.unwrap_or(result)))
+            }
+            None if is_among(Value::is_float)? => Err(Error::Overflow),
+            None => Err(Error::NotFinite),
+        }
+    }
+
+    pub(crate) fn exact(self, left: i128, right: i128) -> Option<i128> {
+        match self {
+            Self::Add => left.checked_add(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Power => left.checked_pow(right.try_into().ok()?),
+        }
+    }
+
+    /// `None` unless it is finite.
+    pub(crate) fn inexact(self, left: &Value, right: &Value) -> Option<f64> {
+        let (left, right) = (left.as_float()?, right.as_float()?);
+        let result = match self {
             Self::Add => left + right,
             Self::Multiply => left * right,
-        });
-        result.filter(|result| result.is_finite()).map(Value::Float).ok_or(Error::NotFinite)
+            Self::Power => left.powf(right),
+        };
+        result.is_finite().then_some(result)
     }
-}
-
-/// A binary floating-point format.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Precision {
-    name: &'static str,
-    fraction_bits: i32,
-    max_exponent: i32,
-}
-
-impl Precision {
-    pub const BF16: Self = Self { name: "BF16", fraction_bits: 7, max_exponent: 127 };
-    pub const FP16: Self = Self { name: "F16", fraction_bits: 10, max_exponent: 15 };
-    pub const FP32: Self = Self { name: "F32", fraction_bits: 23, max_exponent: 127 };
-    pub const FP64: Self = Self { name: "F64", fraction_bits: 52, max_exponent: 1023 };
-
-    fn round(self, number: f64) -> Result<f64> {
-        if self == Self::FP64 {
-            return Ok(number);
-        }
-        let exponent = (number.to_bits() >> 52 & 0x7ff) as i32 - 1023;
-        let step = power_of_two(exponent.max(1 - self.max_exponent) - self.fraction_bits);
-        let rounded = (number / step).round_ties_even() * step;
-        let fits = rounded.abs() < power_of_two(self.max_exponent + 1);
-        fits.then(|| widen(rounded as f32)).ok_or(Error::OutOfRange(self.name))
-    }
-}
-
-pub(crate) fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// The double that prints as this single does: 0.1, not 0.10000000149011612.
-pub(crate) fn widen(single: f32) -> f64 {
-    ryu::Buffer::new().format(single).parse().unwrap_or(single.into())
 }
 
 impl Value {
-    fn as_integer(&self) -> Option<i128> {
+    fn from_integer(number: i128) -> Option<Self> {
+        i64::try_from(number).map(Self::Integer).or(u64::try_from(number).map(Self::Unsigned)).ok()
+    }
+
+    pub(crate) fn as_integer(&self) -> Option<i128> {
         match *self {
             Self::Integer(number) => Some(number.into()),
             Self::Unsigned(number) => Some(number.into()),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_float(&self) -> bool {
+        matches!(self, Self::Float(_))
     }
 
     /// Any number, as a float.
@@ -88,21 +105,5 @@ impl Value {
             Some((left, right)) => Some(left.cmp(&right)),
             None => self.as_float()?.partial_cmp(&other.as_float()?),
         }
-    }
-
-    /// Rounds each array within it that holds only numbers, a float among them.
-    pub fn round_arrays(&mut self, precision: Precision) -> Result<()> {
-        let is_rounded = self.as_array().is_some_and(|array| {
-            array.iter().all(|item| item.as_float().is_some())
-                && array.iter().any(|item| matches!(item, Self::Float(_)))
-        });
-        let round = |child: &mut Self| match child.as_float() {
-            Some(number) if is_rounded => {
-                precision.round(number).map(|it| *child = Self::Float(it))
-            }
-            _ => child.round_arrays(precision),
-        };
-        let positions = 0..self.child_count().unwrap_or(0) as u32;
-        positions.filter_map(|position| self.update(&[position], round)).collect()
     }
 }

@@ -58,7 +58,7 @@ impl Object {
     }
 
     /// A member that is there keeps its place.
-    pub(crate) fn insert(&mut self, name: Text, value: Value) {
+    pub fn insert(&mut self, name: Text, value: Value) {
         if let Some(at) = self.position(name.bytes()) {
             self.update(at, |old| *old = value);
             return;

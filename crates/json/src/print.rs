@@ -1,6 +1,6 @@
 //! Writing JSON text.
 
-use crate::{Error, Result, Value};
+use crate::{Error, Precision, Result, Value};
 
 const MAX_OUTPUT: usize = 512 << 20;
 
@@ -50,7 +50,14 @@ impl<'a> Printer<'a> {
             Value::Unsigned(number) => self.put(itoa::Buffer::new().format(*number).as_bytes()),
             Value::Float(number) => self.put(ryu::Buffer::new().format(*number).as_bytes()),
             Value::String(text) => self.string(text.bytes()),
-            Value::Array(array) => self.array(array.iter()),
+            Value::Array(array) => match array.precision() {
+                Precision::Fp64 => self.array(array.iter()),
+                narrow => {
+                    self.container(*b"[]", array.iter().filter_map(Value::as_float), |this, it| {
+                        this.value(&Value::Float(narrow.shortest(it)))
+                    })
+                }
+            },
             Value::Object(object) => {
                 let members = object.members().iter().map(|(name, value)| (name.bytes(), value));
                 self.object(members, Self::value)

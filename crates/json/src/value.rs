@@ -93,6 +93,10 @@ impl Value {
         }
     }
 
+    pub fn at(&self, location: &[u32]) -> Option<&Self> {
+        location.iter().try_fold(self, |value, &position| value.child(position as usize))
+    }
+
     pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
         (0..).map_while(|position| self.child(position))
     }

@@ -92,6 +92,12 @@ impl<'a> Loader<'a> {
         }
     }
 
+    /// Whether Russet 0.1.0 wrote the last snapshot, and so the commands that follow it in an AOF.
+    /// Some of those for JSON and Bloom filters did other things then.
+    pub fn is_of_release_0_1(&self) -> bool {
+        self.aux.get(&b"russet-ver"[..]).is_some_and(|version| version == b"0.1.0")
+    }
+
     pub fn expect_bytes(&self, total: u64) {
         self.persistence.loading.total_bytes.store(total, Relaxed);
         self.persistence.loading.loaded_bytes.store(0, Relaxed);
@@ -273,12 +279,17 @@ impl Persistence {
             let source = if has_aof { "append only file" } else { "disk" };
             tracing::info!("DB loaded from {source}: {:.3} seconds", began.elapsed().as_secs_f64());
         }
+        // One file cannot hold commands of two meanings.
+        let may_append = has_aof && !loader.is_of_release_0_1();
+        if has_aof && !may_append {
+            tracing::info!("Rewriting the append only file, which is of Russet 0.1.0");
+        }
         if !has_aof {
             let aux = loader.aux;
             resume(step, &aux);
         }
         if config.appendonly {
-            let opened = if has_aof {
+            let opened = if may_append {
                 aof::reopen(&self.aof, engine, step)
             } else {
                 aof::rewrite(self, engine, step, true)

@@ -37,7 +37,8 @@ pub use memory::footprint::allocated;
 pub use memory::lazyfree::become_lazyfree_thread;
 pub use memory::prefetch::{Address, prefetch_to_write, prefetch_whole};
 pub use module::{
-    BoxedValue, LoadFault, ModuleReader, ModuleType, ModuleValue, ModuleWriter, Preview, Provenance,
+    BoxedValue, LoadFault, ModuleIndexes, ModuleReader, ModuleType, ModuleValue, ModuleWriter,
+    Preview, Provenance,
 };
 pub use packed::{Packed, Strings};
 pub use set::{Set, SetMember};

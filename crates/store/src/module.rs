@@ -7,7 +7,11 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use crate::Key;
 use crate::memory::footprint::allocated;
 use crate::memory::prefetch::prefetch;
 
@@ -17,7 +21,7 @@ pub struct ModuleType {
     pub name: &'static str,
     /// The versions of its encoding that can be loaded.
     pub loads_versions: RangeInclusive<u16>,
-    /// The version that [`ModuleValue::save`] writes.
+    /// The version that [`ModuleValue::save`] writes, unless [`ModuleValue::version`] says otherwise.
     pub saves_version: u16,
     /// Reads a value that was saved in the given version.
     pub load: fn(&mut dyn ModuleReader, u16, Provenance) -> Result<BoxedValue, LoadFault>,
@@ -82,6 +86,20 @@ pub trait ModuleValue: Any + Send + Sync {
 
     fn save(&self, writer: &mut dyn ModuleWriter);
 
+    /// The version of the encoding that [`Self::save`] writes for this value.
+    fn version(&self) -> u16 {
+        self.module_type().saves_version
+    }
+
+    /// For a value that names other keys: a copy without those ties, as COPY, DUMP and RESTORE want it.
+    fn detached(&self) -> Option<BoxedValue> {
+        None
+    }
+
+    /// It is about to be stored under this key, whether it is new, loaded, renamed, moved or copied.
+    /// A value that lists itself in an index does so here, and leaves the index when it is dropped.
+    fn placed(&mut self, _key: Key, _indexes: &ModuleIndexes) {}
+
     /// Passes all that DEBUG DIGEST should cover to `add`, in a fixed order.
     fn digest(&self, add: &mut dyn FnMut(&[u8]));
 
@@ -101,6 +119,22 @@ pub trait ModuleValue: Any + Send + Sync {
     fn remove_due(&mut self, _now: u64) {}
 }
 
+/// What the values of a keyspace share beyond their keys: one index of each type that is asked for.
+#[derive(Default)]
+pub struct ModuleIndexes(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl ModuleIndexes {
+    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut all = self.0.lock();
+        if let Some(index) = all.iter().find_map(|index| Arc::clone(index).downcast().ok()) {
+            return index;
+        }
+        let index = Arc::<T>::default();
+        all.push(Arc::clone(&index) as _);
+        index
+    }
+}
+
 /// A module's value as an entry holds it.
 pub struct BoxedValue(Box<dyn ModuleValue>);
 
@@ -115,6 +149,13 @@ impl BoxedValue {
 
     pub fn get_mut(&mut self) -> &mut dyn ModuleValue {
         &mut *self.0
+    }
+
+    /// See [`ModuleValue::detached`].
+    pub fn detach(&mut self) {
+        if let Some(detached) = self.0.detached() {
+            *self = detached;
+        }
     }
 
     pub(crate) fn encoding(&self) -> &'static str {

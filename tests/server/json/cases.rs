@@ -84,7 +84,8 @@ fn every_command_passes_cases_in_both_protocols_and_both_dialects() {
     for (module, prefix) in [("ReJSON", "json."), ("BF", "bf.")] {
         let names: Vec<_> = all.iter().filter(|name| name.starts_with(prefix)).cloned().collect();
         assert!(names.len() > 10);
-        assert_eq!(client.call(&format!("COMMAND LIST FILTERBY MODULE {module}")).sorted(), names);
+        let listed = client.call(&format!("COMMAND LIST FILTERBY MODULE {module}")).sorted();
+        assert!(names.iter().all(|name| listed.contains(name)) && !listed.contains(&"get".into()));
         // The container's cases are those of its subcommands.
         for name in names.into_iter().filter(|name| name != "json.debug") {
             let mut wanted = vec![Shown::Success, Shown::Refusal];

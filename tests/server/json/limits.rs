@@ -16,7 +16,7 @@ fn no_change_nests_more_than_127_containers() {
         JSON.SET n $ {too_deep} -> -recursion limit exceeded...
         JSON.SET n $[0] {deepest} -> -ERR recursion limit exceeded
         JSON.SET d $.new {deepest} -> -ERR recursion limit exceeded
-        JSON.MSET n ${innermost} [[]] -> -ERR recursion limit exceeded
+        JSON.MSET n ${innermost} [[]] -> OK
         JSON.MERGE n ${innermost} '{{"a":{{}}}}' -> -ERR recursion limit exceeded
         JSON.ARRAPPEND n $..* [] -> -ERR recursion limit exceeded
         JSON.ARRINSERT n ${innermost} 0 {{}} -> -ERR recursion limit exceeded
@@ -127,12 +127,13 @@ fn the_searches_of_one_command_share_a_budget() {
     // Each search compares 1,000 strings with a pattern that counts for much and is soon done.
     let document = format!("[{}]", vec![format!("\"{}\"", "a".repeat(300)); 1000].join(","));
     let path = format!("'$[?(@ =~ \"^{}\")]'", "b".repeat(3200));
+    let any = path.replace('^', "^a|");
     client.check(&format!(
         "JSON.SET a $ '{document}'
         COPY a b
         JSON.MGET a {path} -> [\"[]\"]
         JSON.MGET a b {path} -> -ERR...
-        JSON.MSET a $[0] 1 a {path} 1 b {path} 1 -> -ERR...
+        JSON.MSET a $[0] 1 a {any} 1 b {any} 1 -> -ERR the path matches too many...
         JSON.TYPE a $[0] -> [\"string\"]"
     ));
 }

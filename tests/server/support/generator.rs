@@ -26,6 +26,11 @@ const DATA: &str = "
     PFADD hyperloglog a b
     JSON.SET json $ '{\"a\":[1,2.5,[true]],\"b\":{\"a\":\"text\"},\"c\":3}'
     BF.INSERT bf CAPACITY 2 ITEMS a b c
+    CF.INSERT cf CAPACITY 4 ITEMS a b c 1 2
+    CMS.INITBYDIM cms 3 2
+    TOPK.RESERVE topk 2 2 2 0.9
+    TDIGEST.CREATE tdigest COMPRESSION 1
+    TDIGEST.ADD tdigest 1 2 3 4 5 6 7
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3
@@ -70,7 +75,7 @@ fn is_on_data(name: &str, doc: &Frame) -> bool {
 }
 
 fn is_of_module(command: &str) -> bool {
-    ["json.", "bf."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
+    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
 }
 
 fn is_about_member_deadlines(command: &str) -> bool {
@@ -153,6 +158,7 @@ impl Generator {
     /// Adds a small key of each type, and leaves the database's other keys alone.
     pub fn add_keys(&self, client: &mut Client) {
         client.call("DEL string bitmap hash list set sorted-set geo hyperloglog json bf stream");
+        client.call("DEL cf cms topk tdigest");
         client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
     }
 

@@ -3,7 +3,6 @@
 pub(crate) mod collection;
 pub(crate) mod deadline;
 pub(crate) mod member_deadlines;
-pub(crate) mod murmur;
 pub(crate) mod number;
 pub(crate) mod scan;
 pub(crate) mod work;

@@ -29,7 +29,7 @@ impl Observation {
 /// MurmurHash64A with Redis's seed, which is a part of the format.
 #[inline]
 fn murmur_64a(bytes: &[u8]) -> u64 {
-    crate::common::murmur::murmur_64a(bytes, 0xadc8_3b19)
+    sketch::murmur_64a(bytes, 0xadc8_3b19)
 }
 
 pub(super) fn histogram(registers: &Registers) -> Histogram {

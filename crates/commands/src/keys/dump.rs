@@ -87,11 +87,14 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         decoder(keyspace::small_form_limits(ctx.config), ctx.engine.keyspace.module_types)
             .restore(key, args[3])
             .map_err(|fault| match fault {
-                Fault::Lacking(_) | Fault::Module(_) => {
+                Fault::Lacking(_) | Fault::Module(_) | Fault::ModuleVersion(..) => {
                     Error::message(format!("Bad data format: {fault}"))
                 }
                 _ => Error::message("Bad data format"),
             })?;
+    if ctx.client.replays_release_0_1 {
+        crate::modules::restore_as_release_0_1(&mut entry);
+    }
     if is_taken && !ctx.merge_recorded(key, &mut entry)? {
         return Err(busy());
     }

@@ -1,6 +1,7 @@
 //! The value types that are modules in Redis. Each is wholly in its own folder, which exports a
 //! `MODULE`.
 
+mod common;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,8 @@ use std::sync::LazyLock;
 
 use engine::Module;
 use store::ModuleType;
+
+pub(crate) use self::json::restore_as_release_0_1;
 
 /// Declares each folder, and lists its `MODULE`.
 macro_rules! modules {
@@ -21,7 +24,7 @@ macro_rules! modules {
 
 modules! {
     mod json;
-    mod bloom;
+    mod sketches;
 }
 
 /// The types that snapshots, RESTORE and the analyser can load.

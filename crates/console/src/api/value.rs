@@ -165,9 +165,20 @@ fn document(client: &mut Client, command: &str, key: &Described, path: &str) -> 
 }
 
 fn figures(client: &mut Client, command: &str, name: &[u8]) -> Result<Page> {
-    let figures: Vec<(String, Option<i64>)> = client.ask(&[command.as_bytes(), name])?;
-    let rows = figures.into_iter().map(|(property, figure)| {
-        vec![property, figure.map_or("none".into(), |figure| figure.to_string())]
-    });
+    let figures: Vec<(String, Value)> = client.ask(&[command.as_bytes(), name])?;
+    let rows = figures.into_iter().map(|(property, figure)| vec![property, figure_text(&figure)]);
     Ok(Page::table(&["Property", "Value"], rows, None))
+}
+
+fn figure_text(figure: &Value) -> String {
+    match figure {
+        Value::Int(number) => number.to_string(),
+        Value::SimpleString(text) => text.clone(),
+        Value::BulkString(bytes) => cell(bytes),
+        Value::Array(items) if !items.is_empty() => {
+            let separator = if matches!(items[0], Value::Array(_)) { ", " } else { " " };
+            items.iter().take(PAGE_ROWS as usize).map(figure_text).collect::<Vec<_>>().join(separator)
+        }
+        _ => "none".into(),
+    }
 }

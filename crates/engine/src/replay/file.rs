@@ -33,6 +33,11 @@ impl Replayer<'_> {
         step.with_everything(|step| step.as_source(Source::File, replay))
     }
 
+    /// Gives the commands from here on the meaning that they had in Russet 0.1.0.
+    pub fn follow_release_0_1(&mut self) {
+        self.0.client.replays_release_0_1 = true;
+    }
+
     pub fn run(&mut self, words: &[&[u8]]) -> Result {
         let ctx = &mut self.0;
         let commands = &ctx.engine.commands;

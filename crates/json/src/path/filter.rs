@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use regex::bytes::{Regex, RegexBuilder};
+use smallvec::{SmallVec, smallvec};
 
 use super::Step;
 use super::select::Search;
@@ -86,44 +87,57 @@ impl<'v> Search<'_, 'v> {
                 Ok(!decisive)
             }
             Filter::Exists(Operand::Literal(value)) => Ok(*value != Value::Boolean(false)),
-            Filter::Exists(operand) => Ok(self.evaluate(operand, current)?.0 > 0),
+            Filter::Exists(operand) => Ok(!self.evaluate(operand, current)?.is_empty()),
             Filter::Compare(left, comparison, right) => {
-                match (self.evaluate(left, current)?, self.evaluate(right, current)?) {
-                    ((1, Some(left)), (1, Some(right))) => self.compare(left, *comparison, right),
-                    _ => Ok(false),
+                let (lefts, rights) =
+                    (self.evaluate(left, current)?, self.evaluate(right, current)?);
+                if self.budget.is_of_release_0_1 && (lefts.len(), rights.len()) != (1, 1) {
+                    return Ok(false);
                 }
+                // One pair of values is enough, and `!=` holds where `==` does not.
+                let is_negated = matches!(comparison, Comparison::Unequal);
+                for left in &lefts {
+                    for right in &rights {
+                        if self.compare(left, *comparison, right)? {
+                            return Ok(!is_negated);
+                        }
+                    }
+                }
+                Ok(is_negated)
             }
         }
     }
 
-    /// How many values an operand has, and the last.
     fn evaluate<'o>(
         &mut self,
         operand: &'o Operand,
         current: &'v Value,
-    ) -> Result<(usize, Option<&'o Value>)>
+    ) -> Result<SmallVec<[&'o Value; 1]>>
     where
         'v: 'o,
     {
         let (start, steps) = match operand {
-            Operand::Literal(value) => return Ok((1, Some(value))),
+            Operand::Literal(value) => return Ok(smallvec![value]),
             Operand::Relative(steps) => (current, steps),
             Operand::Absolute(steps) => (self.root, steps),
         };
-        let (mut count, mut last) = (0, None);
+        let mut values = SmallVec::new();
         self.walk(start, steps, &mut |_, value, _| {
-            (count, last) = (count + 1, Some(value));
+            values.push(value);
             Ok(())
         })?;
-        Ok((count, last))
+        Ok(values)
     }
 
+    /// For `!=` it says whether they are equal.
     fn compare(&mut self, left: &Value, comparison: Comparison, right: &Value) -> Result<bool> {
         self.budget.read(if left.heap_bytes() < right.heap_bytes() { left } else { right })?;
         Ok(match comparison {
-            Comparison::Equal => order(left, right) == Some(Ordering::Equal),
-            Comparison::Unequal => order(left, right) != Some(Ordering::Equal),
-            Comparison::Order(holds) => order(left, right).is_some_and(holds),
+            Comparison::Equal | Comparison::Unequal => order(left, right) == Some(Ordering::Equal),
+            Comparison::Order(holds) => {
+                let has_order = left.child_count().is_none() || self.budget.is_of_release_0_1;
+                has_order && order(left, right).is_some_and(holds)
+            }
             Comparison::Matches => match left.as_text().zip(right.as_text()) {
                 Some((text, pattern)) => self.is_match(text.bytes(), pattern.bytes())?,
                 None => false,

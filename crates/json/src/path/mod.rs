@@ -20,9 +20,18 @@ pub struct Match<'a> {
 
 impl Match<'_> {
     /// Those that are not within another, once each and in the document's order.
-    pub fn outermost(mut matches: Vec<Self>) -> Vec<Self> {
+    pub fn outermost(matches: Vec<Self>) -> Vec<Self> {
+        let mut matches = Self::outermost_with_repeats(matches);
+        matches.dedup_by(|later, kept| later.location == kept.location);
+        matches
+    }
+
+    /// As [`Self::outermost`], but a value that has matched twice comes twice.
+    pub fn outermost_with_repeats(mut matches: Vec<Self>) -> Vec<Self> {
         matches.sort_unstable_by(|a, b| a.location.cmp(&b.location));
-        matches.dedup_by(|later, kept| later.location.starts_with(&kept.location));
+        matches.dedup_by(|later, kept| {
+            later.location.len() > kept.location.len() && later.location.starts_with(&kept.location)
+        });
         matches
     }
 }
@@ -81,12 +90,19 @@ impl<'a> Path<'a> {
         Search::new(root, budget).matches(&self.steps)
     }
 
+    /// It fails unless the path names one place below the root.
+    pub(crate) fn last_step(&self) -> Result<Last<'_>> {
+        let is_static = self.steps.iter().all(|step| step.as_static().is_some());
+        self.steps.last().and_then(Step::as_static).filter(|_| is_static).ok_or(Error::NotStatic)
+    }
+
     /// What would hold the value, for a path that names one place.
-    pub(crate) fn parent<'v>(&self, root: &'v Value) -> Result<Option<(Match<'v>, Last<'_>)>> {
-        let Some((last, steps)) = self.steps.split_last() else { return Ok(None) };
-        let last = last.as_static().filter(|_| steps.iter().all(|it| it.as_static().is_some()));
-        let last = last.ok_or(Error::NotStatic)?;
-        let parent = Search::new(root, &mut Budget::default()).matches(steps)?.pop();
-        Ok(parent.map(|parent| (parent, last)))
+    pub(crate) fn parent<'v>(
+        &self,
+        root: &'v Value,
+        budget: &mut Budget,
+    ) -> Result<Option<Match<'v>>> {
+        let Some((_, steps)) = self.steps.split_last() else { return Ok(None) };
+        Ok(Search::new(root, budget).matches(steps)?.pop())
     }
 }

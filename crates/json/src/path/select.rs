@@ -91,7 +91,10 @@ impl<'a, 'v> Search<'a, 'v> {
                 only(object.position(name.bytes()))
             }
             (&Selector::Index(index), Value::Array(_)) => {
-                only(usize::try_from(if index < 0 { index + len as i64 } else { index }).ok())
+                let index = if index < 0 { index + len as i64 } else { index };
+                // An index before the start means the first element.
+                let first = (!self.budget.is_of_release_0_1).then_some(0);
+                only(usize::try_from(index).ok().or(first))
             }
             (&Selector::Slice { start, end, stride }, Value::Array(_)) => {
                 (bound(start.unwrap_or(0), len)..end.map_or(len, |end| bound(end, len)), stride)

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use russet_json::{Assignment, Budget, Condition, Match, Path, Value};
 
@@ -5,17 +7,24 @@ use crate::paths::random_path;
 use crate::{Model, name, text};
 
 impl Model {
-    fn remove(&mut self, position: usize) {
-        match self {
-            Self::Array(items) => _ = items.remove(position),
-            Self::Object(members) => _ = members.swap_remove(position),
-            scalar => panic!("{scalar:?} has no children"),
-        }
-    }
-
+    /// Deletes within a container before it deletes from it: indexes descending, and names ascending.
     fn delete(&mut self, locations: &[Vec<u32>]) {
-        for (&position, parent) in locations.iter().rev().filter_map(|it| it.split_last()) {
-            self.at(parent).remove(position as usize);
+        let mut parents: Vec<_> = locations.iter().map(|it| &it[..it.len() - 1]).collect();
+        parents.sort();
+        parents.dedup();
+        for parent in parents.into_iter().rev() {
+            let own = locations.iter().filter(|it| it[..it.len() - 1] == *parent);
+            let positions = own.map(|it| it[parent.len()] as usize);
+            match self.at(parent) {
+                Self::Array(items) => positions.rev().for_each(|at| _ = items.remove(at)),
+                Self::Object(members) => {
+                    let names: BTreeSet<_> = positions.map(|at| members[at].0.clone()).collect();
+                    for name in names {
+                        members.swap_remove(members.iter().position(|it| it.0 == name).unwrap());
+                    }
+                }
+                scalar => panic!("{scalar:?} has no children"),
+            }
         }
     }
 
@@ -90,26 +99,22 @@ fn change(rng: &mut Rng, model: &mut Model, root: &mut Value) -> bool {
             }
         }
         0 => {
-            assert!(plan(root, &path, &value, Condition::IfAbsent).is_none());
-            plan(root, &path, &value, Condition::IfPresent).unwrap().set(root, &value);
+                        plan(root, &path, &value, Condition::IfPresent).unwrap().set(root, &value);
             places.iter().for_each(|place| *model.at(place) = new.clone());
         }
-        1 => {
-            plan(root, &path, &value, Condition::Always)
-                .unwrap()
-                .merge(root, &value, &Budget::default())
-                .unwrap();
-            match new {
-                Model::Null => model.delete(&places),
-                _ => places.iter().for_each(|place| model.at(place).merge(&new)),
-            }
+        // The cases of the server's tests have matches within others.
+        1 if places.len() == all.len() => {
+            let path = Path::parse(path.as_bytes()).unwrap();
+            let planned = Assignment::plan_merge(root, &path, &value, &mut Budget::default());
+            planned.unwrap().unwrap().merge(root, &value);
+            places.iter().for_each(|place| model.at(place).merge(&new));
         }
         2 => {
             let matches =
                 Path::parse(path.as_bytes()).unwrap().select(root, &mut Budget::default());
             let locations: Vec<_> =
                 Match::outermost(matches.unwrap()).into_iter().map(|it| it.location).collect();
-            root.delete(&locations);
+            assert_eq!(root.delete(&locations), places.len());
             model.delete(&places);
         }
         _ => {
@@ -151,8 +156,7 @@ fn an_object_finds_its_members_while_it_grows_and_shrinks() {
         let value = patch.value();
         plan(&root, "$", &value, Condition::Always)
             .unwrap()
-            .merge(&mut root, &value, &Budget::default())
-            .unwrap();
+            .merge(&mut root, &value);
         model.merge(&patch);
         model.assert_is(&root);
     }

@@ -128,3 +128,29 @@ fn cbor_stops_at_the_limits_before_it_has_read_all() {
     bytes.extend([0xa0; 20_000]);
     assert!(matches!(Value::from_cbor(&bytes), Err(Error::TooLarge)));
 }
+
+#[test]
+fn what_is_written_as_cbor_reads_back_with_its_precision() {
+    use russet_json::Precision;
+
+    let mut rng = Rng::with_seed(8);
+    for _ in 0..500 {
+        let model = Model::random(&mut rng, 3);
+        model.assert_is(&Value::from_cbor(&model.value().to_cbor()).unwrap());
+
+        let shift = rng.u32(..64);
+        let integers: Vec<_> = (0..3).map(|_| Value::Integer(rng.i64(..) >> shift)).collect();
+        let integers = Value::from(integers);
+        assert_eq!(Value::from_cbor(&integers.to_cbor()).unwrap(), integers);
+
+        let precision = [Precision::Fp16, Precision::Bf16, Precision::Fp32][rng.usize(..3)];
+        let float = |_| Value::Float((rng.f64() - 0.5) * 10_f64.powi(rng.i32(-30..5)));
+        let mut floats = Value::from((0..5).map(float).collect::<Vec<_>>());
+        floats.round_arrays(precision).unwrap();
+        assert_eq!(Value::from_cbor(&floats.to_cbor()).unwrap().to_text(), floats.to_text());
+        // The few digits that it prints with are enough to tell each number.
+        let mut reread = Value::parse(&floats.to_text()).unwrap();
+        reread.round_arrays(precision).unwrap();
+        assert_eq!(reread, floats);
+    }
+}

@@ -239,6 +239,9 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     /// A copy of the value under another name, which shares the blocks of a large one.
     pub fn copy(&mut self, name: Key) -> Option<Entry> {
         let mut copy = self.partition.copy(self.place?, name, &mut self.state.tally);
+        if let Some(value) = copy.module_mut() {
+            value.detach();
+        }
         // Sharing may have changed how much memory the original takes.
         self.state.is_dirty = true;
         copy.set_access_clock(self.state.access.initial(self.state.now));
@@ -335,6 +338,9 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     #[inline]
     pub(crate) fn add(&mut self, mut entry: Entry, deadline: Option<u64>) -> Place {
         entry.set_epoch(self.state.epoch());
+        if let Some(value) = entry.module_mut() {
+            value.get_mut().placed(self.key, &self.state.keyspace.module_indexes);
+        }
         self.state.is_dirty = true;
         let place = self.partition.insert(self.key, entry, deadline, &mut self.state.tally);
         self.place = Some(place);

@@ -78,8 +78,12 @@ pub fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<B
         offset = loader.rdb(&file, size, Policy { keep_expired: true, ..Policy::default() })?;
         file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     }
+    let is_of_release_0_1 = loader.is_of_release_0_1();
     reader::read(&file, offset, |commands, bytes| {
         Replayer::with(loader.engine, loader.step, &mut db, |replayer| {
+            if is_of_release_0_1 {
+                replayer.follow_release_0_1();
+            }
             commands.iter().try_for_each(|command| {
                 let refused = |error| format!("{} fails: {error}", quoted(command.words[0]));
                 replayer

@@ -39,6 +39,8 @@ pub enum Fault {
     Lacking(&'static str),
     #[error("it holds data of the module '{0}', which Russet does not have")]
     Module(String),
+    #[error("it holds a value of the type '{0}' in version {1}, which Russet cannot read")]
+    ModuleVersion(&'static str, u16),
     #[error("{0}")]
     Invalid(&'static str),
     #[error("{0}")]

@@ -35,9 +35,18 @@ impl Decoder {
             .find(|it| it.loads_versions.contains(&version) && module::id(it.name, version) == id)
     }
 
+    /// Why no type can load a value with this id.
+    fn unloadable(&self, id: u64) -> Fault {
+        let name = module::name_in(id);
+        match self.module_types.iter().find(|it| it.name == name) {
+            Some(known) => Fault::ModuleVersion(known.name, module::version_in(id)),
+            None => Fault::Module(name),
+        }
+    }
+
     pub(super) fn module_value(&self, key: Key, input: &mut Input) -> Result<Entry> {
         let id = input.length()?;
-        let module_type = self.module_type(id).ok_or_else(|| Fault::Module(module::name_in(id)))?;
+        let module_type = self.module_type(id).ok_or_else(|| self.unloadable(id))?;
         let mut fields = Fields { input, fault: None };
         let loaded = (module_type.load)(&mut fields, module::version_in(id), self.provenance);
         let value = loaded.map_err(|fault| match fault {

@@ -90,9 +90,13 @@ impl Decoder {
         let mut input = Input::new(body);
         let entry =
             self.value_in_payload(Version(u16::from_le_bytes([*low, *high])), key, &mut input)?;
-        entry
+        let mut entry = entry
             .filter(|_| input.is_empty())
-            .ok_or(Fault::Invalid("a value is empty, or more follows it"))
+            .ok_or(Fault::Invalid("a value is empty, or more follows it"))?;
+        if let Some(value) = entry.module_mut() {
+            value.detach();
+        }
+        Ok(entry)
     }
 
     /// The sources in a payload of FUNCTION DUMP's that [`Self::is_intact`].

@@ -28,6 +28,8 @@ pub struct Encoder {
     pub bytes: Vec<u8>,
     version: Version,
     db: Option<u32>,
+    /// It writes one value by itself, and not a file.
+    is_dumping: bool,
     compressor: Option<Compressor>,
     compressed: Vec<u8>,
 }
@@ -57,6 +59,7 @@ impl Encoder {
             bytes: Vec::new(),
             version: Version::COMMON,
             db: None,
+            is_dumping: false,
             compressor,
             compressed: Vec::new(),
         }
@@ -84,6 +87,7 @@ impl Encoder {
     }
 
     fn dump_plain(mut self, entry: &Entry) -> Vec<u8> {
+        self.is_dumping = true;
         self.kind(entry);
         self.value(entry, &mut |_| ());
         self.into_payload()

@@ -1,14 +1,15 @@
 //! The values of modules' types.
 
-use store::{ModuleValue, ModuleWriter};
+use store::{BoxedValue, ModuleValue, ModuleWriter};
 
 use super::{Drain, Encoder, PIECE};
 use crate::format::module;
 
 impl Encoder {
     pub(super) fn module_value(&mut self, value: &dyn ModuleValue, drain: Drain) {
-        let module_type = value.module_type();
-        self.length(module::id(module_type.name, module_type.saves_version));
+        let detached = if self.is_dumping { value.detached() } else { None };
+        let value = detached.as_ref().map_or(value, BoxedValue::get);
+        self.length(module::id(value.module_type().name, value.version()));
         value.save(&mut Fields { encoder: self, drain });
         self.length(module::END);
     }

@@ -180,6 +180,12 @@ impl Entry {
         T::within_mut(self.stored_mut()?)
     }
 
+    /// Its value, if that is of any module's type.
+    #[inline(always)]
+    pub fn module_mut(&mut self) -> Option<&mut crate::BoxedValue> {
+        self.stored_mut()
+    }
+
     #[inline(always)]
     pub fn stored<T: Stored>(&self) -> Option<&T> {
         // SAFETY: only a `T` has this kind.

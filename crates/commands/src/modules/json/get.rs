@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use engine::prelude::*;
 use json::{Budget, Layout, Path, Printer, Value};
-use resp::Reply;
 
+use super::format::Format;
 use super::value::Document;
-use super::{check_room, expect_search, expect_to_print, select, family, missing_path, path_at, read, read_whole, reply_scalar};
+use super::{check_room, expect_search, expect_to_print, select, family, missing_path, path_at, read, read_whole};
 
 /// Parsed paths take many times their length.
 const MAX_PATHS_LEN: usize = 4 << 20;
@@ -18,7 +18,7 @@ pub(super) static FAMILY: Family = family(&[
 ]);
 
 fn get(ctx: &mut Context, args: Args) -> Result {
-    let (mut layout, mut levels, mut options) = (Layout::default(), 0, args.options(2));
+    let (mut layout, mut format, mut options) = (Layout::default(), Format::Text, args.options(2));
     let (mut paths, mut paths_len, mut seen) = (Vec::new(), 0, HashSet::new());
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
@@ -27,13 +27,11 @@ fn get(ctx: &mut Context, args: Args) -> Result {
             b"SPACE" => layout.space = options.value()?,
             // Old clients still send it.
             b"NOESCAPE" => {}
+            // RESP2 refuses it before the paths, and passes over it after them.
+            b"FORMAT" if !ctx.reply.is_resp3() && !paths.is_empty() => _ = options.value()?,
             b"FORMAT" => {
-                levels = match Keyword::new(options.value()?).bytes() {
-                    b"STRING" => 0,
-                    b"EXPAND1" => 1,
-                    b"EXPAND" => usize::MAX,
-                    _ => return Err(Error::message("wrong reply format")),
-                };
+                Format::check_protocol(ctx.reply)?;
+                format = Format::parse(options.value()?, b"STRING")?;
             }
             _ => {
                 paths_len += options.last().len();
@@ -44,9 +42,6 @@ fn get(ctx: &mut Context, args: Args) -> Result {
             }
         }
     }
-    if levels > 0 && !ctx.reply.is_resp3() {
-        return Err(Error::message("FORMAT argument is not supported on RESP2"));
-    }
     if paths.is_empty() {
         paths.push(Path::parse(b".").map_err(Error::of)?);
     }
@@ -55,13 +50,14 @@ fn get(ctx: &mut Context, args: Args) -> Result {
         reply.null();
         return Ok(());
     };
-    if levels > 0 {
+    if format != Format::Text {
         reply.array(paths.len());
         return paths.iter().try_for_each(|path| {
             let matches = select(path, root, budget)?;
             read_whole(&matches, budget)?;
             reply.array(matches.len());
-            matches.iter().try_for_each(|it| expand(reply, it.value, levels))
+            matches.iter().for_each(|it| format.reply(reply, it.value));
+            check_room(reply)
         });
     }
     let is_legacy = paths.iter().all(Path::is_legacy);
@@ -77,7 +73,7 @@ fn get(ctx: &mut Context, args: Args) -> Result {
     if is_legacy {
         let budget = &mut Budget::default();
         for path in &paths {
-            select(path, root, budget)?.first().ok_or_else(|| missing_path(path))?;
+            select(path, root, budget)?.first().ok_or_else(missing_path)?;
         }
     }
     let mut printer = Printer::new(layout);
@@ -89,25 +85,6 @@ fn get(ctx: &mut Context, args: Args) -> Result {
     }
     reply.bulk(printer.finish());
     Ok(())
-}
-
-/// Gives so many levels of containers in RESP3's own types.
-fn expand(reply: &mut Reply, value: &Value, levels: usize) -> Result {
-    match value {
-        Value::Array(array) if levels > 0 => {
-            reply.array(array.len());
-            array.iter().try_for_each(|item| expand(reply, item, levels - 1))?;
-        }
-        Value::Object(object) if levels > 0 => {
-            reply.map(object.members().len());
-            for (name, value) in object.members() {
-                reply.bulk(name.bytes());
-                expand(reply, value, levels - 1)?;
-            }
-        }
-        _ => reply_scalar(reply, value),
-    }
-    check_room(reply)
 }
 
 fn mget(ctx: &mut Context, args: Args) -> Result {

@@ -7,7 +7,7 @@ use resp::Reply;
 use crate::common::work::{expect_work_on_bytes};
 use super::array::from_start;
 use super::{
-    at_most, check_room, select, family, missing_key, missing_path, path_at, read, read_whole, reply_scalar,
+    at_most, check_room, select, family, missing_key, missing_path, missing_path_or, parse_index, path_at, read, read_whole, reply_scalar,
 };
 
 pub(super) static FAMILY: Family = family(&[
@@ -60,11 +60,8 @@ pub(super) static FAMILY: Family = family(&[
     .doc("8.0.0", "", "Looks into documents."),
 ]);
 
-pub(super) fn wrong_value(expected: &str, found: &Value) -> Error {
-    let found = found.type_name();
-    Error::coded(format!(
-        "WRONGTYPE wrong type of path value - expected {expected} but found {found}"
-    ))
+pub(super) fn wrong_value(expected: &str) -> Error {
+    Error::coded(format!("WRONGTYPE wrong type of path value - expected {expected}"))
 }
 
 /// What a command asks of each match.
@@ -75,13 +72,15 @@ struct Question {
     may_be_missing: bool,
     /// Whether the answer holds all of the value.
     is_whole: bool,
+    /// How the error for a legacy path to another type ends, if it does not say WRONGTYPE.
+    unlike: Option<&'static str>,
 }
 
 impl Question {
-    const OF_ANY: Self = Self { about: None, may_be_missing: false, is_whole: false };
+    const OF_ANY: Self = Self { about: None, may_be_missing: false, is_whole: false, unlike: None };
 
     fn about(type_name: &'static str) -> Self {
-        Self { about: Some(type_name), may_be_missing: type_name == "object", is_whole: false }
+        Self { about: Some(type_name), may_be_missing: type_name == "object", ..Self::OF_ANY }
     }
 
     /// Answers for each match of JSONPath, or for the first of a legacy path.
@@ -97,7 +96,7 @@ impl Question {
         match (path.is_legacy(), matches.len()) {
             (false, len) => reply.array(len),
             (true, 0) if self.may_be_missing => reply.null(),
-            (true, 0) => return Err(missing_path(path)),
+            (true, 0) => return Err(missing_path()),
             (true, _) => matches.truncate(1),
         }
         if self.is_whole {
@@ -105,7 +104,7 @@ impl Question {
         }
         for value in matches.iter().map(|it| it.value) {
             match self.about.filter(|&about| about != value.type_name()) {
-                Some(about) if path.is_legacy() => return Err(wrong_value(about, value)),
+                Some(about) if path.is_legacy() => { return Err(self.unlike.map_or_else(|| wrong_value(about), missing_path_or)); }
                 Some(_) => reply.null(),
                 None => answer(reply, value)?,
             }
@@ -125,7 +124,7 @@ impl Question {
                 Ok(())
             })?,
             None if path.is_legacy() || self.about.is_none() => ctx.reply.null(),
-            None if blames_path => return Err(missing_path(&path)),
+            None if blames_path => return Err(missing_path_or("not an object")),
             None => return Err(missing_key()),
         }
         Ok(())
@@ -151,7 +150,7 @@ fn count_children(reply: &mut Reply, value: &Value) {
 }
 
 fn arrlen(ctx: &mut Context, args: Args) -> Result {
-    Question::about("array").ask_key(ctx, args, count_children)
+    Question { unlike: Some("not an array"), ..Question::about("array") }.ask_key(ctx, args, count_children)
 }
 
 fn objlen(ctx: &mut Context, args: Args) -> Result {
@@ -159,7 +158,7 @@ fn objlen(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn objkeys(ctx: &mut Context, args: Args) -> Result {
-    Question::about("object").ask_key(ctx, args, |reply, value| {
+    Question { unlike: Some("not an object"), ..Question::about("object") }.ask_key(ctx, args, |reply, value| {
         let members = value.as_object().map_or(&[][..], |object| object.members());
         reply.bulks(members.iter().map(|(name, _)| name.bytes()));
     })
@@ -168,15 +167,17 @@ fn objkeys(ctx: &mut Context, args: Args) -> Result {
 fn arrindex(ctx: &mut Context, args: Args) -> Result {
     at_most(ctx, args, 6)?;
     let (path, wanted) = (path_at(args, 2)?, Value::parse(args[3]).map_err(Error::of)?);
-    let bound = |at: usize| args.get(at).map_or(Ok(0), |word| integer(word));
+    let bound = |at: usize| args.get(at).map_or(Ok(0), |word| parse_index(word));
     let (start, stop, mut budget) = (bound(4)?, bound(5)?, Budget::default());
-    let root = read(ctx.step, args.key(1))?.ok_or_else(|| missing_path(&path))?;
+    let root = read(ctx.step, args.key(1))?.ok_or_else(missing_path)?;
     Question::about("array").ask(ctx.reply, root, &path, |reply, value| {
         expect_work_on_bytes(value.total_bytes());
         budget.read(value).map_err(Error::of)?;
         let items = value.as_array().map_or(&[][..], |array| array);
         let within = |index| (from_start(index, items.len()).max(0) as usize).min(items.len());
-        let mut range = within(start)..if stop == 0 { items.len() } else { within(stop) };
+        // A start past the end means the last element.
+        let start = within(start).min(items.len().saturating_sub(1));
+        let mut range = start..if stop == 0 { items.len() } else { within(stop) };
         reply.integer(range.find(|&at| items[at] == wanted).map_or(-1, |at| at as i64));
         Ok(())
     })

@@ -2,6 +2,7 @@
 
 mod array;
 mod each;
+mod format;
 mod get;
 mod inspect;
 mod scalar;
@@ -14,6 +15,8 @@ use json::{Budget, Match, Path, Value};
 use resp::Reply;
 
 use self::value::Document;
+pub(crate) use self::value::restore_as_release_0_1;
+use super::common::refuse_surplus;
 use crate::common::work::expect_work_on_bytes;
 
 pub(super) static MODULE: Module = Module {
@@ -32,13 +35,33 @@ const fn family(commands: &'static [Command]) -> Family {
 }
 
 /// What a command that changes documents may spend. One from a file or a primary has no limit.
-fn budget(step: &Step) -> Budget {
-    if step.source().is_replayed() { Budget::unlimited() } else { Budget::default() }
+fn budget(ctx: &Context) -> Budget {
+    match ctx.step.source().is_replayed() {
+        true if ctx.client.replays_release_0_1 => Budget::of_release_0_1(),
+        true => Budget::unlimited(),
+        false => Budget::default(),
+    }
 }
 
-fn parse(step: &Step, text: &[u8]) -> Result<Value> {
+fn parse(ctx: &Context, text: &[u8]) -> Result<Value> {
     expect_work_on_bytes(text.len());
-    Value::parse_within(text, &budget(step)).map_err(Error::of)
+    Value::parse_within(text, &budget(ctx)).map_err(|error| match str::from_utf8(text) {
+        Ok(_) => Error::of(error),
+        Err(_) => Error::coded("Couldn't parse as UTF-8 string"),
+    })
+}
+
+/// For the commands to whose syntax errors RedisJSON gives a code.
+fn parse_operand(ctx: &Context, text: &[u8]) -> Result<Value> {
+    expect_work_on_bytes(text.len());
+    Value::parse_within(text, &budget(ctx)).map_err(|error| match error {
+        json::Error::Syntax(error) => Error::message(error.to_string()),
+        other => Error::of(other),
+    })
+}
+
+fn parse_index(word: &[u8]) -> Result<i64> {
+    integer(word).map_err(|_| Error::coded("Couldn't parse as integer"))
 }
 
 /// A path with a wildcard, a slice, a filter or a descent may visit the whole document.
@@ -79,15 +102,20 @@ fn path_at<'a>(args: Args<'a>, index: usize) -> Result<Path<'a>> {
 }
 
 fn at_most(ctx: &Context, args: Args, words: usize) -> Result {
-    if args.len() > words { Err(ctx.wrong_arity()) } else { Ok(()) }
+    if args.len() > words { refuse_surplus(ctx.step, ctx.wrong_arity()) } else { Ok(()) }
 }
 
 fn missing_key() -> Error {
     Error::message("could not perform this operation on a key that doesn't exist")
 }
 
-fn missing_path(path: &Path) -> Error {
-    Error::message(format!("Path '{}' does not exist", quoted(path.text().as_bytes())))
+fn missing_path() -> Error {
+    Error::message("Path does not exist")
+}
+
+/// For a legacy path that has no match of the right type.
+fn missing_path_or(unlike: &str) -> Error {
+    Error::message(format!("Path does not exist or {unlike}"))
 }
 
 /// For a loop whose every turn may add a whole document to the reply.

@@ -1,20 +1,16 @@
 //! Reading CBOR (RFC 8949) with little-endian typed arrays (RFC 8746).
 
-use crate::number::{power_of_two, widen};
-use crate::value::shared_bytes;
-use crate::{Array, Budget, Error, MAX_DEPTH, Object, Result, Text, Value};
+use half::{bf16, f16};
 
-const UNSIGNED: u8 = 0;
-const NEGATIVE: u8 = 1;
-const BYTES: u8 = 2;
-const TEXT: u8 = 3;
-const ARRAY: u8 = 4;
-const MAP: u8 = 5;
-const TAG: u8 = 6;
-const SIMPLE: u8 = 7;
+use super::{
+    ARRAY, BF16_ARRAY, BYTES, FP16_ARRAY, FP32_ARRAY, FP64_ARRAY, MAP, NEGATIVE, SIMPLE, TAG, TEXT,
+    UNSIGNED,
+};
+use crate::value::shared_bytes;
+use crate::{Array, Budget, Error, MAX_DEPTH, Object, Precision, Result, Text, Value};
+
 const INDEFINITE: u8 = 31;
 const BREAK: u8 = 0xff;
-const BFLOAT16_ARRAY: u64 = 0x10000;
 
 impl Value {
     /// Within a client's limits.
@@ -39,16 +35,6 @@ struct Reader<'a> {
 
 fn float(number: f64) -> Result<Value> {
     number.is_finite().then_some(Value::Float(number)).ok_or(Error::Cbor)
-}
-
-fn half(bits: u64) -> f32 {
-    let fraction = (bits & 0x3ff) as f64;
-    let magnitude = match (bits >> 10 & 31) as i32 {
-        0 => fraction * power_of_two(-24),
-        31 => f64::INFINITY,
-        exponent => (fraction + 1024.0) * power_of_two(exponent - 25),
-    };
-    (if bits >> 15 == 0 { magnitude } else { -magnitude }) as f32
 }
 
 fn big_endian<'a>(bytes: impl Iterator<Item = &'a u8>) -> u64 {
@@ -122,7 +108,7 @@ impl<'a> Reader<'a> {
             (TAG, _) => self.typed_array(argument),
             (SIMPLE, 20 | 21) => Ok(Value::Boolean(info == 21)),
             (SIMPLE, 22) => Ok(Value::Null),
-            (SIMPLE, 25) => float(half(argument).into()),
+            (SIMPLE, 25) => float(f16::from_bits(argument as u16).into()),
             (SIMPLE, 26) => float(f32::from_bits(argument as u32).into()),
             (SIMPLE, 27) => float(f64::from_bits(argument)),
             _ => Err(Error::Cbor),
@@ -137,10 +123,10 @@ impl<'a> Reader<'a> {
             77 => (2, |bits| Ok(Value::Integer((bits as i16).into()))),
             78 => (4, |bits| Ok(Value::Integer((bits as i32).into()))),
             79 => (8, |bits| Ok(Value::Integer(bits as i64))),
-            84 => (2, |bits| float(widen(half(bits)))),
-            85 => (4, |bits| float(widen(f32::from_bits(bits as u32)))),
-            86 => (8, |bits| float(f64::from_bits(bits))),
-            BFLOAT16_ARRAY => (2, |bits| float(widen(f32::from_bits((bits as u32) << 16)))),
+            FP16_ARRAY => (2, |bits| float(f16::from_bits(bits as u16).into())),
+            FP32_ARRAY => (4, |bits| float(f32::from_bits(bits as u32).into())),
+            FP64_ARRAY => (8, |bits| float(f64::from_bits(bits))),
+            BF16_ARRAY => (2, |bits| float(bf16::from_bits(bits as u16).into())),
             _ => return Err(Error::Cbor),
         };
         let (BYTES, _, len) = self.head()? else { return Err(Error::Cbor) };
@@ -150,6 +136,13 @@ impl<'a> Reader<'a> {
         }
         self.spend(shared_bytes::<Array>() + lanes.len() * size_of::<Value>())?;
         let items = lanes.map(|lane| convert(big_endian(lane.iter().rev())));
-        Ok(items.collect::<Result<Vec<_>>>()?.into())
+        let mut array = Array::new(items.collect::<Result<_>>()?);
+        array.narrow_to(match tag {
+            FP16_ARRAY => Precision::Fp16,
+            FP32_ARRAY => Precision::Fp32,
+            BF16_ARRAY => Precision::Bf16,
+            _ => Precision::Fp64,
+        });
+        Ok(Value::Array(array.into()))
     }
 }
