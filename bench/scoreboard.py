@@ -17,6 +17,7 @@ from pathlib import Path
 
 import members
 from measure import Bench, Figure
+from module_rows import MODULE_ROWS
 from rows import ROWS, M
 from servers import PEERS, peer
 
@@ -79,6 +80,7 @@ RUNNERS: dict[str, Callable[[str, list[Bench]], bool]] = {
     **dict.fromkeys(ROWS, compare),
     "members/set": partial(members.report, "S"),
     "members/sorted-set": partial(members.report, "Z"),
+    **MODULE_ROWS,
     "engine/reads": partial(engine, "reads"),
     "engine/logged-writes": partial(engine, "writes"),
     "eviction/hit-rate": partial(on_each, "hit-rate", ()),

@@ -88,6 +88,29 @@ def cluster_lines() -> Iterator[bytes]:
     yield b"hRUSSET01" + bytes(16) + len(proof).to_bytes(4) + proof
 
 
+def payloads(pattern: str) -> list[bytes]:
+    """Without their footers."""
+    return [payload[:-10] for payload in files(f"tests/server/formats/payloads/{pattern}.dump")]
+
+
+def documents() -> Iterator[bytes]:
+    yield from payloads("json-*")
+    start = b"\x07\x81\x45\xe2\x52\x38\xdf\x91\x2c"
+    yield start + b"\0\2\x20\2\1\2\x40\x80\5\1a\2\x40\x40\2\2\2\x08\2\7\2\x10\5\0011\0"
+    yield start + b"\2\5\2[]\2\1\5\1a\5\1b\0"
+    yield b"\x14\0\0\0\4v\0\x0c\0\0\0\x100\0\7\0\0\0\0\0"
+    yield b"\xa1aa\x82\xd8\x54\x42\0\x3e\xd8\x48\x41\1"
+
+
+def series_with_rules() -> Iterator[bytes]:
+    """In the bare fields of the target, with a rule for each aggregator."""
+    states = {1: 2, 2: 2, 8: 2, 4: 3, 6: 2, 9: 3, 10: 3, 11: 3, 12: 3, 13: 10}
+    for aggregator in range(1, 16):
+        rule = [0, 10, 3, aggregator, 3, 1, *[1] * states.get(aggregator, 1)]
+        chunk = [8, 1, 0, 0, 5, 5, 0, 0, 0, 0, 8, *[0] * 8]
+        yield bytes([9, 0, 0, 48, 2, 0, 0, 0, 0, 0, 0, 0, 0, 1, *rule, 1, *chunk])
+
+
 def main() -> None:
     literals = found(LITERAL, "crates/lua/tests/sandbox/*.rs")
     arguments = [rb'{"a":[1e3,null,"\u00e9"]}', b"\x82\xa1a\x92\x01\xc3\x01\xcb", b">!4i2c0s\n12"]
@@ -96,11 +119,14 @@ def main() -> None:
         "cluster": list(cluster_lines()),
         "config": [*settings(), *files("examples/*/russet.conf")],
         "json_path": found(rb" '?([$.][^\s']*)", "tests/server/json/cases/*.txt"),
+        "json_payload": list(documents()),
         "lua": [b"x" + it for it in literals]
         + [b"%d%s\n1" % (script, it) for script in range(8) for it in arguments],
         "rdb": files("tests/server/formats/**/*.rdb"),
         "resp": [b"\0" + request(b"SET key value") + b"GET 'a' \"\\x41\"\r\n"],
         "sentinel": list(sentinel_lines()),
+        "sketches": [*payloads("sketch-*"), *files("tests/server/formats/payloads/*.header")],
+        "timeseries": [*payloads("series-*"), *series_with_rules()],
     }
     for target, inputs in seeds.items():
         folder = ROOT / "fuzz/corpus" / target

@@ -13,20 +13,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(root) = Value::parse(text).or_else(|_| Value::from_cbor(text)) else { return };
     let Ok(matches) = path.select(&root, &mut Budget::default()) else { return };
 
-    let places: Vec<_> = Match::outermost(matches).into_iter().map(|it| it.location).collect();
+    let places: Vec<_> =
+        Match::outermost_with_repeats(matches).into_iter().map(|it| it.location).collect();
     let [mut deleted, mut set, mut merged] = [root.clone(), root.clone(), root.clone()];
     if places.iter().all(|place| !place.is_empty()) {
         deleted.delete(&places);
     }
     let value = Value::parse(br#"{"a":null,"z":[1]}"#).unwrap();
-    let plan = || {
-        Assignment::plan(&root, &path, &value, Condition::Always, &mut Budget::default())
-            .ok()
-            .flatten()
-    };
-    if let (Some(first), Some(second)) = (plan(), plan()) {
+    let plan = Assignment::plan(&root, &path, &value, Condition::Always, &mut Budget::default());
+    let merge = Assignment::plan_merge(&root, &path, &value, &mut Budget::default());
+    if let (Ok(Some(first)), Ok(Some(second))) = (plan, merge) {
         first.set(&mut set, &value);
-        _ = second.merge(&mut merged, &value, &Budget::default());
+        second.merge(&mut merged, &value);
     }
     for changed in [deleted, set, merged] {
         assert_eq!(Value::parse(&changed.to_text()).unwrap().depth(), changed.depth());

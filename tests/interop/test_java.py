@@ -11,6 +11,8 @@ CLASSES = sorted(path.stem for path in HERE.glob("java/src/interop/*Test.java"))
 def test_class(name, jvm, server, require):
     if name == "JedisJsonTest":
         require("JSON.SET")
+    if name == "JedisModulesTest":
+        require("TS.ADD")
     outcome = jvm.ask("test", name, server.address)
     assert not outcome["failures"], "\n".join(outcome["failures"])
     assert outcome["passed"] == outcome["found"] > 0

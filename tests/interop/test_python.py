@@ -123,6 +123,36 @@ def test_json_and_bloom_filters(client, require):
     assert client.bf().mexists("seen", "a", "c") == [1, 0]
 
 
+def test_the_other_sketches(client, require):
+    require("CF.ADD")
+    assert client.cf().insert("cuckoo", ["a", "a"], capacity=100) == [1, 1]
+    assert client.cf().delete("cuckoo", "a")
+    assert client.cf().count("cuckoo", "a") == 1
+    assert client.cms().initbydim("counts", 100, 5)
+    assert client.cms().incrby("counts", ["a", "b"], [5, 2]) == [5, 2]
+    assert client.topk().reserve("top", 1, 50, 4, 0.9)
+    assert client.topk().add("top", "a", "b") == [None, "a"]
+    assert client.topk().list("top") == ["b"]
+    assert client.tdigest().create("digest", 100)
+    assert client.tdigest().add("digest", [1, 2, 3])
+    assert client.tdigest().quantile("digest", 0.5) == [2]
+
+
+def test_time_series(client, require):
+    require("TS.ADD")
+    series = client.ts()
+    assert series.add("raw", 1, 0.25, labels={"room": "1"}, on_duplicate="last") == 1
+    assert series.create("means", uncompressed=True)
+    assert series.createrule("raw", "means", "avg", 10)
+    assert series.madd([("raw", 2, 0.75), ("raw", 11, 3)]) == [2, 11]
+    assert list(series.get("means")) == [0, 0.5]
+    maxima = series.range("raw", "-", "+", aggregation_type="max", bucket_size_msec=10)
+    assert [list(row) for row in maxima] == [[0, 0.75], [10, 3]]
+    assert list(series.queryindex(["room=1"])) == ["raw"]
+    assert len(series.mget(["room=1"], with_labels=True)) == 1
+    assert len(series.mrange("-", "+", ["room=1"], groupby="room", reduce="sum")) == 1
+
+
 def test_cached_reads_do_not_reach_the_server(server, caching):
     server.client.set("key", "value")
     assert [caching.get("key") for _ in range(20)] == ["value"] * 20

@@ -70,7 +70,9 @@ fn a_damaged_header_is_refused_or_gives_a_small_filter_that_works() {
         }
     }
     assert!(refused > sound.len() * 3);
-    let too_many = [&sound[..8], &1025_u32.to_le_bytes(), &sound[12..20], &sound[20..73].repeat(1025)].concat();
+    let too_many =
+        [&sound[..8], &1025_u32.to_le_bytes(), &sound[12..20], &sound[20..73].repeat(1025)]
+            .concat();
     for header in [&sound[..0], &sound[..8], &sound[..20], &sound[..73], &too_many] {
         assert_eq!(load(&mut client, 1, header), "-ERR received bad data");
     }

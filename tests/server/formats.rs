@@ -214,3 +214,43 @@ fn an_append_only_file_of_the_first_release_keeps_its_meaning_and_is_rewritten()
     client.check("SELECT 1\nJSON.GET new -> \"[null]\"\nFLUSHDB\nSELECT 0");
     client.check(AS_IN_RELEASE_0_1);
 }
+
+const SKETCHES_AND_SERIES: &str = r#"
+    JSON.GET json-cbor -> "{\"v\":[0.3,1.5],\"s\":[\"x\",-7]}"
+    JSON.GET json-cbor v[0] -> "0.300048828125"
+    JSON.GET json-text -> "[1,{\"a\":null}]"
+    BF.MEXISTS sketch-bloom a c z -> [1, 1, 0]
+    CF.MEXISTS sketch-cuckoo a f z -> [1, 1, 0]
+    CMS.QUERY sketch-cms a b -> [5, 70000]
+    TOPK.LIST sketch-topk WITHCOUNT -> ["a", 50, "b", 20]
+    TDIGEST.QUANTILE sketch-digest 0 0.5 1 -> ["1", "10.5", "20"]
+    TS.QUERYINDEX kind=source -> ["series-packed"]
+    TS.RANGE series-packed 20 + -> [[20, 3E-1], [21, NaN], [30, 9E-1], [40, 1E300], [50, 2], [54, 4]]
+    TS.RANGE series-plain 10 30 -> [[10, 5E-1], [20, 6.000000000000001E-1], [30, 5E299]]
+"#;
+
+#[test]
+fn sketches_and_series_open_from_a_snapshot_and_from_an_append_only_file() {
+    for (folder, args) in [("modules-2-rdb", ""), ("modules-2-aof", "--appendonly yes")] {
+        let server = start_on_copy(folder, args);
+        server.client().check(SKETCHES_AND_SERIES);
+        server.client().check("TS.ADD series-packed 60 4\nTS.GET series-plain -> [50, 3.6]");
+    }
+}
+
+#[test]
+fn their_payloads_and_the_headers_of_chunks_load() {
+    let (server, folder) = (TestServer::start(), copy_of("payloads"));
+    let mut client = server.client();
+    for path in fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()) {
+        let (key, bytes) = (path.file_stem().unwrap().as_encoded_bytes(), fs::read(&path).unwrap());
+        let (command, number): (&[u8], &[u8]) = match key {
+            b"bloom" => (b"BF.LOADCHUNK", b"1"),
+            b"cuckoo" => (b"CF.LOADCHUNK", b"1"),
+            _ => (b"RESTORE", b"0"),
+        };
+        assert_eq!(client.call_words(&[command, key, number, &bytes]).to_string(), "OK");
+    }
+    client.check(SKETCHES_AND_SERIES);
+    client.check("BF.CARD bloom -> 3\nCF.DEBUG cuckoo -> \"bktsize:2 buckets:2 items:6 ...");
+}

@@ -53,6 +53,7 @@ mod stored_data;
 mod streams;
 mod strings;
 mod support;
+mod timeseries;
 mod tls;
 mod tracking;
 mod transactions;

@@ -25,6 +25,7 @@ fn a_cuckoo_filter_counts_forgets_and_grows() {
         CONFIG SET cf-max-expansions 2
         CF.ADD grown b -> -Maximum expansions reached
         CF.DEL grown a -> 1
+        CF.DEL grown a -> 1
         CF.COMPACT grown -> OK
         CF.ADD grown b -> 1
         CF.RESERVE f 100 -> -ERR item exists

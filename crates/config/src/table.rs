@@ -299,6 +299,27 @@ settings! {
     cf_max_expansions: usize = 32, Integer(1..=65536), Works;
 }
 
+"Time series" {
+    /// The retention in milliseconds of a series that is made without one; 0 keeps every sample.
+    ts_retention_policy: u64 = 0, Integer(0..=LONG), Works;
+    /// The duplicate policy of a series that is made without one.
+    ts_duplicate_policy: &'static str = "block", DUPLICATE_POLICIES, Works;
+    /// The size of a new series' chunks, a multiple of 8.
+    ts_chunk_size_bytes: usize = 4096, CHUNK_SIZE, Works;
+    /// The encoding of a series that TS.CREATE or the compaction policy makes.
+    ts_encoding: &'static str = "compressed", OneOf(&["compressed", "uncompressed"]), Works;
+    /// The first of IGNORE's limits for a new series, in milliseconds.
+    ts_ignore_max_time_diff: u64 = 0, Integer(0..=LONG), Works;
+    /// The second of IGNORE's limits for a new series.
+    ts_ignore_max_val_diff: f64 = 0.0, Difference, Works;
+    /// The rules of a series that TS.ADD, TS.INCRBY or TS.DECRBY makes.
+    ts_compaction_policy: CompactionPolicy = CompactionPolicy::default(), Compactions, Works;
+    /// The threads on which Redis runs queries across a cluster.
+    ts_num_threads: u8 = 3, Integer(1..=16), NoEffect, fixed;
+    /// How Redis's shards talk to each other for such queries.
+    ts_libmr_protocol: Vec<u8> = b"INTERNAL".into(), Text, NoEffect;
+}
+
 "Memory" {
     /// The memory at which keys are evicted or writes refused; 0 for no limit.
     maxmemory: u64 = 0, ANY_SIZE, Works;

@@ -31,6 +31,10 @@ const DATA: &str = "
     TOPK.RESERVE topk 2 2 2 0.9
     TDIGEST.CREATE tdigest COMPRESSION 1
     TDIGEST.ADD tdigest 1 2 3 4 5 6 7
+    TS.CREATE timeseries DUPLICATE_POLICY SUM CHUNK_SIZE 48 LABELS a b
+    TS.CREATE compacted LABELS a c
+    TS.CREATERULE timeseries compacted AGGREGATION avg 2
+    TS.MADD timeseries 1 1 timeseries 2 nan timeseries 5 2.5
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3
@@ -75,7 +79,9 @@ fn is_on_data(name: &str, doc: &Frame) -> bool {
 }
 
 fn is_of_module(command: &str) -> bool {
-    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts."].iter().any(|prefix| command.to_lowercase().starts_with(prefix))
+    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts."]
+        .iter()
+        .any(|prefix| command.to_lowercase().starts_with(prefix))
 }
 
 fn is_about_member_deadlines(command: &str) -> bool {
@@ -158,7 +164,7 @@ impl Generator {
     /// Adds a small key of each type, and leaves the database's other keys alone.
     pub fn add_keys(&self, client: &mut Client) {
         client.call("DEL string bitmap hash list set sorted-set geo hyperloglog json bf stream");
-        client.call("DEL cf cms topk tdigest");
+        client.call("DEL cf cms topk tdigest timeseries compacted");
         client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
     }
 
@@ -262,6 +268,9 @@ impl Generator {
             ("unix-time", _) => &["4000000000", "4000000000000", "1"],
             (_, "seconds" | "milliseconds") => &["1000000", "2000000", "0"],
             (_, "encoding") => &["u8", "i5", "i64"],
+            (_, "aggregator" | "aggregators" | "reducer") => &["avg", "twa", "last", "min,count"],
+            (_, "filter") => &["a=b", "a=(b,c)", "b!=1"],
+            (_, "timestamp") => INTEGERS,
             (_, "path") => PATHS,
             (_, "json") => JSON,
             (_, "group") => &["g", "g", "g", "h"],

@@ -5,6 +5,7 @@ use engine::prelude::*;
 use super::family;
 use crate::common::database_index;
 use crate::common::work::expect_work_on_bytes;
+use crate::modules::{follow_rename, lock_for_rename};
 
 const SUMMED: &str = "request_policy:multi_shard response_policy:agg_sum";
 
@@ -31,10 +32,12 @@ pub(crate) static FAMILY: Family = family(&[
         "Names the type of a key's value.",
     ),
     Command::new("rename", 3, WRITE, |ctx, args| rename(ctx, args, true))
+        .locks(lock_for_rename)
         .key(RW | ACCESS | DELETE)
         .keys(Keys::at(2, OW | UPDATE))
         .doc("1.0.0", "key newkey:key", "Renames a key, replacing any of the new name."),
     Command::new("renamenx", 3, WRITE | FAST, |ctx, args| rename(ctx, args, false))
+        .locks(lock_for_rename)
         .key(RW | ACCESS | DELETE)
         .keys(Keys::at(2, OW | INSERT))
         .doc("1.0.0", "key newkey:key", "Renames a key if the new name is free."),
@@ -85,6 +88,9 @@ fn rename(ctx: &mut Context, args: Args, replace: bool) -> Result {
     let (from, to) = (args.key(1), args.key(2));
     let value_type = ctx.step.peek(from)?.ok_or(Error::NoSuchKey)?.value_type();
     let moves = from != to && (replace || ctx.step.peek(to)?.is_none());
+    if moves && value_type == Type::Module {
+        follow_rename(ctx.step, from, to)?;
+    }
     if moves && let Some(entry) = ctx.step.quiet_key_mut(from)?.take() {
         let deadline = entry.deadline();
         let old = ctx.step.quiet_key_mut(to)?.put(entry.renamed(to), deadline);

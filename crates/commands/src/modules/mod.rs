@@ -11,6 +11,7 @@ use engine::Module;
 use store::ModuleType;
 
 pub(crate) use self::json::restore_as_release_0_1;
+pub(crate) use self::timeseries::{follow_rename, lock_for_rename};
 
 /// Declares each folder, and lists its `MODULE`.
 macro_rules! modules {
@@ -25,6 +26,7 @@ macro_rules! modules {
 modules! {
     mod json;
     mod sketches;
+    mod timeseries;
 }
 
 /// The types that snapshots, RESTORE and the analyser can load.

@@ -177,7 +177,12 @@ fn figure_text(figure: &Value) -> String {
         Value::BulkString(bytes) => cell(bytes),
         Value::Array(items) if !items.is_empty() => {
             let separator = if matches!(items[0], Value::Array(_)) { ", " } else { " " };
-            items.iter().take(PAGE_ROWS as usize).map(figure_text).collect::<Vec<_>>().join(separator)
+            items
+                .iter()
+                .take(PAGE_ROWS as usize)
+                .map(figure_text)
+                .collect::<Vec<_>>()
+                .join(separator)
         }
         _ => "none".into(),
     }

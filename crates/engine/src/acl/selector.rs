@@ -189,6 +189,13 @@ impl Selector {
         self.keys.iter().any(|(it, rights)| **it == *EVERYTHING && rights.contains(Rights::READ))
     }
 
+    pub(crate) fn may_read_key(&self, name: &[u8]) -> bool {
+        let allows = |(pattern, rights): &(Box<[u8]>, Rights)| {
+            rights.contains(Rights::READ) && glob::matches(pattern, name)
+        };
+        self.may_read_every_key() || self.keys.iter().any(allows)
+    }
+
     /// A subscription to a pattern needs that very pattern.
     pub(crate) fn allows_channel(&self, kind: ChannelKind, name: &[u8]) -> bool {
         self.has_all_channels()

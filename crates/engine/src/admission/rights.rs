@@ -100,6 +100,18 @@ impl Context<'_> {
                 .is_some_and(|called| readers.any(|it| it.check(called, words).is_ok()))
     }
 
+    /// For a command that finds keys by itself: whether a selector that allows the running command
+    /// also lets it read this key.
+    pub fn may_read_key(&self, words: &[&[u8]], name: &[u8]) -> bool {
+        let login = &self.client.login;
+        let mut readers = login.user.each().filter(|selector| selector.may_read_key(name));
+        login.needs_no_check
+            || self
+                .client
+                .running
+                .is_some_and(|called| readers.any(|it| it.check(called, words).is_ok()))
+    }
+
     /// Whether the name by which a command was found counts here. Only a log may use a hidden one.
     #[inline]
     pub(crate) fn knows(&self, called: Registered) -> bool {

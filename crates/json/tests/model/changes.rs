@@ -99,7 +99,7 @@ fn change(rng: &mut Rng, model: &mut Model, root: &mut Value) -> bool {
             }
         }
         0 => {
-                        plan(root, &path, &value, Condition::IfPresent).unwrap().set(root, &value);
+            plan(root, &path, &value, Condition::IfPresent).unwrap().set(root, &value);
             places.iter().for_each(|place| *model.at(place) = new.clone());
         }
         // The cases of the server's tests have matches within others.
@@ -154,9 +154,7 @@ fn an_object_finds_its_members_while_it_grows_and_shrinks() {
         let new = if is_growing && rng.u8(..5) > 0 { Model::Integer(round) } else { Model::Null };
         let patch = Model::Object(vec![(format!("m{}", rng.u8(..70)), new)]);
         let value = patch.value();
-        plan(&root, "$", &value, Condition::Always)
-            .unwrap()
-            .merge(&mut root, &value);
+        plan(&root, "$", &value, Condition::Always).unwrap().merge(&mut root, &value);
         model.merge(&patch);
         model.assert_is(&root);
     }

@@ -59,9 +59,10 @@ impl Selector {
                 .iter()
                 .filter_map(|name| members.iter().position(|it| it.0 == *name))
                 .collect(),
-            (Self::Indexes(all), Model::Array(_)) => {
-                all.iter().flat_map(|&index| those(&|at, _| at == from_start(index).max(0))).collect()
-            }
+            (Self::Indexes(all), Model::Array(_)) => all
+                .iter()
+                .flat_map(|&index| those(&|at, _| at == from_start(index).max(0)))
+                .collect(),
             (Self::Slice(start, end, step), Model::Array(_)) => {
                 let (start, end) = (start.map_or(0, from_start).max(0), end.map_or(99, from_start));
                 those(&|at, _| (start..end).contains(&at) && (at - start) % step == 0)
