@@ -73,13 +73,13 @@ impl Server {
         engine.restrict(|restrictions| restrictions.loading = true);
         parts.persistence.configure(&engine, &engine.config());
         let network = Network::new(services(&engine, &parts), Arc::clone(&parts.listeners))?;
+        parts.cluster.answer_with(network.workers());
         let workers = network.worker_handles();
         let mut server = Self { engine, parts, threads: Vec::new() };
         server.spawn("cron", |engine, _| Cron::run(engine))?;
         server.spawn("accept", move |_, parts| {
             let cluster = Arc::clone(&parts.cluster);
             network.serve(move |workers| {
-                cluster.answer_with(workers);
                 let site = console::site(workers, &cluster);
                 Box::new(move |stream| _ = site.welcome(stream))
             });

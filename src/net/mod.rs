@@ -67,6 +67,10 @@ impl Network {
         self.runtimes.iter().map(|runtime| runtime.handle().clone()).collect()
     }
 
+    pub fn workers(&self) -> &Arc<Workers> {
+        &self.workers
+    }
+
     /// Serves until the server is to stop, and then closes every connection.
     pub fn serve(mut self, open_site: impl Fn(&Arc<Workers>) -> HttpSite) {
         self.acceptor.block_on(async {
