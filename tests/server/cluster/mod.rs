@@ -20,6 +20,7 @@ mod redirections;
 mod restarts;
 mod routing;
 mod strong;
+mod timeseries;
 mod tools;
 
 use node::Node;

@@ -44,6 +44,28 @@ impl Rows {
         self.times.iter().copied().zip(self.values.chunks_exact(self.width))
     }
 
+    /// For another node: little-endian words, each row's time and then its values.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(8 * (self.times.len() + self.values.len()));
+        for (time, values) in self.iter() {
+            bytes.extend(time.to_le_bytes());
+            bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+        }
+        bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8], width: usize) -> Option<Self> {
+        let mut rows = Self::new(width);
+        for row in bytes.chunks(8 * (1 + width)) {
+            let ([time, values @ ..], []) = row.as_chunks() else { return None };
+            if values.len() != width {
+                return None;
+            }
+            rows.push(u64::from_le_bytes(*time), values.iter().copied().map(f64::from_le_bytes));
+        }
+        Some(rows)
+    }
+
     /// Keeps only the first `count` rows, or the last.
     pub fn keep(&mut self, count: usize, from_end: bool) {
         if from_end {

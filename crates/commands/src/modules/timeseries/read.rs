@@ -81,7 +81,7 @@ fn get(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn range(ctx: &mut Context, args: Args, is_reversed: bool) -> Result {
-    let (key, request) = (args.key(1), Request::parse(ctx, args, Scope::OneRange, is_reversed)?);
+    let (key, request) = (args.key(1), Request::parse(args, Scope::OneRange, is_reversed)?);
     let latest = if request.wants_latest { latest(ctx.step, key)? } else { None };
     let rows = run(&request.query, existing(ctx.step.find(key)?)?, latest, MAX_VALUES)?;
     expect_work(rows.value_count());

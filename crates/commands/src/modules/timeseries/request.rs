@@ -118,7 +118,7 @@ struct Shaping<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn parse(ctx: &Context, args: Args<'a>, scope: Scope, is_reversed: bool) -> Result<Self> {
+    pub(super) fn parse(args: Args<'a>, scope: Scope, is_reversed: bool) -> Result<Self> {
         let (first, bounds) = match scope {
             Scope::OneRange => (4, [args[2], args[3]]),
             Scope::Ranges => (3, [args[1], args[2]]),
@@ -139,7 +139,7 @@ impl<'a> Request<'a> {
             let (name, options) = (keyword.bytes(), &mut options);
             match name {
                 b"LATEST" => request.wants_latest = true,
-                b"GROUPBY" if scope == Scope::Ranges => request.parse_grouping(ctx, options)?,
+                b"GROUPBY" if scope == Scope::Ranges => request.parse_grouping(options)?,
                 b"WITHLABELS" | b"SELECTED_LABELS" | b"FILTER" if scope != Scope::OneRange => {
                     request.parse_selection(name, options)?;
                 }
@@ -186,8 +186,9 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
-    fn parse_grouping(&mut self, ctx: &Context, options: &mut Options<'a>) -> Result {
-        let mut word = || options.value().map_err(|_| ctx.wrong_arity());
+    fn parse_grouping(&mut self, options: &mut Options<'a>) -> Result {
+        let command = if self.query.is_reversed { "ts.mrevrange" } else { "ts.mrange" };
+        let mut word = || options.value().map_err(|_| Error::Arity(command));
         let (label, keyword, name) = (word()?, word()?, word()?);
         if !keyword.eq_ignore_ascii_case(b"REDUCE") {
             return Err(Error::Syntax);

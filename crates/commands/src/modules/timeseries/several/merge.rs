@@ -27,6 +27,11 @@ fn reply_fact<T: AsRef<[u8]>>(reply: &mut Reply, name: &str, list: &[T]) {
     reply.bulks(list.iter());
 }
 
+pub(super) fn reply_names(reply: &mut Reply, names: &[impl AsRef<[u8]>]) {
+    reply.set(names.len());
+    names.iter().for_each(|name| reply.bulk(name));
+}
+
 pub(super) fn reply_last_samples(reply: &mut Reply, request: &Request, findings: &[Finding]) {
     start_nested_map(reply, findings.len());
     for Finding { key, labels, rows } in findings {

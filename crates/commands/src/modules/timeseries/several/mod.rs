@@ -1,10 +1,11 @@
 //! Reading the series that filters select.
 //!
 //! Each command is in two parts. `find` gives what this server's own keys have to say, and `merge`
-//! makes the reply from such findings.
+//! makes the reply from such findings. In a cluster, `shards` brings those of every shard to the merge.
 
 mod find;
 mod merge;
+mod shards;
 
 use engine::prelude::*;
 use timeseries::{Labels, Rows};
@@ -48,31 +49,51 @@ struct Finding {
     rows: Rows,
 }
 
+/// Whether the running command must ask every shard, and is not itself such a question.
+fn spans_shards(ctx: &Context) -> bool {
+    ctx.config.cluster_enabled && ctx.asked_slots().is_none()
+}
+
 fn query_index(ctx: &mut Context, args: Args) -> Result {
-    let mut names = find_names(ctx, &parse_filters(&args[1..])?, false)?;
+    let filters = parse_filters(&args[1..])?;
+    if spans_shards(ctx) {
+        return shards::gather(ctx, args, |shards, args, reply| {
+            merge::reply_names(reply, &shards::ask_for_names(shards, args)?);
+            Ok(())
+        });
+    }
+    let mut names = find_names(ctx, &filters, false)?;
     names.retain(|name| ctx.may_read_key(&args, name));
-    ctx.reply.set(names.len());
-    names.iter().for_each(|name| ctx.reply.bulk(name));
+    merge::reply_names(ctx.reply, &names);
     Ok(())
 }
 
 fn mget(ctx: &mut Context, args: Args) -> Result {
-    let request = Request::parse(ctx, args, Scope::LastSamples, false)?;
-    let names = find_names(ctx, &request.filters, request.wants_latest)?;
-    check_rights(ctx, args, &names)?;
-    let findings = find_rows(ctx, &request, names, |series, latest| Ok(last_row(series, latest)))?;
-    merge::reply_last_samples(ctx.reply, &request, &findings);
-    Ok(())
+    read_several(ctx, args, Scope::LastSamples, false)
 }
 
 fn mrange(ctx: &mut Context, args: Args, is_reversed: bool) -> Result {
-    let request = Request::parse(ctx, args, Scope::Ranges, is_reversed)?;
+    read_several(ctx, args, Scope::Ranges, is_reversed)
+}
+
+fn read_several(ctx: &mut Context, args: Args, scope: Scope, is_reversed: bool) -> Result {
+    let request = Request::parse(args, scope, is_reversed)?;
+    let merge = if scope == Scope::Ranges { merge::reply_ranges } else { merge::reply_last_samples };
+    if spans_shards(ctx) {
+        return shards::gather(ctx, args, move |shards, args, reply| {
+            let request = Request::parse(args, scope, is_reversed)?;
+            merge(reply, &request, &shards::ask_for_findings(shards, args, &request)?);
+            Ok(())
+        });
+    }
     let names = find_names(ctx, &request.filters, request.wants_latest)?;
     check_rights(ctx, args, &names)?;
     let mut room = MAX_VALUES;
-    let findings = find_rows(ctx, &request, names, |series, latest| {
-        run(&request.query, series, latest, room).inspect(|rows| room -= rows.value_count())
+    let findings = find_rows(ctx, &request, names, |series, latest| match scope {
+        Scope::LastSamples => Ok(last_row(series, latest)),
+        _ => run(&request.query, series, latest, room).inspect(|rows| room -= rows.value_count()),
     })?;
-    merge::reply_ranges(ctx.reply, &request, &findings);
+    let reply = if ctx.config.cluster_enabled { shards::send } else { merge };
+    reply(ctx.reply, &request, &findings);
     Ok(())
 }
