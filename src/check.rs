@@ -48,14 +48,18 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<()> {
     let tls = Tls::new(&Config::default())?;
     let (engine, parts) = assemble(loaded.config, Process::new(None, tls), Listeners::default())?;
     let mut step = engine.background_step();
+    // The aux fields of an AOF's base say which release wrote its increments.
+    let mut aux = Default::default();
     for part in parts_of(&path).map_err(|error| format!("{}: {error}", path.display()))? {
         let mut loader = Loader::new(&parts.persistence, &engine, &mut step, 1);
+        loader.aux = aux;
         let name = part.path.display();
         let report = check(&mut loader, &part, !fixes.is_empty() && part.is_reported)
             .map_err(|error| format!("{name}: {error}"))?;
         if part.is_reported {
             println!("{name}: {report}");
         }
+        aux = std::mem::take(&mut loader.aux);
     }
     // The end of the process frees the data sooner.
     std::mem::forget(engine);

@@ -53,7 +53,7 @@ fn exercise(mut series: Series) {
     let mut target = Series::new(*series.settings(), Default::default());
     for time in [last, last / 2, last + 1, last + 5000].map(|time| time.min(MAX_TIME)) {
         let sample = Sample { time, value: 0.1 };
-        _ = series.add(sample, DuplicatePolicy::Sum, |_, effect| target.apply(&effect));
+        _ = series.add(sample, DuplicatePolicy::Sum, |_, effect| _ = target.apply(&effect));
     }
     series.rules().iter().for_each(|rule| _ = rule.latest());
     let aggregation = Aggregation {
@@ -71,7 +71,7 @@ fn exercise(mut series: Series) {
         is_reversed: last % 2 == 0,
     };
     _ = query.run(&series, None, 1000);
-    series.remove(last / 3..=MAX_TIME, |_, effect| target.apply(&effect));
+    series.remove(last / 3..=MAX_TIME, |_, effect| _ = target.apply(&effect));
     payload::assert_loads(series, TYPES);
     payload::assert_loads(target, TYPES);
 }

@@ -145,7 +145,8 @@ def test_time_series(client, require):
     assert series.create("means", uncompressed=True)
     assert series.createrule("raw", "means", "avg", 10)
     assert series.madd([("raw", 2, 0.75), ("raw", 11, 3)]) == [2, 11]
-    assert list(series.get("means")) == [0, 0.5]
+    # The rule has not seen the sample that came before it.
+    assert list(series.get("means")) == [0, 0.75]
     maxima = series.range("raw", "-", "+", aggregation_type="max", bucket_size_msec=10)
     assert [list(row) for row in maxima] == [[0, 0.75], [10, 3]]
     assert list(series.queryindex(["room=1"])) == ["raw"]

@@ -215,6 +215,14 @@ fn an_append_only_file_of_the_first_release_keeps_its_meaning_and_is_rewritten()
     client.check(AS_IN_RELEASE_0_1);
 }
 
+#[test]
+fn check_finds_such_a_file_sound() {
+    let folder = copy_of("meanings-aof");
+    let mut check = crate::support::russet(folder.path());
+    let output = check.args(["check", "appendonlydir/appendonly.aof.manifest"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
 const SKETCHES_AND_SERIES: &str = r#"
     JSON.GET json-cbor -> "{\"v\":[0.3,1.5],\"s\":[\"x\",-7]}"
     JSON.GET json-cbor v[0] -> "0.300048828125"

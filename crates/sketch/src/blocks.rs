@@ -1,7 +1,7 @@
 //! A fixed number of bytes in blocks that copies share until they write to them.
 
 use smallvec::SmallVec;
-use store::{ModuleWriter, allocated};
+use store::{ModuleWriter, allocated, prefetch_whole};
 // Unlike the standard one, it tells without a locked instruction that nobody shares it.
 use triomphe::Arc;
 
@@ -64,6 +64,19 @@ impl Blocks {
             unshare(block);
         }
         Arc::get_mut(block).expect("nobody shares it")
+    }
+
+    /// Whether it is unlikely to stay in the nearer caches, so that a second hashing pays off.
+    pub(crate) fn is_worth_prefetching(&self) -> bool {
+        self.len >= 512 << 10
+    }
+
+    /// Starts loading a byte, and its block's count of references, which lies just before the first.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, offset: usize) {
+        let block = &self.blocks[offset / BLOCK];
+        prefetch_whole(&block[0]);
+        prefetch_whole(&block[offset % BLOCK]);
     }
 
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &[u8]> {

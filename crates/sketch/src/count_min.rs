@@ -143,6 +143,14 @@ impl ModuleValue for CountMin {
         self.counters.save(writer);
     }
 
+    fn prefetch(&self, item: &[u8]) {
+        // A deep sketch would only push its own counters out of the cache.
+        if self.counters.is_worth_prefetching() && self.depth <= 16 {
+            let prefetch = |cell| self.counters.prefetch(cell * size_of::<u32>());
+            each_cell(item, self.width, self.depth, prefetch);
+        }
+    }
+
     fn digest(&self, add: &mut dyn FnMut(&[u8])) {
         add([self.width() as u64, self.total].map(u64::to_be_bytes).as_flattened());
         self.counters.pieces().for_each(add);

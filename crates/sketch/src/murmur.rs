@@ -22,17 +22,26 @@ pub(crate) const LANES: usize = 8;
 pub(crate) fn murmur_32<const N: usize>(bytes: &[u8], seeds: [u32; N]) -> [u32; N] {
     let multiply = |value: u32| value.wrapping_mul(0x5bd1_e995);
     let (words, rest) = bytes.as_chunks::<4>();
-    let mut hashes = seeds.map(|seed| seed ^ bytes.len() as u32);
+    let mut hashes = seeds;
+    // Plain loops, which the compiler turns into vector instructions.
+    for hash in &mut hashes {
+        *hash ^= bytes.len() as u32;
+    }
     for word in words {
         let word = multiply(u32::from_le_bytes(*word));
         let word = multiply(word ^ word >> 24);
-        hashes = hashes.map(|hash| multiply(hash) ^ word);
+        for hash in &mut hashes {
+            *hash = multiply(*hash) ^ word;
+        }
     }
-    if !rest.is_empty() {
-        let word = rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
-        hashes = hashes.map(|hash| multiply(hash ^ word));
+    let last = rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    let last_factor = if rest.is_empty() { 1 } else { multiply(1) };
+    for hash in &mut hashes {
+        *hash = (*hash ^ last).wrapping_mul(last_factor);
+        *hash = multiply(*hash ^ *hash >> 13);
+        *hash ^= *hash >> 15;
     }
-    hashes.map(|hash| multiply(hash ^ hash >> 13)).map(|hash| hash ^ hash >> 15)
+    hashes
 }
 
 /// Visits the cell that an item has in each row of a table, by its index in the whole table.
@@ -45,7 +54,11 @@ pub(crate) fn each_cell(
 ) {
     let mut row = 0;
     while row < depth {
-        let hashes = murmur_32::<LANES>(item, std::array::from_fn(|lane| (row + lane) as u32));
+        let mut seeds = [0; LANES];
+        for (lane, seed) in seeds.iter_mut().enumerate() {
+            *seed = (row + lane) as u32;
+        }
+        let hashes = murmur_32(item, seeds);
         for &hash in &hashes[..LANES.min(depth - row)] {
             visit(row * width.divisor() + width.reduce(hash.into()));
             row += 1;

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::Key;
 use crate::memory::footprint::allocated;
-use crate::memory::prefetch::prefetch;
+use crate::memory::prefetch::{CACHE_LINE, prefetch};
 
 /// What is known of a type without having a value of it.
 pub struct ModuleType {
@@ -103,6 +103,9 @@ pub trait ModuleValue: Any + Send + Sync {
     /// Passes all that DEBUG DIGEST should cover to `add`, in a fixed order.
     fn digest(&self, add: &mut dyn FnMut(&[u8]));
 
+    /// Starts loading what a command on this member will touch, for one that declares a `member`.
+    fn prefetch(&self, _member: &[u8]) {}
+
     /// The text that XNOTIFY's WITHVALUE records: `None` if the type has none, and `Some(None)` if it
     /// is longer than `most` bytes.
     fn text_within(&self, _most: usize) -> Option<Option<Vec<u8>>> {
@@ -171,6 +174,8 @@ impl BoxedValue {
     }
 
     pub(crate) fn prefetch(&self) {
-        prefetch((&raw const *self.0).cast::<u8>());
+        let (start, size) = ((&raw const *self.0).cast::<u8>(), size_of_val(self.get()));
+        (0..size).step_by(CACHE_LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+        prefetch(start.wrapping_add(size.saturating_sub(1)));
     }
 }

@@ -35,10 +35,8 @@ impl Buckets {
 /// What a rule's target is to be told.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// A bucket has closed.
-    Close(Sample),
-    /// A closed bucket has a new value.
-    Correct(Sample),
+    /// A bucket has closed, or a closed one has a new value.
+    Store(Sample),
     Remove(RangeInclusive<u64>),
 }
 
@@ -99,7 +97,7 @@ impl Rule {
         if self.open.is_none_or(|(_, end)| sample.time >= end) {
             let after = (!sample.value.is_nan()).then_some(sample);
             if let Some((time, _)) = self.open.filter(|_| self.state.has_counted) {
-                closed = Some(Effect::Close(Sample { time, value: self.state.value(after) }));
+                closed = Some(Effect::Store(Sample { time, value: self.state.value(after) }));
             }
             let bucket = self.buckets.around(sample.time);
             self.open = Some(bucket);
@@ -133,11 +131,11 @@ impl Rule {
     fn correct(&self, bucket @ (time, end): (u64, u64), source: Source) -> Effect {
         let state = self.recompute(bucket, source);
         if !state.has_counted {
-            return Effect::Remove(time..=time);
+            return Effect::Remove(time..=end - 1);
         }
         let is_twa = self.aggregator() == Aggregator::Twa;
         let after = if is_twa { source.number_from(end) } else { None };
-        Effect::Correct(Sample { time, value: state.value(after) })
+        Effect::Store(Sample { time, value: state.value(after) })
     }
 
     /// For a sample that was late, or has replaced another.
@@ -158,11 +156,16 @@ impl Rule {
         if was_open.is_some_and(|open| open.0 <= last.0) {
             self.reopen(source);
         }
-        let mut effects = vec![Effect::Remove(first.0..=last.1 - 1)];
-        let ends = if first == last { &[first][..] } else { &[first, last] };
-        let is_closed =
-            |bucket: &&(u64, u64)| source.samples.last().is_some_and(|it| it.time >= bucket.1);
-        effects.extend(ends.iter().filter(is_closed).map(|&bucket| self.correct(bucket, source)));
+        // Only the buckets at the two ends can have samples left.
+        let mut effects = Vec::new();
+        if first.1 < last.0 {
+            effects.push(Effect::Remove(first.1..=last.0 - 1));
+        }
+        for bucket in [first].into_iter().chain((first != last).then_some(last)) {
+            let is_closed = source.samples.last().is_some_and(|it| it.time >= bucket.1);
+            let removal = Effect::Remove(bucket.0..=bucket.1 - 1);
+            effects.push(if is_closed { self.correct(bucket, source) } else { removal });
+        }
         // If the open bucket has emptied, the one before it is open again.
         if let Some((start, _)) = self.open.filter(|_| self.open != was_open) {
             effects.push(Effect::Remove(start..=start));

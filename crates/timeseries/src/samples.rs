@@ -40,6 +40,10 @@ impl Samples {
         self.open.as_ref().map(Chunk::last)
     }
 
+    pub(crate) fn prefetch_end(&self) {
+        self.open.iter().for_each(Chunk::prefetch_end);
+    }
+
     pub(crate) fn chunk_count(&self) -> usize {
         self.closed.len() + usize::from(self.open.is_some())
     }

@@ -187,6 +187,20 @@ fn every_database_is_read_unless_the_url_names_one() {
 }
 
 #[test]
+fn sketches_and_series_are_counted_under_their_types() {
+    let server = TestServer::start();
+    server.client().check("CF.ADD a x\nCMS.INITBYDIM b 9 9\nTOPK.RESERVE c 1\nTDIGEST.CREATE d");
+    server.client().check("TS.ADD e 1 1 LABELS l v\nSAVE");
+    let file = server.dir.path().join("dump.rdb");
+    for source in [&url(server.address()), file.to_str().unwrap()] {
+        let types = ["a MBbloomCF", "b CMSk-TYPE", "c TopK-TYPE", "d TDIS-TYPE", "e TSDB-TYPE"];
+        let mut found = rows(&report(source, "")["biggest"], &["name", "type"]);
+        found.sort();
+        assert_eq!(found, types);
+    }
+}
+
+#[test]
 fn the_rate_is_kept() {
     let server = TestServer::start();
     server.client().pipeline((0..300).map(|it| format!("SET {it} 1")));

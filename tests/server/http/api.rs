@@ -27,6 +27,7 @@ fn every_type_is_shown() {
         XADD stream 1-1 f v g w
         JSON.SET json $ '{"a":[18446744073709551615,"\u202e"]}'
         BF.RESERVE bloom 0.01 50 NONSCALING
+        TS.CREATE series LABELS a b c d
         SAVE
         "#,
     );
@@ -44,6 +45,7 @@ fn every_type_is_shown() {
         "{\n  \"a\": [\n    18446744073709551615,\n    \"\\u202e\"\n  ]\n}"
     );
     assert_eq!(page("bloom")["rows"][0], json!(["Capacity", "50"]));
+    assert_eq!(page("series")["rows"][9], json!(["labels", "a b, c d"]));
     assert_eq!(browser.json("/api/keys?type=zset")["keys"].as_array().unwrap().len(), 1);
     assert_eq!(browser.status("/api/key?name=missing"), 404);
     assert_eq!(browser.status("/api/key?name=list&cursor=-1"), 400);

@@ -2,7 +2,7 @@
 //! that the cache misses overlap. A stripe that is held is skipped.
 
 use smallvec::SmallVec;
-use store::{Address, Entry, Hash, KeyHash, Large, Partition, Set, SortedSet};
+use store::{Address, BoxedValue, Entry, Hash, KeyHash, Large, Partition, Set, SortedSet};
 
 use super::Step;
 use super::changes::Observer;
@@ -65,9 +65,11 @@ impl<O: Observer> Step<O> {
     #[inline(never)]
     pub fn prefetch_values(&self, targets: &[Target]) {
         let mut members = SmallVec::<[(KeyHash, KeyHash); 32]>::new();
+        let mut has_modules = false;
         for run in targets.chunk_by(|a, b| a.0 == b.0) {
             self.glance_at_entry(run[0].0, |entry| {
                 entry.object().inspect(|object| object.prefetch());
+                has_modules |= entry.stored::<BoxedValue>().is_some();
                 if large(entry).is_some() {
                     members.extend(
                         run.iter().filter_map(|&(key, member)| Some((key, KeyHash::of(member?)))),
@@ -77,6 +79,20 @@ impl<O: Observer> Step<O> {
         }
         self.each_member(&members, Large::prefetch_bucket);
         self.each_member(&members, Large::prefetch_member);
+        if has_modules {
+            self.prefetch_within_modules(targets);
+        }
+    }
+
+    fn prefetch_within_modules(&self, targets: &[Target]) {
+        for run in targets.chunk_by(|a, b| a.0 == b.0) {
+            self.glance_at_entry(run[0].0, |entry| {
+                let Some(value) = entry.stored::<BoxedValue>() else { return };
+                run.iter()
+                    .filter_map(|&(_, member)| member)
+                    .for_each(|it| value.get().prefetch(it));
+            });
+        }
     }
 
     fn each_member(&self, members: &[(KeyHash, KeyHash)], visit: impl Fn(&Large, KeyHash)) {

@@ -50,6 +50,12 @@ impl ModuleValue for Bloom {
         }
     }
 
+    fn prefetch(&self, item: &[u8]) {
+        if let Some(newest) = self.layers.last().filter(|it| it.bits.is_worth_prefetching()) {
+            newest.prefetch(self.hash(item));
+        }
+    }
+
     fn digest(&self, add: &mut dyn FnMut(&[u8])) {
         add(&self.items().to_be_bytes());
         self.layers.iter().flat_map(|layer| layer.bits.pieces()).for_each(add);

@@ -121,6 +121,10 @@ impl Layer {
         self.positions(hash).all(|(at, mask)| self.bits.get::<1>(at)[0] & mask != 0)
     }
 
+    pub(super) fn prefetch(&self, hash: Hash) {
+        self.positions(hash).for_each(|(at, _)| self.bits.prefetch(at));
+    }
+
     /// Says whether the item is new. No branch waits for a bit, so the cache misses overlap.
     #[inline]
     pub(super) fn add(&mut self, hash: Hash) -> bool {

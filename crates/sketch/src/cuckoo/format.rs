@@ -4,7 +4,7 @@ use store::{
     BoxedValue, LoadFault, ModuleReader, ModuleType, ModuleValue, ModuleWriter, Preview, Provenance,
 };
 
-use super::{Cuckoo, MAX_TABLES, Settings, Table};
+use super::{Cuckoo, Item, MAX_TABLES, Settings, Table};
 use crate::blocks::{self, Blocks};
 use crate::{Chunked, Limit, take_number};
 
@@ -87,6 +87,12 @@ impl ModuleValue for Cuckoo {
         for table in &self.tables {
             writer.unsigned(table.buckets);
             table.slots.save(writer);
+        }
+    }
+
+    fn prefetch(&self, item: &[u8]) {
+        if let Some(newest) = self.tables.last().filter(|it| it.slots.is_worth_prefetching()) {
+            newest.prefetch(Item::new(item));
         }
     }
 

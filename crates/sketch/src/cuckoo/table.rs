@@ -59,6 +59,11 @@ impl Table {
         self.find_in_bucket(item, wanted).or_else(|| self.find_in_bucket(item.moved(), wanted))
     }
 
+    pub(super) fn prefetch(&self, item: Item) {
+        self.slots.prefetch(self.bucket(item).start);
+        self.slots.prefetch(self.bucket(item.moved()).start);
+    }
+
     pub(super) fn contains(&self, item: Item) -> bool {
         self.find(item, item.fingerprint).is_some()
     }

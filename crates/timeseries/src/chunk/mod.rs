@@ -5,7 +5,7 @@ mod packed;
 
 use std::ops::ControlFlow;
 
-use store::allocated;
+use store::{allocated, prefetch_whole};
 
 use self::packed::{Cursor, Packed};
 use crate::Sample;
@@ -104,6 +104,14 @@ impl Chunk {
             Data::Packed(packed) => packed.words.capacity() * size_of::<u64>(),
             Data::Plain(samples) => samples.capacity() * SAMPLE_BYTES,
         })
+    }
+
+    /// Starts loading the place of the next sample.
+    pub(crate) fn prefetch_end(&self) {
+        match &self.data {
+            Data::Packed(packed) => packed.words.last().into_iter().for_each(prefetch_whole),
+            Data::Plain(samples) => samples.last().into_iter().for_each(prefetch_whole),
+        }
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {

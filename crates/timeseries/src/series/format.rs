@@ -51,6 +51,11 @@ impl ModuleValue for Series {
         BoxedValue::new(self.clone())
     }
 
+    fn prefetch(&self, _: &[u8]) {
+        self.samples.prefetch_end();
+        self.rules.iter().take(4).for_each(store::prefetch_whole);
+    }
+
     fn detached(&self) -> Option<BoxedValue> {
         self.ties().next()?;
         let mut copy = Self { source: None, ..self.clone() };

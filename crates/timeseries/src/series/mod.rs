@@ -132,6 +132,7 @@ impl Series {
     }
 
     /// The keys that it names: its source, and the targets of its rules.
+    #[inline]
     pub fn ties(&self) -> impl Iterator<Item = &Arc<[u8]>> {
         self.source.iter().chain(self.rules.iter().map(|rule| &rule.target))
     }

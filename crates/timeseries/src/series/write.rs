@@ -164,19 +164,18 @@ impl Series {
         removed
     }
 
-    /// For a rule's target, which has no rules of its own. IGNORE does not apply to it.
-    pub fn apply(&mut self, effect: &Effect) {
-        match *effect {
-            Effect::Close(sample) | Effect::Correct(sample) => {
-                if self.last().is_none_or(|last| sample.time > last.time) {
-                    self.append(sample);
-                } else if sample.time >= self.oldest_time() {
-                    let Ok(()) = self
-                        .samples
-                        .upsert::<std::convert::Infallible>(sample, |_| Ok(sample.value));
-                }
-            }
-            Effect::Remove(ref times) => _ = self.remove(times.clone(), |_, _| {}),
+    /// For a rule's target, which has no rules of its own, and to which IGNORE does not apply. Says
+    /// whether it has changed.
+    pub fn apply(&mut self, effect: &Effect) -> bool {
+        let sample = match *effect {
+            Effect::Store(sample) => sample,
+            Effect::Remove(ref times) => return self.remove(times.clone(), |_, _| {}) > 0,
+        };
+        if self.last().is_none_or(|last| sample.time > last.time) {
+            self.append(sample);
+            return true;
         }
+        let replace = |_| Ok::<_, Refusal>(sample.value);
+        sample.time >= self.oldest_time() && self.samples.upsert(sample, replace).is_ok()
     }
 }

@@ -19,7 +19,7 @@ fn a_target_and_the_open_bucket_are_the_aggregates_of_the_source() {
             let last = model.keys().next_back().copied().unwrap_or(0);
             let is_late = !is_in_order && rng.u8(..4) == 0;
             let time = if is_late { rng.u64(..=last) } else { last + rng.u64(1..12) };
-            let tell = |_, effect| target.apply(&effect);
+            let tell = |_, effect| _ = target.apply(&effect);
             if !is_in_order && rng.u8(..8) == 0 {
                 let times = time.saturating_sub(rng.u64(..40))..=time;
                 model.retain(|time, _| !times.contains(time));

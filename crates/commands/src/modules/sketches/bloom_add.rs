@@ -19,7 +19,7 @@ pub(super) static FAMILY: Family = family(
             "key error-rate:double capacity:integer [EXPANSION expansion:integer] [NONSCALING]",
             "Creates an empty filter.",
         ),
-        Command::new("bf.add", 3, GROWS, add).key(RW | INSERT).doc(
+        Command::new("bf.add", 3, GROWS, add).key(RW | INSERT).member(2).doc(
             "8.0.0",
             "key item",
             "Adds an item, and says whether it is new.",

@@ -10,7 +10,7 @@ use super::{existing_filter, family, reply_memberships};
 pub(super) static FAMILY: Family = family(
     "bf",
     &[
-        Command::new("bf.exists", 3, READONLY | FAST, exists).key(RO | ACCESS).doc(
+        Command::new("bf.exists", 3, READONLY | FAST, exists).key(RO | ACCESS).member(2).doc(
             "8.0.0",
             "key item",
             "Says whether an item may have been added.",

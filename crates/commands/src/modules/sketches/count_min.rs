@@ -24,12 +24,12 @@ pub(super) static FAMILY: Family = family(
             "key error:double probability:double",
             "Creates a sketch of a given accuracy.",
         ),
-        Command::new("cms.incrby", -4, GROWS, increment).key(RW | ACCESS | UPDATE).doc(
+        Command::new("cms.incrby", -4, GROWS, increment).key(RW | ACCESS | UPDATE).member(2).doc(
             "8.0.0",
             "key (item increment:integer)...",
             "Adds to the counts of items, and gives their estimates.",
         ),
-        Command::new("cms.query", -3, READONLY, query).key(RO | ACCESS).doc(
+        Command::new("cms.query", -3, READONLY, query).key(RO | ACCESS).member(2).doc(
             "8.0.0",
             "key item...",
             "Estimates the counts of items.",

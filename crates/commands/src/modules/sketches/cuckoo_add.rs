@@ -27,10 +27,10 @@ pub(super) static FAMILY: Family = family(
             "Creates an empty filter.",
         ),
         Command::new("cf.add", 3, GROWS, |ctx, args| add(ctx, args, When::Always, "cf.add"))
-            .key(RW | INSERT)
+            .key(RW | INSERT).member(2)
             .doc("8.0.0", "key item", "Adds an item, even if it is there."),
         Command::new("cf.addnx", 3, GROWS, |ctx, args| add(ctx, args, When::IfAbsent, "cf.addnx"))
-            .key(RW | INSERT)
+            .key(RW | INSERT).member(2)
             .doc("8.0.0", "key item", "Adds an item unless it may be there."),
         Command::new("cf.insert", -4, GROWS, |ctx, args| {
             insert(ctx, args, When::Always, "cf.insert")
@@ -42,7 +42,7 @@ pub(super) static FAMILY: Family = family(
         })
         .key(RW | INSERT)
         .doc("8.0.0", INSERT_SYNTAX, "Adds each item unless it may be there."),
-        Command::new("cf.del", 3, WRITE | FAST, delete).key(RW | DELETE).doc(
+        Command::new("cf.del", 3, WRITE | FAST, delete).key(RW | DELETE).member(2).doc(
             "8.0.0",
             "key item",
             "Removes one occurrence of an item.",

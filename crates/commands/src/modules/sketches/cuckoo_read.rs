@@ -11,7 +11,7 @@ use crate::modules::common::reply_figures;
 pub(super) static FAMILY: Family = family(
     "cf",
     &[
-        Command::new("cf.exists", 3, READONLY | FAST, exists).key(RO | ACCESS).doc(
+        Command::new("cf.exists", 3, READONLY | FAST, exists).key(RO | ACCESS).member(2).doc(
             "8.0.0",
             "key item",
             "Says whether an item may be there.",
@@ -21,7 +21,7 @@ pub(super) static FAMILY: Family = family(
             "key item...",
             "Says whether each item may be there.",
         ),
-        Command::new("cf.count", 3, READONLY | FAST, count).key(RO | ACCESS).doc(
+        Command::new("cf.count", 3, READONLY | FAST, count).key(RO | ACCESS).member(2).doc(
             "8.0.0",
             "key item",
             "Estimates how often an item is there.",

@@ -18,7 +18,7 @@ const INCREMENT_SYNTAX: &str = "key amount:double [TIMESTAMP timestamp] \
     [IGNORE (max-time-diff:integer max-value-diff:double)] [LABELS (label value)...]";
 
 pub(super) static FAMILY: Family = family(&[
-    Command::new("ts.add", -4, GROWS, add).key(RW | INSERT).locks(lock_for_adding).doc(
+    Command::new("ts.add", -4, GROWS, add).key(RW | INSERT).member(2).locks(lock_for_adding).doc(
         "8.0.0",
         "key timestamp value:double [RETENTION retention:integer] \
          [ENCODING <COMPRESSED|UNCOMPRESSED>] [CHUNK_SIZE size:integer] \

@@ -7,7 +7,7 @@ use store::Entry;
 use timeseries::{Aggregator, Buckets, Encoding, Labels, Rule, Series, Settings};
 
 use super::options::{Changes, defaults, name_of};
-use super::ties::{Locked, glance, lock_ties};
+use super::ties::{Locked, glance, glance_at_entry, lock_ties};
 use super::{GROWS, edit_existing, error, family};
 use crate::modules::common::{create, refuse_surplus};
 
@@ -104,14 +104,14 @@ pub(super) fn lock_for_adding(ctx: &mut Context, args: Args) -> Locked {
     if ctx.config.ts_compaction_policy.rules.is_empty() {
         return Ok(());
     }
-    let is_missing = |step: &Step| glance(step, key).is_none() || step.is_overdue(key);
-    // An earlier command of a transaction may yet delete the key.
-    if ctx.client.is_nested || is_missing(ctx.step) { lock_targets_by_policy(ctx, key) } else { Ok(()) }
+    // The key may come due before the command runs, or an earlier one of a transaction may delete it.
+    let stays = glance_at_entry(ctx.step, key).is_some_and(|entry| entry.deadline().is_none());
+    if stays && !ctx.client.is_nested { Ok(()) } else { lock_targets_by_policy(ctx, key) }
 }
 
 /// Makes the series that a sample is being added to, with the rules of `ts-compaction-policy`.
 pub(super) fn make_for_adding(ctx: &mut Context, key: Key, changes: &Changes) -> Result {
-    // They are held, unless the key has come due or the setting has changed since it locked.
+    // They are held, unless an earlier command of a transaction has changed the setting.
     lock_targets_by_policy(ctx, key)?;
     // As in Redis, such a series does not follow `ts-encoding`.
     let settings = Settings { encoding: Encoding::Compressed, ..defaults(ctx.config) };

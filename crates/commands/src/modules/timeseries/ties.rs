@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use engine::prelude::*;
 use smallvec::SmallVec;
-use store::Conflict;
+use store::{Conflict, Entry};
 use timeseries::{Effect, Sample, Series};
 
 use super::edit_existing;
@@ -19,19 +19,33 @@ pub(super) type Name = Arc<[u8]>;
 /// The series that a held key has in the selected database, even if it is due. This changes nothing.
 #[inline]
 pub(super) fn glance<'a>(step: &'a Step, key: Key) -> Option<&'a Series> {
-    step.databases(key.hash.stripe())?.get(step.db(), key.hash)?.table().get(key)?.get()
+    glance_at_entry(step, key)?.get()
+}
+
+#[inline]
+pub(super) fn glance_at_entry<'a>(step: &'a Step, key: Key) -> Option<&'a Entry> {
+    step.databases(key.hash.stripe())?.get(step.db(), key.hash)?.table().get(key)
 }
 
 /// Tries for the other ends of a held key's ties.
 #[inline]
 pub(super) fn lock_ties(ctx: &mut Context, key: Key) -> Locked {
+    let has_none = |series: &Series| series.source().is_none() && series.rules().is_empty();
+    if !ctx.client.is_nested && glance(ctx.step, key).is_none_or(has_none) {
+        return Ok(());
+    }
+    lock_each_tie(ctx, key)
+}
+
+#[inline(never)]
+fn lock_each_tie(ctx: &mut Context, key: Key) -> Locked {
     let mut names = SmallVec::<[Name; 4]>::new();
     if ctx.client.is_nested && !ctx.config.cluster_enabled {
         // A transaction locks before it runs, and may yet select another database or move the key.
         let partitions = ctx.step.databases(key.hash.stripe()).into_iter().flat_map(|it| it.iter());
         let all = partitions.filter_map(|(_, partition)| partition.table().get(key)?.get::<Series>());
         names.extend(all.flat_map(Series::ties).cloned());
-    } else if let Some(series) = glance(ctx.step, key).filter(|it| it.ties().next().is_some()) {
+    } else if let Some(series) = glance(ctx.step, key) {
         names.extend(series.ties().cloned());
     }
     names.iter().try_for_each(|name| ctx.step.try_lock_key_to_write(ctx.step.key(name)))
@@ -106,9 +120,10 @@ pub(super) fn change_with_targets<T>(
     drop(series);
     for (name, effect) in &effects {
         let mut target = edit_existing(step, step.key(name))?;
-        target.apply(effect);
-        let is_removal = matches!(effect, Effect::Remove(_));
-        target.changed(Event::module(if is_removal { "ts.del" } else { "ts.add:dest" }));
+        if target.apply(effect) {
+            let is_removal = matches!(effect, Effect::Remove(_));
+            target.changed(Event::module(if is_removal { "ts.del" } else { "ts.add:dest" }));
+        }
     }
     // The source's event comes after its targets'.
     edit_existing(step, key)?.changed(event);
