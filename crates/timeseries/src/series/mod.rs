@@ -4,6 +4,8 @@ mod format;
 mod write;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use store::{Key, ModuleIndexes, allocated};
 
@@ -13,6 +15,9 @@ use crate::index::Listing;
 use crate::rule::Source;
 use crate::samples::Samples;
 use crate::{ChunkInfo, Encoding, LabelIndex, Labels, Rule, Sample};
+
+/// It is set before a series with a tie is stored, so whoever holds that key's lock sees it.
+static HAS_SEEN_TIES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -65,7 +70,17 @@ impl Series {
         series
     }
 
+    /// Until any series in the process has had a tie, no command needs to look for one.
+    #[inline]
+    pub fn may_any_have_ties() -> bool {
+        HAS_SEEN_TIES.load(Relaxed)
+    }
+
+    /// Follows every change to its ties, labels or key.
     fn measure(&mut self) {
+        if self.ties().next().is_some() && !Self::may_any_have_ties() {
+            HAS_SEEN_TIES.store(true, Relaxed);
+        }
         let name = |name: &Arc<[u8]>| allocated(2 * size_of::<usize>() + name.len());
         let names =
             self.rules.iter().map(|rule| &rule.target).chain(&self.source).chain([&self.key]);

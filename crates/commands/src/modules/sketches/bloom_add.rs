@@ -125,7 +125,10 @@ fn reserve(ctx: &mut Context, args: Args) -> Result {
 fn add(ctx: &mut Context, args: Args) -> Result {
     match add_all(ctx, args.key(1), &args[2..], |ctx| Some(defaults(ctx)), "bf.add")? {
         // A Redis primary sends the command on even when its filter has refused the item.
-        Some((_, Refusal::Full)) if ctx.step.source().is_replayed() => Ok(()),
+        Some((_, Refusal::Full)) if ctx.step.source().is_replayed() => {
+ ctx.reply.boolean(false);
+ Ok(())
+}
         Some((_, refusal)) => Err(error_for(refusal)),
         None => Ok(()),
     }

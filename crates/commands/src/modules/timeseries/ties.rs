@@ -31,7 +31,7 @@ pub(super) fn glance_at_entry<'a>(step: &'a Step, key: Key) -> Option<&'a Entry>
 #[inline]
 pub(super) fn lock_ties(ctx: &mut Context, key: Key) -> Locked {
     let has_none = |series: &Series| series.source().is_none() && series.rules().is_empty();
-    if !ctx.client.is_nested && glance(ctx.step, key).is_none_or(has_none) {
+    if !Series::may_any_have_ties() || !ctx.client.is_nested && glance(ctx.step, key).is_none_or(has_none) {
         return Ok(());
     }
     lock_each_tie(ctx, key)
