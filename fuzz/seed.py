@@ -1,6 +1,7 @@
 """Gives each fuzz target its first inputs, which it takes from the tests and the docs."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from hashlib import sha1
 from pathlib import Path
@@ -111,6 +112,20 @@ def series_with_rules() -> Iterator[bytes]:
         yield bytes([9, 0, 0, 48, 2, 0, 0, 0, 0, 0, 0, 0, 0, 1, *rule, 1, *chunk])
 
 
+def search_words(command: bytes) -> Iterator[bytes]:
+    """What follows the index in the tests' commands, a word to a line."""
+    for line in found(rb"\n *%s \w+ (.*?)(?: ->.*)?(?=\n)" % command, "tests/server/search/*.rs"):
+        yield "\n".join(shlex.split(line.decode())).encode()
+
+
+def stored_indexes() -> Iterator[bytes]:
+    yield from (b"s" + words for words in search_words(b"FT.CREATE"))
+    yield from files("tests/server/formats/search-*/**/*.rdb")
+    start = b"REDIS0009\xf7\x81\x7e\xdf\xe2\x9d\xd7\xb1\xd0\x1a\2\1\2\1\5\2i\0\2\x13\2\1"
+    rule = b"\5\5HASH\0\2\1\5\1\0" + b"\2\0" * 4 + b"\4" + bytes(8) + b"\2\0" * 4 + b"\0\xff"
+    yield start + b"\5\2n\0\2\0\2\2\2\0\2\0" + rule + bytes(8)
+
+
 def main() -> None:
     literals = found(LITERAL, "crates/lua/tests/sandbox/*.rs")
     arguments = [rb'{"a":[1e3,null,"\u00e9"]}', b"\x82\xa1a\x92\x01\xc3\x01\xcb", b">!4i2c0s\n12"]
@@ -124,6 +139,12 @@ def main() -> None:
         + [b"%d%s\n1" % (script, it) for script in range(8) for it in arguments],
         "rdb": files("tests/server/formats/**/*.rdb"),
         "resp": [b"\0" + request(b"SET key value") + b"GET 'a' \"\\x41\"\r\n"],
+        "search_aggregate": list(search_words(b"FT.AGGREGATE")),
+        "search_query": [
+            *search_words(b"FT.SEARCH"),
+            *(it + b"\nDIALECT\n2" for it in found(LITERAL, "tests/server/search/queries.rs")),
+        ],
+        "search_stored": list(stored_indexes()),
         "sentinel": list(sentinel_lines()),
         "sketches": [*payloads("sketch-*"), *files("tests/server/formats/payloads/*.header")],
         "timeseries": [*payloads("series-*"), *series_with_rules()],

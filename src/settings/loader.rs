@@ -15,7 +15,7 @@ use config::text;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// The files of the modules whose commands are built in, without their extensions.
-const BUILT_IN_MODULES: &[&str] = &["rejson", "redisbloom", "redistimeseries"];
+const BUILT_IN_MODULES: &[&str] = &["rejson", "redisbloom", "redisearch", "redistimeseries"];
 
 #[derive(Default)]
 pub(super) struct Loader {

@@ -17,6 +17,7 @@ NEEDS = {
     "json_documents": "JSON.SET",
     "online_users": "SADDEX",
     "order_timeout_xnotify": "XNOTIFY",
+    "product_search": "FT.SEARCH",
     "scheduled_jobs": "XNOTIFY",
 }
 OUTPUT = {
@@ -64,6 +65,15 @@ OUTPUT = {
         the payment for order 3 is too late, and is refunded
         instance-a cancels example:order:2 and restocks the teapot
         instance-b cancels example:order:3 and restocks the cup
+    """,
+    "product_search": """
+        耳机: 运动[耳机] for runs, 无线[耳机] wireless headphones
+        run: 运动耳机 for [runs], [Running] shoes 跑步鞋
+        wireless 耳机: 无线[耳机] [wireless] headphones
+        耳机: 无线[耳机] wireless headphones
+        audio 2, office 1, sport 1
+        无… 无线鼠标 wireless mouse, 无线耳机 wireless headphones
+        runing… Running shoes 跑步鞋
     """,
     "scheduled_jobs": """
         send-receipt fails, and runs again in 20 ms

@@ -13,6 +13,8 @@ def test_class(name, jvm, server, require):
         require("JSON.SET")
     if name == "JedisModulesTest":
         require("TS.ADD")
+    if name == "JedisSearchTest":
+        require("FT.SEARCH")
     outcome = jvm.ask("test", name, server.address)
     assert not outcome["failures"], "\n".join(outcome["failures"])
     assert outcome["passed"] == outcome["found"] > 0

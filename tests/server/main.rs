@@ -41,6 +41,7 @@ mod protocol;
 mod pubsub;
 mod replication;
 mod scripts;
+mod search;
 mod sentinel;
 mod service;
 mod sets;

@@ -111,6 +111,7 @@ pub fn registry(config: &Config) -> Registry {
     let mut registry = Registry::new(module_types());
     FAMILIES.iter().for_each(|family| registry.add(family));
     modules::MODULES.iter().for_each(|module| registry.add_module(module));
+    modules::add_search(&mut registry);
     server::info::add_sections(&mut registry);
     if config.is_sentinel() {
         registry.retain(|name| SENTINEL_COMMANDS.contains(&name));

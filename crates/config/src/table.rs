@@ -567,6 +567,96 @@ settings! {
     cluster_ping_interval: u64 = 0, Integer(0..=LONG), NoEffect, hidden;
 }
 
+"Search" {
+    /// Milliseconds after which a query fails; 0 for never.
+    search_timeout: u64 = 500, Integer(0..=LONG), Works;
+    /// The dialect of a query that names none.
+    search_default_dialect: u8 = 1, Integer(1..=4), Works;
+    /// The scorer of a query that names none.
+    search_default_scorer: &'static str = "BM25STD", OneOf(&[
+        "BM25STD", "BM25STD.TANH", "BM25STD.NORM", "BM25", "TFIDF", "TFIDF.DOCNORM", "DISMAX", "DOCSCORE",
+        "HAMMING",
+    ]), Works;
+    /// What BM25STD.TANH divides a score by.
+    search_bm25std_tanh_factor: u32 = 4, Integer(1..=10_000), Works;
+    /// The bytes that a prefix, a suffix or an infix needs to match anything.
+    search_min_prefix: usize = 2, Integer(1..=LONG), Works;
+    /// How many words or tags one pattern stands for at most.
+    search_max_prefix_expansions: usize = 200, Integer(1..=LONG), Works;
+    /// How far into its matches FT.SEARCH reaches; -1 for no limit.
+    search_max_search_results: i64 = 1_000_000, Integer(-1..=LONG), Works;
+    /// How many rows FT.AGGREGATE gives at most; -1 for no limit.
+    search_max_aggregate_results: i64 = 1 << 31, Integer(-1..=LONG), Works;
+    /// Milliseconds without use after which a cursor goes at the latest.
+    search_cursor_max_idle: u64 = 300_000, Integer(1..=LONG), Works;
+    /// How many cursors an index may have.
+    search_index_cursor_limit: usize = 128, Integer(0..=LONG), Works;
+    /// How many queries run at once after their first millisecond; 0 for as many as `io-threads`.
+    search_workers: usize = 0, Integer(0..=8192), Works;
+    /// Russet's own: the writes that an index may have yet to take in, before writers help with them.
+    search_max_backlog: usize = 64 << 20, Size(1..=LONG), Works;
+    /// The bytes that a word needs to be indexed under its stem.
+    search_min_stem_len: usize = 4, Integer(2..=LONG), Pending;
+    /// The bytes that a word needs to be indexed under its sound.
+    search_min_phonetic_term_len: usize = 3, Integer(1..=LONG), Pending;
+    /// The positions between two values of one TEXT field.
+    search_multi_text_slop: u32 = 100, Integer(0..=u32::MAX as i128), Pending;
+    /// A library of scorers and expanders for Redis to load.
+    search_ext_load: Vec<u8> = vec![], Text, Pending, fixed;
+    /// The settings of Redis's Chinese tokeniser, with its dictionary.
+    search_friso_ini: Vec<u8> = vec![], Text, Pending, fixed;
+    /// Whether Redis gives a partial result when a query times out. Russet gives an error.
+    search_on_timeout: &'static str = "fail", OneOf(&["return", "fail", "return-strict"]), NoEffect;
+    /// What Redis does with a query while it is out of memory.
+    search_on_oom: &'static str = "return", OneOf(&["return", "fail", "ignore"]), NoEffect;
+    /// Whether Redis leaves deleted documents in its indexes.
+    search_no_gc: bool = false, YesNo, NoEffect;
+    /// Whether Redis does without pools of memory.
+    search_no_mem_pools: bool = false, YesNo, NoEffect;
+    /// Whether Redis skips writes that change no indexed field, as Russet always does.
+    search_partial_indexed_docs: bool = false, YesNo, NoEffect;
+    /// Whether Redis leaves the ids in its postings uncompressed.
+    search_raw_docid_encoding: bool = false, YesNo, NoEffect;
+    /// Whether Redis offers features that are not final.
+    search_enable_unstable_features: bool = false, YesNo, NoEffect;
+    /// The size of Redis's table of documents.
+    search_max_doctablesize: u64 = 1_000_000, Integer(0..=LONG), NoEffect;
+    /// The blocks that one step of Redis's collector reads.
+    search_gc_scan_size: u64 = 100, Integer(0..=LONG), NoEffect;
+    /// Seconds between runs of Redis's collector.
+    search_fork_gc_run_interval: u64 = 30, Integer(0..=LONG), NoEffect;
+    /// Seconds before Redis's collector tries again.
+    search_fork_gc_retry_interval: u64 = 5, Integer(0..=LONG), NoEffect;
+    /// The deleted documents that start Redis's collector.
+    search_fork_gc_clean_threshold: u64 = 100, Integer(0..=LONG), NoEffect;
+    /// Seconds that Redis's collector waits at its end.
+    search_fork_gc_sleep_before_exit: u64 = 0, Integer(0..=LONG), NoEffect;
+    /// The members from which Redis keeps a union in a heap.
+    search_union_iterator_heap: u64 = 20, Integer(0..=LONG), NoEffect;
+    /// The steps between two pauses of Redis's background indexing.
+    search_bg_index_sleep_gap: u64 = 100, Integer(0..=LONG), NoEffect;
+    /// The documents after which Redis serves clients while it loads.
+    search_indexer_yield_every_ops: u64 = 1000, Integer(0..=LONG), NoEffect;
+    /// Redis's threads for indexing while it loads.
+    search_min_operation_workers: u64 = 4, Integer(0..=LONG), NoEffect;
+    /// Redis's threads that prefer queries.
+    search_workers_priority_bias_threshold: u64 = 1, Integer(0..=LONG), NoEffect;
+    /// Redis's threads for gathering the replies of shards.
+    search_threads: u64 = 20, Integer(0..=LONG), NoEffect;
+    /// Redis's threads for talking to shards.
+    search_io_threads: u64 = 1, Integer(0..=LONG), NoEffect;
+    /// Redis's connections to each shard.
+    search_conn_per_shard: u64 = 0, Integer(0..=LONG), NoEffect;
+    /// The replies left at which Redis asks a shard's cursor for more.
+    search_cursor_reply_threshold: u64 = 1, Integer(0..=LONG), NoEffect;
+    /// Milliseconds that Redis waits for its connections to shards.
+    search_topology_validation_timeout: u64 = 30_000, Integer(0..=LONG), NoEffect;
+    /// The vectors that Redis has yet to link, at most.
+    search_tiered_hnsw_buffer_limit: u64 = 1024, Integer(0..=LONG), NoEffect;
+    /// The memory by which Redis's vector indexes grow at most.
+    search_vss_max_resize: u64 = 0, Integer(0..=LONG), NoEffect;
+}
+
 "Valkey's own" {
     /// How many databases a cluster has. Valkey's tools ask for it.
     cluster_databases: usize = 1, Integer(1..=1), Works, fixed, hidden;

@@ -37,6 +37,7 @@ pub use log::{AofWatermark, Drainer, Log, Logs, OWN_COMMAND_PREFIX, Record};
 pub use rules::outbox::{Outbox, Receipts, Waiting};
 pub use rules::{RULES_FIELD, Rule, Rules};
 pub use shared::{Conditions, Keyspace, Migration, Staging, small_form_limits};
+pub use shared::{INDEXES_FIELD, IndexBytes, Indexer, Indexes, Noted, StoredIndexes, Upheaval};
 pub use snapshot::{Aux, Extras, Sink, Snapshot};
 pub use step::{
     BIG_ARGUMENT_MARGIN, Circumstances, DatabaseChange, Edit, KeyChange, KeyMut, Observer, Source,

@@ -9,7 +9,7 @@ use store::{Databases, Entry, Key, Placement, STRIPES, Tally, Text};
 use crate::error::Result;
 use crate::rules::RULES_FIELD;
 use crate::rules::outbox::{OUTBOX_FIELD, RECEIPTS_FIELD};
-use crate::shared::small_form_limits;
+use crate::shared::{INDEXES_FIELD, StoredIndexes, Upheaval, small_form_limits};
 use crate::step::{Observer, Step};
 
 /// This many keys are prefetched together.
@@ -60,6 +60,7 @@ impl<O: Observer> Step<O> {
         let mut decoder = Decoder::for_stored(limits, self.keyspace().module_types);
         let mut loaded = Loaded::default();
         self.set_writes(true);
+        self.announce_upheaval(Upheaval::Loaded);
         let (mut batch, mut name, mut misplaced) = (Vec::with_capacity(BATCH), Vec::new(), Ok(()));
         let decoded = chunk.decode(&mut decoder, |item| {
             match item {
@@ -103,6 +104,10 @@ impl<O: Observer> Step<O> {
                         None => self.keyspace().set_rules(rules),
                     }
                 }
+                Item::Aux(name, value) if *name == *INDEXES_FIELD.as_bytes() => {
+                    self.load_indexes(StoredIndexes::Own(value.into_owned()))?;
+                }
+                Item::ModuleAux(record) => self.load_indexes(StoredIndexes::Redis(record))?,
                 Item::Aux(..) => {}
                 Item::Function(source) => match self.staging() {
                     Some(staging) => staging.libraries.lock().push(source.into_owned()),
@@ -126,6 +131,16 @@ impl<O: Observer> Step<O> {
         }
         keyspace.review_outbox(self.config());
         Ok(())
+    }
+
+    fn load_indexes(&mut self, stored: StoredIndexes) -> std::result::Result<(), Fault> {
+        let Some(indexer) = self.keyspace().indexer.get() else { return Ok(()) };
+        let loaded = match self.staging() {
+            Some(staging) => indexer.check(&stored).map(|()| staging.indexes.lock().push(stored)),
+            None => indexer.load(&stored),
+        };
+        self.refresh_mode();
+        loaded.map_err(|why| Fault::Refused(format!("the search indexes cannot be used: {why}")))
     }
 
     fn reserve(&mut self, db: u32, keys: u64) {
@@ -172,7 +187,9 @@ impl<O: Observer> Step<O> {
 
         let selected = self.db();
         self.begin();
-        let added = batch.drain(..).try_for_each(|record| self.add_record(record, policy, name));
+        let added = self.without_notes(|step| {
+            batch.drain(..).try_for_each(|record| step.add_record(record, policy, name))
+        });
         self.settle();
         self.select(selected);
         added

@@ -15,7 +15,7 @@ use crate::access::Access;
 use crate::clock::Now;
 use crate::rules::RULES_FIELD;
 use crate::rules::outbox::Contents;
-use crate::shared::Mode;
+use crate::shared::{INDEXES_FIELD, Mode};
 use crate::step::{Observer, Step};
 
 /// The name and the value of an aux field.
@@ -65,7 +65,7 @@ impl<'a> Output<'a> {
     }
 }
 
-/// What a snapshot holds beside the keys and the XNOTIFY rules.
+/// What a snapshot holds beside the keys, the XNOTIFY rules and the definitions of indexes.
 #[derive(Default)]
 pub struct Extras {
     pub aux: Vec<Aux>,
@@ -114,7 +114,7 @@ impl<O: Observer> Step<O> {
         let only = totals.first_key_value().filter(|_| totals.len() == 1);
         Some(Snapshot {
             epoch,
-            extras: self.with_rules(extras),
+            extras: self.with_definitions(extras),
             outbox: self.keyspace().outbox.share(),
             has_keys: true,
             keys: totals.values().map(|tally| tally.keys as usize).sum(),
@@ -124,18 +124,20 @@ impl<O: Observer> Step<O> {
         })
     }
 
-    fn with_rules(&self, mut extras: Extras) -> Extras {
+    fn with_definitions(&self, mut extras: Extras) -> Extras {
         let rules = self.keyspace().rules();
         if !rules.is_empty() {
             extras.aux.push((RULES_FIELD, rules.encode()));
         }
+        let indexes = self.keyspace().indexer.get().and_then(|indexer| indexer.save());
+        extras.aux.extend(indexes.map(|bytes| (INDEXES_FIELD, bytes)));
         extras
     }
 
     /// Writes the data as it is, with every stripe held throughout. A snapshot may be running.
     pub fn write_everything(&self, extras: Extras, encoder: &mut Encoder, sink: &mut dyn Sink) {
         self.assert_holds_all();
-        self.with_rules(extras).write(encoder);
+        self.with_definitions(extras).write(encoder);
         self.keyspace().outbox.share().write(encoder);
         let mut output = Output::new(self, encoder, sink);
         for (db, partition) in self.locks.iter().flat_map(|stripe| stripe.databases.iter()) {

@@ -129,6 +129,13 @@ impl Totals {
         }
     }
 
+    /// Counts memory as freed ahead of the next [`Self::set_memory_beside_keys`].
+    pub(crate) fn lessen_memory_beside_keys(&self, bytes: usize) {
+        let lessen = |before: usize| Some(before.saturating_sub(bytes));
+        let before = self.beside_keys.fetch_update(Relaxed, Relaxed, lessen).unwrap_or(0);
+        self.add_to_memory(-(bytes.min(before) as isize));
+    }
+
     fn add_to_memory(&self, bytes: isize) {
         self.note_use((self.memory.0.fetch_add(bytes, Relaxed) + bytes).max(0) as usize);
     }

@@ -166,6 +166,7 @@ impl<'a> Loader<'a> {
                 loaded = load_chunk(self.engine, self.step, &chunk, policy)?;
                 break;
             }
+            load_chunk(self.engine, self.step, &chunk, policy)?;
         }
         if self.threads > 1 && size >= PARALLEL_FROM {
             loaded += self.in_parallel(&mut splitter, policy)?;

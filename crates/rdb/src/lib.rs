@@ -10,6 +10,7 @@ mod write;
 
 pub use format::{Checksum, Version};
 pub use read::{
-    Chunk, Decoder, Fault, FileError, Item, Limits, ModuleTypes, Record, Splitter, Surveyed,
+    Chunk, Decoder, Fault, FileError, Item, Limits, ModuleAux, ModuleField, ModuleTypes, Record,
+    Splitter, Surveyed,
 };
 pub use write::{Encoder, Usage};

@@ -35,6 +35,8 @@ pub struct ModuleType {
 pub enum Preview {
     /// The reply is a list of names and figures.
     Figures(&'static str),
+    /// The reply is the number of its entries.
+    Count(&'static str),
     /// The command also takes a path, and the reply is JSON.
     Json(&'static str),
 }

@@ -35,6 +35,7 @@ const DATA: &str = "
     TS.CREATE compacted LABELS a c
     TS.CREATERULE timeseries compacted AGGREGATION avg 2
     TS.MADD timeseries 1 1 timeseries 2 nan timeseries 5 2.5
+    FT.SUGADD search ab 1
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3

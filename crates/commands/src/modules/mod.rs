@@ -27,7 +27,10 @@ modules! {
     mod json;
     mod sketches;
     mod timeseries;
+    mod search;
 }
+
+pub(crate) use self::search::add_service as add_search;
 
 /// The types that snapshots, RESTORE and the analyser can load.
 pub fn module_types() -> rdb::ModuleTypes {

@@ -70,6 +70,7 @@ fn stats(ctx: &mut Context, _: Args) -> Result {
         ("log.buffers", usage.log),
         ("lua.caches", usage.scripts),
         ("tracking.table", usage.tracking),
+        ("search.indexes", usage.indexes.in_use + usage.indexes.passing),
         ("overhead.total", used - usage.dataset),
         ("keys.count", keys),
         ("keys.bytes-per-key", grown.checked_div(keys).unwrap_or(0)),

@@ -71,6 +71,10 @@ pub(super) fn page(client: &mut Client, key: &Described, asked: &Parameters) -> 
         "stream" => stream(client, name, cursor.unwrap_or("-")),
         module_type => match client.backend.preview_of(module_type) {
             Some(Preview::Json(command)) => document(client, command, key, &asked.path),
+            Some(Preview::Count(command)) => {
+                let count: u64 = client.ask(&[command.as_bytes(), name])?;
+                Ok(Page::table(&["Entries"], [vec![count.to_string()]].into_iter(), None))
+            }
             Some(Preview::Figures(command)) => figures(client, command, name),
             None => Ok(Page::note("The console cannot show this type.")),
         },

@@ -1,7 +1,7 @@
 //! Names that Redis knows and Russet may not. A rule can hold them, to no effect, so that users
 //! written for Redis load as they are.
 
-pub const ABSENT_CATEGORIES: &[&str] = &["array", "search"];
+pub const ABSENT_CATEGORIES: &[&str] = &["array"];
 
 const ABSENT_COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset \

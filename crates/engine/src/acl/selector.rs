@@ -196,6 +196,19 @@ impl Selector {
         self.may_read_every_key() || self.keys.iter().any(allows)
     }
 
+    /// Whether one pattern lets it read every key that starts so, and with `writes` also change it.
+    pub(crate) fn allows_prefix(&self, prefix: &[u8], writes: bool) -> bool {
+        let needed = if writes { Rights::all() } else { Rights::READ };
+        // Such a pattern matches the prefix, and ends with a star that is neither escaped nor in
+        // brackets. Only then does it also match what has any two bytes more.
+        let longer = [prefix, b"\0\xff"].concat();
+        self.keys.iter().any(|(pattern, rights)| {
+            let is_open = pattern.ends_with(b"*") && !pattern.ends_with(b"\\*");
+            let matches = |key: &[u8]| glob::matches(pattern, key);
+            rights.contains(needed) && is_open && matches(prefix) && matches(&longer)
+        })
+    }
+
     /// A subscription to a pattern needs that very pattern.
     pub(crate) fn allows_channel(&self, kind: ChannelKind, name: &[u8]) -> bool {
         self.has_all_channels()

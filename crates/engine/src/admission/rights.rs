@@ -112,6 +112,20 @@ impl Context<'_> {
                 .is_some_and(|called| readers.any(|it| it.check(called, words).is_ok()))
     }
 
+    /// Refuses the running command unless one selector that allows it also lets it read every key with
+    /// these prefixes, and with `writes` change them. Its first argument names what stands for the keys.
+    pub fn check_prefixes(&self, prefixes: &[Box<[u8]>], writes: bool, words: &[&[u8]]) -> Result {
+        let login = &self.client.login;
+        let is_checked = !(login.needs_no_check || self.step.source().is_replayed());
+        let Some(called) = self.client.running.filter(|_| is_checked) else { return Ok(()) };
+        let mut selectors = login.user.each().filter(|it| it.check(called, words).is_ok());
+        if selectors.any(|it| prefixes.iter().all(|prefix| it.allows_prefix(prefix, writes))) {
+            return Ok(());
+        }
+        self.log_denial(Reason::Key, &login.account.name, words[1]);
+        Err(Error::coded("NOPERM User does not have the required permissions to query the index"))
+    }
+
     /// Whether the name by which a command was found counts here. Only a log may use a hidden one.
     #[inline]
     pub(crate) fn knows(&self, called: Registered) -> bool {

@@ -119,6 +119,14 @@ impl Spec {
         self.has(flags::WRITE | flags::READONLY) || self.is(Traits::IN_LOGS)
     }
 
+    pub(crate) fn wrong_arity(&self) -> keyspace::Error {
+        let error = keyspace::Error::Arity(self.name);
+        if !self.is(Traits::NAMED_IN_CAPITALS) {
+            return error;
+        }
+        keyspace::Error::coded(error.to_string().replace(self.name, &self.name.to_uppercase()))
+    }
+
     /// Whether it may add to a log.
     pub(crate) fn has_effects(&self) -> bool {
         self.has(flags::WRITE) || self.is(Traits::REPLICATES)

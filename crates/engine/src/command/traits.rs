@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const LOCKS_MORE = 1 << 15;
         /// `rename-command` has changed or removed its name.
         const RENAMED = 1 << 16;
+        /// Redis registers it in capitals, and so names it in an error about its arguments.
+        const NAMED_IN_CAPITALS = 1 << 17;
     }
 }
 

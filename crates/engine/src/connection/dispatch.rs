@@ -208,7 +208,7 @@ impl Context<'_> {
         };
         let command = called.command;
         if !command.accepts(args.len()) {
-            return Err(Error::Arity(command.name).into());
+            return Err(command.wrong_arity().into());
         }
         if !self.client.login.is_authenticated() && !command.has(NO_AUTH) {
             return Err(Error::NoAuth.into());

@@ -15,9 +15,11 @@ use crate::args::{Args, HashedWords};
 use crate::command::{Registered, Spec, Table, Traits};
 use crate::context::Context;
 use crate::engine::Definitions;
+use crate::engine::Engine;
 
 /// A handler together with the state of its family.
 type BoundHandler = Box<dyn Fn(&mut Context, Args) -> Result + Send + Sync>;
+type Starter = Box<dyn FnOnce(&Arc<Engine>) + Send + Sync>;
 type SectionWriter = Box<dyn Fn(&Context, &mut Fields) + Send + Sync>;
 
 /// What Redis loads as a module, and Russet has built in: its commands and its types of value.
@@ -53,12 +55,13 @@ pub struct Registry {
     pub(crate) module_types: ModuleTypes,
     pub(crate) definitions: Vec<Arc<dyn Definitions>>,
     pub(crate) sections: Vec<(&'static str, SectionWriter)>,
+    pub(crate) starters: Vec<Starter>,
 }
 
 impl Registry {
     /// `module_types` are those that files and payloads may hold.
     pub fn new(module_types: ModuleTypes) -> Self {
-        let (declared, modules, sections) = Default::default();
+        let (declared, modules, sections, starters) = Default::default();
         Self {
             table: Table::default(),
             definitions: Vec::new(),
@@ -66,6 +69,7 @@ impl Registry {
             modules,
             module_types,
             sections,
+            starters,
         }
     }
 
@@ -91,6 +95,23 @@ impl Registry {
     /// Adds a kind of definition that, in a cluster, holds on every shard.
     pub fn add_definitions(&mut self, keeper: Arc<dyn Definitions>) {
         self.definitions.push(keeper);
+    }
+
+    /// As [`Self::add_with`], for more commands in a category of a module that has been added.
+    pub fn add_to_module<S: Send + Sync>(
+        &mut self,
+        category: &str,
+        family: &'static Family<S>,
+        state: &Arc<S>,
+    ) {
+        let known = self.table.category_names().iter().find(|(_, name)| *name == category);
+        let flag = known.expect("the module has been added").0;
+        self.declare(family.commands, family.group, family.category | flag, state);
+    }
+
+    /// Has `start` called with the engine, once that is made.
+    pub fn when_made(&mut self, start: impl FnOnce(&Arc<Engine>) + Send + Sync + 'static) {
+        self.starters.push(Box::new(start));
     }
 
     /// Adds fields to INFO, under a title that several may share. `write` holds no stripe.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use config::{Config, MemoryShare};
+use keyspace::IndexBytes;
 use stats::{Counters, Stat};
 
 use super::Engine;
@@ -20,6 +21,8 @@ pub struct Usage {
     pub clients: usize,
     pub tracking: usize,
     pub scripts: usize,
+    /// Of these, only what is in use counts against `maxmemory`.
+    pub indexes: IndexBytes,
     /// What an empty server has.
     pub fixed: usize,
     /// The log on its way to the AOF and the replicas. Evicting keys would only add to it, so it
@@ -44,21 +47,24 @@ impl Usage {
             clients: engine.clients.all().iter().map(|client| client.buffer_bytes()).sum(),
             tracking: engine.audience.tracking.bytes(),
             scripts: engine.scripting.cache.bytes()[0] + engine.scripting.functions.source_bytes(),
+            indexes: engine.keyspace.indexer.get().map(|it| it.bytes()).unwrap_or_default(),
             fixed: engine.keyspace.fixed_bytes(),
             ..Self::default()
         }
     }
 
     pub fn total(&self) -> usize {
-        let Self { dataset, tables, clients, tracking, scripts, fixed, log } = self;
-        dataset + tables + clients + tracking + scripts + fixed + log
+        let Self { dataset, tables, clients, tracking, scripts, indexes, fixed, log } = self;
+        let indexes = indexes.in_use + indexes.passing;
+        dataset + tables + clients + tracking + scripts + indexes + fixed + log
     }
 }
 
 impl Engine {
     /// Tells the keyspace of the clients' buffers and all else that is no key.
     pub(crate) fn review_memory(&self) {
-        self.keyspace.totals.set_memory_beside_keys(Usage::beside_keys(self).total());
+        let usage = Usage::beside_keys(self);
+        self.keyspace.totals.set_memory_beside_keys(usage.total() - usage.indexes.passing);
     }
 
     /// Closes the clients with the largest buffers until all fit in `maxmemory-clients`.

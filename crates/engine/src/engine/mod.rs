@@ -72,7 +72,8 @@ impl Engine {
             registry.finish(&config.rename_command).map_err(io::Error::other)?;
         let acl = Acl::new(&config, &commands).map_err(io::Error::other)?;
         let stats = Stats::new(workers, commands.all().len());
-        Ok(Arc::new(Self {
+        let starters = std::mem::take(&mut registry.starters);
+        let engine = Arc::new(Self {
             keyspace: Arc::new(Keyspace::new(config, stats, registry.module_types)?),
             commands,
             handlers,
@@ -91,7 +92,9 @@ impl Engine {
             registry,
             restrictions: RwLock::default(),
             reconfiguring: Mutex::new(()),
-        }))
+        });
+        starters.into_iter().for_each(|start| start(&engine));
+        Ok(engine)
     }
 
     pub fn config(&self) -> Arc<Config> {

@@ -37,7 +37,12 @@ pub struct OwnSlots(Arc<Routing>);
 
 impl OwnSlots {
     pub fn has_key(&self, name: &[u8]) -> bool {
-        !matches!(self.0.of(store::slot_of(name)), Route::Elsewhere(_) | Route::Unassigned)
+        self.has_slot(store::slot_of(name))
+    }
+
+    #[inline]
+    pub fn has_slot(&self, slot: u16) -> bool {
+        !matches!(self.0.of(slot), Route::Elsewhere(_) | Route::Unassigned)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod alarm;
 mod eviction_hints;
+mod indexes;
 mod migration;
 mod own_deadlines;
 mod snapshot_queue;
@@ -10,13 +11,15 @@ mod stripe;
 mod stripe_weights;
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use alarm::Alarm;
 use config::Config;
 pub(crate) use eviction_hints::{DefragPressure, EvictionHints, Victim};
+use indexes::CurrentIndexes;
+pub use indexes::{INDEXES_FIELD, IndexBytes, Indexer, Indexes, Noted, StoredIndexes, Upheaval};
 pub use migration::Migration;
 pub(crate) use migration::Migrations;
 use own_deadlines::OwnDeadlines;
@@ -47,6 +50,8 @@ bitflags::bitflags! {
         const STOPPED = 16;
         /// The observer wants to hear of every key. This one needs no stripe to be set.
         const OBSERVES_EVERY_KEY = 32;
+        /// There are search indexes.
+        const INDEXED = 64;
         /// Nor does this one.
         const OUTBOX_FULL = 128;
     }
@@ -94,6 +99,8 @@ pub struct Keyspace<P> {
     pub placement: Placement,
     pub module_types: ModuleTypes,
     pub module_indexes: store::ModuleIndexes,
+    pub indexer: OnceLock<Arc<dyn Indexer>>,
+    pub(crate) indexes: CurrentIndexes,
     pub(crate) stripes: Stripes<Stripe<P>>,
     pub(crate) alarm: Alarm,
     pub(crate) snapshot_queue: SnapshotQueue,
@@ -121,6 +128,8 @@ impl<P: Default> Keyspace<P> {
             placement: if config.cluster_enabled { Placement::BySlot } else { Placement::ByHash },
             module_types,
             module_indexes: Default::default(),
+            indexer: OnceLock::new(),
+            indexes: CurrentIndexes::default(),
             stripes: Stripes::default(),
             alarm: Alarm::default(),
             snapshot_queue: SnapshotQueue::new(workers),

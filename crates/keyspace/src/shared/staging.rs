@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 use store::Stripes;
 
+use super::indexes::StoredIndexes;
 use super::stripe::Stripe;
 use crate::rules::Rules;
 use crate::rules::outbox::Contents;
@@ -14,6 +15,7 @@ pub struct Staging<P> {
     pub(crate) totals: Totals,
     pub(crate) rules: Mutex<Rules>,
     pub(crate) outbox: Mutex<Contents>,
+    pub(crate) indexes: Mutex<Vec<StoredIndexes>>,
     /// The sources of its libraries of functions.
     pub libraries: Mutex<Vec<Vec<u8>>>,
 }
@@ -25,6 +27,7 @@ impl<P: Default> Staging<P> {
             totals: Totals::new(workers),
             rules: Mutex::default(),
             outbox: Mutex::default(),
+            indexes: Mutex::default(),
             libraries: Mutex::default(),
         }
     }

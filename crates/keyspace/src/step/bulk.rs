@@ -52,6 +52,7 @@ impl<O: Observer> Step<O> {
     fn announce(&mut self, change: DatabaseChange) {
         self.assert_holds_all();
         O::on_databases(self, change);
+        self.tell_indexer(change);
         // What is hidden and what is spared both go by the numbers of databases.
         self.stop_hiding();
         self.state.keyspace.eviction.spared_stripes.clear();
@@ -109,8 +110,8 @@ impl<O: Observer> Step<O> {
         self.locks.for_each_mut(|_, stripe| stripe.databases.swap(a, b));
     }
 
-    /// Replaces all keys and XNOTIFY rules with those that have been staged. No loader may be left.
-    /// Nothing of it is logged.
+    /// Replaces all keys, XNOTIFY rules and indexes with those that have been staged. No loader may be
+    /// left. Nothing of it is logged.
     pub fn adopt(&mut self, staging: &Staging<O::PerStripe>) {
         let mut staged = staging.stripes.locks();
         assert!(staged.try_lock_all().is_ok(), "a loader is still at work");
@@ -138,6 +139,12 @@ impl<O: Observer> Step<O> {
         keyspace.replace_outbox(mem::take(&mut staging.outbox.lock()));
         keyspace.rules().log_losses(&rules, "a full sync");
         keyspace.set_rules(rules);
+        if let Some(indexer) = keyspace.indexer.get() {
+            for stored in &*staging.indexes.lock() {
+                indexer.load(stored).expect("they were checked as they were staged");
+            }
+        }
+        self.refresh_mode();
         self.take_changes();
     }
 }

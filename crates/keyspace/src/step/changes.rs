@@ -1,8 +1,8 @@
 //! The one stream of changes.
 //!
 //! Whatever changes a key, be it a command, the timer, eviction, a primary or a file, tells of it here.
-//! XNOTIFY hears it first, and then the [`Observer`]. When nobody follows a key and nobody wants an
-//! event, each costs the write one branch.
+//! The search indexes and XNOTIFY hear it first, and then the [`Observer`]. When nobody follows a key
+//! and nobody wants an event, each costs the write one branch.
 
 use config::Config;
 use smallvec::SmallVec;
@@ -116,6 +116,16 @@ impl<O: Observer> State<O> {
     #[inline(always)]
     pub(super) fn modified(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
         self.is_dirty = true;
+        if O::follows(stripe) | self.mode.intersects(Mode::OBSERVES_EVERY_KEY | Mode::INDEXED) {
+            self.tell_of_modification(key, by_command, stripe);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_of_modification(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
+        if self.mode.contains(Mode::INDEXED) {
+            self.note_for_indexes(key);
+        }
         if O::follows(stripe) | self.mode.contains(Mode::OBSERVES_EVERY_KEY) {
             self.emit(key, KeyChange::Modified { by_command }, stripe);
         }

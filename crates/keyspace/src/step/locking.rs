@@ -203,6 +203,7 @@ impl<O: Observer> Step<O> {
     /// Takes back what it has lent. The part's changes become its own, to be logged and counted with it.
     pub fn take_back(&mut self, part: &mut Self) {
         self.state.journal.take_over(&mut part.state.journal);
+        self.state.indexing.take_over(&mut part.state.indexing);
         part.finish_put_off_work();
         let tallies = part.state.tallies().map(|(db, tally)| (db, tally.clone()));
         self.state.earlier_tallies.extend(tallies);

@@ -74,7 +74,7 @@ impl<O: Observer> Step<O> {
     }
 
     /// Raises its watermarks to all steps so far, for a reply that shows the data without any stripe.
-    pub(super) fn note_seen_everything(&mut self) {
+    pub fn note_seen_everything(&mut self) {
         let state = &mut self.state;
         if state.mode.contains(Mode::AOF_LOG) {
             state.aof_watermark.sequence = state.keyspace.aof_log.last();

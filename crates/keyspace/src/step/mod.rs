@@ -6,6 +6,7 @@ mod changes;
 mod due_members;
 mod edit;
 mod expire;
+mod indexing;
 mod key_mut;
 mod locking;
 mod logging;
@@ -247,7 +248,8 @@ impl<O: Observer> Step<O> {
     #[inline(always)]
     fn settle_changes(&mut self) {
         let state = &self.state;
-        if !state.pending_events.is_empty() | state.observer.has_work() | state.is_hiding {
+        let has_put_off_work = !state.pending_events.is_empty() | state.observer.has_work();
+        if has_put_off_work | state.is_hiding | state.indexing.has_keys() {
             self.finish_put_off_work();
         }
         if !(self.state.tally.is_empty() && self.state.earlier_tallies.is_empty()) {
@@ -265,6 +267,9 @@ impl<O: Observer> Step<O> {
         }
         if self.state.is_hiding {
             self.stop_hiding();
+        }
+        if self.state.indexing.has_keys() {
+            self.leave_notes();
         }
     }
 
@@ -311,6 +316,7 @@ impl<O: Observer> Step<O> {
         assert!(self.state.keyspace.is_stopped(), "its changes stay in memory");
         self.state.journal.clear();
         self.state.pending_events = Default::default();
+        self.state.indexing = Default::default();
         self.state.observer = self.state.observer.sibling();
     }
 
@@ -372,17 +378,20 @@ impl<O: Observer> Step<O> {
         Some((observed, observer, circumstances))
     }
 
-    /// Whether its writes have outrun a snapshot, so that [`Self::wait_for_snapshot`] must be asked.
+    /// Whether its writes have outrun a snapshot or the indexers, so that [`Self::wait_for_snapshot`]
+    /// must be asked.
     #[inline(always)]
     pub fn is_throttled(&self) -> bool {
         self.state.is_throttled
     }
 
-    /// How long to sleep before asking again. It must hold nothing meanwhile.
+    /// Helps indexers that are behind, and says how long to sleep before asking again.
+    /// It must hold nothing meanwhile.
     pub fn wait_for_snapshot(&mut self) -> Option<Duration> {
         if !self.state.is_throttled {
             return None;
         }
+        self.help_indexers();
         let waited = self.state.throttled_since.get_or_insert_with(Instant::now).elapsed();
         let left = self.state.keyspace.snapshot_queue.wait().saturating_sub(waited);
         if left.is_zero() {

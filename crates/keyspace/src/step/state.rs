@@ -10,6 +10,7 @@ use store::{Entry, Placement, Tally};
 
 use super::big_arguments::BigArguments;
 use super::changes::{Circumstances, Observer};
+use super::indexing::Indexing;
 use super::marks::Obstacle;
 use super::pending_events::PendingEvents;
 use crate::access::Access;
@@ -55,6 +56,7 @@ pub(crate) struct State<O: Observer> {
     /// It has hidden something that is due: behind a shadow, or in one of these collections.
     pub(super) is_hiding: bool,
     pub(super) hiding_collections: Vec<(u32, Box<[u8]>)>,
+    pub(super) indexing: Indexing,
     pub(super) obstacle: Option<Obstacle>,
     pub(super) observer: O,
 
@@ -128,6 +130,7 @@ impl<O: Observer> State<O> {
             pending_events: PendingEvents::default(),
             is_hiding: false,
             hiding_collections: Vec::new(),
+            indexing: Indexing::default(),
             obstacle: None,
             observer,
             now: Now::default(),
@@ -176,7 +179,7 @@ impl<O: Observer> State<O> {
 
         self.heeded_mode = match self.source {
             _ if self.staging.is_some() => Mode::empty(),
-            Source::File => Mode::all() - Mode::AOF_LOG - Mode::REPLICATION_LOG,
+            Source::File => Mode::all() - Mode::AOF_LOG - Mode::REPLICATION_LOG - Mode::INDEXED,
             Source::Client | Source::Primary | Source::Background => Mode::all(),
         };
         self.latest_due = if self.source.is_replayed() { 0 } else { u64::MAX };

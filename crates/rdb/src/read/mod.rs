@@ -4,6 +4,7 @@
 mod input;
 mod member_deadlines;
 mod module;
+mod module_aux;
 mod packed;
 mod record;
 mod skip;
@@ -14,6 +15,7 @@ mod value;
 
 use std::{fmt, io};
 
+pub use module_aux::{ModuleAux, ModuleField};
 pub use record::{Item, Record};
 pub use splitter::{Chunk, Splitter};
 pub use survey::Surveyed;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use store::{Entry, KeyHash};
 
 use super::input::{Encoded, Input};
+use super::module_aux::{self, ModuleAux};
 use super::{Fault, Result};
 use crate::format::opcode;
 use crate::write::Usage;
@@ -30,6 +31,7 @@ pub enum Item<'a> {
         keys: u64,
     },
     Aux(Cow<'a, [u8]>, Cow<'a, [u8]>),
+    ModuleAux(ModuleAux),
     /// The source of a library of functions.
     Function(Cow<'a, [u8]>),
 }
@@ -45,6 +47,8 @@ pub(super) enum Head<'a> {
     },
     SelectDb(u32),
     Aux(Encoded<'a>, Encoded<'a>),
+    /// It is whole, and starts here.
+    ModuleAux(Input<'a>),
     Function(Encoded<'a>),
     /// How many keys the selected database has.
     Size(u64),
@@ -81,7 +85,9 @@ pub(super) fn head<'a>(input: &mut Input<'a>) -> Result<Head<'a>> {
             opcode::MODULE_AUX if input.passes_modules => {
                 return super::module::skip(input).map(|()| Head::Hint);
             }
-            opcode::MODULE_AUX => return Err(Fault::Module(input.module_name()?)),
+            opcode::MODULE_AUX => {
+                return Ok(module_aux::pass(input)?.map_or(Head::Hint, Head::ModuleAux));
+            }
             opcode::END => return Ok(Head::End),
             kind @ 0x80.. => return Err(Fault::UnknownType(kind)),
             kind => return Ok(Head::Key { kind, name: input.encoded()?, deadline, usage }),

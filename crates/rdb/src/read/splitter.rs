@@ -9,7 +9,7 @@ use store::Key;
 use super::input::{Encoded, Input};
 use super::record::{Head, Item, Record, head};
 use super::value::Decoder;
-use super::{Fault, FileError, member_deadlines, skip};
+use super::{Fault, FileError, member_deadlines, module_aux, skip};
 use crate::format::{Checksum, Version};
 
 const CHUNK: usize = 256 * 1024;
@@ -206,6 +206,7 @@ impl Chunk {
                     visit(entry.map(record).map_or(Item::EmptyKey, Item::Key))
                 }
                 Head::Aux(name, value) => visit(Item::Aux(name.decode()?, value.decode()?)),
+                Head::ModuleAux(start) => visit(Item::ModuleAux(module_aux::read(start)?)),
                 Head::Function(source) => visit(Item::Function(source.decode()?)),
                 Head::SelectDb(selected) => {
                     db = selected;

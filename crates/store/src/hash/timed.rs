@@ -10,6 +10,18 @@ impl Field<'_> {
     }
 }
 
+impl Hash {
+    /// When its last field is due, if every field has a deadline.
+    pub fn last_deadline(&self) -> Option<u64> {
+        let Form::Large(large) = &self.0 else {
+            return self.iter().try_fold(0, |latest, field| Some(field.deadline?.max(latest)));
+        };
+        let (order, len) = (large.members.order(), large.members.len());
+        let last = (order.len() == len).then(|| order.run(len.saturating_sub(1)..len).next())??;
+        Field::of(last.0).deadline
+    }
+}
+
 impl TimedMembers for Hash {
     fn len(&self) -> usize {
         self.len()

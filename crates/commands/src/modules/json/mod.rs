@@ -14,7 +14,7 @@ use engine::prelude::*;
 use json::{Budget, Match, Path, Value};
 use resp::Reply;
 
-use self::value::Document;
+pub(super) use self::value::Document;
 pub(crate) use self::value::restore_as_release_0_1;
 use super::common::refuse_surplus;
 use crate::common::work::expect_work_on_bytes;

@@ -25,8 +25,8 @@ pub(super) static TYPE: ModuleType = ModuleType {
 const DAMAGED: LoadFault = LoadFault::Invalid("a JSON document is damaged or past a limit");
 
 #[derive(Clone, Default)]
-pub(super) struct Document {
-    pub(super) root: Value,
+pub(in crate::modules) struct Document {
+    pub(in crate::modules) root: Value,
     /// Every version of RedisJSON reads text, but only CBOR keeps the precision of an array. So that
     /// is for a document that has come in it, or that has had FPHA.
     pub(super) is_saved_as_cbor: bool,

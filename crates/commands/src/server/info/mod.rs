@@ -16,6 +16,7 @@ const TITLES: &[(&str, bool)] = &[
     ("Replication", true),
     ("CPU", true),
     ("Modules", true),
+    ("Search", false),
     ("Commandstats", false),
     ("Errorstats", true),
     ("Latencystats", false),

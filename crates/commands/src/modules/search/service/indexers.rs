@@ -1,0 +1,200 @@
+//! The threads that work off backlogs, scan, merge, and drop what has been idle for too long.
+//!
+//! They are started with the first index, and end with the last or with the server.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use engine::Engine;
+use engine::prelude::*;
+use keyspace::{Logs, threads, unix_time};
+use parking_lot::{Condvar, Mutex};
+use search::Effort;
+
+use super::Service;
+use super::roster::{Listed, Roster};
+
+/// A note waits this long for others to share its batch, unless a query needs it.
+const TICK: Duration = Duration::from_millis(100);
+/// An index without a write for this long is merged more thoroughly.
+const QUIET_MILLIS: u64 = 1000;
+
+/// Wakes an indexer. A ring that nobody hears costs at most a tick.
+#[derive(Default)]
+pub(super) struct Bell(Condvar);
+
+impl Bell {
+    pub(super) fn ring(&self) {
+        self.0.notify_one();
+    }
+}
+
+#[derive(Default)]
+struct Crew {
+    threads: usize,
+    /// When the periodic chores were last begun.
+    ticked: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Indexers {
+    crew: Mutex<Crew>,
+    pub(super) bell: Arc<Bell>,
+}
+
+impl Service {
+    pub(super) fn start_indexers(&self, engine: &Engine) {
+        let mut crew = self.indexers.crew.lock();
+        while crew.threads < engine.config().io_threads {
+            let Some(service) = self.own.get().and_then(Weak::upgrade) else { return };
+            // Without these threads, queries and writers do their work.
+            if let Err(error) = threads::spawn("indexer", move || service.run_indexer()) {
+                return tracing::warn!("Cannot start a thread for indexing: {error}");
+            }
+            crew.threads += 1;
+        }
+        self.indexers.bell.0.notify_all();
+    }
+
+    fn run_indexer(&self) {
+        let mut step = None;
+        loop {
+            let engine = self.engine.get().and_then(Weak::upgrade).filter(|it| !it.keyspace.is_stopped());
+            let mut crew = self.indexers.crew.lock();
+            let roster = self.roster();
+            let Some(engine) = engine.filter(|_| !roster.indexes.is_empty()) else {
+                crew.threads -= 1;
+                return;
+            };
+            let is_tick = crew.ticked.is_none_or(|ticked| ticked.elapsed() >= TICK);
+            if is_tick {
+                crew.ticked = Some(Instant::now());
+            }
+            drop(crew);
+            let mut has_worked = false;
+            for listed in &roster.indexes {
+                let index = &listed.running.index;
+                let has_indexed = index.index_full_batch() || is_tick && index.index_any_batch();
+                if has_indexed {
+                    listed.running.written.store(now(), Relaxed);
+                    listed.touch();
+                }
+                has_worked |= has_indexed || scan(listed, &engine, &mut step);
+                let is_quiet = now() >= listed.running.written.load(Relaxed) + QUIET_MILLIS;
+                has_worked |= index.compact(if is_quiet { Effort::Thorough } else { Effort::Usual });
+            }
+            if is_tick {
+                self.do_chores(&roster, &engine);
+            }
+            if !has_worked {
+                // Neither may keep a server that has stopped.
+                drop((engine, step.take(), roster));
+                self.indexers.bell.0.wait_for(&mut self.indexers.crew.lock(), TICK);
+            }
+        }
+    }
+
+    fn do_chores(&self, roster: &Roster, engine: &Arc<Engine>) {
+        roster.max_backlog.store(engine.config().search_max_backlog, Relaxed);
+        self.cursors.close_idle();
+        for listed in &roster.indexes {
+            listed.schema().language.load();
+            // A key's removal usually leaves a note well before this, and a transaction may still see it.
+            while listed.running.index.expire(now().saturating_sub(QUIET_MILLIS)) {}
+            if is_idle(listed) && may_write(engine) {
+                engine.background_step().alone(|step| self.drop_if_idle(&listed.name, engine, step));
+            }
+        }
+    }
+
+    /// Drops a TEMPORARY index with its documents.
+    fn drop_if_idle(&self, name: &[u8], engine: &Engine, step: &mut Step) {
+        let Ok(listed) = self.find(name) else { return };
+        if !(is_idle(&listed) && may_write(engine) && step.refresh_mode()) {
+            return;
+        }
+        let mut log = |step: &mut Step, words: &[&[u8]]| step.log_encoded(Logs::all(), 1, |out| out.bulks(words));
+        step.set_writes(true);
+        if let Err(error) = self.drop_with_documents(&listed, step, &mut log) {
+            tracing::warn!("Cannot drop the temporary index '{}': {error}", name.escape_ascii());
+        }
+        step.take_changes();
+    }
+
+    /// Every stripe must be held. `log` gets the commands that do the same.
+    pub(in crate::modules::search) fn drop_with_documents(
+        &self,
+        listed: &Listed,
+        step: &mut Step,
+        log: &mut dyn FnMut(&mut Step, &[&[u8]]),
+    ) -> Result {
+        listed.delete_documents(step, log)?;
+        self.change(step, |catalog| catalog.drop_index(&listed.name))?;
+        step.count_change();
+        log(step, &[b"FT.DROPINDEX", &listed.name]);
+        Ok(())
+    }
+}
+
+impl Listed {
+    /// As [`Service::drop_with_documents`], but the index stays.
+    pub(in crate::modules::search) fn delete_documents(&self, step: &mut Step, log: &mut dyn FnMut(&mut Step, &[&[u8]])) -> Result {
+        step.leave_notes();
+        self.scan_all_held(step);
+        let snapshot = self.running.index.catch_up(&mut Unhurried, 0).map_err(Error::of)?;
+        step.within(0, |step| {
+            snapshot.keys().try_for_each(|name| {
+                let key = step.key(name);
+                if step.key_mut(key)?.delete() {
+                    log(step, &[b"DEL", name]);
+                }
+                Ok(())
+            })
+        })
+    }
+}
+
+fn now() -> u64 {
+    unix_time().as_millis() as u64
+}
+
+fn is_idle(listed: &Listed) -> bool {
+    let idle_millis = now().saturating_sub(listed.running.used.load(Relaxed));
+    let has_new_writes = || listed.running.index.backlog_notes() > 0 || listed.running.scan.is_running();
+    listed.schema().idle_seconds.is_some_and(|seconds| idle_millis / 1000 >= seconds) && !has_new_writes()
+}
+
+fn may_write(engine: &Engine) -> bool {
+    let restrictions = engine.restrictions();
+    // No node of a cluster knows how long an index has been idle on all.
+    !(engine.config().cluster_enabled || restrictions.loading || restrictions.replica.is_some() || restrictions.is_paused())
+}
+
+/// Does a little of an index's scan, and says whether it has. Keys that are loaded leave no notes, so
+/// it waits until all are there.
+fn scan(listed: &Listed, engine: &Arc<Engine>, step: &mut Option<Step>) -> bool {
+    let is_due = || listed.running.scan.is_running() && !engine.restrictions().loading;
+    let Some(stripe) = is_due().then(|| listed.running.scan.next_stripe()).flatten() else { return false };
+    let step = step.get_or_insert_with(|| engine.background_step());
+    step.with_stripe(stripe, |step| is_due() && listed.scan_some(step, stripe));
+    true
+}
+
+/// For catching up without a time limit, on a thread that may block.
+struct Unhurried;
+
+impl search::Host for Unhurried {
+    fn check_time(&mut self) -> search::Result {
+        Ok(())
+    }
+
+    fn expect_long(&mut self) -> search::Result {
+        threads::leave_worker();
+        Ok(())
+    }
+
+    fn read(&mut self, _: &[u8], _: &mut dyn FnMut(search::Document)) {
+        unreachable!("catching up reads no key");
+    }
+}

@@ -1,0 +1,152 @@
+//! A query's tree as FT.EXPLAIN shows it.
+
+use super::{Node, Pattern, Query, Region, Word};
+use crate::part::{TermKind, text_of};
+use crate::schema::{FieldFlags, FieldMask, Kind, Schema};
+use crate::text::sound_of;
+use crate::words::print_digits;
+
+impl Query {
+    /// The keys of the terms that a word stands for, with its own first.
+    pub(crate) fn terms_of(&self, word: &Word, schema: &Schema) -> Vec<Vec<u8>> {
+        let mut keys = vec![TermKind::Word.key(&word.text)];
+        if word.is_exact {
+            return keys;
+        }
+        if word.fields & schema.mask_of(|field| !field.has(FieldFlags::NOSTEM)) != 0 {
+            let stem = self.options.language.stem(&word.text);
+            keys.push(TermKind::Stem.key(stem.as_ref().unwrap_or(&word.text)));
+            keys.extend(stem.map(|stem| TermKind::Word.key(&stem)));
+        }
+        let phonetic = schema.mask_of(|it| matches!(it.kind, Kind::Text { is_phonetic: true, .. }));
+        if word.is_sounded && word.fields & phonetic != 0 {
+            keys.extend(sound_of(&word.text).map(|sound| TermKind::Sound.key(&sound)));
+        }
+        keys.extend(schema.groups_of(&word.text).iter().map(|group| TermKind::Group.key(group)));
+        keys
+    }
+
+    /// One line for each node, and one for the end of each that has members.
+    pub fn explain(&self, schema: &Schema) -> Vec<String> {
+        let mut lines = Lines { query: self, schema, lines: Vec::new(), depth: 0 };
+        lines.node(&self.root);
+        lines.lines
+    }
+}
+
+struct Lines<'a> {
+    query: &'a Query,
+    schema: &'a Schema,
+    lines: Vec<String>,
+    depth: usize,
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace(char::is_control, " ")
+}
+
+impl Lines<'_> {
+    fn add(&mut self, line: &str) {
+        self.lines.push(format!("{:1$}{line}", "", 2 * self.depth));
+    }
+
+    fn block(&mut self, head: &str, body: impl FnOnce(&mut Self)) {
+        self.add(head);
+        self.depth += 1;
+        body(self);
+        self.depth -= 1;
+        self.add("}");
+    }
+
+    fn add_attributes(&mut self, attributes: &str) {
+        let last = self.lines.last_mut().expect("a node has a line");
+        last.push_str(&format!(" => {{ {attributes} }}"));
+    }
+
+    fn name(&self, field: usize) -> String {
+        text(&self.schema.fields[field].name)
+    }
+
+    fn scope(&self, fields: FieldMask) -> String {
+        let named = self.schema.fields.iter().filter(|field| field.mask() & fields != 0);
+        match fields {
+            FieldMask::MAX => String::new(),
+            0 => "@NULL:".into(),
+            _ => format!("@{}:", named.map(|it| text(&it.name)).collect::<Vec<_>>().join("|")),
+        }
+    }
+
+    /// A term or a pattern, which may be of a tag.
+    fn leaf(&mut self, kind: TermKind, fields: FieldMask, line: &str) {
+        match kind {
+            TermKind::Tag(field) => {
+                self.block(&format!("TAG:@{} {{", self.name(field)), |it| it.add(line))
+            }
+            TermKind::Missing(field) => self.add(&format!("ISMISSING{{{}}}", self.name(field))),
+            _ => self.add(&format!("{}{line}", self.scope(fields))),
+        }
+    }
+
+    fn node(&mut self, node: &Node) {
+        let members = |lines: &mut Self| node.members().iter().for_each(|it| lines.node(it));
+        match node {
+            Node::Everything => self.add("<WILDCARD>"),
+            Node::Nothing => self.add("<empty>"),
+            Node::Word(word) => self.word(word),
+            Node::Term(kind, term) => self.leaf(*kind, FieldMask::MAX, &text(term)),
+            Node::Pattern(kind, pattern, fields) => {
+                let line = match pattern {
+                    Pattern::Prefix(start) => format!("PREFIX{{{}*}}", text(start)),
+                    Pattern::Suffix(end) => format!("SUFFIX{{*{}}}", text(end)),
+                    Pattern::Infix(part) => format!("INFIX{{*{}*}}", text(part)),
+                    Pattern::Glob(glob) => format!("WILDCARD{{{}}}", text(glob)),
+                    Pattern::Fuzzy(word, _) => format!("FUZZY{{{}}}", text(word)),
+                };
+                self.leaf(*kind, *fields, &line);
+            }
+            Node::Region(Region::Range(field, span)) => {
+                let [low, high] = [span.low, span.high].map(|end| print_digits(end, 17));
+                self.add(&format!("NUMERIC {{{low} <= @{} <= {high}}}", self.name(*field)));
+            }
+            Node::Region(Region::Circle(field, centre, metres)) => {
+                let (name, x, y) = (self.name(*field), centre.longitude, centre.latitude);
+                self.add(&format!("GEO {name}:{{{x:.6},{y:.6} --> {metres:.6} m}}"));
+            }
+            Node::Intersection(_, proximity) if proximity.is_phrase => {
+                self.block("EXACT {", members)
+            }
+            Node::Intersection(_, proximity) => {
+                self.block("INTERSECT {", members);
+                if proximity.matters() {
+                    let (slop, order) =
+                        (proximity.slop.map_or(-1, i64::from), proximity.is_in_order);
+                    self.add_attributes(&format!("$slop: {slop}; $inorder: {order};"));
+                }
+            }
+            Node::Union(_) => self.block("UNION {", members),
+            Node::Not(_) => self.block("NOT{", members),
+            Node::Optional(_) => self.block("OPTIONAL{", members),
+            Node::Weighted(weight, _) => {
+                members(self);
+                self.add_attributes(&format!("$weight: {weight};"));
+            }
+        }
+    }
+
+    fn word(&mut self, word: &Word) {
+        let (scope, keys) = (self.scope(word.fields), self.query.terms_of(word, self.schema));
+        let own = format!("{scope}{}", text(&word.text));
+        if keys.len() == 1 {
+            return self.add(&own);
+        }
+        self.block(&format!("{scope}UNION {{"), |lines| {
+            lines.add(&own);
+            for key in &keys[1..] {
+                let marks = [(TermKind::Stem, "+"), (TermKind::Sound, "<"), (TermKind::Group, "~")];
+                let mark = marks.iter().find(|(kind, _)| key.starts_with(&kind.key(&[])));
+                let mark = mark.map_or("", |(_, mark)| mark);
+                lines.add(&format!("{scope}{mark}{}(expanded)", text(text_of(key))));
+            }
+        });
+    }
+}

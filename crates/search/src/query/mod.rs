@@ -1,0 +1,156 @@
+//! The query language.
+
+mod clauses;
+mod explain;
+mod options;
+mod parse;
+mod pattern;
+mod scanner;
+
+pub(crate) use options::QueryOptions;
+pub use options::Scorer;
+pub(crate) use pattern::Pattern;
+
+use crate::error::Result;
+use crate::geo::Point;
+use crate::part::{Span, TermKind};
+use crate::schema::{FieldMask, Schema};
+
+/// How near each other the members of an intersection must be.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Proximity {
+    /// How many other words may lie between them.
+    pub(crate) slop: Option<u32>,
+    pub(crate) is_in_order: bool,
+    /// They are in quotes, and so must be in one field.
+    pub(crate) is_phrase: bool,
+}
+
+impl Proximity {
+    pub(crate) fn matters(self) -> bool {
+        self.slop.is_some() || self.is_in_order
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Word {
+    /// In lower case.
+    pub(crate) text: Vec<u8>,
+    pub(crate) fields: FieldMask,
+    /// It stands only for itself, and not for its stem, its synonyms or its sound.
+    pub(crate) is_exact: bool,
+    pub(crate) is_sounded: bool,
+}
+
+/// A test of a column. The number is the field's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Region {
+    Range(usize, Span),
+    /// The radius is in metres.
+    Circle(usize, Point, f64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Node {
+    Everything,
+    Nothing,
+    Word(Word),
+    /// A tag, or the lack of a field.
+    Term(TermKind, Vec<u8>),
+    /// Any word or tag that fits.
+    Pattern(TermKind, Pattern, FieldMask),
+    Region(Region),
+    Intersection(Vec<Node>, Proximity),
+    Union(Vec<Node>),
+    Not(Box<Node>),
+    Optional(Box<Node>),
+    Weighted(f64, Box<Node>),
+}
+
+impl Node {
+    pub(crate) fn members(&self) -> &[Self] {
+        match self {
+            Self::Intersection(members, _) | Self::Union(members) => members,
+            Self::Not(inner) | Self::Optional(inner) | Self::Weighted(_, inner) => {
+                std::slice::from_ref(inner)
+            }
+            _ => &[],
+        }
+    }
+
+    /// Visits it and all below it, in the order of the text.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.members().iter().for_each(|member| member.walk(visit));
+    }
+}
+
+/// What of a schema a request relies on. While documents are indexed again for a new field or
+/// synonym, only the requests that use one must wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// So many of the first fields.
+    pub fields: usize,
+    pub synonyms: bool,
+}
+
+impl Coverage {
+    pub fn includes(self, other: Self) -> bool {
+        self.fields >= other.fields && self.synonyms >= other.synonyms
+    }
+
+    pub(crate) fn add_field(&mut self, number: usize) {
+        self.fields = self.fields.max(number + 1);
+    }
+}
+
+/// A query with the options that decide what it matches and how that is scored.
+#[derive(Clone)]
+pub struct Query {
+    pub(crate) root: Node,
+    pub(crate) options: QueryOptions,
+}
+
+impl Query {
+    pub(crate) fn parse(text: &[u8], options: QueryOptions, schema: &Schema) -> Result<Self> {
+        let mut root = parse::parse(text, &options, schema)?;
+        if !options.regions.is_empty() {
+            let regions = options.regions.iter().map(|region| Node::Region(*region));
+            root = Node::Intersection(
+                [root].into_iter().chain(regions).collect(),
+                Proximity::default(),
+            );
+        }
+        Ok(Self { root, options })
+    }
+
+    pub fn dialect(&self) -> u8 {
+        self.options.dialect
+    }
+
+    /// The milliseconds that TIMEOUT gives it.
+    pub fn timeout(&self) -> Option<u64> {
+        self.options.timeout
+    }
+
+    pub fn coverage(&self, schema: &Schema) -> Coverage {
+        let (mut coverage, mut text_fields) = (Coverage::default(), 0);
+        self.root.walk(&mut |node| match node {
+            Node::Word(word) => {
+                text_fields |= word.fields;
+                coverage.synonyms |= !schema.groups_of(&word.text).is_empty();
+            }
+            Node::Pattern(TermKind::Word, _, fields) => text_fields |= fields,
+            Node::Term(TermKind::Tag(field) | TermKind::Missing(field), _)
+            | Node::Pattern(TermKind::Tag(field), ..)
+            | Node::Region(Region::Range(field, _) | Region::Circle(field, ..)) => {
+                coverage.add_field(*field);
+            }
+            _ => {}
+        });
+        if let Some(last) = schema.fields.iter().rposition(|it| it.mask() & text_fields != 0) {
+            coverage.add_field(last);
+        }
+        coverage
+    }
+}

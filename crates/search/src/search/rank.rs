@@ -1,0 +1,147 @@
+//! Counting a query's matches, and choosing the first.
+
+use std::cmp::Ordering;
+
+use super::Search;
+use crate::best::{Best, Held};
+use crate::document::Locator;
+use crate::error::Result;
+use crate::expression::Value;
+use crate::host::Run;
+use crate::matching::{Docs, Plan, Scores};
+use crate::part::Part;
+use crate::query::Scorer;
+use crate::schema::{FieldFlags, Kind, Schema};
+
+pub(super) struct Candidate {
+    pub(super) slice: usize,
+    pub(super) doc: u32,
+    pub(super) score: f64,
+    pub(super) sort_key: Value,
+}
+
+pub(super) struct Ranking {
+    pub(super) total: u64,
+    pub(super) first: Vec<Candidate>,
+    /// For BM25STD.NORM, the best score of any match.
+    pub(super) top_score: f64,
+}
+
+impl Search {
+    /// The order of two hits, each given as its score and its sort key.
+    #[inline]
+    pub(super) fn order(&self, left: (f64, &Value), right: (f64, &Value)) -> Ordering {
+        match self.sort {
+            Some((_, is_descending)) => left.1.sort_order(right.1, is_descending),
+            None => right.0.total_cmp(&left.0),
+        }
+    }
+
+    pub(super) fn rank(&self, plan: &Plan, schema: &Schema, run: &mut Run) -> Result<Ranking> {
+        let order = |a: &Candidate, b: &Candidate| {
+            self.order((a.score, &a.sort_key), (b.score, &b.sort_key))
+        };
+        let most = if self.count == 0 { 0 } else { self.offset + self.count };
+        let mut ranker =
+            Ranker { schema, best: Best::new(most, order), held: Held::default(), top_score: 0.0 };
+        let mut total = 0;
+        for (index, slice) in plan.snapshot.slices.iter().enumerate() {
+            let docs = plan.matches(&self.query, index, run)?;
+            let count = docs.count();
+            total += count as u64;
+            if count == 0 || most == 0 {
+                continue;
+            }
+            let mut scores = || Scores::new(plan, (&self.query, schema), index, &docs, run);
+            match self.sort {
+                None => ranker.by_score(index, &docs, scores()?, run)?,
+                Some(sort) => {
+                    let scores = self.shown.score.then(scores).transpose()?;
+                    ranker.by_field(sort, (index, &slice.part), docs, scores, run)?;
+                }
+            }
+        }
+        let first = ranker.best.into_sorted();
+        let top_score = first.iter().map(|it| it.score).fold(ranker.top_score, f64::max);
+        let is_normalized = self.query.options.scorer == Scorer::Bm25Normalized;
+        Ok(Ranking { total, first, top_score: if is_normalized { top_score } else { 0.0 } })
+    }
+}
+
+struct Ranker<'a, F> {
+    schema: &'a Schema,
+    best: Best<Candidate, F>,
+    held: Held,
+    top_score: f64,
+}
+
+impl<F: Fn(&Candidate, &Candidate) -> Ordering> Ranker<'_, F> {
+    /// Passes over the stretches in which no document can beat the last of the best so far.
+    fn by_score(&mut self, slice: usize, docs: &Docs, mut scores: Scores, run: &mut Run) -> Result {
+        let floor =
+            |best: &Best<Candidate, F>| best.last().map_or(f64::NEG_INFINITY, |it| it.score);
+        let (mut least, mut from, mut hint) = (floor(&self.best), 0, 0);
+        while let Some(mut doc) = docs.first_from(from, &mut hint) {
+            let (bound, last) = scores.bound(doc);
+            run.spend(20)?;
+            // A bound that is NaN is none.
+            while bound.partial_cmp(&least).is_none_or(Ordering::is_gt) {
+                let score = scores.of(doc, run)?;
+                if score > least {
+                    self.best.offer(Candidate { slice, doc, score, sort_key: Value::Missing });
+                    least = floor(&self.best);
+                }
+                match docs.first_from(doc + 1, &mut hint) {
+                    Some(next) if next <= last => doc = next,
+                    Some(_) => break,
+                    None => return Ok(()),
+                }
+            }
+            let Some(next) = last.checked_add(1) else { break };
+            from = next;
+        }
+        Ok(())
+    }
+
+    fn by_field(
+        &mut self,
+        (number, is_descending): (usize, bool),
+        (slice, part): (usize, &Part),
+        docs: Docs,
+        mut scores: Option<Scores>,
+        run: &mut Run,
+    ) -> Result {
+        let (field, column) = (&self.schema.fields[number], part.column(number));
+        let has_column = field.kind == Kind::Numeric || field.has(FieldFlags::SORTABLE);
+        let locator = Locator::new(&field.path, self.schema);
+        let loses = |order: Ordering| if is_descending { order.is_le() } else { order.is_ge() };
+        for doc in docs.into_list() {
+            run.spend(if has_column { 5 } else { 500 })?;
+            let score = scores.as_mut().map_or(Ok(0.0), |scores| scores.of(doc, run))?;
+            self.top_score = self.top_score.max(score);
+            let last = self.best.last().map(|last| &last.sort_key);
+            let mut sort_key = Value::Missing;
+            if !has_column {
+                run.host.read(part.keys.get(doc), &mut |it| {
+                    sort_key = locator.find(it).sort_key(field)
+                });
+            } else if let Some(number) = column.and_then(|column| column.number(doc)) {
+                if matches!(last, Some(Value::Number(last)) if number.partial_cmp(last).is_some_and(loses))
+                {
+                    continue;
+                }
+                sort_key = Value::Number(number);
+            } else if let Some(text) = column.and_then(|column| column.sort_key(doc)) {
+                if matches!(last, Some(Value::Text(last)) if loses(text.cmp(last))) {
+                    continue;
+                }
+                sort_key = text.into();
+            }
+            let bytes = sort_key.bytes();
+            if self.best.offer(Candidate { slice, doc, score, sort_key }) {
+                self.held.add_among(bytes, self.best.items(), |it| it.sort_key.bytes())?;
+            }
+        }
+        Ok(())
+    }
+}
