@@ -80,6 +80,10 @@ def test_redis_om_finds_hashes_and_documents(server):
     class Address(EmbeddedJsonModel, index=True):
         city: str = Field(index=True)
 
+        class Meta:
+            embedded = True
+            database = client
+
     class Customer(JsonModel, index=True):
         email: str = Field(index=True)
         skills: list[str] = Field(index=True)
@@ -88,6 +92,8 @@ def test_redis_om_finds_hashes_and_documents(server):
         class Meta:
             database = client
 
+    # A model without a database of its own would connect to the default port.
+    assert all(model.db() is client for model in (Member, Address, Customer))
     Migrator(conn=client).run()
     Member(name="Mei Ling", age=38, bio="runs marathons").save()
     Member(name="O'Neil", age=21, bio="cooking and running").save()

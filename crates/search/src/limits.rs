@@ -22,6 +22,8 @@ pub const QUERY_BYTES: usize = 4 << 20;
 pub const DEPTH: usize = 128;
 /// The words, tags and other clauses of a query, before and after patterns are expanded.
 pub const QUERY_TERMS: usize = 100_000;
+/// The attributes of one part of a query.
+pub const ATTRIBUTES: usize = 16;
 /// The characters of a fuzzy term or of a word to correct, and the bytes of a glob.
 pub const PATTERN_LENGTH: usize = 256;
 pub const EXPRESSION_BYTES: usize = 64 << 10;

@@ -56,6 +56,7 @@ fn bad_input_is_refused_with_its_place_or_its_limit() {
         (deep("@t:"), "nested"),
         ("x ".repeat(100_001), "100000 terms"),
         ("x".repeat(5 << 20), "4 MB"),
+        (format!("x{}", "=>{$weight: 1}".repeat(17)), "16 attributes"),
         (format!("%{}%", "x".repeat(300)), "256 characters"),
     ] {
         for dialect in ["1", "2"] {

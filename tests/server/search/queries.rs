@@ -119,10 +119,12 @@ fn chinese_is_found_by_word_and_so_are_latin_words_in_it() {
         FT.CREATE zh LANGUAGE chinese SCHEMA body TEXT
         HSET a body 这款iPhone手机的电池很好，支持wireless充电。
         HSET b body 电脑的屏幕很好。
+        HSET c body 无线耳机
         ",
     );
     for (query, keys) in [
         ("电池", "a"),
+        ("耳机", "c"),
         ("屏幕电脑", "b"),
         ("iphone 充电", "a"),
         ("电*", "a b"),
@@ -132,6 +134,8 @@ fn chinese_is_found_by_word_and_so_are_latin_words_in_it() {
     }
     let marked = client.call("FT.SEARCH zh 屏幕 HIGHLIGHT").items().remove(2).items()[1].text();
     assert_eq!(marked, "电脑的<b>屏幕</b>很好。");
+    let marked = client.call("FT.SEARCH zh 耳机 HIGHLIGHT").items().remove(2).items()[1].text();
+    assert_eq!(marked, "无线<b>耳机</b>");
 }
 
 #[test]

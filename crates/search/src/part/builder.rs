@@ -40,11 +40,13 @@ struct Occurrence {
 /// What else a word is indexed under. It is worked out once for each part, not for each occurrence.
 #[derive(Clone, Default)]
 struct Relatives {
-    is_stop_word: bool,
+    /// `None` until the word has been met by itself.
+    is_stop_word: Option<bool>,
     stem: Option<(Language, u32)>,
     sound: Option<u32>,
-    /// A range of [`Builder::groups`].
+    /// Ranges of [`Builder::listed`]: its groups of synonyms, and the Chinese words within it.
     groups: Range<u32>,
+    within: Option<Range<u32>>,
 }
 
 pub(crate) struct Builder<'a> {
@@ -56,7 +58,7 @@ pub(crate) struct Builder<'a> {
     keys: Strings,
     numbers: HashTable<u32>,
     relatives: Vec<Relatives>,
-    groups: Vec<u32>,
+    listed: Vec<u32>,
     occurrences: Vec<Occurrence>,
     taken_bytes: usize,
     key: Vec<u8>,
@@ -84,7 +86,7 @@ impl<'a> Builder<'a> {
             keys: Strings::default(),
             numbers: HashTable::new(),
             relatives: Vec::new(),
-            groups: Vec::new(),
+            listed: Vec::new(),
             occurrences: Vec::new(),
             taken_bytes: 0,
             key: Vec::new(),
@@ -247,13 +249,13 @@ impl<'a> Builder<'a> {
     /// Says whether the word counts.
     #[inline]
     fn add_word(&mut self, word: &[u8], at: Occurrence, field: &Field, language: Language) -> bool {
-        let known = self.keys.len() as u32;
         let term = self.number_of(TermKind::Word, word);
-        if term == known {
+        if self.relatives[term as usize].is_stop_word.is_none() {
             self.meet_word(term as usize, word);
         }
-        let Relatives { is_stop_word, stem, sound, groups } = self.relatives[term as usize].clone();
-        if is_stop_word {
+        let Relatives { is_stop_word, stem, sound, groups, within } =
+            self.relatives[term as usize].clone();
+        if is_stop_word == Some(true) {
             return false;
         }
         self.occurrences.push(Occurrence { term, ..at });
@@ -275,20 +277,35 @@ impl<'a> Builder<'a> {
             self.relatives[term as usize].sound = Some(sound);
             self.add_relative(sound, at);
         }
-        for index in groups {
-            self.add_relative(self.groups[index as usize], at);
+        let within = match within {
+            _ if language != Language::CHINESE => 0..0,
+            Some(within) => within,
+            None => {
+                let words = language.words_within(word).into_iter().map(|range| &word[range]);
+                let within = self.list(TermKind::Word, words);
+                self.relatives[term as usize].within.insert(within).clone()
+            }
+        };
+        for index in groups.chain(within) {
+            self.add_relative(self.listed[index as usize], at);
         }
         true
     }
 
     fn meet_word(&mut self, term: usize, word: &[u8]) {
-        let start = self.groups.len() as u32;
-        for group in self.schema.groups_of(word) {
-            let number = self.number_of(TermKind::Group, group);
-            self.groups.push(number);
+        let groups = self.schema.groups_of(word).iter().map(|group| &**group);
+        self.relatives[term].groups = self.list(TermKind::Group, groups);
+        self.relatives[term].is_stop_word = Some(self.schema.stop_words.contains(word));
+    }
+
+    /// Adds terms to [`Self::listed`], and returns where they are.
+    fn list<'t>(&mut self, kind: TermKind, texts: impl Iterator<Item = &'t [u8]>) -> Range<u32> {
+        let start = self.listed.len() as u32;
+        for text in texts {
+            let number = self.number_of(kind, text);
+            self.listed.push(number);
         }
-        self.relatives[term].groups = start..self.groups.len() as u32;
-        self.relatives[term].is_stop_word = self.schema.stop_words.contains(word);
+        start..self.listed.len() as u32
     }
 
     #[inline]

@@ -109,9 +109,9 @@ impl<'a> Parser<'a> {
                 inner.map(Box::new).map(if sign == b'-' { Node::Not } else { Node::Optional })
             }
             _ => {
-                let mut node = self.atom()?;
+                let (mut node, mut attributes) = (self.atom()?, 0);
                 while self.input.eat("=>") {
-                    node = self.attributes(node)?;
+                    node = self.attributes(node, &mut attributes)?;
                 }
                 node
             }
@@ -283,14 +283,18 @@ impl<'a> Parser<'a> {
         Ok(self.word_node(&[], true))
     }
 
-    /// What follows `=>`.
-    fn attributes(&mut self, mut node: Option<Node>) -> Parsed {
+    /// What follows `=>`. `count` counts the attributes of this node, as one may visit all below it.
+    fn attributes(&mut self, mut node: Option<Node>, count: &mut usize) -> Parsed {
         if self.input.eat("[") && self.input.is_modern {
             return Err(Error::lacking("vector queries (KNN)"));
         }
         self.input.expect("{")?;
         let mut weight = None;
         while !self.input.eat("}") {
+            *count += 1;
+            if *count > limits::ATTRIBUTES {
+                return Err(Error::limit("A part of a query may have at most 16 attributes"));
+            }
             self.input.expect("$")?;
             let name = self.input.word()?.to_ascii_lowercase();
             self.input.expect(":")?;

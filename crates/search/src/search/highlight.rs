@@ -175,8 +175,13 @@ impl<'a> Marker<'a> {
         tokenize(text, language, |word, bytes| {
             token += 1;
             if self.is_wanted(word, field, language) {
-                matches.push(Match { token, bytes });
+                return matches.push(Match { token, bytes });
             }
+            let mut within = language.words_within(word);
+            within.retain(|part| self.terms.contains(&TermKind::Word.key(&word[part.clone()])[..]));
+            let start = within.iter().map(|part| bytes.start + part.start).min();
+            let end = within.iter().map(|part| bytes.start + part.end).max();
+            matches.extend(start.zip(end).map(|(start, end)| Match { token, bytes: start..end }));
         });
         let tag_bytes = highlight.map_or(0, |it| it.tags[0].len() + it.tags[1].len());
         let added = matches.len() * (tag_bytes + summary.map_or(0, |it| it.separator.len()));

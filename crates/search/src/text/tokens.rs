@@ -22,6 +22,23 @@ impl Language {
             SEGMENTER.get_or_init(Jieba::new);
         }
     }
+
+    /// Where a token has shorter words within it. The dictionary has compounds such as 无线耳机, which a
+    /// search for 耳机 is to find.
+    pub(crate) fn words_within(self, token: &[u8]) -> Vec<Range<usize>> {
+        let is_han = |word: &&str| word.chars().all(|it| script_of(it) == Script::Han);
+        let Some(word) =
+            str::from_utf8(token).ok().filter(|_| self == Self::CHINESE).filter(is_han)
+        else {
+            return Vec::new();
+        };
+        let ends: Vec<usize> = word.char_indices().map(|(at, _)| at).chain([word.len()]).collect();
+        let stretches = (2..=4).flat_map(|len| ends.windows(len + 1).map(move |it| it[0]..it[len]));
+        let is_word = |it: &Range<usize>| {
+            it.len() < word.len() && SEGMENTER.get_or_init(Jieba::new).has_word(&word[it.clone()])
+        };
+        stretches.filter(is_word).collect()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
