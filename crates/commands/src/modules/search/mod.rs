@@ -23,7 +23,12 @@ const fn family<S>(commands: &'static [Command<S>]) -> Family<S> {
     Family { group: NAME, category: 0, commands }
 }
 
-const fn command(name: &'static str, arity: i32, flags: u32, handler: HandlerWith<Service>) -> Command<Service> {
+const fn command(
+    name: &'static str,
+    arity: i32,
+    flags: u32,
+    handler: HandlerWith<Service>,
+) -> Command<Service> {
     Command::with_state(name, arity, flags, handler).traits(Traits::NAMED_IN_CAPITALS)
 }
 

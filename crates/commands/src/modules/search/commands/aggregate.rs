@@ -11,8 +11,8 @@ use search::{Aggregate, Host, Page, Pipeline, parse_integer};
 use super::query::statistics;
 use super::shards::{self, Asker, Merging, Question, Wish};
 use super::{readable, replies, token_if_nested, with_index};
-use crate::modules::search::{command, family};
 use crate::modules::search::service::{Cursor, Listed, Service, Session, settings};
+use crate::modules::search::{command, family};
 
 /// The rows of a cursor's page, unless COUNT says otherwise.
 const USUAL_PAGE: usize = 1000;
@@ -54,11 +54,17 @@ fn aggregate(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
         if let Asker::Node(Wish::Statistics) = asker {
             return Ok(statistics(&request.query, listed, session)?.map(Outcome::Share));
         }
-        let Some(snapshot) = session.snapshot(listed, Some(request.coverage(schema)))? else { return Ok(None) };
+        let Some(snapshot) = session.snapshot(listed, Some(request.coverage(schema)))? else {
+            return Ok(None);
+        };
         let pipeline = Pipeline::new(&request, schema, snapshot, session)?;
         Ok(Some(match &asker {
-            Asker::Node(Wish::Share(whole)) => Outcome::Share(pipeline.share(whole.as_ref(), session)?),
-            _ => Outcome::Page(first_page(service, listed, (&request, pipeline), &config, session)?),
+            Asker::Node(Wish::Share(whole)) => {
+                Outcome::Share(pipeline.share(whole.as_ref(), session)?)
+            }
+            _ => {
+                Outcome::Page(first_page(service, listed, (&request, pipeline), &config, session)?)
+            }
         }))
     })?;
     match outcome {
@@ -76,14 +82,16 @@ enum Outcome {
 
 fn aggregate_shards(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
     let (listed, config) = (readable(service, ctx, args)?, Arc::clone(ctx.config));
-    let request = Aggregate::parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
+    let request =
+        Aggregate::parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
     let question = Question::of_query(&args, &request.query, request.needs_statistics());
     let (service, request) = (Arc::clone(service), Arc::new(request));
     ctx.gather(move |shards, reply| {
         let shares = question.ask(shards)?;
         let host = &mut Merging::within(request.query.timeout().unwrap_or(config.search_timeout));
         let pipeline = Pipeline::merge(&request, listed.schema(), shares.iter().map(Vec::as_slice));
-        let page = pipeline.and_then(|it| first_page(&service, &listed, (&request, it), &config, host));
+        let page =
+            pipeline.and_then(|it| first_page(&service, &listed, (&request, it), &config, host));
         page.map(|(page, id)| write_page(reply, &page, id)).map_err(Error::of)
     })
 }
@@ -96,10 +104,14 @@ fn first_page(
     config: &Config,
     host: &mut dyn Host,
 ) -> search::Result<(Page, Option<u64>)> {
-    let Some(options) = request.cursor else { return Ok((pipeline.next_page(usize::MAX, host)?, None)) };
+    let Some(options) = request.cursor else {
+        return Ok((pipeline.next_page(usize::MAX, host)?, None));
+    };
     let most = config.search_index_cursor_limit;
     let id = service.cursors.open(listed, most).ok_or_else(|| {
-        search::Error::limit(format_args!("INDEX_CURSOR_LIMIT of {most} has been reached for an index"))
+        search::Error::limit(format_args!(
+            "INDEX_CURSOR_LIMIT of {most} has been reached for an index"
+        ))
     })?;
     let idle = options.idle_millis.filter(|&millis| millis > 0).unwrap_or(u64::MAX);
     let cursor = Cursor {
@@ -166,7 +178,9 @@ fn read(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
     let (listed, id) = named_cursor(service, ctx, args)?;
     let count = match args[4..] {
         [] => 0,
-        [option, count] if option.eq_ignore_ascii_case(b"COUNT") => at_least(count, 0, "Bad value for COUNT")?,
+        [option, count] if option.eq_ignore_ascii_case(b"COUNT") => {
+            at_least(count, 0, "Bad value for COUNT")?
+        }
         _ => return Err(Error::Syntax),
     };
     let absent = || Error::coded(format!("Cursor not found, id: {}", id as i64));

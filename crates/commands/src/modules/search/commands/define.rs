@@ -2,18 +2,23 @@
 
 use std::sync::{Arc, mpsc};
 
-use engine::prelude::*;
 use engine::HandlerWith;
+use engine::prelude::*;
 use parking_lot::Mutex;
 use resp::Reply;
 use search::{Catalog, Kind, Name, Schema};
 
 use super::shards::{self, Asker, Question};
-use crate::modules::search::{command, family};
 use crate::modules::search::service::{Service, redefinition};
+use crate::modules::search::{command, family};
 
 /// A command that changes the catalog.
-pub(super) const fn changing(name: &'static str, arity: i32, flags: u32, handler: HandlerWith<Service>) -> Command<Service> {
+pub(super) const fn changing(
+    name: &'static str,
+    arity: i32,
+    flags: u32,
+    handler: HandlerWith<Service>,
+) -> Command<Service> {
     command(name, arity, WRITE | flags, handler).locks_all_writers()
 }
 
@@ -38,7 +43,11 @@ pub(super) static FAMILY: Family<Service> = family(&[
         "index [KEEPDOCS]",
         "Drops an index, and without KEEPDOCS deletes its documents.",
     ),
-    changing("ft.aliasadd", 3, DENY_OOM, add_alias).doc("1.0.0", "alias index", "Gives an index another name."),
+    changing("ft.aliasadd", 3, DENY_OOM, add_alias).doc(
+        "1.0.0",
+        "alias index",
+        "Gives an index another name.",
+    ),
     changing("ft.aliasupdate", 3, DENY_OOM, update_alias).doc(
         "1.0.0",
         "alias index",
@@ -61,8 +70,8 @@ macro_rules! from_redis {
 }
 
 pub(super) static FROM_REDIS: Family<Service> = from_redis! {
-    "_ft.create", -5, "index field..." => create;
-    "_ft.alter", -5, "index field..." => alter;
+    "_ft.create", -5, "index [option...] SCHEMA field..." => create;
+    "_ft.alter", -5, "index SCHEMA ADD field..." => alter;
     "_ft.dropindex", -2, "index [DD]" => drop_index;
     "_ft.aliasadd", 3, "alias index" => add_alias;
     "_ft.aliasupdate", 3, "alias index" => update_alias;
@@ -70,11 +79,11 @@ pub(super) static FROM_REDIS: Family<Service> = from_redis! {
     "_ft.synupdate", -4, "index group term..." => super::words::update_synonyms;
     "_ft.dictadd", -3, "dictionary term..." => super::words::add_words;
     "_ft.dictdel", -3, "dictionary term..." => super::words::remove_words;
-    "ft._createifnx" | "_ft._createifnx", -5, "index field..." => |service, ctx, args| {
+    "ft._createifnx" | "_ft._createifnx", -5, "index [option...] SCHEMA field..." => |service, ctx, args| {
         let exists = service.catalog.lock().indexes().contains_key(args[1]);
         unless(exists, create)(service, ctx, args)
     };
-    "ft._alterifnx" | "_ft._alterifnx", -5, "index field..." => alter_if_new;
+    "ft._alterifnx" | "_ft._alterifnx", -5, "index SCHEMA ADD field..." => alter_if_new;
     "ft._dropindexifx" | "_ft._dropindexifx", -2, "index [DD]" => |service, ctx, args| {
         unless(service.find(args[1]).is_err(), drop_index)(service, ctx, args)
     };
@@ -161,7 +170,9 @@ fn create(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
     check_features(ctx, &schema, 0)?;
     // A TEMPORARY index deletes its documents in the end.
     ctx.check_prefixes(&schema.prefixes, schema.idle_seconds.is_some(), &args)?;
-    change(service, ctx, args, |catalog, words| catalog.create(words[1], Schema::parse(&words[2..])?).map(|()| Done::Ok))
+    change(service, ctx, args, |catalog, words| {
+        catalog.create(words[1], Schema::parse(&words[2..])?).map(|()| Done::Ok)
+    })
 }
 
 /// The words of FT.ALTER's new fields, and whether the keys are to be indexed again.
@@ -206,7 +217,13 @@ fn drop_with_keys(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Resu
 }
 
 /// With `option`, the documents are deleted if `option_deletes`, and otherwise they are without it.
-fn drop_as_told(service: &Service, ctx: &mut Context, args: Args, option: &[u8], option_deletes: bool) -> Result {
+fn drop_as_told(
+    service: &Service,
+    ctx: &mut Context,
+    args: Args,
+    option: &[u8],
+    option_deletes: bool,
+) -> Result {
     let (listed, (asker, words)) = (service.find(args[1])?, shards::asker(ctx, &args)?);
     let deletes = match words[2..] {
         [] | [b""] => !option_deletes,
@@ -218,7 +235,9 @@ fn drop_as_told(service: &Service, ctx: &mut Context, args: Args, option: &[u8],
     };
     ctx.check_prefixes(&listed.schema().prefixes, deletes, &args)?;
     if !deletes {
-        return change(service, ctx, args, |catalog, words| catalog.drop_index(words[1]).map(|()| Done::Ok));
+        return change(service, ctx, args, |catalog, words| {
+            catalog.drop_index(words[1]).map(|()| Done::Ok)
+        });
     }
     if ctx.step.db() != 0 {
         return Err(Error::coded("Cannot delete an index's documents from db != 0"));
@@ -257,13 +276,19 @@ fn change_alias(service: &Service, ctx: &mut Context, args: Args, edit: Edit) ->
 }
 
 fn add_alias(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
-    change_alias(service, ctx, args, |catalog, words| catalog.add_alias(words[1], words[2]).map(|()| Done::Ok))
+    change_alias(service, ctx, args, |catalog, words| {
+        catalog.add_alias(words[1], words[2]).map(|()| Done::Ok)
+    })
 }
 
 fn update_alias(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
-    change_alias(service, ctx, args, |catalog, words| catalog.set_alias(words[1], words[2]).map(|()| Done::Ok))
+    change_alias(service, ctx, args, |catalog, words| {
+        catalog.set_alias(words[1], words[2]).map(|()| Done::Ok)
+    })
 }
 
 fn remove_alias(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
-    change_alias(service, ctx, args, |catalog, words| catalog.remove_alias(words[1]).map(|()| Done::Ok))
+    change_alias(service, ctx, args, |catalog, words| {
+        catalog.remove_alias(words[1]).map(|()| Done::Ok)
+    })
 }

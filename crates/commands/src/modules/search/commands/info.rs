@@ -12,8 +12,8 @@ use search::{Algorithm, Failures, Field, Host, Kind, Language, Report, Schema, T
 use super::replies::{self, Map};
 use super::shards::{self, Asker, Question};
 use super::{readable, with_index};
-use crate::modules::search::{command, family};
 use crate::modules::search::service::{Listed, Service, Session};
+use crate::modules::search::{command, family};
 
 const MEGABYTE: f64 = (1 << 20) as f64;
 
@@ -64,7 +64,13 @@ fn info(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
-fn write_info(reply: &mut Reply, service: &Service, listed: &Listed, report: &Report, cursor_limit: usize) {
+fn write_info(
+    reply: &mut Reply,
+    service: &Service,
+    listed: &Listed,
+    report: &Report,
+    cursor_limit: usize,
+) {
     let (schema, tally) = (listed.schema(), &report.tally);
     Map::write(reply, |map| {
         map.name("index_name", &listed.name);
@@ -94,7 +100,9 @@ fn write_info(reply: &mut Reply, service: &Service, listed: &Listed, report: &Re
             map.key("stopwords_list").bulks(schema.stop_words.sorted());
         }
         Map::write(map.key("dialect_stats"), |map| {
-            (1..).zip(queries).for_each(|(it, count)| map.key(&format!("dialect_{it}")).flag(count > 0));
+            (1..)
+                .zip(queries)
+                .for_each(|(it, count)| map.key(&format!("dialect_{it}")).flag(count > 0));
         });
         write_all_failures(map, schema, tally);
     });
@@ -125,7 +133,9 @@ fn write_field(reply: &mut Reply, field: &Field) {
             Kind::Text { weight, .. } => map.key("WEIGHT").double(*weight),
             Kind::Tag { separator } => map.name("SEPARATOR", separator.as_slice()),
             Kind::Vector(vector) => write_vector(map, vector),
-            Kind::GeoShape { is_flat } => map.key("coord_system").status(if *is_flat { "FLAT" } else { "SPHERICAL" }),
+            Kind::GeoShape { is_flat } => {
+                map.key("coord_system").status(if *is_flat { "FLAT" } else { "SPHERICAL" })
+            }
             Kind::Numeric | Kind::Geo => {}
         }
     };
@@ -175,7 +185,8 @@ fn write_sizes(map: &mut Map, report: &Report) {
 }
 
 fn write_failures(map: &mut Map, failures: &Failures) {
-    let (key, reason) = failures.last.as_ref().map_or((&b"N/A"[..], "N/A"), |(key, reason)| (key, reason));
+    let (key, reason) =
+        failures.last.as_ref().map_or((&b"N/A"[..], "N/A"), |(key, reason)| (key, reason));
     map.key("indexing failures").count(failures.count as usize);
     map.name("last indexing error", reason.as_bytes());
     map.key("last indexing error key").bulk(key);
@@ -200,13 +211,22 @@ fn write_all_failures(map: &mut Map, schema: &Schema, tally: &Tally) {
 
 pub(in crate::modules::search) fn section(service: &Service, _: &Context, fields: &mut Fields) {
     let (roster, bytes) = (service.roster(), service.bytes());
-    let sum = |of: fn(&Listed) -> usize| roster.indexes.iter().map(|listed| of(listed)).sum::<usize>();
-    let queries = |it: &Listed| it.running.queries.iter().map(|count| count.load(Relaxed) as usize).sum();
-    let ((cursors, idle_cursors), (running, waiting)) = (service.cursors.count(None), service.pool.load());
+    let sum =
+        |of: fn(&Listed) -> usize| roster.indexes.iter().map(|listed| of(listed)).sum::<usize>();
+    let queries =
+        |it: &Listed| it.running.queries.iter().map(|count| count.load(Relaxed) as usize).sum();
+    let ((cursors, idle_cursors), (running, waiting)) =
+        (service.cursors.count(None), service.pool.load());
     fields
         .add("search_number_of_indexes", roster.indexes.len())
-        .add("search_number_of_active_indexes_indexing", sum(|it| it.running.scan.is_running().into()))
-        .add("search_total_num_docs_in_indexes", sum(|it| it.running.index.snapshot().documents as usize))
+        .add(
+            "search_number_of_active_indexes_indexing",
+            sum(|it| it.running.scan.is_running().into()),
+        )
+        .add(
+            "search_total_num_docs_in_indexes",
+            sum(|it| it.running.index.snapshot().documents as usize),
+        )
         .add_size("search_used_memory_indexes", bytes.in_use + bytes.passing)
         .add("search_backlog_writes", sum(|it| it.running.index.backlog_notes()))
         .add("search_backlog_bytes", sum(|it| it.running.index.backlog_bytes()))

@@ -40,7 +40,9 @@ fn readable(service: &Service, ctx: &mut Context, args: Args) -> Result<Arc<List
     ctx.check_prefixes(&listed.schema().prefixes, false, &args)?;
     listed.touch();
     let language = listed.schema().language;
-    if language.needs_loading() || args.iter().map(|word| word.len()).sum::<usize>() > LONG_REQUEST_BYTES {
+    if language.needs_loading()
+        || args.iter().map(|word| word.len()).sum::<usize>() > LONG_REQUEST_BYTES
+    {
         ctx.leave_worker();
         language.load();
     }

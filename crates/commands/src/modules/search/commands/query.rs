@@ -10,8 +10,8 @@ use search::{decode_tags, encode_tags, print_digits, tag_field};
 
 use super::shards::{self, Asker, Question, Wish};
 use super::{readable, replies, token_if_nested, with_index};
-use crate::modules::search::{command, family};
 use crate::modules::search::service::{Listed, Service, Session, settings, show_document};
+use crate::modules::search::{command, family};
 
 /// A page that has lost hits to concurrent writes is asked for again up to this often.
 const RETRIES: usize = 2;
@@ -32,7 +32,10 @@ pub(super) static FAMILY: Family<Service> = family(&[
         "index query [DIALECT dialect:integer]",
         "Shows how a query is understood, as a list of lines.",
     ),
-    Command::new("ft.profile", -5, READONLY, |_, _| Err(Error::of(search::Error::lacking("FT.PROFILE")))).doc(
+    Command::new("ft.profile", -5, READONLY, |_, _| {
+        Err(Error::of(search::Error::lacking("FT.PROFILE")))
+    })
+    .doc(
         "2.2.0",
         "index <SEARCH|AGGREGATE> [LIMITED] QUERY query",
         "Is refused: Russet does not profile queries.",
@@ -66,7 +69,8 @@ fn search(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
                 match &wish {
                     Wish::Statistics => statistics(&request.query, listed, session),
                     Wish::Share(whole) => {
-                        Ok(run(&request, listed, Reach::Share(whole.as_ref()), session)?.map(|it| it.encode()))
+                        Ok(run(&request, listed, Reach::Share(whole.as_ref()), session)?
+                            .map(|it| it.encode()))
                     }
                 }
             })?;
@@ -77,17 +81,28 @@ fn search(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
 }
 
 /// A shard's part of what a query's scores need. `None` if the index is gone.
-pub(super) fn statistics(query: &Query, listed: &Listed, session: &mut Session) -> search::Result<Option<Vec<u8>>> {
+pub(super) fn statistics(
+    query: &Query,
+    listed: &Listed,
+    session: &mut Session,
+) -> search::Result<Option<Vec<u8>>> {
     let snapshot = session.snapshot(listed, Some(query.coverage(listed.schema())))?;
     snapshot.map(|it| Ok(query.statistics(listed.schema(), it, session)?.encode())).transpose()
 }
 
 /// `None` if the index is gone.
-fn run(request: &Search, listed: &Listed, reach: Reach, session: &mut Session) -> search::Result<Option<Hits>> {
+fn run(
+    request: &Search,
+    listed: &Listed,
+    reach: Reach,
+    session: &mut Session,
+) -> search::Result<Option<Hits>> {
     let (schema, mut retries) = (listed.schema(), 0);
     loop {
         let started = Instant::now();
-        let Some(snapshot) = session.snapshot(listed, Some(request.coverage(schema)))? else { return Ok(None) };
+        let Some(snapshot) = session.snapshot(listed, Some(request.coverage(schema)))? else {
+            return Ok(None);
+        };
         let hits = request.run(schema, snapshot, reach, session)?;
         if !(hits.has_gaps && retries < RETRIES && session.has_time_for_another_try(started)) {
             return Ok(Some(hits));
@@ -108,10 +123,15 @@ fn search_here(service: &Service, ctx: &mut Context, args: Args) -> Result {
 
 fn search_shards(service: &Service, ctx: &mut Context, args: Args) -> Result {
     let listed = readable(service, ctx, args)?;
-    let request = Search::parse(&args[2..], listed.schema(), settings(ctx.config)).map_err(Error::of)?;
+    let request =
+        Search::parse(&args[2..], listed.schema(), settings(ctx.config)).map_err(Error::of)?;
     let question = Question::of_query(&args, &request.query, request.needs_statistics());
     ctx.gather(move |shards, reply| {
-        write_hits(reply, request.shown, &request.merge(question.ask_and_read(shards, Hits::decode)?));
+        write_hits(
+            reply,
+            request.shown,
+            &request.merge(question.ask_and_read(shards, Hits::decode)?),
+        );
         Ok(())
     })
 }
@@ -165,9 +185,12 @@ fn explanation(service: &Service, ctx: &mut Context, args: Args) -> Result<Vec<S
     let (listed, settings) = (readable(service, ctx, args)?, settings(ctx.config));
     let (words, schema) = (&args[2..], listed.schema());
     // The words after the query may be those of either command.
-    let query = Search::parse(words, schema, settings).map(|request| request.query).or_else(|error| {
-        search::Aggregate::parse(words, schema, settings).map(|request| request.query).or(Err(error))
-    });
+    let query =
+        Search::parse(words, schema, settings).map(|request| request.query).or_else(|error| {
+            search::Aggregate::parse(words, schema, settings)
+                .map(|request| request.query)
+                .or(Err(error))
+        });
     Ok(query.map_err(Error::of)?.explain(schema))
 }
 
@@ -190,13 +213,18 @@ fn tags(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
         tag_field(readable(service, ctx, args)?.schema(), name).map_err(Error::of)?;
         let question = Question::new(&args);
         return ctx.gather(move |shards, reply| {
-            write_tags(reply, &question.ask_and_read(shards, decode_tags)?.into_iter().flatten().collect());
+            write_tags(
+                reply,
+                &question.ask_and_read(shards, decode_tags)?.into_iter().flatten().collect(),
+            );
             Ok(())
         });
     }
     let tags = with_index(service, ctx, args, |ctx, listed| {
-        let (field, session) = (tag_field(listed.schema(), name)?, &mut Session::new(service, ctx, None));
-        let snapshot = session.snapshot(listed, Some(Coverage { fields: field + 1, synonyms: false }))?;
+        let (field, session) =
+            (tag_field(listed.schema(), name)?, &mut Session::new(service, ctx, None));
+        let snapshot =
+            session.snapshot(listed, Some(Coverage { fields: field + 1, synonyms: false }))?;
         snapshot.map(|snapshot| snapshot.tags(field, session)).transpose()
     })?;
     match asker {
@@ -220,7 +248,9 @@ fn write_document(ctx: &mut Context, listed: &Listed, key: Key) -> Result {
                 let all = fields.insert(Vec::new());
                 hash.for_each(&mut |name, value| all.extend([name.to_vec(), value.to_vec()]));
             }
-            Document::Json(root) if schema.is_json => fields = Some(vec![b"$".to_vec(), root.to_text()]),
+            Document::Json(root) if schema.is_json => {
+                fields = Some(vec![b"$".to_vec(), root.to_text()])
+            }
             _ => {}
         });
     }

@@ -30,7 +30,12 @@ pub(super) fn fields(reply: &mut Reply, fields: &[(Name, Value)]) {
 }
 
 /// Writes RESP3's map of results. `write` writes the array of those.
-pub(super) fn results(reply: &mut Reply, total: u64, is_cut_short: bool, write: impl FnOnce(&mut Reply)) {
+pub(super) fn results(
+    reply: &mut Reply,
+    total: u64,
+    is_cut_short: bool,
+    write: impl FnOnce(&mut Reply),
+) {
     reply.map(5);
     reply.status("attributes");
     reply.array(0);
@@ -67,7 +72,11 @@ impl Map<'_> {
     }
 
     /// As RESP2 gives a field of a schema: the entries and then some words, in one array.
-    pub(super) fn write_with_flags(reply: &mut Reply, flags: &[&str], write: impl FnOnce(&mut Map)) {
+    pub(super) fn write_with_flags(
+        reply: &mut Reply,
+        flags: &[&str],
+        write: impl FnOnce(&mut Map),
+    ) {
         let mark = reply.mark();
         let mut map = Map { reply, len: 0 };
         write(&mut map);

@@ -33,12 +33,17 @@ pub(super) enum Asker {
 /// Who has sent a command, and its words without a node's wish.
 pub(super) fn asker<'a>(ctx: &Context, words: &'a [&'a [u8]]) -> Result<(Asker, &'a [&'a [u8]])> {
     if ctx.asked_slots().is_none() {
-        return Ok((if ctx.config.cluster_enabled { Asker::ClientOfCluster } else { Asker::Client }, words));
+        return Ok((
+            if ctx.config.cluster_enabled { Asker::ClientOfCluster } else { Asker::Client },
+            words,
+        ));
     }
     let (wish, words) = match words {
         [words @ .., [STATISTICS]] => (Wish::Statistics, words),
         [words @ .., [SHARE]] => (Wish::Share(None), words),
-        [words @ .., [SHARE, bytes @ ..]] => (Wish::Share(Some(readable(Statistics::decode(bytes))?)), words),
+        [words @ .., [SHARE, bytes @ ..]] => {
+            (Wish::Share(Some(readable(Statistics::decode(bytes))?)), words)
+        }
         _ => return Err(Error::Syntax),
     };
     Ok((Asker::Node(wish), words))
@@ -86,7 +91,11 @@ impl Question {
     }
 
     /// As [`Self::ask`], and reads each.
-    pub(super) fn ask_and_read<T>(&self, shards: &Shards, read: fn(&[u8]) -> Option<T>) -> Result<Vec<T>> {
+    pub(super) fn ask_and_read<T>(
+        &self,
+        shards: &Shards,
+        read: fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>> {
         self.ask(shards)?.iter().map(|share| readable(read(share))).collect()
     }
 }

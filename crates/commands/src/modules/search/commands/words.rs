@@ -9,8 +9,8 @@ use search::{Correction, Coverage, Neighbours, Spellcheck};
 use super::define::{Done, change, changing};
 use super::shards::{self, Asker, Merging, Question};
 use super::{readable, token_if_nested, with_index};
-use crate::modules::search::{command, family};
 use crate::modules::search::service::{Listed, Service, Session, settings};
+use crate::modules::search::{command, family};
 
 pub(super) static FAMILY: Family<Service> = family(&[
     changing("ft.synupdate", -4, DENY_OOM, update_synonyms).doc(
@@ -28,8 +28,16 @@ pub(super) static FAMILY: Family<Service> = family(&[
         "dictionary term...",
         "Adds words to a dictionary for FT.SPELLCHECK.",
     ),
-    changing("ft.dictdel", -3, 0, remove_words).doc("1.4.0", "dictionary term...", "Removes words from a dictionary."),
-    command("ft.dictdump", 2, READONLY, dictionary).doc("1.4.0", "dictionary", "Gives a dictionary's words."),
+    changing("ft.dictdel", -3, 0, remove_words).doc(
+        "1.4.0",
+        "dictionary term...",
+        "Removes words from a dictionary.",
+    ),
+    command("ft.dictdump", 2, READONLY, dictionary).doc(
+        "1.4.0",
+        "dictionary",
+        "Gives a dictionary's words.",
+    ),
     command("ft.spellcheck", -3, READONLY, spellcheck).locks(token_if_nested).doc(
         "1.4.0",
         "index query [DISTANCE distance:integer] [option...]",
@@ -58,11 +66,15 @@ fn synonyms(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
 }
 
 pub(super) fn add_words(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
-    change(service, ctx, args, |catalog, words| catalog.add_words(words[1], &words[2..]).map(Done::Count))
+    change(service, ctx, args, |catalog, words| {
+        catalog.add_words(words[1], &words[2..]).map(Done::Count)
+    })
 }
 
 pub(super) fn remove_words(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
-    change(service, ctx, args, |catalog, words| Ok(Done::Count(catalog.remove_words(words[1], &words[2..]))))
+    change(service, ctx, args, |catalog, words| {
+        Ok(Done::Count(catalog.remove_words(words[1], &words[2..])))
+    })
 }
 
 fn dictionary(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
@@ -85,7 +97,10 @@ fn spellcheck(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
         let question = Question::of_query(&args, &request.query, false);
         return ctx.gather(move |shards, reply| {
             let mut all = Neighbours::default();
-            question.ask_and_read(shards, Neighbours::decode)?.into_iter().for_each(|it| all.add(it));
+            question
+                .ask_and_read(shards, Neighbours::decode)?
+                .into_iter()
+                .for_each(|it| all.add(it));
             let corrections = request.corrections(all, &mut Merging::within(config.search_timeout));
             corrections.map(|it| write_corrections(reply, &it)).map_err(Error::of)
         });

@@ -24,7 +24,8 @@ pub(in crate::modules::search) fn redefinition(
     change: impl Fn(&mut Catalog) -> search::Result + Send + Sync + 'static,
 ) -> (Definition, Redefine) {
     let redefine = move |old: Option<&[u8]>| {
-        let mut catalog = old.map(Catalog::decode).transpose().map_err(unusable)?.unwrap_or_default();
+        let mut catalog =
+            old.map(Catalog::decode).transpose().map_err(unusable)?.unwrap_or_default();
         change(&mut catalog).map_err(Error::of)?;
         Ok((!catalog.is_empty()).then(|| catalog.encode()))
     };
@@ -41,7 +42,8 @@ impl Definitions for Agreed {
 
     fn install(&self, _: &Engine, step: &mut Step, agreed: &Bodies) {
         let installed = self.0.change(step, |catalog| {
-            *catalog = agreed.get(NAME).map(|body| Catalog::decode(body)).transpose()?.unwrap_or_default();
+            *catalog =
+                agreed.get(NAME).map(|body| Catalog::decode(body)).transpose()?.unwrap_or_default();
             Ok(())
         });
         if let Err(error) = installed {

@@ -36,13 +36,18 @@ pub(in crate::modules::search) struct Cursors(Mutex<HashMap<u64, Place>>);
 impl Cursors {
     /// Gives the id for a new cursor, unless the index has `most` already. [`Self::put`] or
     /// [`Self::close`] must follow.
-    pub(in crate::modules::search) fn open(&self, listed: &Arc<Listed>, most: usize) -> Option<u64> {
+    pub(in crate::modules::search) fn open(
+        &self,
+        listed: &Arc<Listed>,
+        most: usize,
+    ) -> Option<u64> {
         let mut places = self.0.lock();
         if places.values().filter(|place| place.is_of(listed)).count() >= most {
             return None;
         }
         // JavaScript's numbers hold these exactly.
-        let id = std::iter::repeat_with(|| fastrand::u64(1..1 << 53)).find(|id| !places.contains_key(id))?;
+        let id = std::iter::repeat_with(|| fastrand::u64(1..1 << 53))
+            .find(|id| !places.contains_key(id))?;
         places.insert(id, Place { listed: Arc::clone(listed), cursor: None, bytes: 0 });
         Some(id)
     }
@@ -51,7 +56,10 @@ impl Cursors {
     pub(in crate::modules::search) fn take(&self, id: u64, listed: &Listed) -> Option<Box<Cursor>> {
         let mut places = self.0.lock();
         let place = places.get_mut(&id).filter(|place| place.is_of(listed))?;
-        place.cursor.take_if(|(cursor, used)| used.elapsed() <= cursor.idle).map(|(cursor, _)| cursor)
+        place
+            .cursor
+            .take_if(|(cursor, used)| used.elapsed() <= cursor.idle)
+            .map(|(cursor, _)| cursor)
     }
 
     /// One that has been closed meanwhile is dropped.
@@ -72,7 +80,9 @@ impl Cursors {
     }
 
     pub(super) fn close_idle(&self) {
-        self.remove_where(|_, place| place.cursor.as_ref().is_some_and(|(it, used)| used.elapsed() > it.idle));
+        self.remove_where(|_, place| {
+            place.cursor.as_ref().is_some_and(|(it, used)| used.elapsed() > it.idle)
+        });
     }
 
     /// The caller frees them, without the lock.

@@ -36,7 +36,11 @@ fn last_deadline(entry: &Entry) -> Option<u64> {
 }
 
 pub(super) fn is_document(entry: &Entry, schema: &Schema) -> bool {
-    if schema.is_json { entry.get::<json::Document>().is_some() } else { entry.get::<Hash>().is_some() }
+    if schema.is_json {
+        entry.get::<json::Document>().is_some()
+    } else {
+        entry.get::<Hash>().is_some()
+    }
 }
 
 /// Adds the note that says what a key now holds.
@@ -53,7 +57,11 @@ pub(super) fn add_note(notes: &mut Notes, key: &[u8], entry: Option<&Entry>, sch
 }
 
 /// Shows an entry's value as it is at a time, unless it is due or is no document.
-pub(in crate::modules::search) fn show_document(entry: &Entry, now: Now, visit: &mut dyn FnMut(Document)) {
+pub(in crate::modules::search) fn show_document(
+    entry: &Entry,
+    now: Now,
+    visit: &mut dyn FnMut(Document),
+) {
     let is_due = |deadline: Option<u64>| deadline.is_some_and(|deadline| now.has_reached(deadline));
     if is_due(entry.next_deadline()) && is_due(last_deadline(entry)) {
         return;

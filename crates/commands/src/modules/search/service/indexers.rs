@@ -60,7 +60,8 @@ impl Service {
     fn run_indexer(&self) {
         let mut step = None;
         loop {
-            let engine = self.engine.get().and_then(Weak::upgrade).filter(|it| !it.keyspace.is_stopped());
+            let engine =
+                self.engine.get().and_then(Weak::upgrade).filter(|it| !it.keyspace.is_stopped());
             let mut crew = self.indexers.crew.lock();
             let roster = self.roster();
             let Some(engine) = engine.filter(|_| !roster.indexes.is_empty()) else {
@@ -82,7 +83,8 @@ impl Service {
                 }
                 has_worked |= has_indexed || scan(listed, &engine, &mut step);
                 let is_quiet = now() >= listed.running.written.load(Relaxed) + QUIET_MILLIS;
-                has_worked |= index.compact(if is_quiet { Effort::Thorough } else { Effort::Usual });
+                has_worked |=
+                    index.compact(if is_quiet { Effort::Thorough } else { Effort::Usual });
             }
             if is_tick {
                 self.do_chores(&roster, &engine);
@@ -103,7 +105,9 @@ impl Service {
             // A key's removal usually leaves a note well before this, and a transaction may still see it.
             while listed.running.index.expire(now().saturating_sub(QUIET_MILLIS)) {}
             if is_idle(listed) && may_write(engine) {
-                engine.background_step().alone(|step| self.drop_if_idle(&listed.name, engine, step));
+                engine
+                    .background_step()
+                    .alone(|step| self.drop_if_idle(&listed.name, engine, step));
             }
         }
     }
@@ -114,7 +118,9 @@ impl Service {
         if !(is_idle(&listed) && may_write(engine) && step.refresh_mode()) {
             return;
         }
-        let mut log = |step: &mut Step, words: &[&[u8]]| step.log_encoded(Logs::all(), 1, |out| out.bulks(words));
+        let mut log = |step: &mut Step, words: &[&[u8]]| {
+            step.log_encoded(Logs::all(), 1, |out| out.bulks(words))
+        };
         step.set_writes(true);
         if let Err(error) = self.drop_with_documents(&listed, step, &mut log) {
             tracing::warn!("Cannot drop the temporary index '{}': {error}", name.escape_ascii());
@@ -139,7 +145,11 @@ impl Service {
 
 impl Listed {
     /// As [`Service::drop_with_documents`], but the index stays.
-    pub(in crate::modules::search) fn delete_documents(&self, step: &mut Step, log: &mut dyn FnMut(&mut Step, &[&[u8]])) -> Result {
+    pub(in crate::modules::search) fn delete_documents(
+        &self,
+        step: &mut Step,
+        log: &mut dyn FnMut(&mut Step, &[&[u8]]),
+    ) -> Result {
         step.leave_notes();
         self.scan_all_held(step);
         let snapshot = self.running.index.catch_up(&mut Unhurried, 0).map_err(Error::of)?;
@@ -161,21 +171,28 @@ fn now() -> u64 {
 
 fn is_idle(listed: &Listed) -> bool {
     let idle_millis = now().saturating_sub(listed.running.used.load(Relaxed));
-    let has_new_writes = || listed.running.index.backlog_notes() > 0 || listed.running.scan.is_running();
-    listed.schema().idle_seconds.is_some_and(|seconds| idle_millis / 1000 >= seconds) && !has_new_writes()
+    let has_new_writes =
+        || listed.running.index.backlog_notes() > 0 || listed.running.scan.is_running();
+    listed.schema().idle_seconds.is_some_and(|seconds| idle_millis / 1000 >= seconds)
+        && !has_new_writes()
 }
 
 fn may_write(engine: &Engine) -> bool {
     let restrictions = engine.restrictions();
     // No node of a cluster knows how long an index has been idle on all.
-    !(engine.config().cluster_enabled || restrictions.loading || restrictions.replica.is_some() || restrictions.is_paused())
+    !(engine.config().cluster_enabled
+        || restrictions.loading
+        || restrictions.replica.is_some()
+        || restrictions.is_paused())
 }
 
 /// Does a little of an index's scan, and says whether it has. Keys that are loaded leave no notes, so
 /// it waits until all are there.
 fn scan(listed: &Listed, engine: &Arc<Engine>, step: &mut Option<Step>) -> bool {
     let is_due = || listed.running.scan.is_running() && !engine.restrictions().loading;
-    let Some(stripe) = is_due().then(|| listed.running.scan.next_stripe()).flatten() else { return false };
+    let Some(stripe) = is_due().then(|| listed.running.scan.next_stripe()).flatten() else {
+        return false;
+    };
     let step = step.get_or_insert_with(|| engine.background_step());
     step.with_stripe(stripe, |step| is_due() && listed.scan_some(step, stripe));
     true

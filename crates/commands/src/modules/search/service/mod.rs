@@ -63,7 +63,11 @@ impl Service {
 
     /// An index by its name or an alias.
     pub(super) fn find(&self, name: &[u8]) -> Result<Arc<Listed>> {
-        self.roster.read().find(name).cloned().ok_or_else(|| Error::of(search::Error::no_index(name)))
+        self.roster
+            .read()
+            .find(name)
+            .cloned()
+            .ok_or_else(|| Error::of(search::Error::no_index(name)))
     }
 
     /// Changes the catalog as a part of a step that holds every stripe.
@@ -91,7 +95,12 @@ impl Service {
         self.dictionary_bytes.store(catalog.dictionary_bytes(), Relaxed);
         let Some(engine) = self.engine.get().and_then(Weak::upgrade) else { return };
         let old = self.roster();
-        let new = Arc::new(Roster::new(catalog, keeps_contents.then_some(&*old), &engine, &self.indexers));
+        let new = Arc::new(Roster::new(
+            catalog,
+            keeps_contents.then_some(&*old),
+            &engine,
+            &self.indexers,
+        ));
         *self.roster.write() = Arc::clone(&new);
         for listed in old.indexes.iter().filter(|listed| !new.has_contents_of(listed)) {
             listed.running.index.close();
@@ -154,7 +163,10 @@ impl Indexer for Service {
     }
 
     fn bytes(&self) -> IndexBytes {
-        let mut bytes = IndexBytes { in_use: self.dictionary_bytes.load(Relaxed), passing: self.cursors.bytes() };
+        let mut bytes = IndexBytes {
+            in_use: self.dictionary_bytes.load(Relaxed),
+            passing: self.cursors.bytes(),
+        };
         for index in self.roster().indexes.iter().map(|listed| &listed.running.index) {
             let (all, lasting) = (index.bytes(), index.lasting_bytes());
             bytes.in_use += lasting.min(all);

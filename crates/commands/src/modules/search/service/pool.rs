@@ -31,7 +31,11 @@ pub(super) enum Refusal {
 pub(super) struct Seat<'a>(&'a Pool);
 
 impl Pool {
-    pub(super) fn enter(&self, seats: usize, deadline: Option<Instant>) -> Result<Seat<'_>, Refusal> {
+    pub(super) fn enter(
+        &self,
+        seats: usize,
+        deadline: Option<Instant>,
+    ) -> Result<Seat<'_>, Refusal> {
         let mut queue = self.queue.lock();
         if queue.waiting.len() >= MOST_WAITING {
             return Err(Refusal::Crowded);

@@ -1,9 +1,9 @@
 //! The indexes that there are between two changes of the catalog, by name and by prefix.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::Arc;
 
 use ahash::HashMap;
 use engine::Engine;
@@ -98,16 +98,28 @@ pub(in crate::modules::search) struct Roster {
 impl Roster {
     /// It carries on with the indexes of `old` that the catalog still has. With no `old`, every index
     /// takes the keys that are there, even one with SKIPINITIALSCAN.
-    pub(super) fn new(catalog: &Catalog, old: Option<&Self>, engine: &Engine, indexers: &Indexers) -> Self {
+    pub(super) fn new(
+        catalog: &Catalog,
+        old: Option<&Self>,
+        engine: &Engine,
+        indexers: &Indexers,
+    ) -> Self {
         let max_backlog = engine.config().search_max_backlog.into();
         let mut roster = Self { bell: Arc::clone(&indexers.bell), max_backlog, ..Self::default() };
         // A node of a cluster may hear of an index only after keys have been written for it.
-        let always_scans = old.is_none() || engine.restrictions().loading || engine.config().cluster_enabled;
+        let always_scans =
+            old.is_none() || engine.restrictions().loading || engine.config().cluster_enabled;
         for (place, (name, definition)) in catalog.indexes().iter().enumerate() {
-            let known = old.and_then(|old| old.find(name)).filter(|it| it.definition.id == definition.id && (Arc::ptr_eq(it.schema(), &definition.schema) || definition.schema.follows_from(it.schema())));
+            let known = old.and_then(|old| old.find(name)).filter(|it| {
+                it.definition.id == definition.id
+                    && (Arc::ptr_eq(it.schema(), &definition.schema)
+                        || definition.schema.follows_from(it.schema()))
+            });
             let scans = definition.scans > 0 || always_scans;
             roster.indexes.push(match known {
-                Some(known) if known.schema().revision == definition.schema.revision => Arc::clone(known),
+                Some(known) if known.schema().revision == definition.schema.revision => {
+                    Arc::clone(known)
+                }
                 known => Arc::new(Listed::new(name, definition, known.map(|it| &**it), scans)),
             });
             roster.by_name.insert(name.clone(), place);
@@ -164,7 +176,8 @@ impl Indexes for Roster {
             let (mut noted, mut used) = (Noted::default(), 0);
             for (key, entry) in changed {
                 for place in self.places_for(key) {
-                    let own = scratch[..used].iter().position(|(it, _)| *it == place).unwrap_or(used);
+                    let own =
+                        scratch[..used].iter().position(|(it, _)| *it == place).unwrap_or(used);
                     used = used.max(own + 1);
                     scratch.resize_with(scratch.len().max(used), Default::default);
                     let listed = &self.indexes[place];

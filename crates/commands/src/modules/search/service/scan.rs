@@ -47,7 +47,8 @@ impl Scan {
             }),
             None => covered,
         };
-        let (schema, cursors) = (Arc::clone(schema), vec![Some(PartitionCursor::default()); STRIPES]);
+        let (schema, cursors) =
+            (Arc::clone(schema), vec![Some(PartitionCursor::default()); STRIPES]);
         *progress = Some(Progress { schema, cursors, unfinished: STRIPES, next: 0, covered });
         self.is_running.store(true, Release);
     }
@@ -86,7 +87,11 @@ impl Listed {
     /// Goes through some more of a stripe that the step holds, and says whether any are left there.
     pub(super) fn scan_some(&self, step: &Step, stripe: usize) -> bool {
         let scan = &self.running.scan;
-        let own = scan.progress.lock().as_ref().and_then(|it| Some((it.cursors[stripe]?, Arc::clone(&it.schema))));
+        let own = scan
+            .progress
+            .lock()
+            .as_ref()
+            .and_then(|it| Some((it.cursors[stripe]?, Arc::clone(&it.schema))));
         let Some((mut cursor, schema)) = own else { return false };
         let databases = step.databases(stripe).expect("the caller holds it");
         let (mut notes, mut seen) = (Notes::default(), 0);

@@ -46,15 +46,26 @@ pub(in crate::modules::search) struct Session<'a, 'c> {
 
 impl<'a, 'c> Session<'a, 'c> {
     /// `timeout` is in milliseconds, and 0 is none. Without one, the setting counts.
-    pub(in crate::modules::search) fn new(service: &'a Service, ctx: &'a mut Context<'c>, timeout: Option<u64>) -> Self {
+    pub(in crate::modules::search) fn new(
+        service: &'a Service,
+        ctx: &'a mut Context<'c>,
+        timeout: Option<u64>,
+    ) -> Self {
         let (now, millis) = (Instant::now(), timeout.unwrap_or(ctx.config.search_timeout));
         let deadline = now.checked_add(Duration::from_millis(millis)).filter(|_| millis > 0);
-        let slots = ctx.asked_slots().map(|own| Slots::new(store::SLOTS as u16, |it| own.has_slot(it), store::slot_of));
+        let slots = ctx
+            .asked_slots()
+            .map(|own| Slots::new(store::SLOTS as u16, |it| own.has_slot(it), store::slot_of));
         Self { service, ctx, deadline, turn_ends: now + LONG, seat: None, slots }
     }
 
     /// As [`Self::new`], and counts the query.
-    pub(in crate::modules::search) fn for_query(service: &'a Service, ctx: &'a mut Context<'c>, listed: &Listed, query: &Query) -> Self {
+    pub(in crate::modules::search) fn for_query(
+        service: &'a Service,
+        ctx: &'a mut Context<'c>,
+        listed: &Listed,
+        query: &Query,
+    ) -> Self {
         listed.running.queries[usize::from(query.dialect()) - 1].fetch_add(1, Relaxed);
         Self::new(service, ctx, query.timeout())
     }
@@ -77,7 +88,10 @@ impl<'a, 'c> Session<'a, 'c> {
                 )),
                 false => error,
             })?;
-            let Some(stripe) = (!index.index_full_batch()).then(|| scan.next_stripe()).flatten() else { continue };
+            let Some(stripe) = (!index.index_full_batch()).then(|| scan.next_stripe()).flatten()
+            else {
+                continue;
+            };
             if self.ctx.step.databases(stripe).is_some() {
                 listed.scan_some(self.ctx.step, stripe);
             } else {
@@ -87,7 +101,7 @@ impl<'a, 'c> Session<'a, 'c> {
             }
         }
         let now = self.ctx.step.now().0;
-let snapshot = index.catch_up(self, now)?;
+        let snapshot = index.catch_up(self, now)?;
         Ok((!index.is_closed()).then_some(snapshot))
     }
 
@@ -104,12 +118,14 @@ let snapshot = index.catch_up(self, now)?;
         // Others may be waiting for the stripes of a transaction, so that does not queue.
         if !self.is_in_transaction() {
             let config = &self.ctx.config;
-            let seats = if config.search_workers == 0 { config.io_threads } else { config.search_workers };
+            let seats =
+                if config.search_workers == 0 { config.io_threads } else { config.search_workers };
             self.seat = None;
-            self.seat = Some(self.service.pool.enter(seats, self.deadline).map_err(|it| match it {
-                Refusal::Late => search::Error::timed_out(),
-                Refusal::Crowded => search::Error::limit("Too many long queries are waiting"),
-            })?);
+            self.seat =
+                Some(self.service.pool.enter(seats, self.deadline).map_err(|it| match it {
+                    Refusal::Late => search::Error::timed_out(),
+                    Refusal::Crowded => search::Error::limit("Too many long queries are waiting"),
+                })?);
         }
         self.turn_ends = Instant::now() + TURN;
         Ok(())

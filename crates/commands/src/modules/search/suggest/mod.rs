@@ -13,22 +13,31 @@ pub(super) use self::value::TYPE;
 const LONGEST_FUZZY_PREFIX: usize = 256;
 
 pub(super) static FAMILY: Family = super::family(&[
-    Command::new("ft.sugadd", -4, WRITE | DENY_OOM, add).traits(Traits::NAMED_IN_CAPITALS).key(RW | UPDATE).doc(
+    Command::new("ft.sugadd", -4, WRITE | DENY_OOM, add)
+        .traits(Traits::NAMED_IN_CAPITALS)
+        .key(RW | UPDATE)
+        .doc(
+            "1.0.0",
+            "key string score:double [INCR] [PAYLOAD payload]",
+            "Adds a suggestion, and gives the size of the dictionary.",
+        ),
+    Command::new("ft.sugget", -3, READONLY, get)
+        .traits(Traits::NAMED_IN_CAPITALS)
+        .key(RO | ACCESS)
+        .doc(
+            "1.0.0",
+            "key prefix [FUZZY] [WITHSCORES] [WITHPAYLOADS] [MAX max:integer]",
+            "Gives the best suggestions for a prefix.",
+        ),
+    Command::new("ft.sugdel", 3, WRITE, delete)
+        .traits(Traits::NAMED_IN_CAPITALS)
+        .key(RW | DELETE)
+        .doc("1.0.0", "key string", "Removes a suggestion."),
+    Command::new("ft.suglen", 2, READONLY, len).traits(Traits::NAMED_IN_CAPITALS).key(RO).doc(
         "1.0.0",
-        "key string score:double [INCR] [PAYLOAD payload]",
-        "Adds a suggestion, and gives the size of the dictionary.",
+        "key",
+        "Counts the suggestions.",
     ),
-    Command::new("ft.sugget", -3, READONLY, get).traits(Traits::NAMED_IN_CAPITALS).key(RO | ACCESS).doc(
-        "1.0.0",
-        "key prefix [FUZZY] [WITHSCORES] [WITHPAYLOADS] [MAX max:integer]",
-        "Gives the best suggestions for a prefix.",
-    ),
-    Command::new("ft.sugdel", 3, WRITE, delete).traits(Traits::NAMED_IN_CAPITALS).key(RW | DELETE).doc(
-        "1.0.0",
-        "key string",
-        "Removes a suggestion.",
-    ),
-    Command::new("ft.suglen", 2, READONLY, len).traits(Traits::NAMED_IN_CAPITALS).key(RO).doc("1.0.0", "key", "Counts the suggestions."),
 ]);
 
 fn unknown(word: &[u8]) -> Error {
@@ -120,4 +129,3 @@ fn len(ctx: &mut Context, args: Args) -> Result {
     ctx.reply.count(ctx.step.read::<Dictionary>(args.key(1))?.map_or(0, |it| it.0.len()));
     Ok(())
 }
-

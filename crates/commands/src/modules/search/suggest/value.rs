@@ -43,12 +43,18 @@ impl ModuleValue for Dictionary {
 
     fn digest(&self, add: &mut dyn FnMut(&[u8])) {
         for entry in self.0.iter() {
-            [entry.text(), &entry.weight.to_be_bytes(), entry.payload()].into_iter().for_each(&mut *add);
+            [entry.text(), &entry.weight.to_be_bytes(), entry.payload()]
+                .into_iter()
+                .for_each(&mut *add);
         }
     }
 }
 
-fn load(reader: &mut dyn ModuleReader, version: u16, _: Provenance) -> Result<BoxedValue, LoadFault> {
+fn load(
+    reader: &mut dyn ModuleReader,
+    version: u16,
+    _: Provenance,
+) -> Result<BoxedValue, LoadFault> {
     const DAMAGED: LoadFault = LoadFault::Invalid("a suggestion is damaged or past a limit");
     let terminated = |reader: &mut dyn ModuleReader| {
         reader.string()?.strip_suffix(&[0]).map(<[u8]>::to_vec).ok_or(DAMAGED)
