@@ -1,4 +1,4 @@
-"""The rows for the modules' types. The peers lack those, so the mark is a plain SET on Redis."""
+"""The rows for the types that a peer lacks. For the modules' the mark is a plain SET on Redis."""
 
 import random
 from collections.abc import Callable
@@ -6,11 +6,12 @@ from functools import partial
 from itertools import accumulate
 
 from measure import SAMPLES, Bench
-from rows import SET, STRINGS, K, M
+from rows import SET, STRINGS, VALUE, K, M
 from servers import Server
 
 DEPTH = 64
 ITEM = "item:########"
+ARSET = f"ARSET array 1######## {VALUE}"
 REQUESTS = 500 * K
 # A series of whole numbers that change by at most one a second.
 SERIES_SAMPLES, STEP_MS, START_MS = 5 * M, 1000, 1_700_000_000_000
@@ -34,6 +35,17 @@ def beside_set(setup: str, words: str, span: int, name: str, benches: list[Bench
             costs.append(russet.cpu_nanos(ours, words, REQUESTS, span, DEPTH))
             marks.append(redis.cpu_nanos(theirs, SET, REQUESTS, M, DEPTH))
     return verdict(f"{name}, ns (Redis's SET: {min(marks):.0f})", min(costs), min(marks) / 2)
+
+
+def beside_redis(words: str, name: str, benches: list[Bench]) -> bool:
+    """A command on an array of a million values. The mark is the same on Redis."""
+    costs = []
+    for bench in benches[:2]:
+        with bench.start() as server:
+            bench.fill(server, ARSET, M)
+            samples = (bench.cpu_nanos(server, words, REQUESTS, M, DEPTH) for _ in range(SAMPLES))
+            costs.append(min(samples))
+    return verdict(f"{name}, ns (Redis: {costs[1]:.0f})", costs[0], costs[1] / 2)
 
 
 def fill_series(server: Server, count: int) -> None:
@@ -65,6 +77,8 @@ def long_series(name: str, benches: list[Bench]) -> bool:
 
 
 MODULE_ROWS: dict[str, Callable[[str, list[Bench]], bool]] = {
+    "arrays/arget": partial(beside_redis, "ARGET array 1########"),
+    "arrays/arset": partial(beside_redis, ARSET),
     "modules/ts-add": partial(
         beside_set, "TS.CREATE series:########", "TS.ADD series:######## * 1########", 10 * K
     ),

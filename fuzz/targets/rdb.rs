@@ -59,7 +59,11 @@ fn exercise(entry: &Entry) {
         Type::Stream => {
             "XINFO STREAM k FULL\nXINFO GROUPS k\nXREVRANGE k + -\nXPENDING k g\n\
              XREADGROUP GROUP g c STREAMS k 0\nXREADGROUP GROUP g c STREAMS k >\n\
-             XAUTOCLAIM k g d 0 0\nXADD k * a b\nXTRIM k MAXLEN 1\nXINFO GROUPS k\n"
+             XAUTOCLAIM k g d 0 0\nXADD k IDMP p i * a b\nXTRIM k MAXLEN 1\nXINFO GROUPS k\n"
+        }
+        Type::Array => {
+            "ARINFO k FULL\nARSCAN k 18446744073709551614 0\nARLASTITEMS k 5\nAROP k 0 99 SUM\n\
+             ARINSERT k a\nARRING k 3 a b\nARDELRANGE k 1 99999\n"
         }
         _ => "JSON.GET k $..*\nJSON.CLEAR k $.*\nBF.INFO k\nBF.CARD k\nBF.EXISTS k a\n",
     };

@@ -186,11 +186,12 @@ fn bad_values_are_explained() {
 #[test]
 fn features_to_come_warn_unless_left_alone() {
     let loaded =
-        from_text("hz 50\nappendfsync everysec\nstream-idmp-maxsize 5\nsave \"\"").unwrap();
+        from_text("hz 50\nappendfsync everysec\ncluster-compatibility-sample-ratio 5\nsave \"\"")
+            .unwrap();
     assert_eq!(
         loaded.warnings,
         [
-            "standard input, line 3: Russet does not support 'stream-idmp-maxsize' yet, and ignores it"
+            "standard input, line 3: Russet does not support 'cluster-compatibility-sample-ratio' yet, and ignores it"
         ]
     );
 }

@@ -112,6 +112,17 @@ def test_asyncio_with_a_blocked_reader_and_a_subscriber(server):
     asyncio.run(main())
 
 
+def test_arrays_and_idempotent_streams(client, require):
+    require("ARSET")
+    assert client.arset("array", 5, "a", "b") == 2
+    assert client.argetrange("array", 4, 6) == [None, "a", "b"]
+    assert client.arring("ring", 2, "x", "y", "z") == 0
+    assert client.arlastitems("ring", 2) == ["y", "z"]
+    assert client.arinfo("array")["count"] == 2
+    first = client.xadd("payments", {"sum": 1}, idmp=("till", "1"))
+    assert client.xadd("payments", {"sum": 1}, idmp=("till", "1")) == first
+
+
 def test_json_and_bloom_filters(client, require):
     require("JSON.SET")
     documents = client.json()

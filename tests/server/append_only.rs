@@ -146,8 +146,13 @@ fn damage_stops_the_start_and_only_a_torn_tail_is_fixed() {
         assert!(String::from_utf8(check(&["--fix", manifest]).stderr).unwrap().contains(cause));
         assert_eq!(fs::read_to_string(&path).unwrap(), text);
     }
-    fs::write(&path, log_of(&["ARSET a 1 1"])).unwrap();
-    assert!(Process::try_start(dir.path(), ON).err().unwrap().contains("unknown command 'ARSET'"));
+    fs::write(&path, log_of(&["GRAPH.DELETE a"])).unwrap();
+    assert!(
+        Process::try_start(dir.path(), ON)
+            .err()
+            .unwrap()
+            .contains("unknown command 'GRAPH.DELETE'")
+    );
 
     let (torn, strict) = (&sound[..sound.len() - 3], format!("{ON} --aof-load-truncated no"));
     fs::write(&path, torn).unwrap();

@@ -89,6 +89,21 @@ fn deadlines_of_members_open() {
     server.client().check("ZPEXPIRETIME zset MEMBERS 2 a b -> [-1, 9000000000789]");
 }
 
+#[test]
+fn arrays_and_idempotent_ids_open() {
+    for (folder, args) in [("arrays-rdb", ""), ("arrays-aof", "--appendonly yes")] {
+        start_on_copy(folder, args).client().check(
+            r#"
+            ARSCAN array 0 18446744073709551614 -> [[0, "12"], [1, "1.5"], [2, "short"], [3, "longer-than-seven"], [4294967296, "far"]]
+            ARNEXT array -> 4
+            XADD stream IDMP p first * f v -> "9000000000000-1"
+            XADD stream IDMPAUTO p * f w -> "9000000000000-2"
+            XINFO STREAM stream -> [..., "idmp-duration", 500, "idmp-maxsize", 7, ...]
+            "#,
+        );
+    }
+}
+
 /// One of two nodes. Its journal has rules, its base has a receipt and an entry, and its
 /// increment has another entry.
 #[test]

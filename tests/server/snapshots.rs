@@ -26,7 +26,8 @@ fn a_file_has_the_oldest_version_that_holds_its_data() {
     let mut client = server.client();
     Generator::new(&mut client, 1).populate(&mut client);
     for (change, expected) in [
-        ("EXPIRE list 1000", "REDIS0011"),
+        ("EXPIRE list 1000", "REDIS0014"),
+        ("DEL array", "REDIS0011"),
         ("HEXPIRE hash 1000 FIELDS 1 a", "REDIS0012"),
         ("XNACK stream g FAIL IDS 1 1-1", "REDIS0014"),
         ("DEL hash stream", "REDIS0011"),
@@ -228,7 +229,6 @@ fn a_bad_file_stops_the_start_is_named_and_stays_untouched() {
         (Vec::new(), "it is not an RDB file".into()),
         (with(key + 8, b"x"), "the checksum is wrong".into()),
         (with(5, b"0015"), "RDB version 15 is unknown".into()),
-        (with(key - 2, &[28]), "Russet does not have Redis's array type".into()),
         ([&sound[..key - 2], of_unknown_module, b"\xff", &[0; 8]].concat(), "the module '".into()),
         (twice, "the key is there twice".into()),
     ] {

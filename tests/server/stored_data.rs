@@ -109,7 +109,7 @@ fn a_scripts_error_is_no_failure_but_another_commands_is() {
 
     for (command, cause) in [
         ("LPUSH a 1", "LPUSH fails: WRONGTYPE"),
-        ("ARSET a 1 1", "unknown command 'ARSET'"),
+        ("GRAPH.DELETE a", "unknown command 'GRAPH.DELETE'"),
         ("SELECT 99", "DB index is out of range"),
         (&format!("EVALSHA {} 0", "0".repeat(40)), "NOSCRIPT"),
     ] {

@@ -24,8 +24,6 @@ fn ids_only_grow() {
         XADD s 0-0 f v -> -ERR The ID specified in XADD must be greater than 0-0
         XADD s 1 f v g -> -ERR wrong number of arguments for 'xadd' command
         XADD s 1-x f v -> -ERR Invalid stream ID specified as stream command argument
-        XADD s IDMP p i * f v -> -ERR Russet does not support idempotent streams...
-        XCFGSET s IDMP-MAXSIZE 1 -> -ERR Russet does not support idempotent streams...
         EXISTS s -> 0
         XADD s 0-* f v -> "0-1"
         XADD s 5 f v -> "5-0"

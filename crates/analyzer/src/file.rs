@@ -60,6 +60,7 @@ fn length(entry: &Entry) -> Option<usize> {
         Value::SortedSet(set) => Some(set.len()),
         Value::Hash(hash) => Some(hash.len()),
         Value::Stream(stream) => Some(stream.len()),
+        Value::Array(array) => Some(array.count()),
         Value::Module(_) => None,
     }
 }

@@ -1,6 +1,7 @@
 //! The commands. Each family declares its commands beside their handlers, and [`registry`] collects
 //! them for the engine.
 
+mod array;
 mod bitmap;
 mod common;
 mod connection;
@@ -37,6 +38,11 @@ static FAMILIES: &[&Family] = &[
     &list::pop::FAMILY,
     &list::read::FAMILY,
     &list::transfer::FAMILY,
+    &array::change::FAMILY,
+    &array::insert::FAMILY,
+    &array::read::FAMILY,
+    &array::aggregate::FAMILY,
+    &array::grep::FAMILY,
     &hash::basic::FAMILY,
     &hash::counter::FAMILY,
     &hash::DEADLINES,
@@ -59,6 +65,7 @@ static FAMILIES: &[&Family] = &[
     &hyperloglog::count::FAMILY,
     &hyperloglog::debug::FAMILY,
     &stream::add::FAMILY,
+    &stream::idempotence::FAMILY,
     &stream::trim::FAMILY,
     &stream::delete::FAMILY,
     &stream::range::FAMILY,
@@ -72,6 +79,7 @@ static FAMILIES: &[&Family] = &[
     &keys::expire::FAMILY,
     &keys::object::FAMILY,
     &keys::search::FAMILY,
+    &keys::cluster_scan::FAMILY,
     &pubsub::FAMILY,
     &transaction::FAMILY,
     &script::eval::FAMILY,
@@ -85,6 +93,8 @@ static FAMILIES: &[&Family] = &[
     &server::catalogue::FAMILY,
     &server::debug::FAMILY,
     &server::diagnosis::FAMILY,
+    &server::command_log::FAMILY,
+    &server::hot_keys::FAMILY,
     &server::memory::FAMILY,
     &server::modules::FAMILY,
     &server::xnotify::FAMILY,

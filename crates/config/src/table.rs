@@ -263,10 +263,10 @@ settings! {
     stream_node_max_entries: usize = 100, Integer(0..=LONG), Works;
     /// The size at which a HyperLogLog turns from sparse to dense.
     hll_sparse_max_bytes: usize = 3000, Size(0..=LONG), Works;
-    /// Seconds for which XADD remembers an idempotent id.
-    stream_idmp_duration: u64 = 100, Integer(1..=86_400), Pending;
-    /// How many idempotent ids XADD remembers for each producer.
-    stream_idmp_maxsize: usize = 100, Integer(1..=10_000), Pending;
+    /// Seconds for which a new stream remembers an idempotent id.
+    stream_idmp_duration: u64 = 100, Integer(1..=86_400), Works;
+    /// How many idempotent ids a new stream remembers for each producer.
+    stream_idmp_maxsize: usize = 100, Integer(1..=10_000), Works;
     /// How many blocks at each end of a list Redis leaves uncompressed.
     list_compress_depth: usize = 0, Integer(0..=INT), NoEffect;
     /// The elements in a slice of Redis's array type.
@@ -664,14 +664,14 @@ settings! {
     dual_channel_replication_enabled: bool = false, YesNo, NoEffect, hidden;
     /// Whether Valkey tries to load a snapshot of a version that it does not know.
     rdb_version_check: &'static str = "strict", OneOf(&["strict", "relaxed"]), NoEffect, hidden;
-    /// The size from which a request enters Valkey's COMMANDLOG.
-    commandlog_request_larger_than: i64 = 1 << 20, Integer(-1..=LONG), NoEffect, hidden;
+    /// The size from which a request enters COMMANDLOG, or -1 for never.
+    commandlog_request_larger_than: i64 = 1 << 20, Integer(-1..=LONG), Works, hidden;
     /// How many such requests it keeps.
-    commandlog_large_request_max_len: usize = 128, Integer(0..=LONG), NoEffect, hidden;
-    /// The size from which a reply enters Valkey's COMMANDLOG.
-    commandlog_reply_larger_than: i64 = 1 << 20, Integer(-1..=LONG), NoEffect, hidden;
+    commandlog_large_request_max_len: usize = 128, Integer(0..=LONG), Works, hidden;
+    /// The size from which a reply enters COMMANDLOG, or -1 for never.
+    commandlog_reply_larger_than: i64 = 1 << 20, Integer(-1..=LONG), Works, hidden;
     /// How many such replies it keeps.
-    commandlog_large_reply_max_len: usize = 128, Integer(0..=LONG), NoEffect, hidden;
+    commandlog_large_reply_max_len: usize = 128, Integer(0..=LONG), Works, hidden;
     /// Whether Valkey calls itself Redis in its replies, as Russet always does.
     extended_redis_compatibility: bool = false, YesNo, NoEffect, hidden;
     /// Microseconds that one step of Valkey's defragmentation takes.

@@ -20,6 +20,7 @@ const TYPES = [
   "set",
   "zset",
   "stream",
+  "array",
   "ReJSON-RL",
   "MBbloom--",
   "MBbloomCF",

@@ -165,6 +165,11 @@ pub struct Client {
     pub(crate) is_monitored: bool,
     /// A command that takes less is only counted.
     pub(crate) observed_nanos: u64,
+    /// From this size of its request or its reply on, a command may belong in the command log.
+    pub(crate) observed_bytes: usize,
+    pub(crate) tracks_hot_keys: bool,
+    /// It has sent CLIENT CAPA REDIRECT, so a replica sends it to the primary.
+    pub(crate) follows_redirects: bool,
     pub(crate) keeps_histograms: bool,
 }
 
@@ -211,6 +216,9 @@ impl Client {
             settings_version: 0,
             checked_flags: 0,
             observed_nanos: 0,
+            observed_bytes: 0,
+            tracks_hot_keys: false,
+            follows_redirects: false,
         }
     }
 

@@ -46,6 +46,9 @@ impl Cron {
 
     fn do_chores(&mut self, engine: &Engine, step: &mut Step) {
         step.refresh_settings();
+        if engine.hot_keys.stop_if_due(unix_time().as_millis() as u64) {
+            engine.keyspace.announce_change();
+        }
         let now = Instant::now();
         if now - self.sampled >= Self::SAMPLE_EVERY {
             self.sampled = now;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use resp::Double;
-use store::{End, Entry, Type, Value};
+use store::{Array, End, Entry, Type, Value};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Digest([u8; 20]);
@@ -41,6 +41,22 @@ impl Digest {
         }
     }
 
+    /// Redis hashes a placeholder for every index without a value, which for a high index would never
+    /// end. Past a length that it can manage, the indexes themselves are hashed instead.
+    fn then_array(mut self, array: &Array) -> Self {
+        const MAX_LEN_AS_REDIS: u64 = 1 << 24;
+        let (is_as_redis, mut next) = (array.len() <= MAX_LEN_AS_REDIS, 0);
+        for (index, value) in array.iter(0..=Array::MAX_INDEX, End::Front) {
+            self = match is_as_redis {
+                true => (next..index).fold(self, |digest, _| digest.then("(null)")),
+                false => self.then(index.to_be_bytes()),
+            };
+            self = self.then(value);
+            next = index + 1;
+        }
+        self
+    }
+
     /// Of entries with their databases, in any order.
     pub(crate) fn of_all<'a>(entries: impl Iterator<Item = (u32, &'a Entry)>) -> Self {
         let mut by_db = BTreeMap::<u32, Self>::new();
@@ -68,6 +84,7 @@ impl Digest {
             Type::Hash => 4,
             Type::Module => 5,
             Type::Stream => 6,
+            Type::Array => 7,
         };
         let mut digest = self.then(type_number.to_be_bytes());
         match entry.value() {
@@ -100,6 +117,7 @@ impl Digest {
                     }
                 }
             }
+            Value::Array(array) => digest = digest.then_array(array),
             Value::Module(value) => value.digest(&mut |part| digest = digest.then(part)),
         }
         if entry.deadline().is_some() {

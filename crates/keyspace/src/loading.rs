@@ -35,7 +35,6 @@ pub struct Loaded {
     pub keys: usize,
     pub expired: usize,
     pub empty: usize,
-    pub streams_with_producers: usize,
 }
 
 impl AddAssign for Loaded {
@@ -43,7 +42,6 @@ impl AddAssign for Loaded {
         self.keys += other.keys;
         self.expired += other.expired;
         self.empty += other.empty;
-        self.streams_with_producers += other.streams_with_producers;
     }
 }
 
@@ -119,7 +117,7 @@ impl<O: Observer> Step<O> {
             Ok(())
         });
         misplaced.and_then(|()| self.add_batch(&mut batch, policy, &mut name)).and(decoded)?;
-        Ok(Loaded { streams_with_producers: decoder.streams_with_producers, ..loaded })
+        Ok(loaded)
     }
 
     fn load_outbox(&self, field: &[u8], value: &[u8]) -> Result {

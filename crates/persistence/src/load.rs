@@ -175,18 +175,13 @@ impl<'a> Loader<'a> {
                 loaded += load_chunk(self.engine, self.step, &chunk, policy)?;
             }
         }
-        let Loaded { keys, expired, empty, streams_with_producers } = loaded;
+        let Loaded { keys, expired, empty } = loaded;
         self.tally.snapshot = Some((splitter.version(), keys + expired + empty));
         self.persistence.loading.keys_loaded.store(keys, Relaxed);
         self.persistence.loading.keys_expired.store(expired, Relaxed);
         tracing::info!(
             "Done loading RDB, keys loaded: {keys}, keys expired: {expired}, empty keys skipped: {empty}."
         );
-        if streams_with_producers > 0 {
-            tracing::warn!(
-                "{streams_with_producers} streams lost their records of IDMP producers, which Russet lacks"
-            );
-        }
         Ok(splitter.offset())
     }
 

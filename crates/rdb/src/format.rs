@@ -92,6 +92,41 @@ pub(crate) mod module {
     pub const STRING: u64 = 5;
 }
 
+/// How an array's value is stored. Whatever its tag, it is read back as the same text.
+pub(crate) mod array {
+    use std::ops::Range;
+
+    pub const STRING: u64 = 0;
+    pub const INTEGER: u64 = 1;
+    pub const DOUBLE: u64 = 2;
+    pub const SHORT_STRING: u64 = 3;
+
+    /// What Redis fits into a word beside the two bits of the tag.
+    pub const INTEGERS: Range<i64> = -(1 << 61)..1 << 61;
+    pub const MAX_SHORT_STRING: usize = 7;
+    const TAG_MASK: u64 = 3;
+    /// No double is written with more characters.
+    const MAX_DOUBLE_LEN: usize = 32;
+
+    /// The double that Redis keeps in an array in place of this text, if it does.
+    pub fn array_value_as_double(text: &[u8]) -> Option<f64> {
+        if text.len() > MAX_DOUBLE_LEN || !text.contains(&b'.') || text.contains(&b'e') {
+            return None;
+        }
+        let value: f64 = str::from_utf8(text).ok()?.parse().ok()?;
+        (value.to_bits() & TAG_MASK == 0 && text_of_double(value) == text).then_some(value)
+    }
+
+    /// A whole number ends in `.0`.
+    pub fn text_of_double(value: f64) -> Vec<u8> {
+        let mut text = resp::Double::new(value).as_ref().to_vec();
+        if text.iter().all(|byte| matches!(byte, b'-' | b'0'..=b'9')) {
+            text.extend(b".0");
+        }
+        text
+    }
+}
+
 /// The flags of an entry in a stream's listpack.
 pub(crate) mod stream_flag {
     pub const DELETED: i64 = 1;
@@ -106,7 +141,8 @@ impl Version {
     /// Redis 7.2's, which Valkey reads too.
     pub const COMMON: Self = Self(11);
     pub(crate) const FIELD_DEADLINES: Self = Self(12);
-    pub(crate) const RELEASED_ENTRIES: Self = Self(14);
+    /// Arrays, and streams with released entries or IDMP records.
+    pub(crate) const REDIS_8_8: Self = Self(14);
     /// Valkey 9's, which has its own layout for fields' deadlines.
     pub const VALKEY: Self = Self(80);
     pub const HEADER_LEN: usize = 9;
@@ -116,7 +152,7 @@ impl Version {
     }
 
     pub(crate) fn is_known(self) -> bool {
-        (Self(1)..=Self::RELEASED_ENTRIES).contains(&self) || self.is_valkey()
+        (Self(1)..=Self::REDIS_8_8).contains(&self) || self.is_valkey()
     }
 
     /// The first bytes of a file.

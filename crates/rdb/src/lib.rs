@@ -8,6 +8,7 @@ mod lzf;
 mod read;
 mod write;
 
+pub use format::array::array_value_as_double;
 pub use format::{Checksum, Version};
 pub use read::{
     Chunk, Decoder, Fault, FileError, Item, Limits, ModuleAux, ModuleField, ModuleTypes, Record,

@@ -1,5 +1,6 @@
 //! The data structures: the value types, the tables that hold keys, and the locks over those.
 
+mod array;
 mod either;
 mod framed;
 mod hash;
@@ -19,6 +20,7 @@ mod stream;
 mod table;
 mod timed;
 
+pub use array::Array;
 pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{
@@ -44,8 +46,9 @@ pub use packed::{Packed, Strings};
 pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
 pub use stream::{
-    AppendError, Consumer, ConsumerId, Deletion, Group, Pending, References, Stream, StreamEntries,
-    StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim, TrimTo, Trimmed,
+    AppendError, Consumer, ConsumerId, Deletion, Group, IdmpLimits, Pending, Producers, References,
+    Stream, StreamEntries, StreamEntry, StreamFields, StreamHistory, StreamId, StreamLimits, Trim,
+    TrimTo, Trimmed,
 };
 pub use table::{Cursor, Item, Place, Table};
 pub use timed::{Content, MAX_MEMBER_DEADLINE, Removed, TimedMembers};

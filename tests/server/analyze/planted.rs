@@ -193,7 +193,7 @@ fn sketches_and_series_are_counted_under_their_types() {
     server.client().check("TS.ADD e 1 1 LABELS l v\nSAVE");
     let file = server.dir.path().join("dump.rdb");
     for source in [&url(server.address()), file.to_str().unwrap()] {
-        let types = ["a MBbloomCF", "b CMSk-TYPE", "c TopK-TYPE", "d TDIS-TYPE", "e TSDB-TYPE"];
+        let types = ["a MBbloomCF", "b CMSk-TYPE", "c TopK-TYPE", "d TDIS-TYPE", "e graphdata"];
         let mut found = rows(&report(source, "")["biggest"], &["name", "type"]);
         found.sort();
         assert_eq!(found, types);
@@ -211,8 +211,8 @@ fn the_rate_is_kept() {
 
 #[test]
 fn the_data_of_other_modules_is_counted() {
-    // The type `TSDB-TYPE`, and one field of each kind.
-    let id = b"\x81\x4d\x20\xc1\xf9\x36\x0f\x10\x01";
+    // The type `graphdata`, and one field of each kind.
+    let id = b"\x81\x82\xb6\xa9\x85\xd6\xad\x68\x01";
     let fields = b"\x01\x05\x02\x06\x03abcd\x04abcdefgh\x05\x02hi\x00";
     let parts: [&[u8]; 7] = [
         b"REDIS0012\xf7",
@@ -226,6 +226,6 @@ fn the_data_of_other_modules_is_counted() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, parts.concat()).unwrap();
     let found = report(file.path().to_str().unwrap(), "");
-    assert_eq!(rows(&found["types"], &["name", "keys"]), ["TSDB-TYPE 1", "string 1"]);
+    assert_eq!(rows(&found["types"], &["name", "keys"]), ["graphdata 1", "string 1"]);
     assert_eq!(found["biggest"][0]["bytes"], 4 + id.len() + fields.len());
 }

@@ -19,6 +19,7 @@ mod outbox;
 mod redirections;
 mod restarts;
 mod routing;
+mod scanning;
 mod search;
 mod strong;
 mod timeseries;

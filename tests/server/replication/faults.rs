@@ -126,9 +126,9 @@ fn what_russet_lacks_takes_the_link_down() {
     full_sync(
         &mut link,
         EMPTY,
-        &["SET a 1", "MULTI", "SET a 2", "TS.ADD t * 1", "EXEC", "SET a 3"],
+        &["SET a 1", "MULTI", "SET a 2", "GRAPH.DELETE g", "EXEC", "SET a 3"],
     );
-    wait_for(&mut client, "it sends the command TS.ADD, which Russet lacks");
+    wait_for(&mut client, "it sends the command GRAPH.DELETE, which Russet lacks");
     assert_eq!(client.info("master_link_status"), "down");
     client.check(r#"GET a -> "1""#);
 

@@ -15,6 +15,9 @@ fn peer(program: &str, dir: &tempfile::TempDir, args: &str) -> PeerServer {
 fn replicate(primary: SocketAddr, replica: SocketAddr, seed: u64) {
     let (mut first, mut second) = (Client::connect(primary), Client::connect(replica));
     let mut generator = Generator::new(&mut server("").client(), seed).portable();
+    if [&mut first, &mut second].into_iter().any(|it| it.call("ARLEN none").is_error()) {
+        generator = generator.for_valkey();
+    }
     first.check("SELECT 1");
     churn(&mut first, &mut generator, 149);
     first.check("HSET timed a 1 b 2\nHEXPIRE timed 10000 FIELDS 1 a\nSELECT 0");

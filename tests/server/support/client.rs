@@ -145,6 +145,7 @@ impl Client {
                     let words = [&command, &key, "MEMBERS", "3", "a", "b", "c"];
                     parts.push(self.call_words(&words).to_string());
                 }
+                "array" => parts.push(self.call_words(&["ARNEXT", &key]).to_string()),
                 "stream" => parts.extend(self.stream_state(&key)),
                 _ => {}
             }

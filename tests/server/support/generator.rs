@@ -20,6 +20,7 @@ const DATA: &str = "
     SET bitmap hello
     HSET hash a 1 b 2.5 c text
     RPUSH list 3 1 2 1 a
+    ARMSET array 0 a 1 2 2 1.5 5 b 900 c
     SADD set a b 1
     ZADD sorted-set 1 a 2 b 2 c
     GEOADD geo 13 38 a 15 37 b
@@ -36,6 +37,8 @@ const DATA: &str = "
     TS.CREATERULE timeseries compacted AGGREGATION avg 2
     TS.MADD timeseries 1 1 timeseries 2 nan timeseries 5 2.5
     FT.SUGADD search ab 1
+    VADD vectorset VALUES 2 1 2 a SETATTR '{\"a\":1}'
+    VADD vectorset VALUES 2 -1 0 b
     XADD stream 1-1 a 1
     XADD stream 2-1 a 2
     XADD stream 3-1 b 3
@@ -80,7 +83,7 @@ fn is_on_data(name: &str, doc: &Frame) -> bool {
 }
 
 fn is_of_module(command: &str) -> bool {
-    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts."]
+    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts.", "v"]
         .iter()
         .any(|prefix| command.to_lowercase().starts_with(prefix))
 }
@@ -107,6 +110,7 @@ pub struct Generator {
     commands: Vec<(String, Frame)>,
     group: String,
     has_modules: bool,
+    has_arrays: bool,
     /// It runs some commands outside a transaction.
     leaves_multi: bool,
 }
@@ -130,7 +134,7 @@ impl Generator {
             }
         }
         let (rng, group) = (Rng::with_seed(seed), String::new());
-        Self { rng, commands, group, has_modules: true, leaves_multi: true }
+        Self { rng, commands, group, has_modules: true, has_arrays: true, leaves_multi: true }
     }
 
     fn on_data(mut self) -> Self {
@@ -140,15 +144,21 @@ impl Generator {
 
     /// Without what only one of Russet and a Redis without modules can run.
     pub fn portable(mut self) -> Self {
-        let is_lacking = |name: &str| matches!(name, "xcfgset" | "xidmprecord");
-        self.commands.retain(|(name, _)| !is_of_module(name) && !is_lacking(name));
+        self.commands.retain(|(name, _)| !is_of_module(name) && name != "delifeq");
         self.commands.retain(|(name, _)| !is_about_member_deadlines(name));
         Self { has_modules: false, ..self }
+    }
+
+    /// Without what Redis has and Valkey lacks.
+    pub fn for_valkey(mut self) -> Self {
+        self.commands.retain(|(_, doc)| text(doc, "group") != "array");
+        Self { has_arrays: false, ..self }
     }
 
     /// Starts the selected database afresh with a key of each type, small or large.
     pub fn populate(&mut self, client: &mut Client) {
         let data = DATA.lines().filter(|line| self.has_modules || !is_of_module(line.trim()));
+        let data = data.filter(|line| self.has_arrays || !line.contains("ARMSET"));
         let commands = ["MULTI", "FLUSHDB"].into_iter().chain(data.filter(|line| !line.is_empty()));
         let done = client.pipeline(commands.chain(["EXEC"])).pop().unwrap().items();
         assert!(!done.iter().any(Frame::is_error));
@@ -165,7 +175,7 @@ impl Generator {
     /// Adds a small key of each type, and leaves the database's other keys alone.
     pub fn add_keys(&self, client: &mut Client) {
         client.call("DEL string bitmap hash list set sorted-set geo hyperloglog json bf stream");
-        client.call("DEL cf cms topk tdigest timeseries compacted");
+        client.call("DEL array vectorset cf cms topk tdigest timeseries compacted");
         client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
     }
 
@@ -271,6 +281,8 @@ impl Generator {
             (_, "encoding") => &["u8", "i5", "i64"],
             (_, "aggregator" | "aggregators" | "reducer") => &["avg", "twa", "last", "min,count"],
             (_, "filter") => &["a=b", "a=(b,c)", "b!=1"],
+            (_, "dimensions") => &["2"],
+            (_, "expression") => &[".a > 0", "not .b", "1 +"],
             (_, "timestamp") => INTEGERS,
             (_, "path") => PATHS,
             (_, "json") => JSON,

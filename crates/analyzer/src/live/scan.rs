@@ -31,6 +31,7 @@ fn length_command(kind: &str) -> Option<&'static [u8]> {
         "zset" => b"ZCARD",
         "hash" => b"HLEN",
         "stream" => b"XLEN",
+        "array" => b"ARCOUNT",
         _ => return None,
     })
 }

@@ -23,3 +23,8 @@ pub(crate) fn lock_all_if_nested(
 ) -> std::result::Result<(), store::Conflict> {
     if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
 }
+
+pub(crate) fn parse_slot(word: &[u8]) -> Result<u16> {
+    let slot = integer_within(word, 0..=store::SLOTS as i64 - 1);
+    Ok(slot.map_err(|_| Error::message("Invalid or out of range slot"))? as u16)
+}

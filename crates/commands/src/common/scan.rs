@@ -10,7 +10,7 @@ const STEPS_PER_ITEM: usize = 10;
 pub(crate) struct Scan<'a> {
     pub(crate) cursor: u64,
     pub(crate) count: usize,
-    pattern: Option<&'a [u8]>,
+    pub(crate) pattern: Option<&'a [u8]>,
 }
 
 impl<'a> Scan<'a> {

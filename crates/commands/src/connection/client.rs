@@ -1,11 +1,10 @@
 //! CLIENT: naming, listing and ending connections.
 
-use std::sync::Arc;
-
 use engine::prelude::*;
 use engine::restrictions::Pause;
-use engine::{ClientHandle, Handler, Link, Replies, Timeout};
+use engine::{Handler, Replies, Timeout};
 
+use super::client_filter::Filter;
 use super::tracking;
 
 const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
@@ -41,6 +40,7 @@ const SUBCOMMANDS: &[Command] = &[
         "<LIB-NAME libname|LIB-VER libver>",
         "Says which library is connected.",
     ),
+    subcommand("client|capa", -3, ANY_STATE | ALLOW_BUSY, capa).doc("8.0.0", "capability...", "With `redirect`, has a replica send this connection to its primary, as in Valkey."),
     subcommand("client|info", 2, ANY_STATE, info).tips("nondeterministic_output").doc(
         "6.2.0",
         "",
@@ -48,14 +48,16 @@ const SUBCOMMANDS: &[Command] = &[
     ),
     subcommand("client|list", -2, ADMIN | ANY_STATE, list).tips("nondeterministic_output").doc(
         "2.4.0",
-        "[TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [ID (client-id:integer...)]",
-        "Describes the connections.",
+        "[TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [ID (client-id:integer...)] [(filter value)...]",
+        "Describes the connections that match. It has the filters of CLIENT KILL.",
     ),
     subcommand("client|kill", -3, ADMIN | ANY_STATE, kill).doc(
         "2.4.0",
         "<address|<ID client-id:integer|TYPE <NORMAL|MASTER|SLAVE|REPLICA|PUBSUB>|USER username|\
-         ADDR address|LADDR address|SKIPME <YES|NO>|MAXAGE seconds:integer>...>",
-        "Closes the connections that match.",
+         ADDR address|LADDR address|SKIPME <YES|NO>|MAXAGE seconds:integer|\
+         NAME name|IDLE seconds:integer|FLAGS flags|LIB-NAME name|LIB-VER version|DB db:integer|\
+         CAPA capabilities|IP ip>...>",
+        "Closes the connections that match. NOT- before a filter's name turns it round.",
     ),
     subcommand("client|unblock", -3, ADMIN | ANY_STATE, unblock).doc(
         "5.0.0",
@@ -155,74 +157,34 @@ fn info(ctx: &mut Context, _: Args) -> Result {
     Ok(())
 }
 
-fn keep_type(clients: &mut Vec<Arc<ClientHandle>>, name: &[u8]) -> Result {
-    match Keyword::new(name).bytes() {
-        b"NORMAL" => clients.retain(|handle| !handle.is_subscribed() && handle.link().is_none()),
-        b"PUBSUB" => clients.retain(|handle| handle.is_subscribed()),
-        b"MASTER" => clients.retain(|handle| handle.link() == Some(Link::Primary)),
-        b"REPLICA" | b"SLAVE" => clients.retain(|handle| handle.link() == Some(Link::Replica)),
-        _ => return Err(Error::message(format!("Unknown client type '{}'", quoted(name)))),
+fn capa(ctx: &mut Context, args: Args) -> Result {
+    // As in Valkey, a capability that the server does not know is passed over.
+    if args[2..].iter().any(|name| name.eq_ignore_ascii_case(b"redirect")) {
+        ctx.follow_redirects();
     }
+    ctx.reply.ok();
     Ok(())
 }
 
 fn list(ctx: &mut Context, args: Args) -> Result {
-    let (mut clients, mut options) = (ctx.engine.clients.all(), args.options(2));
-    match (options.keyword().as_ref().map(Keyword::bytes), options.rest()) {
-        (None, _) => {}
-        (Some(b"TYPE"), [name]) => keep_type(&mut clients, name)?,
-        (Some(b"ID"), ids @ [_, ..]) => {
-            clients.clear();
-            for id in ids {
-                let id = integer(id).map_err(|_| Error::message("Invalid client ID"))?;
-                clients.extend(ctx.engine.clients.get(id as u64));
-            }
+    let is_id = |word: &&[u8]| store::parse_integer(word).is_some();
+    let clients = match &args[2..] {
+        // Redis's form, which answers in the order of the ids.
+        [name, ids @ ..]
+            if name.eq_ignore_ascii_case(b"ID")
+                && !ids.is_empty()
+                && ids[1..].iter().all(is_id) =>
+        {
+            let ids =
+                ids.iter().map(|id| integer(id).map_err(|_| Error::message("Invalid client ID")));
+            let ids = ids.collect::<Result<Vec<_>>>()?;
+            ids.into_iter().filter_map(|id| ctx.engine.clients.get(id as u64)).collect()
         }
-        _ => return Err(Error::Syntax),
-    }
+        _ => Filter::parse(ctx, args.options(2))?.matching(ctx),
+    };
     ctx.reply
         .verbatim(clients.iter().map(|handle| ctx.describe_client(handle)).collect::<String>());
     Ok(())
-}
-
-/// Keeps the clients that match all the options. Of one that comes twice, the last counts.
-fn filter(ctx: &Context, clients: &mut Vec<Arc<ClientHandle>>, mut options: Options) -> Result {
-    let (mut id, mut kind, mut address, mut local_address) = (None, None, None, None);
-    let (mut account, mut age, mut skip_me) = (None, 0, true);
-    while let Some(keyword) = options.keyword() {
-        let value = options.value()?;
-        match keyword.bytes() {
-            b"ID" => id = Some(at_least(value, 1, "client-id should be greater than 0")? as u64),
-            b"TYPE" => {
-                // This only checks the name, as a later option may replace it.
-                keep_type(&mut Vec::new(), value)?;
-                kind = Some(value);
-            }
-            b"ADDR" => address = Some(value),
-            b"LADDR" => local_address = Some(value),
-            b"USER" => {
-                let missing = || Error::message(format!("No such user '{}'", quoted(value)));
-                account = Some(ctx.engine.acl.account(value).ok_or_else(missing)?);
-            }
-            b"SKIPME" => skip_me = choice(value, b"YES", b"NO")?,
-            b"MAXAGE" => {
-                integer(value)
-                    .map_err(|_| Error::message("maxage is not an integer or out of range"))?;
-                age = at_least(value, 1, "maxage should be greater than 0")? as u64;
-            }
-            _ => return Err(Error::Syntax),
-        }
-    }
-    clients.retain(|handle| {
-        let is_of = |account| handle.account().is_some_and(|own| Arc::ptr_eq(&own, account));
-        id.is_none_or(|id| handle.id == id)
-            && address.is_none_or(|it| it == handle.origin.address.as_bytes())
-            && local_address.is_none_or(|it| it == handle.origin.local_address.as_bytes())
-            && account.as_ref().is_none_or(is_of)
-            && ctx.step.now().0.saturating_sub(handle.created) / 1000 >= age
-            && !(skip_me && handle.id == ctx.client.handle.id)
-    });
-    kind.map_or(Ok(()), |kind| keep_type(clients, kind))
 }
 
 fn kill(ctx: &mut Context, args: Args) -> Result {
@@ -234,7 +196,9 @@ fn kill(ctx: &mut Context, args: Args) -> Result {
         }
         ctx.reply.ok();
     } else {
-        filter(ctx, &mut clients, args.options(2))?;
+        let mut filter = Filter::parse(ctx, args.options(2))?;
+        filter.skips_caller.get_or_insert(true);
+        clients = filter.matching(ctx);
         ctx.reply.count(clients.len());
     }
     for handle in clients {

@@ -34,7 +34,9 @@ fn asking(ctx: &mut Context, _: Args) -> Result {
 }
 
 fn read_replicas(ctx: &mut Context, on: bool) -> Result {
-    ctx.check_cluster()?;
+    if !ctx.client.handle.profile.lock().follows_redirects {
+        ctx.check_cluster()?;
+    }
     ctx.client.reads_replicas = on;
     ctx.client.handle.profile.lock().reads_replicas = on;
     ctx.reply.ok();

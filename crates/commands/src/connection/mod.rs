@@ -2,5 +2,6 @@
 
 pub(crate) mod basic;
 pub(crate) mod client;
+mod client_filter;
 pub(crate) mod cluster;
 mod tracking;

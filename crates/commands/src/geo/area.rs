@@ -1,10 +1,11 @@
-//! A circle or a box around a point, and the cells of the grid that cover it.
+//! A circle, a box or a polygon around a point, and the cells of the grid that cover it.
 
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::ops::{Range, RangeInclusive};
 
 use super::grid::{COLUMNS, FULL_DEPTH, ROWS, scores_in};
 use super::point::{EARTH_RADIUS_METRES, MAX_LATITUDE, Point};
+use super::polygon::Polygon;
 
 /// Half the width of the Mercator map.
 const HALF_MAP_METRES: f64 = 20_037_726.37;
@@ -13,24 +14,24 @@ const HALF_MAP_METRES: f64 = 20_037_726.37;
 const NEIGHBOURHOOD: [(i64, i64); 9] =
     [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)];
 
-/// In metres.
-#[derive(Clone, Copy)]
+/// Lengths are in metres.
 pub(super) enum Shape {
     Circle { radius: f64 },
     Box { half_width: f64, half_height: f64 },
+    Polygon(Polygon),
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Area {
+pub(super) struct Area<'a> {
     pub(super) centre: Point,
-    pub(super) shape: Shape,
+    pub(super) shape: &'a Shape,
 }
 
-impl Area {
+impl Area<'_> {
     /// How far a point is from the centre, if it is inside.
     pub(super) fn metres_to(self, point: Point) -> Option<f64> {
         let centre = self.centre;
-        match self.shape {
+        match *self.shape {
             Shape::Circle { radius } => {
                 Some(centre.metres_to(point)).filter(|&metres| metres <= radius)
             }
@@ -40,6 +41,7 @@ impl Area {
                     && point.metres_to(abreast) <= half_width;
                 inside.then(|| centre.metres_to(point))
             }
+            Shape::Polygon(ref polygon) => polygon.contains(point).then(|| centre.metres_to(point)),
         }
     }
 
@@ -59,9 +61,10 @@ impl Area {
 
     /// The most degrees of longitude and of latitude between the centre and a point inside.
     fn reach(self) -> Point {
-        let (across, along) = match self.shape {
+        let (across, along) = match *self.shape {
             Shape::Circle { radius } => (radius, radius),
             Shape::Box { half_width, half_height } => (half_width, half_height),
+            Shape::Polygon(ref polygon) => return polygon.reach_from(self.centre),
         };
         let [across, along] = [across, along].map(|metres| (metres / EARTH_RADIUS_METRES).min(PI));
         // Meridians are closest together on the edge that is nearest to a pole.
@@ -72,9 +75,14 @@ impl Area {
 
     /// The depth at which a cell is about as large as the area.
     fn likely_depth(self) -> u32 {
-        let radius = match self.shape {
+        let radius = match *self.shape {
             Shape::Circle { radius } => radius,
             Shape::Box { half_width, half_height } => half_width.hypot(half_height),
+            Shape::Polygon(_) => {
+                let reach = self.reach();
+                let across = reach.longitude * self.centre.latitude.to_radians().cos();
+                across.hypot(reach.latitude).to_radians() * EARTH_RADIUS_METRES
+            }
         };
         let doublings = (HALF_MAP_METRES / radius.abs()).log2().ceil() as u32;
         let latitude = self.centre.latitude.abs();

@@ -4,6 +4,7 @@ mod area;
 pub(super) mod basic;
 mod grid;
 mod point;
+mod polygon;
 mod query;
 pub(super) mod search;
 

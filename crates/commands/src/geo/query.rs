@@ -7,6 +7,7 @@ use super::area::Shape;
 use super::grid::point_of;
 use super::metres_per_unit;
 use super::point::Point;
+use super::polygon::Polygon;
 use crate::common::number::parse_double;
 
 /// Which command it is. `may_store` is false for the read-only twins.
@@ -88,7 +89,7 @@ impl Query {
             form,
             Form::Radius { may_store: true } | Form::RadiusByMember { may_store: true }
         );
-        match (keyword, options.rest().len(), self.shape) {
+        match (keyword, options.rest().len(), &self.shape) {
             (b"WITHDIST", ..) => self.with_distance = true,
             (b"WITHHASH", ..) => self.with_hash = true,
             (b"WITHCOORD", ..) => self.with_point = true,
@@ -108,12 +109,22 @@ impl Query {
             (b"FROMMEMBER", ..) if searches && (self.from_member || self.centre.is_none()) => {
                 self.read_member(options, set)?
             }
-            (b"FROMLONLAT", ..) if searches && !self.from_member => self.read_point(options)?,
+            (b"FROMLONLAT", _, None | Some(Shape::Circle { .. } | Shape::Box { .. }))
+                if searches && !self.from_member =>
+            {
+                self.read_point(options)?
+            }
             (b"BYRADIUS", 2.., None | Some(Shape::Circle { .. })) if searches => {
                 self.read_circle(options)?
             }
             (b"BYBOX", 3.., None | Some(Shape::Box { .. })) if searches => {
                 self.read_box(options)?
+            }
+            (b"BYPOLYGON", 3.., None) if searches && !self.from_member && self.centre.is_none() => {
+                let polygon = Polygon::parse(options)?;
+                self.centre = Some(polygon.centre());
+                self.metres_per_unit = 1.0;
+                self.shape = Some(Shape::Polygon(polygon));
             }
             _ => return Err(Error::Syntax),
         }

@@ -7,7 +7,7 @@ use engine::prelude::*;
 use resp::Reply;
 use store::SortedSet;
 
-use super::area::Area;
+use super::area::{Area, Shape};
 use super::grid::point_of;
 use super::query::{Form, Order, Query};
 use super::{family, reply_distance, reply_point};
@@ -29,10 +29,11 @@ pub(crate) static FAMILY: Family = family(&[
         .key(RO | ACCESS)
         .doc(
             "6.2.0",
-            "key <FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)> \
-         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>> \
+            "key [FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)] \
+         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>|\
+         BYPOLYGON num-vertices:integer (longitude:double latitude:double)...> \
          [ASC|DESC] [COUNT count:integer [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
-            "Lists the places in a circle or a box.",
+            "Lists the places in a circle, a box or a polygon.",
         ),
     Command::new("geosearchstore", -8, WRITE | DENY_OOM, geosearchstore)
         .keys(Keys::at(1, OW | UPDATE))
@@ -40,10 +41,11 @@ pub(crate) static FAMILY: Family = family(&[
         .doc(
             "6.2.0",
             "destination:key source:key \
-         <FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)> \
-         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>> \
+         [FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)] \
+         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>|\
+         BYPOLYGON num-vertices:integer (longitude:double latitude:double)...> \
          [ASC|DESC] [COUNT count:integer [ANY]] [STOREDIST]",
-            "Stores the places in a circle or a box.",
+            "Stores the places in a circle, a box or a polygon.",
         ),
     storing("georadius", 6, georadius::<true>).doc(
         "3.2.0",
@@ -114,7 +116,7 @@ fn search(ctx: &mut Context, args: Args, form: Form) -> Result {
     };
     let set = ctx.step.read::<SortedSet>(args.key(source))?;
     let query = Query::parse(args, form, set)?;
-    let places = match (set, query.centre, query.shape) {
+    let places = match (set, query.centre, &query.shape) {
         (Some(set), Some(centre), Some(shape)) => find(set, Area { centre, shape }, &query),
         _ => Vec::new(),
     };
@@ -135,6 +137,9 @@ fn find<'a>(set: &'a SortedSet, area: Area, query: &Query) -> Vec<Place<'a>> {
     let candidates = area.covering_scores().into_iter().flat_map(|scores| {
         set.range(set.ranks_by_score(Included(scores.start), Excluded(scores.end)))
     });
+    if let Shape::Polygon(polygon) = area.shape {
+        expect_work(set.len().saturating_mul(polygon.edges() / 16));
+    }
     let inside = noting_progress(candidates).enumerate().filter_map(|(position, (name, score))| {
         let distance = area.metres_to(point_of(score))? / query.metres_per_unit;
         Some(Place { name, score, distance, position })

@@ -1,6 +1,7 @@
 //! Commands on keys of any type.
 
 pub(super) mod basic;
+pub(super) mod cluster_scan;
 pub(super) mod dump;
 pub(super) mod expire;
 pub(super) mod object;

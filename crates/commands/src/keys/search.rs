@@ -45,7 +45,7 @@ fn has_due_parts(entry: &Entry, now: Now) -> bool {
 
 /// Replies with the names of the `found` keys that are left after expiry, and returns how many.
 /// Expiring one changes the table, so those that may be due wait in `doubtful`.
-fn reply_names<'a>(
+pub(super) fn reply_names<'a>(
     reply: &mut resp::Reply,
     found: impl Iterator<Item = &'a Entry>,
     now: Now,
@@ -64,7 +64,7 @@ fn reply_names<'a>(
 }
 
 /// Expires what is due among these keys, replies with those that are left, and returns how many.
-fn reply_survivors(ctx: &mut Context, doubtful: &[Vec<u8>]) -> Result<usize> {
+pub(super) fn reply_survivors(ctx: &mut Context, doubtful: &[Vec<u8>]) -> Result<usize> {
     let mut replied = 0;
     for name in doubtful {
         if ctx.step.quiet_key_mut(ctx.step.key(name))?.exists() {
@@ -93,17 +93,21 @@ fn keys(ctx: &mut Context, args: Args) -> Result {
 ///
 /// A command that has queued for a stripe and started over keeps all that it has. Otherwise it might
 /// never get past a busy stripe.
-fn leave_stripes(ctx: &mut Context) {
+pub(super) fn leave_stripes(ctx: &mut Context) {
     if !ctx.client.is_nested && !ctx.step.has_waited() && !ctx.step.holds_all() {
         ctx.step.commit();
     }
 }
 
-fn enter_stripe(ctx: &mut Context, stripe: usize) -> Result {
+pub(super) fn enter_stripe(ctx: &mut Context, stripe: usize) -> Result {
     ctx.step.try_lock(stripe)?;
     // A snapshot or a log may have started while no stripe was held.
     ctx.step.refresh_mode();
     Ok(())
+}
+
+pub(super) fn has_type(entry: &Entry, name: Option<&[u8]>) -> bool {
+    name.is_none_or(|name| name.eq_ignore_ascii_case(entry.type_name().as_bytes()))
 }
 
 /// A cursor is a stripe's number, above the cursor within that stripe.
@@ -116,9 +120,6 @@ fn scan(ctx: &mut Context, args: Args) -> Result {
         only_type = Some(options.value()?);
         Ok(())
     })?;
-    let has_type = |entry: &Entry| {
-        only_type.is_none_or(|name| name.eq_ignore_ascii_case(entry.type_name().as_bytes()))
-    };
     if scan.count > 1000 {
         expect_work(scan.count.min(ctx.step.key_count()));
     }
@@ -144,7 +145,8 @@ fn scan(ctx: &mut Context, args: Args) -> Result {
             }
         }
         scan.count = scan.count.saturating_sub(found.len());
-        let wanted = found.iter().copied().filter(|it| scan.matches(it.key()) && has_type(it));
+        let wanted =
+            found.iter().copied().filter(|it| scan.matches(it.key()) && has_type(it, only_type));
         count += reply_names(ctx.reply, wanted, now, &mut doubtful);
         if !cursor.is_done() {
             break;

@@ -28,6 +28,7 @@ modules! {
     mod sketches;
     mod timeseries;
     mod search;
+    mod vector_set;
 }
 
 pub(crate) use self::search::add_service as add_search;

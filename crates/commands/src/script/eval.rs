@@ -42,6 +42,11 @@ const SUBCOMMANDS: &[Command] = &[
     Command::new("script|exists", -3, NO_SCRIPT, exists)
         .tips("request_policy:all_shards response_policy:agg_logical_and")
         .doc("2.6.0", "sha1...", "Tells which scripts are known."),
+    Command::new("script|show", 3, NO_SCRIPT | STALE, show).doc(
+        "8.0.0",
+        "sha1",
+        "Gives a script's source, as in Valkey.",
+    ),
     Command::new("script|flush", -2, NO_SCRIPT, flush)
         .traits(Traits::IN_LOGS)
         .tips(ON_EVERY_NODE)
@@ -80,6 +85,12 @@ fn exists(ctx: &mut Context, args: Args) -> Result {
     let (cache, worker) = (&ctx.engine.scripting.cache, ctx.step.worker());
     ctx.reply.array(args.len() - 2);
     args[2..].iter().for_each(|sha| ctx.reply.flag(cache.get(sha, worker).is_some()));
+    Ok(())
+}
+
+fn show(ctx: &mut Context, args: Args) -> Result {
+    let source = ctx.engine.scripting.cache.source(args[2], ctx.step.worker());
+    ctx.reply.bulk(source.ok_or(Error::coded("NOSCRIPT No matching script."))?);
     Ok(())
 }
 

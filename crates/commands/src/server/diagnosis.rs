@@ -1,4 +1,4 @@
-//! SLOWLOG, LATENCY and MONITOR: finding out what is slow, and what clients are doing.
+//! LATENCY and MONITOR: finding out what causes delays, and what clients are doing.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -6,14 +6,12 @@ use std::fmt::Write;
 use engine::prelude::*;
 use stats::Series;
 
-const ASKS: u32 = ADMIN | LOADING | STALE;
 const PER_NODE: &str = "nondeterministic_output request_policy:all_nodes response_policy:special";
 
 pub(crate) static FAMILY: Family = Family {
     group: "server",
     category: 0,
     commands: &[
-        Command::container("slowlog", SLOWLOG).doc("2.2.12", "", "Tells of slow commands."),
         Command::container("latency", LATENCY).doc("2.8.13", "", "Tells of delays."),
         Command::new("monitor", 1, ADMIN | ANY_STATE, monitor).doc(
             "1.0.0",
@@ -22,19 +20,6 @@ pub(crate) static FAMILY: Family = Family {
         ),
     ],
 };
-
-const SLOWLOG: &[Command] = &[
-    Command::new("slowlog|get", -2, ASKS, slowlog_get)
-        .tips("request_policy:all_nodes nondeterministic_output")
-        .doc("2.2.12", "[count:integer]", "Gives the latest slow commands; -1 gives all."),
-    Command::new("slowlog|len", 2, ASKS, slowlog_len)
-        .tips("request_policy:all_nodes response_policy:agg_sum nondeterministic_output")
-        .doc("2.2.12", "", "Counts the slow commands that are remembered."),
-    Command::new("slowlog|reset", 2, ASKS, slowlog_reset)
-        .tips("request_policy:all_nodes response_policy:all_succeeded")
-        .doc("2.2.12", "", "Forgets the slow commands."),
-    Command::help("slowlog|help", "6.2.0"),
-];
 
 const LATENCY: &[Command] = &[
     Command::new("latency|latest", 2, ADMIN | ANY_STATE, latest).tips(PER_NODE).doc(
@@ -73,37 +58,6 @@ fn monitor(ctx: &mut Context, _: Args) -> Result {
         return Err(Error::message("MONITOR isn't allowed for DENY BLOCKING client"));
     }
     ctx.set_monitoring(true);
-    ctx.reply.ok();
-    Ok(())
-}
-
-fn slowlog_get(ctx: &mut Context, args: Args) -> Result {
-    let count = match args[2..] {
-        [] => 10,
-        [count] => integer_within(count, -1..=i64::MAX)
-            .map_err(|_| Error::message("count should be greater than or equal to -1"))?,
-        _ => return Err(Error::subcommand_syntax(&args)),
-    };
-    let (log, reply) = (ctx.engine.slow_log.0.lock(), &mut *ctx.reply);
-    let entries = log.newest_first.iter().take(count as usize);
-    reply.array(entries.len());
-    for slow in entries {
-        reply.array(6);
-        [slow.id, slow.unix_seconds, slow.micros].iter().for_each(|&it| reply.integer(it as i64));
-        reply.bulks(&slow.words);
-        reply.bulk(&slow.address);
-        reply.bulk(&slow.client_name);
-    }
-    Ok(())
-}
-
-fn slowlog_len(ctx: &mut Context, _: Args) -> Result {
-    ctx.reply.count(ctx.engine.slow_log.0.lock().newest_first.len());
-    Ok(())
-}
-
-fn slowlog_reset(ctx: &mut Context, _: Args) -> Result {
-    ctx.engine.slow_log.0.lock().newest_first.clear();
     ctx.reply.ok();
     Ok(())
 }

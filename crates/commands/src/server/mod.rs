@@ -3,9 +3,11 @@
 pub(super) mod acl;
 pub(super) mod admin;
 pub(super) mod catalogue;
+pub(super) mod command_log;
 pub(super) mod databases;
 pub(super) mod debug;
 pub(super) mod diagnosis;
+pub(super) mod hot_keys;
 pub(super) mod info;
 pub(super) mod memory;
 pub(crate) mod modules;

@@ -57,7 +57,7 @@ pub(crate) static FAMILY: Family = family(&[
         .tips("nondeterministic_output")
         .doc(
             "2.8.0",
-            "key cursor:integer [MATCH pattern:pattern] [COUNT count:integer]",
+            "key cursor:integer [MATCH pattern:pattern] [COUNT count:integer] [NOSCORES]",
             "Walks a sorted set a few members at a time.",
         ),
 ]);

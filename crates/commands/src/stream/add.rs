@@ -3,6 +3,7 @@
 use engine::prelude::*;
 use store::{AppendError, Stream, StreamEntries, StreamHistory, StreamId};
 
+use super::idempotence::{self, Idmp};
 use super::ids::{self, spell};
 use super::trim::{self, TrimOptions};
 use super::{UNPREDICTABLE, family};
@@ -12,7 +13,7 @@ const ADDS: u32 = WRITE | DENY_OOM | FAST;
 pub(crate) static FAMILY: Family = family(&[
     Command::new("xadd", -5, ADDS, xadd).key(RW | UPDATE).tips(UNPREDICTABLE).doc(
         "5.0.0",
-        "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] \
+        "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMPAUTO pid|IDMP (pid iid)] \
          [<MAXLEN|MINID> [=|~] threshold [LIMIT count:integer]] <*|id> (field value)...",
         "Adds an entry to a stream, and may trim it.",
     ),
@@ -21,23 +22,7 @@ pub(crate) static FAMILY: Family = family(&[
         "key last-id [ENTRIESADDED entries-added:integer] [MAXDELETEDID max-deleted-id]",
         "Sets what a stream remembers of its past entries.",
     ),
-    Command::new("xcfgset", -2, WRITE | FAST, |_, _| Err(no_idempotence())).key(RW | UPDATE).doc(
-        "8.6.0",
-        "key [IDMP-DURATION idmp-duration:integer] [IDMP-MAXSIZE idmp-maxsize:integer]",
-        "Not supported yet: configures idempotent adding.",
-    ),
-    Command::new("xidmprecord", 5, ADDS, |_, _| Err(no_idempotence())).key(RW | UPDATE).doc(
-        "8.6.2",
-        "key pid iid stream-id",
-        "Not supported yet: records an idempotent addition.",
-    ),
 ]);
-
-fn no_idempotence() -> Error {
-    Error::message(
-        "Russet does not support idempotent streams (IDMP, IDMPAUTO, XCFGSET, XIDMPRECORD) yet",
-    )
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum NewId {
@@ -73,17 +58,29 @@ impl NewId {
 fn xadd(ctx: &mut Context, args: Args) -> Result {
     let (mut options, mut trimming) = (args.options(2), TrimOptions::default());
     let (mut may_create, mut wanted) = (true, NewId::Next);
+    let mut idmp = None;
     while let Some(name) = options.keyword() {
         match name.bytes() {
             b"*" => break,
             b"NOMKSTREAM" => may_create = false,
-            b"IDMP" | b"IDMPAUTO" => return Err(no_idempotence()),
+            b"IDMP" if options.rest().len() >= 2 => {
+                idmp = Some(Idmp::parse(b"IDMP", &mut options, idmp)?)
+            }
+            b"IDMPAUTO" if !options.rest().is_empty() => {
+                idmp = Some(Idmp::parse(b"IDMPAUTO", &mut options, idmp)?)
+            }
             _ if trimming.accept(&name, &mut options)? => {}
             _ => {
                 wanted = NewId::parse(options.last())?;
                 break;
             }
         }
+    }
+    let is_replayed = ctx.step.source().is_replayed();
+    if idmp.is_some() && wanted != NewId::Next && !is_replayed {
+        const EXPLICIT: &str =
+            "syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs";
+        return Err(Error::message(EXPLICIT));
     }
     let (trim, fields) = (trimming.finish(ctx)?, options.rest());
     if fields.is_empty() || !fields.len().is_multiple_of(2) {
@@ -100,12 +97,36 @@ fn xadd(ctx: &mut Context, args: Args) -> Result {
         return Ok(());
     }
     let mut stream = guard.edit_or_create::<Stream>()?;
+    let idmp = idmp.map(|idmp| (idmp.producer, idmp.id_for(fields)));
+    if let Some((producer, id)) =
+        idmp.as_ref().filter(|_| wanted == NewId::Next && !stream.is_new())
+    {
+        let first = stream.producers().and_then(|producers| producers.find(producer, id, now));
+        // Redis logs a retry as it came, with no entry's id. It has added nothing there.
+        if first.is_some() || is_replayed {
+            let producers = stream.producers_mut();
+            producers.duplicates = producers.duplicates.saturating_add(1);
+            ctx.reply.bulk_or_null(first.map(spell));
+            return Ok(());
+        }
+    }
     let id = wanted.resolve(stream.entries(), now)?;
     stream.append(id, fields, keyspace::small_form_limits(ctx.config).stream)?;
+    if stream.is_new() {
+        stream.set_idmp_limits(idempotence::default_limits(ctx.config));
+    }
+    if let Some((producer, idempotent_id)) = &idmp {
+        stream.producers_mut().record(producer, idempotent_id, id, id.ms.min(now));
+    } else if stream.producers().is_some() {
+        stream.producers_mut().forget_idle(now);
+    }
     stream.changed(Event::stream("xadd"));
     let (trimmed, id) = (trim.and_then(|trim| trim::apply(&mut stream, trim)), spell(id));
     ctx.log.instead(|log| {
         log.words(&args[..2]);
+        if let Some((producer, id)) = &idmp {
+            log.word(b"IDMP").word(producer).word(id);
+        }
         if let Some(trimmed) = trimmed {
             trimmed.log(log);
         }

@@ -103,6 +103,9 @@ fn create(ctx: &mut Context, args: Args) -> Result {
         return Err(Error::subcommand_syntax(&args));
     }
     let id = last_id_if_asked(args[4], &stream).unwrap_or_else(|| ids::parse(args[4]))?;
+    if stream.is_new() {
+        stream.set_idmp_limits(super::idempotence::default_limits(ctx.config));
+    }
     let (entries_read, event) = (options.entries_read_of(&stream), Event::stream("xgroup-create"));
     if !stream.create_group(args[3], id, entries_read) {
         return Err(Error::coded("BUSYGROUP Consumer Group name already exists"));

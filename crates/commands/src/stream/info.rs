@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use config::Config;
 use engine::prelude::*;
 use resp::Reply;
 use store::{Consumer, Group, Pending, Stream, StreamEntries, StreamEntry, StreamId};
@@ -74,15 +73,16 @@ fn parse_full(args: Args) -> Result<Option<usize>> {
 }
 
 fn stream(ctx: &mut Context, args: Args) -> Result {
+    let now = ctx.step.now().0;
     let stream = ctx.step.read::<Stream>(args.key(2))?.ok_or(Error::NoSuchKey)?;
     let (reply, entries) = (&mut *ctx.reply, stream.entries());
     if let Some(most) = parse_full(args)? {
-        begin_stream(reply, entries, ctx.config, 2);
+        begin_stream(reply, stream, now, 2);
         replies::array(field(reply, "entries"), entries.iter().take(most), replies::entry);
         field(reply, "groups").array(stream.groups().len());
         stream.groups().for_each(|(name, group)| full_group(reply, name, group, entries, most));
     } else {
-        begin_stream(reply, entries, ctx.config, 3);
+        begin_stream(reply, stream, now, 3);
         field(reply, "groups").count(stream.groups().len());
         entry_or_null(field(reply, "first-entry"), entries.iter().next());
         entry_or_null(field(reply, "last-entry"), entries.iter().next_back());
@@ -91,7 +91,8 @@ fn stream(ctx: &mut Context, args: Args) -> Result {
 }
 
 /// Starts a stream's map, to which the caller adds `more` fields.
-fn begin_stream(reply: &mut Reply, entries: &StreamEntries, config: &Config, more: usize) {
+fn begin_stream(reply: &mut Reply, stream: &Stream, now: u64, more: usize) {
+    let entries = stream.entries();
     let history = entries.history();
     reply.map(13 + more);
     field(reply, "length").count(entries.len());
@@ -102,11 +103,14 @@ fn begin_stream(reply: &mut Reply, entries: &StreamEntries, config: &Config, mor
     field(reply, "max-deleted-entry-id").bulk(spell(history.max_deleted_id));
     field(reply, "entries-added").integer(history.entries_added as i64);
     field(reply, "recorded-first-entry-id").bulk(spell(entries.first_id()));
-    field(reply, "idmp-duration").integer(config.stream_idmp_duration as i64);
-    field(reply, "idmp-maxsize").integer(config.stream_idmp_maxsize as i64);
-    for name in ["pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"] {
-        field(reply, name).count(0);
-    }
+    field(reply, "idmp-duration").integer(stream.idmp_limits().seconds as i64);
+    field(reply, "idmp-maxsize").count(stream.idmp_limits().max_size);
+    let producers = stream.producers();
+    let (pids, iids) = producers.map_or((0, 0), |producers| producers.tracked(now));
+    field(reply, "pids-tracked").count(pids);
+    field(reply, "iids-tracked").count(iids);
+    field(reply, "iids-added").integer(producers.map_or(0, |it| it.added as i64));
+    field(reply, "iids-duplicates").integer(producers.map_or(0, |it| it.duplicates as i64));
 }
 
 fn progress(reply: &mut Reply, group: &Group, entries: &StreamEntries) {

@@ -5,6 +5,7 @@ pub(super) mod claim;
 pub(super) mod delete;
 mod delivery;
 pub(super) mod group;
+pub(super) mod idempotence;
 mod ids;
 pub(super) mod info;
 pub(super) mod pending;

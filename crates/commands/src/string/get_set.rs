@@ -64,6 +64,11 @@ pub(crate) static FAMILY: Family = family(&[
             "key [IFEQ value|IFNE value|IFDEQ digest|IFDNE digest]",
             "Deletes a key if its string meets a condition.",
         ),
+    Command::new("delifeq", 3, WRITE | FAST, delifeq).key(RM | DELETE).doc(
+        "9.0.0",
+        "key value",
+        "Deletes a key if its string equals a value, as in Valkey.",
+    ),
     Command::new("digest", 2, READONLY | FAST, digest).key(RO | ACCESS).doc(
         "8.4.0",
         "key",
@@ -293,6 +298,14 @@ fn delex(ctx: &mut Context, args: Args) -> Result {
         }
     }
     ctx.reply.flag(condition.holds(&guard)? && guard.delete());
+    ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
+    Ok(())
+}
+
+fn delifeq(ctx: &mut Context, args: Args) -> Result {
+    let mut guard = ctx.step.key_mut(args.key(1))?;
+    let is_equal = guard.text()?.is_some_and(|it| it.bytes(&mut itoa::Buffer::new()) == args[2]);
+    ctx.reply.flag(is_equal && guard.delete());
     ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
     Ok(())
 }

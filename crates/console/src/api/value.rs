@@ -69,6 +69,7 @@ pub(super) fn page(client: &mut Client, key: &Described, asked: &Parameters) -> 
         "list" | "zset" => ranked(client, key, position()?),
         "set" | "hash" => scanned(client, key, cursor.unwrap_or("0")),
         "stream" => stream(client, name, cursor.unwrap_or("-")),
+        "array" => array(client, name, cursor.unwrap_or("0")),
         module_type => match client.backend.preview_of(module_type) {
             Some(Preview::Json(command)) => document(client, command, key, &asked.path),
             Some(Preview::Count(command)) => {
@@ -142,6 +143,20 @@ fn stream(client: &mut Client, name: &[u8], first: &str) -> Result<Page> {
     }
     let next = rows.split_off(rows.len().min(PAGE_ROWS as usize)).pop().map(|row| row[0].clone());
     Ok(Page::table(&["ID", "Fields"], rows.into_iter(), next))
+}
+
+fn array(client: &mut Client, name: &[u8], first: &str) -> Result<Page> {
+    const LAST_INDEX: &[u8] = b"18446744073709551614";
+    let count = (PAGE_ROWS + 1).to_string();
+    let pairs: Vec<Value> =
+        client.ask(&[b"ARSCAN", name, first.as_bytes(), LAST_INDEX, b"LIMIT", count.as_bytes()])?;
+    let mut rows = Vec::new();
+    for pair in pairs {
+        let (index, value): (u64, Bytes) = parsed(pair)?;
+        rows.push(vec![index.to_string(), cell(&value)]);
+    }
+    let next = rows.split_off(rows.len().min(PAGE_ROWS as usize)).pop().map(|row| row[0].clone());
+    Ok(Page::table(&["Index", "Value"], rows.into_iter(), next))
 }
 
 fn document(client: &mut Client, command: &str, key: &Described, path: &str) -> Result<Page> {

@@ -32,6 +32,9 @@ impl Context<'_> {
         if let Some(kind) = restrictions.busy.filter(|_| !command.has(ALLOW_BUSY)) {
             return Err(kind.busy());
         }
+        if self.client.follows_redirects {
+            self.redirect_to_primary(command, args)?;
+        }
         let is_refused = |it: &Spec, args: Args| {
             it.has(WRITE)
                 || it.is(Traits::FAILS_WITH_DISK) && restrictions.write_error.is_some()
@@ -55,6 +58,26 @@ impl Context<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// Outside a cluster, a replica sends a client that can follow it to the primary: for a write,
+    /// and for a read unless the client has sent READONLY.
+    fn redirect_to_primary(&self, command: &Spec, args: Args) -> Result {
+        let restrictions = &self.client.restrictions;
+        // During a failover, a write waits to see how that ends.
+        let is_replica = restrictions.replica.is_some() && !restrictions.handing_over;
+        let is_for_primary = |it: &Spec, args: Args| {
+            it.has(WRITE)
+                || self.script_may_write(it, args)
+                || it.has(READONLY) && !self.client.reads_replicas
+        };
+        match self.config.replicaof.as_ref().filter(|_| is_replica && self.client.routing.is_none())
+        {
+            Some((host, port)) if self.any_to_run(command, args, is_for_primary) => {
+                Err(Error::coded(format!("REDIRECT {host}:{port}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn is_refusing_stale(&self) -> bool {

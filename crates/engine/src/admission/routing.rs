@@ -134,6 +134,29 @@ impl Context<'_> {
         }
     }
 
+    /// Whether the slot is this node's, or its primary's.
+    pub fn has_keys_of_slot(&self, slot: u16) -> bool {
+        let route = self.client.routing.as_ref().map_or(Route::Here, |routing| routing.of(slot));
+        !matches!(route, Route::Importing(_) | Route::Elsewhere(_) | Route::Unassigned)
+    }
+
+    /// For a command that reads a slot without naming a key: fails as a read of a key in it would.
+    pub fn check_slot(&self, slot: u16) -> Result {
+        let Some(routing) = &self.client.routing else { return Ok(()) };
+        match routing.of(slot) {
+            Route::Unassigned => Err(Error::coded(UNASSIGNED)),
+            _ if routing.is_down() && !self.config.cluster_allow_reads_when_down => {
+                Err(Error::coded(DOWN))
+            }
+            Route::Here | Route::Migrating(_) | Route::Held => Ok(()),
+            Route::Mirrored(_) if self.client.reads_replicas => Ok(()),
+            Route::Importing(owner) | Route::Elsewhere(owner) | Route::Mirrored(owner) => {
+                Err(routing.redirection("MOVED", slot, owner, &self.client.handle, self.config))
+            }
+            Route::Unserved => Err(Error::coded(DOWN)),
+        }
+    }
+
     /// Fails for a write that might add to a full outbox. Its keys must be held.
     #[inline]
     pub(crate) fn check_outbox(&self, command: &Spec, args: Args) -> Result {

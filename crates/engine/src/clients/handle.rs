@@ -51,6 +51,7 @@ pub struct Profile {
     pub no_touch: bool,
     pub no_evict: bool,
     pub reads_replicas: bool,
+    pub follows_redirects: bool,
     pub(crate) is_monitor: bool,
     pub waiter: Option<Arc<Waiter>>,
     /// It is blocked on something other than keys.
@@ -74,7 +75,7 @@ pub struct Activity {
     /// Computed, but not taken by the socket yet.
     pub output_bytes: Counter,
     pub commands: Counter,
-    pub(crate) last_active: Counter,
+    pub last_active: Counter,
     /// The command's id plus one.
     pub(crate) last_command: Counter,
     pub db: Counter,

@@ -78,8 +78,13 @@ impl Table {
         category: u32,
         subcommands: usize,
     ) {
-        let collections =
-            acl::HASH | acl::LIST | acl::SET | acl::SORTED_SET | acl::GEO | acl::STREAM;
+        let collections = acl::HASH
+            | acl::LIST
+            | acl::SET
+            | acl::SORTED_SET
+            | acl::GEO
+            | acl::STREAM
+            | acl::ARRAY;
         let id = u16::try_from(self.all.len()).expect("ids fit 16 bits");
         let on_collection = category & collections != 0 || command.member_at != 0;
         let registered = Registered { command, id, on_collection, is_hidden: false };

@@ -146,10 +146,18 @@ impl Context<'_> {
             let hashed = HashedWords::new(&words[range.clone()], &hashes[range], placement);
             let args = hashed.args();
             if !args.is_empty() {
+                let replied = self.reply.len();
                 if let Err(wait) = self.dispatch(call.called.as_ref(), args) {
                     return Some(wait);
                 }
                 self.client.handle.activity.commands.add(1);
+                let (request, reply) =
+                    (call.input_end - *used, self.reply.len().saturating_sub(replied));
+                if request.max(reply) >= self.client.observed_bytes
+                    && let Some(called) = &call.called
+                {
+                    self.log_if_large(called.command, args, request, reply);
+                }
             }
             start = call.words_end;
             *used = call.input_end;

@@ -7,17 +7,13 @@ use crate::clients::{ClientHandle, Link};
 use crate::observers::{Choice, TrackingOptions};
 
 impl Context<'_> {
-    /// A line of CLIENT LIST.
-    pub fn describe_client(&self, client: &ClientHandle) -> String {
-        let (activity, origin, now) = (&client.activity, &client.origin, self.step.now().0);
-        let (protocol, pushes, memory) =
-            (client.protocol() as u8, client.push_bytes() as u64, client.buffer_bytes());
-        let is_blocked = client.is_blocked();
+    /// The letters that CLIENT LIST shows for a client's state.
+    pub fn flags_of_client(&self, client: &ClientHandle) -> String {
+        let (activity, origin, is_blocked) =
+            (&client.activity, &client.origin, client.is_blocked());
         let tracker = self.engine.audience.tracking.of(client);
         let tracking = tracker.as_ref().map(|tracker| tracker.options.read().clone());
-        let redirection = tracking.as_ref().map_or(-1, TrackingOptions::redirection);
         let profile = client.profile.lock();
-        let user = String::from_utf8_lossy(profile.account.as_ref().map_or(&[], |it| &it.name));
         let flags = [
             (profile.is_monitor, 'O'),
             (client.link() == Some(Link::Replica), 'S'),
@@ -36,6 +32,20 @@ impl Context<'_> {
         ];
         let flags: String =
             flags.iter().filter(|(set, _)| *set).map(|(_, letter)| letter).collect();
+        if flags.is_empty() { "N".into() } else { flags }
+    }
+
+    /// A line of CLIENT LIST.
+    pub fn describe_client(&self, client: &ClientHandle) -> String {
+        let (activity, origin, now) = (&client.activity, &client.origin, self.step.now().0);
+        let (protocol, pushes, memory) =
+            (client.protocol() as u8, client.push_bytes() as u64, client.buffer_bytes());
+        let flags = self.flags_of_client(client);
+        let tracker = self.engine.audience.tracking.of(client);
+        let tracking = tracker.as_ref().map(|tracker| tracker.options.read().clone());
+        let redirection = tracking.as_ref().map_or(-1, TrackingOptions::redirection);
+        let profile = client.profile.lock();
+        let user = String::from_utf8_lossy(profile.account.as_ref().map_or(&[], |it| &it.name));
         let last = activity.last_command.get().checked_sub(1);
         let last = last.map(|id| self.engine.commands.by_id(id as u16));
         let active =
@@ -56,7 +66,7 @@ impl Context<'_> {
             profile.name,
             now.saturating_sub(client.created) / 1000,
             now.saturating_sub(active) / 1000,
-            if flags.is_empty() { "N" } else { &flags },
+            flags,
             activity.db.get(),
             activity.queued.get() as i64 - 1,
             activity.watched.get(),

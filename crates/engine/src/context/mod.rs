@@ -99,6 +99,14 @@ impl Context<'_> {
         self.step.counters()
     }
 
+    /// Lets go of a reader's keys, so that it can go on with a copy while others use them. It keeps
+    /// them where its step is not over: in a transaction or a script, and for a client that is tracked.
+    pub fn release_keys_early(&mut self) {
+        if !self.client.is_nested && self.client.tracker.is_none() && !self.step.holds_all() {
+            self.step.commit();
+        }
+    }
+
     /// The name of the running command, for error texts.
     pub fn command_name(&self) -> &'static str {
         self.client.running.map_or("", |running| running.command.name)

@@ -41,13 +41,26 @@ impl Context<'_> {
         }
         client.is_restricted = client.restrictions.are_general(self.config);
         let is_replica = client.restrictions.replica.is_some();
+        client.is_restricted |= is_replica && client.follows_redirects;
         client.checked_flags = SILENCES | if is_replica { WRITE } else { 0 };
 
         client.is_monitored = self.engine.monitors.is_watched();
+        client.tracks_hot_keys = self.engine.hot_keys.is_active(self.step.worker()) == Some(true);
+        let sizes =
+            [self.config.commandlog_request_larger_than, self.config.commandlog_reply_larger_than];
+        let sizes = sizes.into_iter().filter_map(|size| usize::try_from(size).ok());
+        client.observed_bytes = sizes.min().unwrap_or(usize::MAX);
         client.keeps_histograms = self.config.latency_tracking;
         let hard = self.config.client_output_buffer_limit.normal.hard;
         self.reply.set_limit((hard > 0 && self.step.source() == Source::Client).then_some(hard));
         self.review_what_is_observed();
+    }
+
+    /// From now on, a replica answers this client's reads and writes with REDIRECT.
+    pub fn follow_redirects(&mut self) {
+        self.client.follows_redirects = true;
+        self.client.is_restricted |= self.client.restrictions.replica.is_some();
+        self.client.handle.profile.lock().follows_redirects = true;
     }
 
     /// Works out how long a command must take for anything but the counters to hear of it.
@@ -56,7 +69,9 @@ impl Context<'_> {
             0 => u64::MAX,
             millis => millis.saturating_mul(NANOS_PER_MILLI),
         };
-        let observes_all = self.client.is_monitored || self.client.tracker.is_some();
+        let observes_all = self.client.is_monitored
+            || self.client.tracks_hot_keys
+            || self.client.tracker.is_some();
         self.client.observed_nanos =
             if observes_all { 0 } else { self.slow_nanos().min(latency_nanos) };
     }

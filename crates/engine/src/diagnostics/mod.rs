@@ -1,4 +1,7 @@
-//! What is kept of commands for those who look into a server: the slow log, and the monitors.
+//! What is kept of commands for those who look into a server: the command log, the hot keys and the
+//! monitors.
 
+pub mod command_log;
+mod heavy_hitters;
+pub mod hot_keys;
 pub mod monitor;
-pub mod slow_log;

@@ -27,8 +27,9 @@ use crate::clients::Clients;
 use crate::command::{ChannelKind, Table};
 use crate::context::Context;
 use crate::declaration::{Fields, Handlers, Module, Registry};
+use crate::diagnostics::command_log::CommandLog;
+use crate::diagnostics::hot_keys::HotKeys;
 use crate::diagnostics::monitor::Monitors;
-use crate::diagnostics::slow_log::SlowLog;
 use crate::observers::{Audience, Keyspace};
 use crate::pubsub::Sender;
 use crate::restrictions::{Restrictions, Routing};
@@ -46,7 +47,8 @@ pub struct Engine {
     pub scripting: Scripting,
     pub clients: Clients,
     pub audience: Arc<Audience>,
-    pub slow_log: SlowLog,
+    pub command_log: CommandLog,
+    pub hot_keys: HotKeys,
     pub(crate) monitors: Monitors,
     pub host: Arc<dyn Host>,
     /// Only DEBUG sets these two.
@@ -81,7 +83,8 @@ impl Engine {
             scripting: Scripting::new(workers),
             clients: Clients::default(),
             audience: Arc::new(Audience::new(workers)),
-            slow_log: SlowLog::default(),
+            command_log: CommandLog::default(),
+            hot_keys: HotKeys::new(workers),
             monitors: Monitors::default(),
             host,
             skips_checksums: AtomicBool::new(false),

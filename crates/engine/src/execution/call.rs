@@ -40,7 +40,7 @@ impl Context<'_> {
         called: Registered,
         args: Args,
     ) -> std::result::Result<(), Conflict> {
-        let started = self.step.nanos();
+        let (started, replied) = (self.step.nanos(), self.reply.len());
         self.run_and_reply(called, args)?;
         let nanos = self.step.read_clock().saturating_sub(started);
         let counters = self.counters();
@@ -52,7 +52,7 @@ impl Context<'_> {
             own.histogram.get_or_init(Box::default).add(nanos);
         }
         if nanos >= self.client.observed_nanos {
-            self.observe(called, args, nanos);
+            self.observe(called, args, nanos, self.reply.len().saturating_sub(replied));
         }
         Ok(())
     }

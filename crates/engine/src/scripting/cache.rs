@@ -139,6 +139,11 @@ impl Cache {
         Some(script.known)
     }
 
+    pub fn source(&self, sha: &[u8], worker: usize) -> Option<Vec<u8>> {
+        let sha = self.get(sha, worker)?.sha;
+        self.scripts.read(worker).get(&sha).map(|script| script.body.to_vec())
+    }
+
     /// The script of this source, which is compiled and remembered if it is new.
     pub fn load(
         &self,

@@ -27,7 +27,7 @@ impl MemberNames {
             Type::Hash => Some(Hash::NAMES),
             Type::Set => Some(Set::NAMES),
             Type::SortedSet => Some(SortedSet::NAMES),
-            Type::String | Type::List | Type::Stream | Type::Module => None,
+            Type::String | Type::List | Type::Stream | Type::Array | Type::Module => None,
         }
     }
 }

@@ -41,6 +41,10 @@ impl Event {
         Self(EventClasses::LIST, name)
     }
 
+    pub const fn array(name: &'static str) -> Self {
+        Self(EventClasses::ARRAY, name)
+    }
+
     pub const fn set(name: &'static str) -> Self {
         Self(EventClasses::SET, name)
     }

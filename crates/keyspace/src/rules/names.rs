@@ -11,6 +11,7 @@ const NAMES: &str = "
     sadd srem spop sexpire spersist sexpired sinterstore sunionstore sdiffstore
     zadd zincr zrem zpopmin zpopmax zremrangebyrank zremrangebyscore zremrangebylex
     zexpire zpersist zexpired zinterstore zunionstore zdiffstore zrangestore georadiusstore geosearchstore
+    arset armset arinsert arring arseek ardel ardelrange
     xadd xdel xtrim xsetid
     xgroup-create xgroup-createconsumer xgroup-delconsumer xgroup-destroy xgroup-setid
 ";

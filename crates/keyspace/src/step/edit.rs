@@ -29,6 +29,11 @@ pub struct Edit<'a, T: Typed, O: Observer> {
     value: PhantomData<&'a mut T>,
 }
 
+#[cfg(debug_assertions)]
+fn is_quick_to_digest(entry: &store::Entry) -> bool {
+    entry.bytes() <= 256 && entry.get::<store::Array>().is_none_or(|array| array.len() <= 256)
+}
+
 impl<'a, T: Typed, O: Observer> Edit<'a, T, O> {
     #[inline(always)]
     pub(super) fn new(mut guard: KeyMut<'a, O>, place: Place, created: bool) -> Option<Self> {
@@ -39,7 +44,7 @@ impl<'a, T: Typed, O: Observer> Edit<'a, T, O> {
             before: Measure::of(entry.stored::<T::Stored>()?),
             is_unannounced: created,
             #[cfg(debug_assertions)]
-            digest: (!created && entry.bytes() <= 256).then(|| Digest::of_value(entry)),
+            digest: (!created && is_quick_to_digest(entry)).then(|| Digest::of_value(entry)),
             guard,
             place,
             value: PhantomData,

@@ -118,7 +118,7 @@ impl<'a, O: Observer> KeyMut<'a, O> {
             Type::Set => self.expire_or_hide_members::<Set>(shadow, named),
             Type::SortedSet => self.expire_or_hide_members::<SortedSet>(shadow, named),
             Type::Module => self.expire_parts_of_module(place),
-            Type::String | Type::List | Type::Stream => {}
+            Type::String | Type::List | Type::Stream | Type::Array => {}
         }
     }
 
@@ -176,7 +176,7 @@ impl<'a, O: Observer> KeyMut<'a, O> {
             Type::Set => return self.expire_some_members::<Set>(),
             Type::SortedSet => return self.expire_some_members::<SortedSet>(),
             Type::Module => self.expire_parts_of_module(place),
-            Type::String | Type::List | Type::Stream => {}
+            Type::String | Type::List | Type::Stream | Type::Array => {}
         }
         0
     }

@@ -92,7 +92,11 @@ fn describe(entry: &Entry) -> Words {
             Some(None) => truncated(),
             None => Words::default(),
         },
-        Value::List(_) | Value::Set(_) | Value::SortedSet(_) | Value::Stream(_) => Words::default(),
+        Value::List(_)
+        | Value::Set(_)
+        | Value::SortedSet(_)
+        | Value::Stream(_)
+        | Value::Array(_) => Words::default(),
     }
 }
 

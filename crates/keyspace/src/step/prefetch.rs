@@ -2,7 +2,7 @@
 //! that the cache misses overlap. A stripe that is held is skipped.
 
 use smallvec::SmallVec;
-use store::{Address, BoxedValue, Entry, Hash, KeyHash, Large, Partition, Set, SortedSet};
+use store::{Address, Array, BoxedValue, Entry, Hash, KeyHash, Large, Partition, Set, SortedSet};
 
 use super::Step;
 use super::changes::Observer;
@@ -11,7 +11,7 @@ use crate::shared::Stripe;
 /// More keys than this would push each other out of the cache.
 const MAX_WORDS: usize = 1024;
 
-/// A key that holds a collection, and the member that a command will look for in it.
+/// A key that holds a collection, and the member or index that a command will look for in it.
 pub type Target<'a> = (KeyHash, Option<&'a [u8]>);
 
 #[inline(always)]
@@ -65,6 +65,7 @@ impl<O: Observer> Step<O> {
     #[inline(never)]
     pub fn prefetch_values(&self, targets: &[Target]) {
         let mut members = SmallVec::<[(KeyHash, KeyHash); 32]>::new();
+        let mut indexes = SmallVec::<[(KeyHash, u64); 32]>::new();
         let mut has_modules = false;
         for run in targets.chunk_by(|a, b| a.0 == b.0) {
             self.glance_at_entry(run[0].0, |entry| {
@@ -74,11 +75,16 @@ impl<O: Observer> Step<O> {
                     members.extend(
                         run.iter().filter_map(|&(key, member)| Some((key, KeyHash::of(member?)))),
                     );
+                } else if entry.get::<Array>().is_some() {
+                    let index = |word| u64::try_from(store::parse_integer(word?)?).ok();
+                    indexes.extend(run.iter().filter_map(|&(key, word)| Some((key, index(word)?))));
                 }
             });
         }
-        self.each_member(&members, Large::prefetch_bucket);
-        self.each_member(&members, Large::prefetch_member);
+        self.each_part(&members, large, Large::prefetch_bucket);
+        self.each_part(&indexes, Entry::get, Array::prefetch_position);
+        self.each_part(&members, large, Large::prefetch_member);
+        self.each_part(&indexes, Entry::get, Array::prefetch_value);
         if has_modules {
             self.prefetch_within_modules(targets);
         }
@@ -95,11 +101,18 @@ impl<O: Observer> Step<O> {
         }
     }
 
-    fn each_member(&self, members: &[(KeyHash, KeyHash)], visit: impl Fn(&Large, KeyHash)) {
-        for run in members.chunk_by(|a, b| a.0 == b.0) {
+    /// Visits each key's collection with the member or index that is wanted of it.
+    #[inline(always)]
+    fn each_part<T, P: Copy>(
+        &self,
+        parts: &[(KeyHash, P)],
+        collection: impl Fn(&Entry) -> Option<&T>,
+        visit: impl Fn(&T, P),
+    ) {
+        for run in parts.chunk_by(|a, b| a.0 == b.0) {
             self.glance_at_entry(run[0].0, |entry| {
-                if let Some(large) = large(entry) {
-                    run.iter().for_each(|&(_, member)| visit(large, member));
+                if let Some(collection) = collection(entry) {
+                    run.iter().for_each(|&(_, part)| visit(collection, part));
                 }
             });
         }

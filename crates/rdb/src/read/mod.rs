@@ -1,6 +1,7 @@
 //! Reading, in two steps that can run on different threads: a [`Splitter`] cuts a file into chunks
 //! of whole records, and a [`Decoder`] checks those and builds their values.
 
+mod array;
 mod input;
 mod member_deadlines;
 mod module;

@@ -1,8 +1,7 @@
 //! Finds the end of a value without building it.
 
 use super::input::Input;
-use super::stream::skip_producers;
-use super::{Fault, Result, module};
+use super::{Fault, Result, array, module};
 use crate::format::{Version, kind};
 
 /// The parts that values are made of.
@@ -58,6 +57,7 @@ pub(super) fn value(kind: u8, version: Version, input: &mut Input) -> Result<()>
         | STREAM_WITH_RELEASED => {
             return stream(kind, input);
         }
+        ARRAY => return array::skip(input),
         MODULE => return module::skip(input),
         _ => return Err(unsupported(kind, input)),
     };
@@ -79,7 +79,9 @@ fn stream(kind: u8, input: &mut Input) -> Result<()> {
         })?;
         skip(since(kind::STREAM_WITH_RELEASED, &[Repeated(&[ID])]), input)
     })?;
-    if kind >= kind::STREAM_WITH_PRODUCERS { skip_producers(input).map(drop) } else { Ok(()) }
+    const PRODUCER: &[Part] = &[String, Repeated(&[String, Length, Length])];
+    const IDMP: &[Part] = &[Length, Length, Repeated(PRODUCER), Length, Length];
+    skip(since(kind::STREAM_WITH_PRODUCERS, IDMP), input)
 }
 
 /// Names a type that cannot be read.
@@ -88,7 +90,6 @@ pub(super) fn unsupported(kind: u8, input: &mut Input) -> Fault {
         kind::OLD_MODULE | kind::MODULE => {
             input.module_name().map_or_else(|fault| fault, Fault::Module)
         }
-        kind::ARRAY => Fault::Lacking("Redis's array type"),
         _ => Fault::UnknownType(kind),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use store::{Group, Stream, StreamHistory, StreamId};
+use store::{Group, IdmpLimits, Stream, StreamHistory, StreamId};
 
 use super::input::Input;
 use super::packed::{Element, listpack};
@@ -66,7 +66,7 @@ impl Decoder {
             stream.edit_group(&name, |group, _| fill_group(group, kind, input)).unwrap_or(Ok(()))
         })?;
         if kind >= kind::STREAM_WITH_PRODUCERS {
-            self.streams_with_producers += usize::from(skip_producers(input)?);
+            fill_producers(&mut stream, input)?;
         }
         Ok(stream)
     }
@@ -150,14 +150,28 @@ fn fill_group(group: &mut Group, kind: u8, input: &mut Input) -> Result<()> {
     ensure(unclaimed.is_empty(), MISMATCH)
 }
 
-/// Passes what XADD's IDMP options remember, and says whether there was any.
-pub(super) fn skip_producers(input: &mut Input) -> Result<bool> {
-    let (_duration, _most, mut any) = (input.length()?, input.length()?, false);
+/// Reads what XADD's IDMP options remember.
+fn fill_producers(stream: &mut Stream, input: &mut Input) -> Result<()> {
+    let (seconds, max_size) = (input.length()?, input.length()?);
+    let are_valid = (1..=IdmpLimits::MAX.seconds).contains(&seconds)
+        && (1..=IdmpLimits::MAX.max_size as u64).contains(&max_size);
+    ensure(are_valid, "a stream's IDMP limits are out of range")?;
+    stream.set_idmp_limits(IdmpLimits { seconds, max_size: max_size as usize });
     input.repeat(|input| {
-        any = true;
-        input.encoded()?;
-        input.repeat(|input| input.encoded().and_then(|_| id(input)).map(drop))
+        let producer = input.string()?;
+        input.repeat(|input| {
+            let (idempotent_id, entry) = (input.string()?, id(input)?);
+            let producers = stream.producers_mut();
+            let is_new = producers.find(&producer, &idempotent_id, 0).is_none();
+            ensure(is_new, "a producer has an id twice")?;
+            producers.record(&producer, &idempotent_id, entry, 0);
+            Ok(())
+        })
     })?;
-    let (_added, _duplicates) = (input.length()?, input.length()?);
-    Ok(any)
+    let (added, duplicates) = (input.length()?, input.length()?);
+    if added > 0 || duplicates > 0 {
+        stream.producers_mut().added = added;
+        stream.producers_mut().duplicates = duplicates;
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use store::{
 
 use super::input::{Encoded, Input, score};
 use super::packed::{Element, Unpack, intset, listpack, ziplist, zipmap};
-use super::{Fault, Result, ensure, skip};
+use super::{Fault, Result, array, ensure, skip};
 use crate::format::{Checksum, Version, kind, opcode};
 
 /// Where the small form of each type ends.
@@ -29,8 +29,6 @@ pub struct Decoder {
     pub(super) limits: Limits,
     pub(super) module_types: ModuleTypes,
     pub(super) provenance: store::Provenance,
-    /// How many streams had records of idempotent producers, which Russet cannot keep.
-    pub streams_with_producers: usize,
 }
 
 fn entry<T: Typed + store::Object>(key: Key, value: T) -> Option<Entry> {
@@ -62,12 +60,7 @@ fn each_packed<const N: usize>(
 impl Decoder {
     /// For what a client sends.
     pub fn new(limits: Limits, module_types: ModuleTypes) -> Self {
-        Self {
-            limits,
-            module_types,
-            provenance: store::Provenance::Client,
-            streams_with_producers: 0,
-        }
+        Self { limits, module_types, provenance: store::Provenance::Client }
     }
 
     /// For a file or a primary's data, in which a value may be larger than a client could make it.
@@ -144,6 +137,7 @@ impl Decoder {
             | STREAM_WITH_ACTIVITY
             | STREAM_WITH_PRODUCERS
             | STREAM_WITH_RELEASED => entry(key, self.stream(kind, input)?),
+            ARRAY => entry(key, array::build(input)?),
             MODULE => Some(self.module_value(key, input)?),
             _ => return Err(skip::unsupported(kind, input)),
         })

@@ -1,5 +1,6 @@
 //! Writing records and values.
 
+mod array;
 mod module;
 mod stream;
 
@@ -175,7 +176,7 @@ impl Encoder {
     #[inline]
     fn kind(&mut self, entry: &Entry) {
         let timed = || entry.get::<Hash>().is_some_and(|hash| hash.next_deadline().is_some());
-        let released = || entry.get::<Stream>().is_some_and(stream::has_released_entries);
+        let recent = || entry.get::<Stream>().is_some_and(stream::needs_latest_layout);
         let (kind, version) = match entry.value_type() {
             store::Type::String => (kind::STRING, Version::COMMON),
             store::Type::List => (kind::LIST, Version::COMMON),
@@ -186,10 +187,9 @@ impl Encoder {
             }
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
             store::Type::Hash => (kind::HASH, Version::COMMON),
+            store::Type::Array => (kind::ARRAY, Version::REDIS_8_8),
             store::Type::Module => (kind::MODULE, Version::COMMON),
-            store::Type::Stream if released() => {
-                (kind::STREAM_WITH_RELEASED, Version::RELEASED_ENTRIES)
-            }
+            store::Type::Stream if recent() => (kind::STREAM_WITH_RELEASED, Version::REDIS_8_8),
             store::Type::Stream => (kind::STREAM_WITH_ACTIVITY, Version::COMMON),
         };
         self.version = self.version.max(version);
@@ -215,6 +215,7 @@ impl Encoder {
             }
             Value::Hash(hash) => self.hash(hash, drain),
             Value::Stream(stream) => self.stream(stream, drain),
+            Value::Array(array) => self.array(array, drain),
             Value::Module(value) => self.module_value(value, drain),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use store::{Group, Stream, StreamEntry, StreamId};
+use store::{Group, Producers, Stream, StreamEntry, StreamId};
 
 use super::{Drain, Encoder};
 use crate::format::{back_length_size, stream_flag};
@@ -10,12 +10,11 @@ use crate::format::{back_length_size, stream_flag};
 /// Redis's defaults for a block.
 const BLOCK_ENTRIES: usize = 100;
 const BLOCK_BYTES: usize = 4096;
-/// Redis's defaults for how long, and how many, ids of a producer are remembered.
-const PRODUCER_SETTINGS: [u64; 2] = [100, 100];
 const EVERY_ID: std::ops::RangeInclusive<StreamId> = StreamId::MIN..=StreamId::MAX;
 
-pub(super) fn has_released_entries(stream: &Stream) -> bool {
-    stream.groups().any(|(_, group)| group.unowned_count() > 0)
+/// Whether it has what the layout of Redis 7.2 has no place for.
+pub(super) fn needs_latest_layout(stream: &Stream) -> bool {
+    stream.producers().is_some() || stream.groups().any(|(_, group)| group.unowned_count() > 0)
 }
 
 fn raw(id: StreamId) -> [u8; 16] {
@@ -47,7 +46,7 @@ impl Encoder {
             this.string(&raw(block[0].id));
             this.string(&pack(&block));
         });
-        let (history, released) = (stream.entries().history(), has_released_entries(stream));
+        let (history, is_latest) = (stream.entries().history(), needs_latest_layout(stream));
         self.length(stream.len() as u64);
         for id in [history.last_id, stream.entries().first_id(), history.max_deleted_id] {
             self.lengths([id.ms, id.seq]);
@@ -56,16 +55,27 @@ impl Encoder {
         for (name, group) in stream.groups() {
             self.string(name);
             self.group(group, drain);
-            if released {
+            if is_latest {
                 let ids = group.delivered_by(0).take(group.unowned_count());
                 self.each(group.unowned_count(), ids, drain, |this, id| this.bytes.extend(raw(id)));
             }
         }
-        if released {
-            self.lengths(PRODUCER_SETTINGS);
-            // No producers, and so no ids added or repeated.
-            self.lengths([0; 3]);
+        if is_latest {
+            self.producers(stream.producers().unwrap_or(&Producers::default()), drain);
         }
+    }
+
+    fn producers(&mut self, producers: &Producers, drain: Drain) {
+        self.lengths([producers.limits().seconds, producers.limits().max_size as u64]);
+        self.length(producers.iter().len() as u64);
+        for (name, records) in producers.iter() {
+            self.string(name);
+            self.each(records.len(), records, drain, |this, (id, entry)| {
+                this.string(id);
+                this.lengths([entry.ms, entry.seq]);
+            });
+        }
+        self.lengths([producers.added, producers.duplicates]);
     }
 
     fn group(&mut self, group: &Group, drain: Drain) {

@@ -128,6 +128,21 @@ impl Databases {
         own.chain(self.first.table().iter().filter(move |entry| slot_of(entry.key()) == slot))
     }
 
+    /// Visits a few entries of a slot of this stripe, and returns where to go on. While the stripe's
+    /// slots share a table, there are few enough to visit them all.
+    pub fn scan_slot<'a>(
+        &'a self,
+        slot: u16,
+        cursor: Cursor,
+        visit: impl FnMut(&'a Entry),
+    ) -> Cursor {
+        if let Some(slots) = &self.slots {
+            return slots[index_in_stripe(slot)].table().scan(cursor, visit);
+        }
+        self.entries_in_slot(slot).for_each(visit);
+        Cursor(0)
+    }
+
     pub fn count_in_slot(&self, slot: u16) -> usize {
         match &self.slots {
             None => self.entries_in_slot(slot).count(),

@@ -7,7 +7,7 @@ use super::blob::Blob;
 use super::entry::Entry;
 use super::layout::{FIRST_OBJECT_KIND, OBJECT_SIZE};
 use crate::memory::footprint::Block;
-use crate::{BoxedValue, Hash, Key, List, ModuleValue, Set, SortedSet, Stream};
+use crate::{Array, BoxedValue, Hash, Key, List, ModuleValue, Set, SortedSet, Stream};
 
 /// The types that Redis tells apart in its core. [`Entry::type_name`] has their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,7 @@ pub enum Type {
     Hash,
     Stream,
     Module,
+    Array,
 }
 
 /// What the keyspace needs to know of any value.
@@ -177,4 +178,5 @@ objects! {
     8: Stream is Stream, length |_| 0, block |_| None, vacant |_| false, deadline |_| None;
     9: BoxedValue is Module, length |_| 0, block |_| None,
         vacant |_| false, deadline |it: &BoxedValue| it.get().next_deadline();
+    10: Array is Array, length |_| 0, block |_| None, vacant Array::is_empty, deadline |_| None;
 }

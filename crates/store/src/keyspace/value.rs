@@ -2,6 +2,7 @@
 
 use super::entry::{Entry, Text};
 use super::object::Type;
+use crate::array::Array;
 use crate::hash::Hash;
 use crate::list::List;
 use crate::module::{BoxedValue, ModuleValue};
@@ -19,6 +20,7 @@ pub enum Value<'a> {
     SortedSet(&'a SortedSet),
     Hash(&'a Hash),
     Stream(&'a Stream),
+    Array(&'a Array),
     Module(&'a dyn ModuleValue),
 }
 
@@ -32,6 +34,7 @@ impl Entry {
             Type::SortedSet => self.get().map(Value::SortedSet),
             Type::Hash => self.get().map(Value::Hash),
             Type::Stream => self.get().map(Value::Stream),
+            Type::Array => self.get().map(Value::Array),
             Type::Module => self.stored::<BoxedValue>().map(|boxed| Value::Module(boxed.get())),
         };
         value.expect("an entry holds a value of its type")
@@ -43,7 +46,11 @@ impl Entry {
             Value::Set(set) => set.hides_members(),
             Value::SortedSet(set) => set.hides_members(),
             Value::Hash(hash) => hash.hides_members(),
-            Value::String(_) | Value::List(_) | Value::Stream(_) | Value::Module(_) => false,
+            Value::String(_)
+            | Value::List(_)
+            | Value::Stream(_)
+            | Value::Array(_)
+            | Value::Module(_) => false,
         }
     }
 
@@ -60,7 +67,11 @@ impl Entry {
             Value::Set(set) => set.for_each_deadline(visit),
             Value::SortedSet(set) => set.for_each_deadline(visit),
             Value::Hash(hash) => hash.for_each_deadline(visit),
-            Value::String(_) | Value::List(_) | Value::Stream(_) | Value::Module(_) => {}
+            Value::String(_)
+            | Value::List(_)
+            | Value::Stream(_)
+            | Value::Array(_)
+            | Value::Module(_) => {}
         }
     }
 
@@ -73,6 +84,7 @@ impl Entry {
             Value::SortedSet(_) => "zset",
             Value::Hash(_) => "hash",
             Value::Stream(_) => "stream",
+            Value::Array(_) => "array",
             Value::Module(value) => value.module_type().name,
         }
     }

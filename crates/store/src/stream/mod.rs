@@ -8,6 +8,7 @@ mod entry;
 mod group;
 mod groups;
 mod id;
+mod producers;
 mod shared_map;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ pub use entry::{StreamEntry, StreamFields};
 pub use group::{Group, Pending};
 use groups::Groups;
 pub use id::StreamId;
+pub use producers::{IdmpLimits, Producers};
 pub use trim::{Deletion, References, Trim, TrimTo, Trimmed};
 
 use crate::memory::footprint::allocated;
@@ -71,6 +73,8 @@ pub struct Stream(Box<Parts>);
 struct Parts {
     entries: StreamEntries,
     groups: Groups,
+    /// `None` stands for the default limits and no records.
+    producers: Option<Box<Producers>>,
 }
 
 impl Stream {
@@ -91,6 +95,7 @@ impl Stream {
         allocated(size_of::<Parts>())
             + self.0.entries.blocks.heap_bytes()
             + self.0.groups.heap_bytes()
+            + self.producers().map_or(0, Producers::heap_bytes)
     }
 
     pub fn encoding(&self) -> &'static str {
@@ -154,6 +159,26 @@ impl Stream {
         fits
     }
 
+    /// `None` for a stream that has never used IDMP, and has its default limits.
+    #[inline]
+    pub fn producers(&self) -> Option<&Producers> {
+        self.0.producers.as_deref()
+    }
+
+    pub fn producers_mut(&mut self) -> &mut Producers {
+        self.0.producers.get_or_insert_default()
+    }
+
+    pub fn idmp_limits(&self) -> IdmpLimits {
+        self.producers().map(Producers::limits).unwrap_or_default()
+    }
+
+    pub fn set_idmp_limits(&mut self, limits: IdmpLimits) {
+        if limits != self.idmp_limits() {
+            self.producers_mut().set_limits(limits);
+        }
+    }
+
     /// In order of name.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = (&[u8], &Group)> {
         self.0.groups.iter()
@@ -186,7 +211,7 @@ impl Stream {
         name: &[u8],
         change: impl FnOnce(&mut Group, &StreamEntries) -> R,
     ) -> Option<R> {
-        let Parts { entries, groups } = &mut *self.0;
+        let Parts { entries, groups, .. } = &mut *self.0;
         groups.edit(name, |group| change(group, entries))
     }
 }

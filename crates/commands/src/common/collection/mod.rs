@@ -134,6 +134,10 @@ pub(crate) fn scan<C: Collection>(ctx: &mut Context, args: Args) -> Result {
             with_values = false;
             Ok(())
         }
+        b"NOSCORES" if C::Stored::TYPE == Type::SortedSet => {
+            with_values = false;
+            Ok(())
+        }
         b"NOVALUES" => Err(Error::message("NOVALUES option can only be used in HSCAN")),
         _ => Err(Error::Syntax),
     })?;

@@ -15,6 +15,7 @@ const TITLES: &[(&str, bool)] = &[
     ("Stats", true),
     ("Replication", true),
     ("CPU", true),
+    ("Hotkeys", true),
     ("Modules", true),
     ("Search", false),
     ("Commandstats", false),
@@ -34,6 +35,7 @@ pub(crate) fn add_sections(registry: &mut Registry) {
     registry.add_section("Clients", sections::clients);
     registry.add_section("Memory", memory::section);
     registry.add_section("Stats", sections::stats);
+    registry.add_section("Hotkeys", super::hot_keys::info);
     registry.add_section("Modules", super::modules::info);
     registry.add_section("Commandstats", sections::commandstats);
     registry.add_section("Errorstats", sections::errorstats);

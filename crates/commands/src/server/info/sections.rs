@@ -179,7 +179,7 @@ pub(super) fn keysizes(ctx: &Context, fields: &mut Fields) {
                 Type::Set => "sets_items",
                 Type::SortedSet => "zsets_items",
                 Type::Hash => "hashes_items",
-                Type::Stream | Type::Module => continue,
+                Type::Stream | Type::Array | Type::Module => continue,
             };
             let counts = with_commas(same_type, |out, (class, count)| {
                 let power = class.least().checked_ilog2().unwrap_or(0) as usize / 10;

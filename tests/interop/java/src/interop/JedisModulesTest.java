@@ -10,6 +10,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisProtocol;
+import redis.clients.jedis.params.XAddParams;
 import redis.clients.jedis.timeseries.AggregationType;
 import redis.clients.jedis.timeseries.TSCreateParams;
 import redis.clients.jedis.timeseries.TSElement;
@@ -24,6 +25,22 @@ class JedisModulesTest {
     var jedis = builder.clientConfig(config.build()).build();
     jedis.flushAll();
     return jedis;
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"RESP2", "RESP3"})
+  void arraysAndIdempotentStreamsAnswer(RedisProtocol protocol) {
+    try (var jedis = connect(protocol)) {
+      assertEquals(2, jedis.arset("array", 5, "a", "b"));
+      assertEquals(List.of("b", "a"), jedis.argetrange("array", 6, 5));
+      assertEquals(0, jedis.arring("ring", 2, "x", "y", "z"));
+      assertEquals(List.of("y", "z"), jedis.arlastitems("ring", 2));
+      assertEquals(2, jedis.arinfoFull("array").getCount());
+
+      var once = XAddParams.xAddParams().idmpAuto("till");
+      var first = jedis.xadd("payments", once, Map.of("sum", "1"));
+      assertEquals(first, jedis.xadd("payments", once, Map.of("sum", "1")));
+    }
   }
 
   @ParameterizedTest

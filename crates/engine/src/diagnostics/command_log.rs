@@ -1,19 +1,27 @@
-//! The latest commands that took longer than `slowlog-log-slower-than`.
+//! The latest commands that were slow, or had a large request or reply. The slow log is the first
+//! of these three.
 
 use std::collections::VecDeque;
 
 use config::Config;
 use keyspace::unix_time;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::clients::ClientHandle;
 use crate::command::Spec;
-use crate::command::flags::SKIP_SLOWLOG;
 
-pub struct Slow {
+#[derive(Clone, Copy)]
+pub enum Excess {
+    Slow,
+    LargeRequest,
+    LargeReply,
+}
+
+pub struct Logged {
     pub id: u64,
     pub unix_seconds: u64,
-    pub micros: u64,
+    /// Microseconds for a slow command, and otherwise bytes.
+    pub amount: u64,
     pub words: Vec<Vec<u8>>,
     pub address: String,
     pub client_name: String,
@@ -21,25 +29,26 @@ pub struct Slow {
 
 #[derive(Default)]
 pub struct Entries {
-    pub newest_first: VecDeque<Slow>,
+    pub newest_first: VecDeque<Logged>,
     next_id: u64,
 }
 
 #[derive(Default)]
-pub struct SlowLog(pub Mutex<Entries>);
+pub struct CommandLog([Mutex<Entries>; 3]);
 
-impl SlowLog {
+impl CommandLog {
+    pub fn of(&self, excess: Excess) -> MutexGuard<'_, Entries> {
+        self.0[excess as usize].lock()
+    }
+
     pub(crate) fn add(
         &self,
         config: &Config,
         command: &Spec,
         words: &[&[u8]],
-        nanos: u64,
+        (excess, amount): (Excess, u64),
         sender: &ClientHandle,
     ) {
-        if command.has(SKIP_SLOWLOG) {
-            return;
-        }
         let (most, longest) = (config.slowlog_entry_max_argc, config.slowlog_entry_max_string_len);
         let kept = if words.len() > most { most - 1 } else { words.len() };
         let shorten = |word: &[u8]| match word.split_at_checked(longest) {
@@ -53,16 +62,20 @@ impl SlowLog {
             shown.push(format!("... ({} more arguments)", words.len() - kept).into());
         }
         let client_name = sender.profile.lock().name.clone();
-        let entries = &mut *self.0.lock();
-        entries.newest_first.push_front(Slow {
+        let entries = &mut *self.of(excess);
+        entries.newest_first.push_front(Logged {
             id: entries.next_id,
             unix_seconds: unix_time().as_secs(),
-            micros: nanos / 1000,
+            amount,
             words: shown,
             address: sender.origin.address.clone(),
             client_name,
         });
         entries.next_id += 1;
-        entries.newest_first.truncate(config.slowlog_max_len);
+        entries.newest_first.truncate(match excess {
+            Excess::Slow => config.slowlog_max_len,
+            Excess::LargeRequest => config.commandlog_large_request_max_len,
+            Excess::LargeReply => config.commandlog_large_reply_max_len,
+        });
     }
 }
