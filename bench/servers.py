@@ -53,7 +53,7 @@ def wait_until(condition: Callable[[], object], seconds: float = 120) -> None:
 
 
 def encode(command: Sequence[object]) -> bytes:
-    words = [str(word).encode() for word in command]
+    words = [word if isinstance(word, bytes) else str(word).encode() for word in command]
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(it), it) for it in words)
 
 

@@ -126,6 +126,11 @@ def stored_indexes() -> Iterator[bytes]:
     yield start + b"\5\2n\0\2\0\2\2\2\0\2\0" + rule + bytes(8)
 
 
+def filters() -> Iterator[bytes]:
+    for expression in found(rb"FILTER '([^']*)'", "tests/server/vector_sets.rs"):
+        yield expression + b'\n{"year":1999,"genre":"drama","tags":["a",1],"seen":true}'
+
+
 def main() -> None:
     literals = found(LITERAL, "crates/lua/tests/sandbox/*.rs")
     arguments = [rb'{"a":[1e3,null,"\u00e9"]}', b"\x82\xa1a\x92\x01\xc3\x01\xcb", b">!4i2c0s\n12"]
@@ -148,6 +153,7 @@ def main() -> None:
         "sentinel": list(sentinel_lines()),
         "sketches": [*payloads("sketch-*"), *files("tests/server/formats/payloads/*.header")],
         "timeseries": [*payloads("series-*"), *series_with_rules()],
+        "vector_set": [*payloads("vectors-*"), *filters()],
     }
     for target, inputs in seeds.items():
         folder = ROOT / "fuzz/corpus" / target

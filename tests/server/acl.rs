@@ -14,9 +14,9 @@ fn rules_are_described_as_redis_describes_them() {
         ACL LIST -> ["user default on nopass sanitize-payload ~* &* +@all"]
         ACL SETUSER a ON >p %R~a %W~b %w~a &x &x (+get ~k) "( +set allchannels )" +SELECT|0
         ACL LIST -> ["user a on sanitize-payload #148de9c5a7a44d19e56cd9ae1a554bf67847afb0c58f6e12fa29ac7ddfca9940 ~a %W~b resetchannels &x -@all +select|0 (~k resetchannels -@all +get) (&* -@all +set)", ...]
-        ACL SETUSER a reset +@all -@hash -config|set +hget -config +@hash -@search -vadd
+        ACL SETUSER a reset +@all -@hash -config|set +hget -config +@hash -@search -trimslots
         HELLO 3
-        ACL GETUSER a -> {"flags": ~["off", "sanitize-payload"], "passwords": [], "commands": "+@all +hget -config +@hash -@search -vadd", "keys": "", "channels": "", "selectors": []}
+        ACL GETUSER a -> {"flags": ~["off", "sanitize-payload"], "passwords": [], "commands": "+@all +hget -config +@hash -@search -trimslots", "keys": "", "channels": "", "selectors": []}
         ACL GETUSER b -> nil
         CONFIG SET acl-pubsub-default allchannels
         ACL SETUSER b

@@ -62,6 +62,7 @@ mod tls;
 mod tracking;
 mod transactions;
 mod valkey;
+mod vector_sets;
 mod waiting;
 mod xnotify;
 mod xnotify_eviction;

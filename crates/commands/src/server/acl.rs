@@ -1,6 +1,6 @@
 //! ACL: managing users. LOAD and SAVE are the host's, which has the files.
 
-use engine::acl::{ABSENT_CATEGORIES, Selector};
+use engine::acl::Selector;
 use engine::prelude::*;
 use resp::Reply;
 
@@ -84,8 +84,7 @@ fn cat(ctx: &mut Context, args: Args) -> Result {
         [name] => name,
         _ => return Err(Error::subcommand_syntax(&args)),
     };
-    let absent = ABSENT_CATEGORIES.iter().map(|&name| (0, name));
-    let mut categories = ctx.engine.commands.category_names().iter().copied().chain(absent);
+    let mut categories = ctx.engine.commands.category_names().iter();
     let (flag, _) = categories
         .find(|(_, known)| name.eq_ignore_ascii_case(known.as_bytes()))
         .ok_or_else(|| Error::message(format!("Unknown category '{}'", quoted(name))))?;

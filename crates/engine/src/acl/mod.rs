@@ -20,7 +20,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::RwLock;
 
-pub use self::absent::ABSENT_CATEGORIES;
 pub use self::check::{Denial, Reason};
 pub(crate) use self::file::read_file;
 pub use self::log::Log;

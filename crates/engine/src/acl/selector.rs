@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use super::absent::{ABSENT_CATEGORIES, is_absent_command};
+use super::absent::is_absent_command;
 use super::check::{Denial, Reason};
 use super::rule::{Fault, MAX_RULE_BYTES, Vocabulary, is_one_word};
 use crate::args::Keyword;
@@ -121,8 +121,7 @@ impl Selector {
         if let [b'@', category @ ..] = name {
             let known =
                 table.category_names().iter().find(|(_, known)| known.as_bytes() == category);
-            let is_absent = ABSENT_CATEGORIES.iter().any(|known| known.as_bytes() == category);
-            let flag = known.map(|it| it.0).or(is_absent.then_some(0)).ok_or(Fault::UnknownName)?;
+            let (flag, _) = known.ok_or(Fault::UnknownName)?;
             let members = table.all().filter(|&it| table.categories(it) & flag != 0);
             members.for_each(|member| self.set_command(member.id, allow));
         } else if let Some(named) = table.declared_as(name) {

@@ -3,7 +3,10 @@
 use engine::prelude::*;
 use vector::{Graph, Layout, Quantisation, Space, VectorSet};
 
-use super::{MAX_EF, SINCE, dimension_mismatch, expect_distances, family, invalid_vector, parse_vector, positive};
+use super::{
+    MAX_EF, SINCE, dimension_mismatch, expect_distances, family, invalid_vector, parse_vector,
+    positive,
+};
 use crate::modules::common::create;
 
 const DEFAULT_M: usize = 16;
@@ -17,7 +20,11 @@ pub(super) static FAMILY: Family = family(&[
          [M links:integer]",
         "Adds an element to a vector set, or gives it a new vector.",
     ),
-    Command::new("vrem", 3, WRITE, vrem).key(RW | ACCESS | UPDATE).doc(SINCE, "key element", "Removes an element from a vector set."),
+    Command::new("vrem", 3, WRITE, vrem).key(RW | ACCESS | UPDATE).doc(
+        SINCE,
+        "key element",
+        "Removes an element from a vector set.",
+    ),
     Command::new("vsetattr", 4, WRITE | DENY_OOM | FAST, vsetattr).key(RW | ACCESS | UPDATE).doc(
         SINCE,
         "key element json",
@@ -39,7 +46,8 @@ impl<'a> Addition<'a> {
         let mut reduced = None;
         if options.rest()[0].eq_ignore_ascii_case(b"REDUCE") {
             options.value()?;
-            let dimensions = positive(options.value()?, Space::MAX_DIMENSIONS, "vector specification");
+            let dimensions =
+                positive(options.value()?, Space::MAX_DIMENSIONS, "vector specification");
             reduced = Some(dimensions?);
         }
         let vector = parse_vector(&mut options).filter(|it| reduced <= Some(it.len()));
@@ -111,7 +119,9 @@ fn vadd(ctx: &mut Context, args: Args) -> Result {
     let matrix = dimensions * input_dimensions.unwrap_or(0);
     if matrix > Layout::MAX_MATRIX && !ctx.step.source().is_replayed() {
         let most = Layout::MAX_MATRIX;
-        return Err(Error::message(format!("REDUCE's inputs times its outputs may be at most {most}")));
+        return Err(Error::message(format!(
+            "REDUCE's inputs times its outputs may be at most {most}"
+        )));
     }
     expect_work(matrix / 16);
     let mut set = VectorSet::new(addition.layout);
@@ -122,16 +132,19 @@ fn vadd(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn vrem(ctx: &mut Context, args: Args) -> Result {
-    let set = ctx.step.edit::<VectorSet>(args.key(1))?;
-    let found = set.and_then(|set| Some((set.find(args[2])?, set)));
-    ctx.reply.boolean(found.is_some());
-    let Some((id, mut set)) = found else { return Ok(()) };
-    expect_distances(&set, set.graph().links(id, 0).len().pow(2));
-    set.remove(id);
-    set.changed(Event::module("vrem"));
-    let is_empty = set.is_empty();
-    drop(set);
-    if is_empty {
+    let mut is_emptied = false;
+    if let Some(mut set) = ctx.step.edit::<VectorSet>(args.key(1))?
+        && let Some(id) = set.find(args[2])
+    {
+        expect_distances(&set, set.graph().links(id, 0).len().pow(2));
+        set.remove(id);
+        set.changed(Event::module("vrem"));
+        is_emptied = set.is_empty();
+        ctx.reply.boolean(true);
+    } else {
+        ctx.reply.boolean(false);
+    }
+    if is_emptied {
         ctx.step.quiet_key_mut(args.key(1))?.delete();
     }
     Ok(())

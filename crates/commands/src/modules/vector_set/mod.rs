@@ -66,5 +66,7 @@ fn score(distance: f32) -> f64 {
 fn expect_distances(set: &VectorSet, count: usize) {
     /// About as many bytes are compared in the time that one element of a collection takes.
     const BYTES_PER_ELEMENT: usize = 512;
-    expect_work(count.saturating_mul(set.graph().space().vector_bytes().div_ceil(BYTES_PER_ELEMENT)));
+    expect_work(
+        count.saturating_mul(set.graph().space().vector_bytes().div_ceil(BYTES_PER_ELEMENT)),
+    );
 }

@@ -16,15 +16,46 @@ const READS: u32 = RO | ACCESS;
 const MAX_RANDOM: u64 = (Reply::MAX_BYTES / "$0\r\n\r\n".len()) as u64;
 
 pub(super) static FAMILY: Family = family(&[
-    Command::new("vcard", 2, QUICK, vcard).key(READS).doc(SINCE, "key", "Counts the elements of a vector set."),
-    Command::new("vdim", 2, QUICK, vdim).key(READS).doc(SINCE, "key", "Gives the dimensions of a vector set."),
+    Command::new("vcard", 2, QUICK, vcard).key(READS).doc(
+        SINCE,
+        "key",
+        "Counts the elements of a vector set.",
+    ),
+    Command::new("vdim", 2, QUICK, vdim).key(READS).doc(
+        SINCE,
+        "key",
+        "Gives the dimensions of a vector set.",
+    ),
     Command::new("vinfo", 2, QUICK, vinfo).key(READS).doc(SINCE, "key", "Describes a vector set."),
-    Command::new("vismember", 3, READONLY, vismember).key(READS).doc("8.2.0", "key element", "Tells whether a vector set has an element."),
-    Command::new("vgetattr", 3, QUICK, vgetattr).key(READS).doc(SINCE, "key element", "Gives an element's attributes."),
-    Command::new("vemb", -3, QUICK, vemb).key(READS).doc(SINCE, "key element [RAW]", "Gives an element's vector, as nearly as it is stored."),
-    Command::new("vlinks", -3, QUICK, vlinks).key(READS).doc(SINCE, "key element [WITHSCORES]", "Gives an element's neighbours on each level of the graph."),
-    Command::new("vrandmember", -2, READONLY, vrandmember).key(READS).tips("nondeterministic_output").doc(SINCE, "key [count:integer]", "Gives random elements of a vector set."),
-    Command::new("vrange", -4, READONLY, vrange).key(READS).doc("8.4.0", "key start stop [count:integer]", "Gives the elements of a vector set in a range of names."),
+    Command::new("vismember", 3, READONLY, vismember).key(READS).doc(
+        "8.2.0",
+        "key element",
+        "Tells whether a vector set has an element.",
+    ),
+    Command::new("vgetattr", 3, QUICK, vgetattr).key(READS).doc(
+        SINCE,
+        "key element",
+        "Gives an element's attributes.",
+    ),
+    Command::new("vemb", -3, QUICK, vemb).key(READS).doc(
+        SINCE,
+        "key element [RAW]",
+        "Gives an element's vector, as nearly as it is stored.",
+    ),
+    Command::new("vlinks", -3, QUICK, vlinks).key(READS).doc(
+        SINCE,
+        "key element [WITHSCORES]",
+        "Gives an element's neighbours on each level of the graph.",
+    ),
+    Command::new("vrandmember", -2, READONLY, vrandmember)
+        .key(READS)
+        .tips("nondeterministic_output")
+        .doc(SINCE, "key [count:integer]", "Gives random elements of a vector set."),
+    Command::new("vrange", -4, READONLY, vrange).key(READS).doc(
+        "8.4.0",
+        "key start stop [count:integer]",
+        "Gives the elements of a vector set in a range of names.",
+    ),
 ]);
 
 /// The set and the element that a command's first two arguments name.
@@ -56,7 +87,8 @@ fn vcard(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn vdim(ctx: &mut Context, args: Args) -> Result {
-    let set = ctx.step.read::<VectorSet>(args.key(1))?.ok_or(Error::message("key does not exist"))?;
+    let set =
+        ctx.step.read::<VectorSet>(args.key(1))?.ok_or(Error::message("key does not exist"))?;
     ctx.reply.count(set.layout().dimensions);
     Ok(())
 }
@@ -130,7 +162,11 @@ fn vlinks(ctx: &mut Context, args: Args) -> Result {
     let probe = graph.probe_of(id);
     reply.array(graph.level_of(id) + 1);
     for links in (0..=graph.level_of(id)).rev().map(|level| graph.links(id, level)) {
-        if with_scores { reply.map(links.len()) } else { reply.array(links.len()) }
+        if with_scores {
+            reply.map(links.len())
+        } else {
+            reply.array(links.len())
+        }
         for &link in links {
             reply.bulk(set.name(link));
             if with_scores {
@@ -144,7 +180,9 @@ fn vlinks(ctx: &mut Context, args: Args) -> Result {
 fn vrandmember(ctx: &mut Context, args: Args) -> Result {
     let count = match args[2..] {
         [] => None,
-        [count] => Some(integer(count).map_err(|_| Error::message("COUNT value is not an integer"))?),
+        [count] => {
+            Some(integer(count).map_err(|_| Error::message("COUNT value is not an integer"))?)
+        }
         _ => return Err(ctx.wrong_arity()),
     };
     let (set, reply) = (ctx.step.read::<VectorSet>(args.key(1))?, &mut *ctx.reply);
@@ -162,7 +200,9 @@ fn vrandmember(ctx: &mut Context, args: Args) -> Result {
             }
             reply.bulks(drawn.into_iter().map(|id| set.name(id)));
         }
-        (Some(_), Some(count)) if count.unsigned_abs() > MAX_RANDOM => return Err(Error::ReplyTooLarge),
+        (Some(_), Some(count)) if count.unsigned_abs() > MAX_RANDOM => {
+            return Err(Error::ReplyTooLarge);
+        }
         (Some(set), Some(count)) => {
             let count = count.unsigned_abs() as usize;
             expect_work(count);
@@ -199,7 +239,8 @@ fn vrange(ctx: &mut Context, args: Args) -> Result {
     }
     let set = ctx.step.read::<VectorSet>(args.key(1))?;
     let names = set.into_iter().flat_map(|set| set.ids_from(range.0).map(|id| set.name(id)));
-    let names = noting_progress(names).take_while(|name| RangeBounds::<[u8]>::contains(&range, *name));
+    let names =
+        noting_progress(names).take_while(|name| RangeBounds::<[u8]>::contains(&range, *name));
     ctx.reply.bulks(names.take(usize::try_from(count).unwrap_or(usize::MAX)).collect::<Vec<_>>());
     Ok(())
 }

@@ -4,7 +4,10 @@ use engine::prelude::*;
 use resp::Reply;
 use vector::{Filter, Neighbour, Query, VectorSet};
 
-use super::{MAX_EF, SINCE, dimension_mismatch, expect_distances, family, invalid_vector, parse_vector, positive, score};
+use super::{
+    MAX_EF, SINCE, dimension_mismatch, expect_distances, family, invalid_vector, parse_vector,
+    positive, score,
+};
 use crate::common::number::parse_double;
 
 const DEFAULT_COUNT: usize = 10;
@@ -38,13 +41,15 @@ fn parse_filter(text: &[u8]) -> Result<Filter> {
         return Err(Error::message(format!("a FILTER has at most {} bytes", Filter::MAX_BYTES)));
     }
     let text = str::from_utf8(text).map_err(|_| Error::message("a FILTER must be UTF-8"))?;
-    let near = |rest: &str| format!("syntax error in FILTER expression near: {}", quoted(rest.as_bytes()));
+    let near =
+        |rest: &str| format!("syntax error in FILTER expression near: {}", quoted(rest.as_bytes()));
     Filter::parse(text).map_err(|rest| Error::message(near(rest)))
 }
 
 impl Request {
     fn parse(mut options: Options) -> Result<Self> {
-        let (mut request, syntax) = (Self::default(), || Error::message("syntax error in VSIM command"));
+        let (mut request, syntax) =
+            (Self::default(), || Error::message("syntax error in VSIM command"));
         while let Some(option) = options.keyword() {
             let mut value = || options.value().map_err(|_| syntax());
             match option.bytes() {
@@ -55,7 +60,9 @@ impl Request {
                 b"NOTHREAD" => {}
                 b"COUNT" => request.count = Some(positive(value()?, usize::MAX, "COUNT")?),
                 b"EF" => request.ef = Some(positive(value()?, MAX_EF, "EF")?),
-                b"FILTER-EF" => request.most_steps = Some(positive(value()?, usize::MAX, "FILTER-EF")?),
+                b"FILTER-EF" => {
+                    request.most_steps = Some(positive(value()?, usize::MAX, "FILTER-EF")?)
+                }
                 b"FILTER" => request.filter = Some(parse_filter(value()?)?),
                 b"EPSILON" => {
                     let epsilon = parse_double(value()?).filter(|&epsilon| epsilon > 0.0);
@@ -106,7 +113,11 @@ fn parse_target(set: &VectorSet, options: &mut Options) -> Result<Vec<f32>> {
         return Ok(set.restored_vector(id));
     }
     let vector = set.project(parse_vector(options).ok_or_else(invalid_vector)?);
-    if vector.len() == set.layout().dimensions { Ok(vector) } else { Err(dimension_mismatch(vector.len(), set)) }
+    if vector.len() == set.layout().dimensions {
+        Ok(vector)
+    } else {
+        Err(dimension_mismatch(vector.len(), set))
+    }
 }
 
 fn vsim(ctx: &mut Context, args: Args) -> Result {
@@ -121,9 +132,13 @@ fn vsim(ctx: &mut Context, args: Args) -> Result {
     let request = Request::parse(options)?;
     let query = request.query(&set);
     let may_scan = query.is_exact || query.filter.is_some();
-    expect_distances(&set, if may_scan { set.len() } else { set.graph().cost_of_search(query.ef.max(query.count)) });
+    expect_distances(
+        &set,
+        if may_scan { set.len() } else { set.graph().cost_of_search(query.ef.max(query.count)) },
+    );
     let mut found = set.search(&probe, &query);
-    found.retain(|it| request.epsilon.is_none_or(|epsilon| f64::from(it.distance) / 2.0 <= epsilon));
+    found
+        .retain(|it| request.epsilon.is_none_or(|epsilon| f64::from(it.distance) / 2.0 <= epsilon));
     request.reply(ctx.reply, &set, &found);
     Ok(())
 }
