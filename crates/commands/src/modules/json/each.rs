@@ -5,7 +5,7 @@ use json::{Budget, Match, Path, Value};
 use resp::Reply;
 
 use super::value::Document;
-use super::{budget, select, edit, missing_key, missing_path_or};
+use super::{budget, edit, missing_key, missing_path_or, select};
 
 /// The values that a command is about to change.
 pub(super) struct Targets<'a> {
@@ -61,7 +61,9 @@ impl<'a> Targets<'a> {
     pub(super) fn check_growth(&self, bytes: usize, depth: usize) -> Result {
         let deepest = self.locations.iter().map(|(location, _)| location.len() + depth).max();
         let bytes = bytes.saturating_mul(self.locations.len());
-        self.budget.check_growth(&self.document.root, bytes, deepest.unwrap_or(0)).map_err(Error::of)
+        self.budget
+            .check_growth(&self.document.root, bytes, deepest.unwrap_or(0))
+            .map_err(Error::of)
     }
 
     pub(super) fn change<T>(

@@ -7,7 +7,10 @@ use json::{Budget, Layout, Path, Printer, Value};
 
 use super::format::Format;
 use super::value::Document;
-use super::{check_room, expect_search, expect_to_print, select, family, missing_path, path_at, read, read_whole};
+use super::{
+    check_room, expect_search, expect_to_print, family, missing_path, path_at, read, read_whole,
+    select,
+};
 
 /// Parsed paths take many times their length.
 const MAX_PATHS_LEN: usize = 4 << 20;
@@ -81,7 +84,9 @@ fn get(ctx: &mut Context, args: Args) -> Result {
         print(&mut printer, path).map_err(Error::of)?;
     } else {
         let distinct = paths.iter().filter(|path| seen.insert(path.text()));
-        printer.object(distinct.map(|path| (path.text().as_bytes(), path)), print).map_err(Error::of)?;
+        printer
+            .object(distinct.map(|path| (path.text().as_bytes(), path)), print)
+            .map_err(Error::of)?;
     }
     reply.bulk(printer.finish());
     Ok(())

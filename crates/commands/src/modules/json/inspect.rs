@@ -4,11 +4,12 @@ use engine::prelude::*;
 use json::{Budget, Path, Value};
 use resp::Reply;
 
-use crate::common::work::{expect_work_on_bytes};
 use super::array::from_start;
 use super::{
-    at_most, check_room, select, family, missing_key, missing_path, missing_path_or, parse_index, path_at, read, read_whole, reply_scalar,
+    at_most, check_room, family, missing_key, missing_path, missing_path_or, parse_index, path_at,
+    read, read_whole, reply_scalar, select,
 };
+use crate::common::work::expect_work_on_bytes;
 
 pub(super) static FAMILY: Family = family(&[
     Command::new("json.type", -2, READONLY, type_of).key(RO).doc(
@@ -104,7 +105,9 @@ impl Question {
         }
         for value in matches.iter().map(|it| it.value) {
             match self.about.filter(|&about| about != value.type_name()) {
-                Some(about) if path.is_legacy() => { return Err(self.unlike.map_or_else(|| wrong_value(about), missing_path_or)); }
+                Some(about) if path.is_legacy() => {
+                    return Err(self.unlike.map_or_else(|| wrong_value(about), missing_path_or));
+                }
                 Some(_) => reply.null(),
                 None => answer(reply, value)?,
             }
@@ -150,7 +153,11 @@ fn count_children(reply: &mut Reply, value: &Value) {
 }
 
 fn arrlen(ctx: &mut Context, args: Args) -> Result {
-    Question { unlike: Some("not an array"), ..Question::about("array") }.ask_key(ctx, args, count_children)
+    Question { unlike: Some("not an array"), ..Question::about("array") }.ask_key(
+        ctx,
+        args,
+        count_children,
+    )
 }
 
 fn objlen(ctx: &mut Context, args: Args) -> Result {
@@ -158,10 +165,14 @@ fn objlen(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn objkeys(ctx: &mut Context, args: Args) -> Result {
-    Question { unlike: Some("not an object"), ..Question::about("object") }.ask_key(ctx, args, |reply, value| {
-        let members = value.as_object().map_or(&[][..], |object| object.members());
-        reply.bulks(members.iter().map(|(name, _)| name.bytes()));
-    })
+    Question { unlike: Some("not an object"), ..Question::about("object") }.ask_key(
+        ctx,
+        args,
+        |reply, value| {
+            let members = value.as_object().map_or(&[][..], |object| object.members());
+            reply.bulks(members.iter().map(|(name, _)| name.bytes()));
+        },
+    )
 }
 
 fn arrindex(ctx: &mut Context, args: Args) -> Result {

@@ -8,7 +8,10 @@ use resp::Reply;
 
 use super::each::Targets;
 use super::inspect::wrong_value;
-use super::{GROWS, at_most, budget, edit, family, missing_key, missing_path_or, parse_operand, path_at, reply_scalar, select};
+use super::{
+    GROWS, at_most, budget, edit, family, missing_key, missing_path_or, parse_operand, path_at,
+    reply_scalar, select,
+};
 
 pub(super) static FAMILY: Family = family(&[
     Command::new("json.numincrby", 4, WRITE, |ctx, args| calculate(ctx, args, Operation::Add))
@@ -77,7 +80,8 @@ fn calculate(ctx: &mut Context, args: Args, operation: Operation) -> Result {
         ctx.reply.array(results.len());
         results.iter().for_each(|result| reply_scalar(ctx.reply, result));
     } else if path.is_legacy() {
-        ctx.reply.bulk(last.ok_or_else(|| missing_path_or("does not contains a number"))?.to_text());
+        ctx.reply
+            .bulk(last.ok_or_else(|| missing_path_or("does not contains a number"))?.to_text());
     } else {
         ctx.reply.bulk(Value::from(results).to_text());
     }

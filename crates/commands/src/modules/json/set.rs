@@ -8,7 +8,8 @@ use keyspace::typed;
 
 use super::value::Document;
 use super::{
-    GROWS, at_most, budget, edit, expect_search, family, missing_key, parse, path_at, reword, select,
+    GROWS, at_most, budget, edit, expect_search, family, missing_key, parse, path_at, reword,
+    select,
 };
 use crate::common::work::expect_work_on_bytes;
 

@@ -2,7 +2,8 @@
 
 use json::{Budget, MAX_DEPTH, Object, Value, release_0_1};
 use store::{
-    BoxedValue, Entry, LoadFault, ModuleReader, ModuleType, ModuleValue, ModuleWriter, Preview, Provenance,
+    BoxedValue, Entry, LoadFault, ModuleReader, ModuleType, ModuleValue, ModuleWriter, Preview,
+    Provenance,
 };
 
 const AS_TREE: u16 = 0;
@@ -16,8 +17,20 @@ pub(super) static TYPE: ModuleType = ModuleType {
     saves_version: AS_TEXT,
     load,
     events: &[
-        "json.set", "json.mset", "json.merge", "json.del", "json.clear", "json.toggle", "json.numincrby", "json.nummultby", "json.numpowby",
-        "json.strappend", "json.arrappend", "json.arrinsert", "json.arrpop", "json.arrtrim",
+        "json.set",
+        "json.mset",
+        "json.merge",
+        "json.del",
+        "json.clear",
+        "json.toggle",
+        "json.numincrby",
+        "json.nummultby",
+        "json.numpowby",
+        "json.strappend",
+        "json.arrappend",
+        "json.arrinsert",
+        "json.arrpop",
+        "json.arrtrim",
     ],
     preview: Preview::Json("JSON.GET"),
 };
@@ -50,7 +63,11 @@ impl ModuleValue for Document {
     }
 
     fn save(&self, writer: &mut dyn ModuleWriter) {
-        writer.string(&if self.is_saved_as_cbor { self.root.to_cbor() } else { self.root.to_text() });
+        writer.string(&if self.is_saved_as_cbor {
+            self.root.to_cbor()
+        } else {
+            self.root.to_text()
+        });
     }
 
     fn digest(&self, add: &mut dyn FnMut(&[u8])) {
@@ -148,7 +165,10 @@ fn a_document_survives_dump_and_restore() {
     use crate::modules::tests::check_round_trip;
 
     let mut root = Value::parse(br#"{"a":[0.3,2.5],"b":{"c":[-7,"text",null,true]}}"#).unwrap();
-    check_round_trip(Document { root: root.clone(), is_saved_as_cbor: false }, 0x45e2_5238_df91_2c03);
+    check_round_trip(
+        Document { root: root.clone(), is_saved_as_cbor: false },
+        0x45e2_5238_df91_2c03,
+    );
     root.round_arrays(json::Precision::Fp16).unwrap();
     check_round_trip(Document { root, is_saved_as_cbor: true }, 0x45e2_5238_df91_2c04);
 }

@@ -40,7 +40,11 @@ pub(super) static FAMILY: Family = family(
 
 #[inline]
 fn sizing(ctx: &Context) -> Sizing {
-    if ctx.client.replays_release_0_1 { Sizing::Release0_1 } else { Sizing::Current(limit(ctx.step)) }
+    if ctx.client.replays_release_0_1 {
+        Sizing::Release0_1
+    } else {
+        Sizing::Current(limit(ctx.step))
+    }
 }
 
 fn defaults(ctx: &Context) -> Settings {
@@ -126,9 +130,9 @@ fn add(ctx: &mut Context, args: Args) -> Result {
     match add_all(ctx, args.key(1), &args[2..], |ctx| Some(defaults(ctx)), "bf.add")? {
         // A Redis primary sends the command on even when its filter has refused the item.
         Some((_, Refusal::Full)) if ctx.step.source().is_replayed() => {
- ctx.reply.boolean(false);
- Ok(())
-}
+            ctx.reply.boolean(false);
+            Ok(())
+        }
         Some((_, refusal)) => Err(error_for(refusal)),
         None => Ok(()),
     }
@@ -144,7 +148,8 @@ fn insert(ctx: &mut Context, args: Args) -> Result {
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
             b"CAPACITY" => {
-                settings.capacity = options.value().and_then(capacity).map_err(bad("Bad capacity"))?;
+                settings.capacity =
+                    options.value().and_then(capacity).map_err(bad("Bad capacity"))?;
             }
             b"ERROR" => {
                 settings.error_rate =

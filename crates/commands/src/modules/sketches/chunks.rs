@@ -92,7 +92,8 @@ fn scan_cuckoo(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn load<T: Chunked + ModuleValue>(ctx: &mut Context, args: Args, wording: &Wording) -> Result {
-    let (key, iterator, chunk) = (args.key(1), iterator(args[2], 1, wording.bad_iterator)?, args[3]);
+    let (key, iterator, chunk) =
+        (args.key(1), iterator(args[2], 1, wording.bad_iterator)?, args[3]);
     expect_work_on_bytes(chunk.len());
     if let Some(mut filter) = ctx.step.edit::<T>(key)? {
         if !iterator.checked_sub(chunk.len() + 1).is_some_and(|at| filter.write_chunk(at, chunk)) {

@@ -63,9 +63,8 @@ fn existing(entry: Option<&Entry>) -> Result<&CountMin> {
 }
 
 fn init_by_dimensions(ctx: &mut Context, args: Args) -> Result {
-    let size = |word, problem| {
-        parse_integer(word).filter(|&size| size > 0).ok_or_else(|| error(problem))
-    };
+    let size =
+        |word, problem| parse_integer(word).filter(|&size| size > 0).ok_or_else(|| error(problem));
     let (width, depth) = (size(args[2], "invalid width")?, size(args[3], "invalid depth")?);
     init(ctx, args.key(1), (width as u64, depth as u64), "cms.initbydim")
 }
@@ -136,7 +135,8 @@ fn weights(args: Args) -> Result<Vec<i64>> {
             if words.len() != sources {
                 return Err(error("wrong number of keys/weights"));
             }
-            let weight = |word: &&[u8]| parse_integer(word).ok_or_else(|| error("invalid weight value"));
+            let weight =
+                |word: &&[u8]| parse_integer(word).ok_or_else(|| error("invalid weight value"));
             words.iter().map(weight).collect()
         }
         _ => Err(error("wrong number of keys")),
@@ -146,7 +146,8 @@ fn weights(args: Args) -> Result<Vec<i64>> {
 fn merge(ctx: &mut Context, args: Args) -> Result {
     let weights = weights(args)?;
     let keys = args.keys(1..2).chain(args.keys(3..3 + weights.len()));
-    let sketches = ctx.step.find_all(keys)?.into_iter().map(existing).collect::<Result<Vec<_>>>()?;
+    let sketches =
+        ctx.step.find_all(keys)?.into_iter().map(existing).collect::<Result<Vec<_>>>()?;
     let (target, sources) = (sketches[0], sketches[1..].iter().copied().zip(weights));
     expect_work(target.width() * target.depth() * sketches.len() / 8);
     let sum = target.weighted_sum(&sources.collect::<Vec<_>>()).map_err(|fault| match fault {

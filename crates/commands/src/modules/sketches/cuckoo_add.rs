@@ -27,10 +27,12 @@ pub(super) static FAMILY: Family = family(
             "Creates an empty filter.",
         ),
         Command::new("cf.add", 3, GROWS, |ctx, args| add(ctx, args, When::Always, "cf.add"))
-            .key(RW | INSERT).member(2)
+            .key(RW | INSERT)
+            .member(2)
             .doc("8.0.0", "key item", "Adds an item, even if it is there."),
         Command::new("cf.addnx", 3, GROWS, |ctx, args| add(ctx, args, When::IfAbsent, "cf.addnx"))
-            .key(RW | INSERT).member(2)
+            .key(RW | INSERT)
+            .member(2)
             .doc("8.0.0", "key item", "Adds an item unless it may be there."),
         Command::new("cf.insert", -4, GROWS, |ctx, args| {
             insert(ctx, args, When::Always, "cf.insert")
@@ -101,7 +103,8 @@ fn check_capacity(capacity: i64, settings: Settings, least: &str) -> Result<u32>
 }
 
 fn option_within(word: &[u8], name: &str, range: RangeInclusive<i64>) -> Result<i64> {
-    let value = parse_integer(word).ok_or_else(|| Error::coded(format!("Couldn't parse {name}")))?;
+    let value =
+        parse_integer(word).ok_or_else(|| Error::coded(format!("Couldn't parse {name}")))?;
     if !range.contains(&value) {
         let (least, most) = range.into_inner();
         return Err(Error::coded(format!("{name}: value must be in the range [{least}, {most}]")));
@@ -209,7 +212,10 @@ fn add_all(
                 if when == When::IfAbsent && cuckoo.contains(item) {
                     answer(ctx.reply, Ok(false));
                 } else {
-                    answer(ctx.reply, cuckoo.add(item, limit).map(|()| added.push(item)).map(|()| true));
+                    answer(
+                        ctx.reply,
+                        cuckoo.add(item, limit).map(|()| added.push(item)).map(|()| true),
+                    );
                 }
             }
             if !added.is_empty() {

@@ -61,7 +61,9 @@ fn reply_memberships<T: ModuleValue>(
 ) -> Result {
     expect_work(args.len());
     let filter = ctx.step.find(args.key(1))?.and_then(|entry| entry.get::<T>());
-    args[2..].iter().for_each(|item| ctx.reply.boolean(filter.is_some_and(|it| contains(it, item))));
+    args[2..]
+        .iter()
+        .for_each(|item| ctx.reply.boolean(filter.is_some_and(|it| contains(it, item))));
     Ok(())
 }
 

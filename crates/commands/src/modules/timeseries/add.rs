@@ -57,7 +57,8 @@ fn parse_time(word: &[u8], step: &Step) -> Result<u64> {
 
 #[inline]
 fn parse_sample(time: &[u8], value: &[u8], step: &Step) -> Result<Sample> {
-    let is_nan = || ["nan", "-nan", "+nan"].iter().any(|it| value.eq_ignore_ascii_case(it.as_bytes()));
+    let is_nan =
+        || ["nan", "-nan", "+nan"].iter().any(|it| value.eq_ignore_ascii_case(it.as_bytes()));
     let value = match parse_double(value) {
         Some(value) if value.is_finite() => value,
         None if is_nan() => f64::NAN,
@@ -155,10 +156,13 @@ fn madd(ctx: &mut Context, args: Args) -> Result {
         let outcome = parse_sample(time, value, ctx.step).and_then(|sample| {
             add_sample(ctx, key, sample, None, Event::module("ts.add"))?.ok_or_else(not_a_series)
         });
-        is_as_sent &= time != b"*" && outcome.as_ref().is_ok_and(|it| it.is_stored && it.policy.is_none());
+        is_as_sent &=
+            time != b"*" && outcome.as_ref().is_ok_and(|it| it.is_stored && it.policy.is_none());
         match outcome {
             Ok(outcome) => {
-                stored.extend((outcome.is_stored && ctx.log.enabled).then_some((key, value, outcome)));
+                stored.extend(
+                    (outcome.is_stored && ctx.log.enabled).then_some((key, value, outcome)),
+                );
                 ctx.reply.integer(outcome.time as i64);
             }
             Err(error) => ctx.reply_error(&error),

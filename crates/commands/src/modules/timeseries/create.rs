@@ -126,7 +126,13 @@ pub(super) fn make_for_adding(ctx: &mut Context, key: Key, changes: &Changes) ->
     Ok(())
 }
 
-fn make_target(ctx: &mut Context, key: Key, target: Key, rule: Compaction, labels: &Labels) -> Result {
+fn make_target(
+    ctx: &mut Context,
+    key: Key,
+    target: Key,
+    rule: Compaction,
+    labels: &Labels,
+) -> Result {
     let Compaction { aggregator, duration, retention, alignment } = rule;
     let (name, duration_text) = (aggregator.to_uppercase(), duration.to_string());
     let own = [("aggregation", &name), ("time_bucket", &duration_text)];

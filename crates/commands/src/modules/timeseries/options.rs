@@ -62,7 +62,8 @@ impl<'a> Changes<'a> {
         let mut changes = Self::default();
         while let Some(keyword) = options.keyword() {
             let word = options.last();
-            if let Some(labels) = changes.labels.as_mut().filter(|_| !AFTER_LABELS.contains(&word)) {
+            if let Some(labels) = changes.labels.as_mut().filter(|_| !AFTER_LABELS.contains(&word))
+            {
                 match options.value() {
                     Ok(value) => labels.push((word, value)),
                     Err(_) => refuse_surplus(step, unparsed("LABELS"))?,

@@ -54,7 +54,12 @@ pub(super) fn last_row(series: &Series, latest: Option<Sample>) -> Rows {
     rows
 }
 
-pub(super) fn run(query: &Query, series: &Series, latest: Option<Sample>, room: usize) -> Result<Rows> {
+pub(super) fn run(
+    query: &Query,
+    series: &Series,
+    latest: Option<Sample>,
+    room: usize,
+) -> Result<Rows> {
     let width = query.aggregation.as_ref().map_or(1, |it| it.aggregators.len());
     let is_filtered = query.only_values.is_some() || query.only_times.is_some();
     let most = if query.aggregation.is_none() && !is_filtered { query.count } else { usize::MAX };

@@ -66,7 +66,8 @@ fn parse_time(word: &[u8]) -> Option<u64> {
 pub(super) fn parse_range(from: &[u8], to: &[u8]) -> Result<RangeInclusive<u64>> {
     let from = if from == b"-" { Some(0) } else { parse_time(from) };
     let to = if to == b"+" { Some(MAX_TIME) } else { parse_time(to) };
-    Ok(from.ok_or_else(|| error("wrong fromTimestamp"))?..=to.ok_or_else(|| error("wrong toTimestamp"))?)
+    Ok(from.ok_or_else(|| error("wrong fromTimestamp"))?
+        ..=to.ok_or_else(|| error("wrong toTimestamp"))?)
 }
 
 pub(super) fn parse_aggregators(word: &[u8]) -> Result<Vec<Aggregator>> {
@@ -133,7 +134,8 @@ impl<'a> Request<'a> {
             is_reversed,
         };
         let (shown_labels, filters) = Default::default();
-        let mut request = Self { query, wants_latest: false, shown_labels, filters, grouping: None };
+        let mut request =
+            Self { query, wants_latest: false, shown_labels, filters, grouping: None };
         let (mut options, mut shaping) = (args.options(first), Shaping::default());
         while let Some(keyword) = options.keyword() {
             let (name, options) = (keyword.bytes(), &mut options);
@@ -252,9 +254,8 @@ impl Shaping<'_> {
             };
             return Err(error(&format!("{name} can only be used with AGGREGATION")));
         };
-        let implicit = |end| {
-            error(&format!("{end} alignment can only be used with explicit {end} timestamp"))
-        };
+        let implicit =
+            |end| error(&format!("{end} alignment can only be used with explicit {end} timestamp"));
         let align = self.align.unwrap_or(b"0");
         aggregation.buckets.alignment = match Keyword::new(align).bytes() {
             b"START" | b"-" if bounds[0] == b"-" => return Err(implicit("start")),
@@ -263,7 +264,8 @@ impl Shaping<'_> {
             b"END" | b"+" => *query.times.end(),
             _ => parse_time(align).ok_or_else(|| error("unknown ALIGN parameter"))?,
         };
-        aggregation.time_offset = match Keyword::new(self.bucket_timestamp.unwrap_or(b"-")).bytes() {
+        aggregation.time_offset = match Keyword::new(self.bucket_timestamp.unwrap_or(b"-")).bytes()
+        {
             b"START" | b"LOW" | b"-" => 0,
             b"MID" | b"~" => aggregation.buckets.duration / 2,
             b"END" | b"HIGH" | b"+" => aggregation.buckets.duration,

@@ -31,7 +31,9 @@ pub(super) fn glance_at_entry<'a>(step: &'a Step, key: Key) -> Option<&'a Entry>
 #[inline]
 pub(super) fn lock_ties(ctx: &mut Context, key: Key) -> Locked {
     let has_none = |series: &Series| series.source().is_none() && series.rules().is_empty();
-    if !Series::may_any_have_ties() || !ctx.client.is_nested && glance(ctx.step, key).is_none_or(has_none) {
+    if !Series::may_any_have_ties()
+        || !ctx.client.is_nested && glance(ctx.step, key).is_none_or(has_none)
+    {
         return Ok(());
     }
     lock_each_tie(ctx, key)
@@ -43,7 +45,8 @@ fn lock_each_tie(ctx: &mut Context, key: Key) -> Locked {
     if ctx.client.is_nested && !ctx.config.cluster_enabled {
         // A transaction locks before it runs, and may yet select another database or move the key.
         let partitions = ctx.step.databases(key.hash.stripe()).into_iter().flat_map(|it| it.iter());
-        let all = partitions.filter_map(|(_, partition)| partition.table().get(key)?.get::<Series>());
+        let all =
+            partitions.filter_map(|(_, partition)| partition.table().get(key)?.get::<Series>());
         names.extend(all.flat_map(Series::ties).cloned());
     } else if let Some(series) = glance(ctx.step, key) {
         names.extend(series.ties().cloned());
@@ -108,7 +111,8 @@ pub(super) fn change_with_targets<T>(
     let holding = holding_rules(step, key)?;
     let mut series = edit_existing(step, key)?;
     let mut effects = SmallVec::<[_; 4]>::new();
-    let (outcome, has_changed) = change(&mut series, &mut |rule, effect| effects.push((rule, effect)));
+    let (outcome, has_changed) =
+        change(&mut series, &mut |rule, effect| effects.push((rule, effect)));
     if !has_changed {
         return Ok(outcome);
     }

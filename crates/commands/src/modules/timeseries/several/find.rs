@@ -50,7 +50,11 @@ fn lock_candidates(
 
 /// The keys of the series that pass every filter, in order. They are locked, with `wants_latest`
 /// together with their sources. A conflict comes before anything has changed.
-pub(super) fn find_names(ctx: &mut Context, filters: &[Filter], wants_latest: bool) -> Result<Vec<Name>> {
+pub(super) fn find_names(
+    ctx: &mut Context,
+    filters: &[Filter],
+    wants_latest: bool,
+) -> Result<Vec<Name>> {
     let own_slots = ctx.asked_slots();
     let step = &mut *ctx.step;
     let index = ctx.engine.keyspace.module_indexes.get::<LabelIndex>();
@@ -59,7 +63,8 @@ pub(super) fn find_names(ctx: &mut Context, filters: &[Filter], wants_latest: bo
     let passes = |series: &Series| filters.iter().all(|filter| filter.accepts(series.labels()));
     names.retain(|name| glance(step, step.key(name)).is_some_and(passes));
     for name in names.iter().filter(|_| wants_latest) {
-        if let Some(source) = glance(step, step.key(name)).and_then(Series::source).map(Arc::clone) {
+        if let Some(source) = glance(step, step.key(name)).and_then(Series::source).map(Arc::clone)
+        {
             step.try_lock_key(step.key(&source))?;
         }
     }

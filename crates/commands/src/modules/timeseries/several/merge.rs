@@ -6,7 +6,9 @@ use engine::expect_work;
 use resp::Reply;
 use timeseries::{Aggregator, Labels, reduce};
 
-use super::super::replies::{reply_labels, reply_last_row, reply_rows, start_entry, start_nested_map};
+use super::super::replies::{
+    reply_labels, reply_last_row, reply_rows, start_entry, start_nested_map,
+};
 use super::super::request::{Request, ShownLabels};
 use super::Finding;
 

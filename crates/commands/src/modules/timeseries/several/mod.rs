@@ -11,10 +11,10 @@ use engine::prelude::*;
 use timeseries::{Labels, Rows};
 
 use self::find::{check_rights, find_names, find_rows};
+use super::family;
 use super::read::{MAX_VALUES, last_row, run};
 use super::request::{Request, Scope, parse_filters};
 use super::ties::Name;
-use super::family;
 use crate::common::lock_all_if_nested;
 
 const RANGES_SYNTAX: &str = "from-timestamp:integer to-timestamp:integer [LATEST] \
@@ -39,7 +39,11 @@ pub(super) static FAMILY: Family = family(&[
         .doc("8.0.0", RANGES_SYNTAX, "Gives a range of each series that has certain labels."),
     Command::new("ts.mrevrange", -4, READONLY, |ctx, args| mrange(ctx, args, true))
         .locks(lock_all_if_nested)
-        .doc("8.0.0", RANGES_SYNTAX, "Gives such ranges from their latest samples to their earliest."),
+        .doc(
+            "8.0.0",
+            RANGES_SYNTAX,
+            "Gives such ranges from their latest samples to their earliest.",
+        ),
 ]);
 
 /// What one series has to say.
@@ -78,7 +82,8 @@ fn mrange(ctx: &mut Context, args: Args, is_reversed: bool) -> Result {
 
 fn read_several(ctx: &mut Context, args: Args, scope: Scope, is_reversed: bool) -> Result {
     let request = Request::parse(args, scope, is_reversed)?;
-    let merge = if scope == Scope::Ranges { merge::reply_ranges } else { merge::reply_last_samples };
+    let merge =
+        if scope == Scope::Ranges { merge::reply_ranges } else { merge::reply_last_samples };
     if spans_shards(ctx) {
         return shards::gather(ctx, args, move |shards, args, reply| {
             let request = Request::parse(args, scope, is_reversed)?;

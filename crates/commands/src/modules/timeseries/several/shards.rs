@@ -66,13 +66,19 @@ pub(super) fn ask_for_names(shards: &Shards, args: Args) -> Result<Vec<Vec<u8>>>
 }
 
 /// The findings of all shards, in the order of their keys.
-pub(super) fn ask_for_findings(shards: &Shards, args: Args, request: &Request) -> Result<Vec<Finding>> {
+pub(super) fn ask_for_findings(
+    shards: &Shards,
+    args: Args,
+    request: &Request,
+) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for answer in shards.ask(&args)? {
         for series in items(answer)? {
             let [key, rows, labels @ ..] = &texts(series)?[..] else { return Err(unreadable()) };
-            let rows = Rows::from_bytes(rows, request.aggregators().len().max(1)).ok_or_else(unreadable)?;
-            let labels: Labels = labels.as_chunks().0.iter().map(|[name, value]| (name, value)).collect();
+            let rows = Rows::from_bytes(rows, request.aggregators().len().max(1))
+                .ok_or_else(unreadable)?;
+            let labels: Labels =
+                labels.as_chunks().0.iter().map(|[name, value]| (name, value)).collect();
             findings.push(Finding { key: key[..].into(), labels, rows });
         }
     }
