@@ -126,7 +126,8 @@ def stored_indexes() -> Iterator[bytes]:
     yield start + b"\5\2n\0\2\0\2\2\2\0\2\0" + rule + bytes(8)
 
 
-def filters() -> Iterator[bytes]:
+def vector_sets() -> Iterator[bytes]:
+    yield from (payload[:-10] for payload in files("tests/server/formats/vectors-rdb/*.dump"))
     for expression in found(rb"FILTER '([^']*)'", "tests/server/vector_sets.rs"):
         yield expression + b'\n{"year":1999,"genre":"drama","tags":["a",1],"seen":true}'
 
@@ -153,7 +154,7 @@ def main() -> None:
         "sentinel": list(sentinel_lines()),
         "sketches": [*payloads("sketch-*"), *files("tests/server/formats/payloads/*.header")],
         "timeseries": [*payloads("series-*"), *series_with_rules()],
-        "vector_set": [*payloads("vectors-*"), *filters()],
+        "vector_set": list(vector_sets()),
     }
     for target, inputs in seeds.items():
         folder = ROOT / "fuzz/corpus" / target

@@ -1,10 +1,17 @@
-use crate::support::{Frame, Generator, TestServer};
+use crate::support::{Client, Frame, Generator, TestServer};
 
-fn dump(client: &mut crate::support::Client, key: &str) -> Vec<u8> {
+fn dump(client: &mut Client, key: &str) -> Vec<u8> {
     let Frame::Bulk(payload) = client.call_words(&["DUMP", key]) else {
         panic!("{key} has no payload")
     };
     payload
+}
+
+fn dump_and_restore(client: &mut Client, key: &str) {
+    let deadline = client.call_words(&["PEXPIRETIME", key]).integer().max(0).to_string();
+    let payload = dump(client, key);
+    let words = [b"RESTORE", key.as_bytes(), deadline.as_bytes(), &payload, b"REPLACE", b"ABSTTL"];
+    assert_eq!(client.call_words(&words).text(), "OK", "{key}");
 }
 
 #[test]
@@ -18,14 +25,15 @@ fn every_value_comes_back_from_its_payload() {
             let command = generator.command();
             generator.run(&mut client, &command);
         }
-        let before = client.fingerprint();
-        for key in client.call("KEYS *").sorted() {
-            let deadline = client.call_words(&["PEXPIRETIME", &key]).integer().max(0).to_string();
-            let payload = dump(&mut client, &key);
-            let words =
-                [b"RESTORE", key.as_bytes(), deadline.as_bytes(), &payload, b"REPLACE", b"ABSTTL"];
-            assert_eq!(client.call_words(&words).text(), "OK", "{key}");
+        let keys = client.call("KEYS *").sorted();
+        // As in Redis, a series leaves its compaction rules behind.
+        for key in &keys {
+            if client.call_words(&["TYPE", key]).text() == "TSDB-TYPE" {
+                dump_and_restore(&mut client, key);
+            }
         }
+        let before = client.fingerprint();
+        keys.iter().for_each(|key| dump_and_restore(&mut client, key));
         assert_eq!(client.fingerprint(), before);
     }
 }

@@ -104,6 +104,23 @@ fn arrays_and_idempotent_ids_open() {
     }
 }
 
+#[test]
+fn vector_sets_open() {
+    for (folder, args) in [("vectors-rdb", ""), ("vectors-aof", "--appendonly yes")] {
+        start_on_copy(folder, args).client().check(
+            r#"
+            VEMB q8 b -> ["0", "2.992125988006592", "-4"]
+            VSIM q8 ELE a FILTER ".year > 0" -> ["c", "b"]
+            VSIM exact ELE e0 COUNT 1 EF 1 -> ["e0"]
+            VSIM exact ELE e0 COUNT 3 -> ["e0", "e2", "e3"]
+            VEMB bits a -> ["1", "-1", "-1", "1"]
+            VADD reduced REDUCE 2 VALUES 4 1 2 3 4 b NOQUANT -> 1
+            VEMB reduced b -> ["5", "-1"]
+            "#,
+        );
+    }
+}
+
 /// One of two nodes. Its journal has rules, its base has a receipt and an entry, and its
 /// increment has another entry.
 #[test]

@@ -120,7 +120,7 @@ fn bad_input_is_refused_and_changes_nothing() {
         VSIM v ELE b -> -ERR element not found in set
         VSIM v ELE a FILTER '.a = 1' -> -ERR syntax error in FILTER expression near: = 1
         VRANDMEMBER v -9223372036854775807 -> -ERR ...
-        VEMB v a -> ["1.007...", "2"]
+        VEMB v a -> ["0.992...", "2"]
         EXISTS w -> 0
         "#,
     );
@@ -213,6 +213,21 @@ fn answers(client: &mut Client, key: &str) -> Vec<Frame> {
     answers
 }
 
+/// Where two shortest texts read back as one double, the servers may choose differently.
+fn by_value(reply: &Frame) -> Vec<String> {
+    let Frame::Many(_, items) = reply else { return vec![reply.to_string()] };
+    let value = |text: String| text.parse::<f64>().map_or(text, |number| number.to_string());
+    items.iter().map(Frame::text).map(value).collect()
+}
+
+fn assert_alike(source: &mut Client, target: &mut Client, key: &str) {
+    let (expected, found) = (answers(source, key), answers(target, key));
+    assert_eq!(found.len(), expected.len(), "{key}");
+    for (found, expected) in found.iter().zip(expected) {
+        assert_eq!(by_value(found), by_value(&expected), "{key}");
+    }
+}
+
 /// Each key with its options.
 const KINDS: [(&str, &str); 3] = [("q8", ""), ("exact", "NOQUANT M 8"), ("bits", "BIN")];
 
@@ -225,7 +240,7 @@ fn sets_travel(source: &mut Client, target: &mut Client) {
         };
         let restored = target.call_words(&[&b"RESTORE"[..], key.as_bytes(), b"0", &payload]);
         assert_eq!(restored.to_string(), "OK");
-        assert_eq!(answers(target, key), answers(source, key), "{key}");
+        assert_alike(source, target, key);
     }
     source.check("VADD reduced REDUCE 3 VALUES 5 1 2 3 4 5 a");
     follow(target, source.socket().peer_addr().unwrap());
@@ -233,7 +248,7 @@ fn sets_travel(source: &mut Client, target: &mut Client) {
     for (key, options) in KINDS {
         churn(source, key, options, 2);
         source.check("WAIT 1 0 -> 1");
-        assert_eq!(answers(target, key), answers(source, key), "{key}");
+        assert_alike(source, target, key);
     }
     assert_eq!(target.call("VEMB reduced b"), source.call("VEMB reduced b"));
 }

@@ -81,7 +81,13 @@ impl<T: Clone> Rows<T> {
         self.len -= 1;
         match self.locate(self.len) {
             (chunk, 0) => self.chunks.truncate(chunk),
-            (chunk, start) => Arc::make_mut(&mut self.chunks[chunk]).truncate(start),
+            (index, start) => {
+                let chunk = Arc::make_mut(&mut self.chunks[index]);
+                chunk.truncate(start);
+                if index == 0 && start <= chunk.capacity() / 4 {
+                    chunk.shrink_to(2 * start);
+                }
+            }
         }
     }
 }

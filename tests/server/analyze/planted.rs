@@ -193,7 +193,7 @@ fn sketches_and_series_are_counted_under_their_types() {
     server.client().check("TS.ADD e 1 1 LABELS l v\nSAVE");
     let file = server.dir.path().join("dump.rdb");
     for source in [&url(server.address()), file.to_str().unwrap()] {
-        let types = ["a MBbloomCF", "b CMSk-TYPE", "c TopK-TYPE", "d TDIS-TYPE", "e graphdata"];
+        let types = ["a MBbloomCF", "b CMSk-TYPE", "c TopK-TYPE", "d TDIS-TYPE", "e TSDB-TYPE"];
         let mut found = rows(&report(source, "")["biggest"], &["name", "type"]);
         found.sort();
         assert_eq!(found, types);

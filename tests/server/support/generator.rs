@@ -83,7 +83,7 @@ fn is_on_data(name: &str, doc: &Frame) -> bool {
 }
 
 fn is_of_module(command: &str) -> bool {
-    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts.", "v"]
+    ["json.", "bf.", "cf.", "cms.", "topk.", "tdigest.", "ts.", "ft.", "v"]
         .iter()
         .any(|prefix| command.to_lowercase().starts_with(prefix))
 }

@@ -29,8 +29,8 @@ pub(crate) static FAMILY: Family = family(&[
         .key(RO | ACCESS)
         .doc(
             "6.2.0",
-            "key [FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)] \
-         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>|\
+            "key <(<FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)> \
+         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>>)|\
          BYPOLYGON num-vertices:integer (longitude:double latitude:double)...> \
          [ASC|DESC] [COUNT count:integer [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
             "Lists the places in a circle, a box or a polygon.",
@@ -41,8 +41,8 @@ pub(crate) static FAMILY: Family = family(&[
         .doc(
             "6.2.0",
             "destination:key source:key \
-         [FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)] \
-         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>|\
+         <(<FROMMEMBER member|FROMLONLAT (longitude:double latitude:double)> \
+         <BYRADIUS radius:double <M|KM|FT|MI>|BYBOX width:double height:double <M|KM|FT|MI>>)|\
          BYPOLYGON num-vertices:integer (longitude:double latitude:double)...> \
          [ASC|DESC] [COUNT count:integer [ANY]] [STOREDIST]",
             "Stores the places in a circle, a box or a polygon.",

@@ -85,7 +85,7 @@ impl<'a> Addition<'a> {
             "asked quantization mismatch with existing vector set"
         } else if asked.m != own.m {
             "asked M value mismatch with existing vector set"
-        } else if asked.input_dimensions.is_some() && own.input_dimensions.is_none() {
+        } else if own.input_dimensions.is_none() && asked.input_dimensions == Some(own.dimensions) {
             "cannot add projection to existing set without projection"
         } else if asked != own {
             return Err(dimension_mismatch(self.vector.len(), set));

@@ -6,7 +6,7 @@ mod similar;
 
 use engine::Module;
 use engine::prelude::*;
-use vector::{Space, VectorSet};
+use vector::{Layout, Space, VectorSet};
 
 use crate::common::number::parse_double;
 
@@ -53,8 +53,13 @@ fn parse_vector(options: &mut Options) -> Option<Vec<f32>> {
 }
 
 fn dimension_mismatch(given: usize, set: &VectorSet) -> Error {
-    let own = set.layout().dimensions;
-    Error::message(format!("Vector dimension mismatch - got {given} but set has {own}"))
+    let Layout { dimensions, input_dimensions, .. } = set.layout();
+    Error::message(match input_dimensions {
+        Some(inputs) if given != inputs => format!(
+            "Input dimension mismatch for projection - got {given} but projection expects {inputs}"
+        ),
+        _ => format!("Vector dimension mismatch - got {given} but set has {dimensions}"),
+    })
 }
 
 /// From 1 for the same direction to 0 for the opposite.
