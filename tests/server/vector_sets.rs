@@ -246,7 +246,11 @@ fn sets_travel(source: &mut Client, target: &mut Client) {
     follow(target, source.socket().peer_addr().unwrap());
     source.check("VADD reduced REDUCE 3 VALUES 5 5 -4 3 2 0.1 b");
     for (key, options) in KINDS {
-        churn(source, key, options, 2);
+        // Redis does not send its replicas a VADD that replaces a vector.
+        let mut rng = Rng::with_seed(2);
+        source.pipeline((0..300).flat_map(|n| {
+            [format!("VREM {key} e{n}"), format!("VADD {key} {} e{n} {options}", values(&mut rng))]
+        }));
         source.check("WAIT 1 0 -> 1");
         assert_alike(source, target, key);
     }
