@@ -21,8 +21,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from servers import Server, peer
 from usearch.index import BatchMatches, Index
+
+from servers import Server, peer
 
 Vectors = NDArray[np.float32]
 Ids = list[list[int]]
@@ -99,7 +100,7 @@ def search_server(server: Server, queries: Vectors, ef: int) -> tuple[Ids, float
 
 
 def search_library(index: Index, queries: Vectors, ef: int) -> tuple[Ids, float]:
-    index.expansion_search = ef
+    index.expansion_search = ef  # type: ignore[misc]  # Its stub lacks the setter.
     before = time.process_time()
     matches = index.search(queries, COUNT, threads=1)
     seconds = time.process_time() - before

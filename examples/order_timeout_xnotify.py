@@ -36,8 +36,8 @@ def place(order: int, item: str, milliseconds: int) -> None:
 
 
 def pay(order: int) -> None:
-    # DEL decides a race with the deadline. Either it removes the order, and there is no event, or the
-    # order has expired, however little before, and has its entry.
+    # DEL decides a race with the deadline. Either it removes the order, and there is no event, or
+    # the order has expired, however little before, and has its entry.
     if client.delete(f"example:order:{order}"):
         print(f"order {order} is paid")
     else:

@@ -15,6 +15,9 @@ const SCANNED_PER_STEP: usize = 16;
 pub(super) const MAX_BEAM: usize = 8192;
 /// So many lines of each vector are asked for at once. The processor fetches the rest by itself.
 const PREFETCHED_LINES: usize = 16;
+/// A search asks for vectors this many lines before it needs them, but for no more than so many.
+const LINES_IN_FLIGHT: usize = 24;
+const MOST_AHEAD: usize = 6;
 
 /// A neighbour as one integer that sorts as it does. The lowest bit says that its links were followed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,6 +84,23 @@ impl Beam {
         }
     }
 
+    /// Tells `is_next` of each that becomes the nearest whose links have yet to be followed.
+    #[inline(always)]
+    fn offer_all(&mut self, candidates: &mut [Candidate], is_next: impl Fn(NodeId)) {
+        // Most are too far. They are dropped without a branch, which no processor could predict.
+        let mut kept = 0;
+        for index in 0..candidates.len() {
+            candidates[kept] = candidates[index];
+            kept += usize::from(candidates[index] < self.bound);
+        }
+        for &candidate in &candidates[..kept] {
+            self.offer(candidate);
+            if self.candidates.get(self.next) == Some(&candidate) {
+                is_next(candidate.id());
+            }
+        }
+    }
+
     /// The nearest node whose links have yet to be followed.
     #[inline(always)]
     fn peek(&mut self) -> Option<NodeId> {
@@ -126,6 +146,17 @@ impl Nearest {
 }
 
 impl Graph {
+    #[inline(always)]
+    fn prefetch_vector(&self, id: NodeId) {
+        self.vectors.row(id as usize).iter().take(PREFETCHED_LINES).for_each(prefetch_whole);
+        prefetch_whole(&self.scales.row(id as usize)[0]);
+    }
+
+    #[inline(always)]
+    fn prefetch_links(&self, id: NodeId, level: usize) {
+        self.places(id, level).iter().step_by(16).take(4).for_each(prefetch_whole);
+    }
+
     /// Measures nodes that lie anywhere in memory, so that their cache misses overlap.
     #[inline(always)]
     pub(super) fn measure_each(
@@ -134,10 +165,7 @@ impl Graph {
         ids: &[NodeId],
         mut visit: impl FnMut(Neighbour),
     ) {
-        for &id in ids {
-            self.vectors.row(id as usize).iter().take(PREFETCHED_LINES).for_each(prefetch_whole);
-            prefetch_whole(&self.scales.row(id as usize)[0]);
-        }
+        ids.iter().for_each(|&id| self.prefetch_vector(id));
         ids.iter().for_each(|&id| visit(self.measure(probe, id)));
     }
 
@@ -154,16 +182,35 @@ impl Graph {
             visited.add(&[start.id]);
             beam.offer(Candidate::new(start));
         }
-        let mut measured = Vec::with_capacity(self.max_links(level));
-        while let Some(id) = beam.take() {
-            if let Some(likely_next) = beam.peek() {
-                self.places(likely_next, level).iter().step_by(16).take(4).for_each(prefetch_whole);
+        // Nodes queue to be measured, and the next links are followed before the queue is empty. So
+        // there are always vectors on their way from memory while another is compared.
+        let ahead = (LINES_IN_FLIGHT / self.space.lines()).clamp(1, MOST_AHEAD);
+        let (mut measured, mut fetched) = (visited.ids().len(), visited.ids().len());
+        let mut found = Vec::with_capacity(self.max_links(level) + ahead);
+        loop {
+            while visited.ids().len() - measured <= ahead
+                && let Some(id) = beam.take()
+            {
+                visited.add(self.links(id, level));
             }
+            beam.peek().inspect(|&likely_next| self.prefetch_links(likely_next, level));
+            let queue = visited.ids();
+            let end = match queue.len() - measured {
+                0 => break,
+                waiting if waiting > ahead => queue.len() - ahead,
+                _ => queue.len(),
+            };
             // Measuring all before offering any keeps the branches of the one out of the way of the other.
-            measured.clear();
-            let fresh = visited.add(self.links(id, level));
-            self.measure_each(probe, fresh, |found| measured.push(Candidate::new(found)));
-            measured.iter().for_each(|&candidate| beam.offer(candidate));
+            found.clear();
+            for index in measured..end {
+                while fetched < queue.len().min(index + ahead + 1) {
+                    self.prefetch_vector(queue[fetched]);
+                    fetched += 1;
+                }
+                found.push(Candidate::new(self.measure(probe, queue[index])));
+            }
+            measured = end;
+            beam.offer_all(&mut found, |id| self.prefetch_links(id, level));
         }
         beam.candidates.into_iter().map(Candidate::neighbour).collect()
     }

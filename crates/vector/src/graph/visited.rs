@@ -21,6 +21,12 @@ impl Visited {
         Self { bits, ids: Vec::with_capacity(nodes.min(4096)) }
     }
 
+    /// In the order in which they were added.
+    #[inline(always)]
+    pub(super) fn ids(&self) -> &[NodeId] {
+        &self.ids
+    }
+
     /// Marks these nodes, and returns those that are new. It does not branch on which they are, since
     /// no processor could predict that.
     #[inline(always)]

@@ -4,7 +4,7 @@
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
-mod vnni;
+mod x86;
 
 use bytemuck::{Pod, Zeroable, cast_ref, cast_slice};
 use multiversion::multiversion;
@@ -39,7 +39,7 @@ impl Kernel {
         #[cfg(target_arch = "x86_64")]
         if element == Element::Int8
             && metric != Metric::L2
-            && let Some(kernel) = vnni::kernel()
+            && let Some(kernel) = x86::kernel()
         {
             return kernel;
         }

@@ -30,7 +30,7 @@ fn all_kernels(element: Element, metric: Metric) -> Vec<Kernel> {
     let mut kernels = vec![Kernel::portable(element, metric), Kernel::fastest(element, metric)];
     #[cfg(target_arch = "x86_64")]
     if element == Element::Int8 && metric != Metric::L2 {
-        kernels.extend(super::vnni::kernels());
+        kernels.extend(super::x86::kernels());
     }
     kernels
 }
@@ -66,6 +66,7 @@ fn sums_of_bytes_do_not_overflow_at_the_most_dimensions() {
     let cases = [
         (Element::Int8, Metric::InnerProduct, 0x80, 0x7f, -128.0 * 127.0),
         (Element::Int8, Metric::InnerProduct, 0x80, 0x80, 128.0 * 128.0),
+        (Element::Int8, Metric::InnerProduct, 0x81, 0x80, 127.0 * 128.0),
         (Element::Int8, Metric::L2, 0x80, 0x7f, 255.0 * 255.0),
         (Element::UInt8, Metric::InnerProduct, 255, 255, 255.0 * 255.0),
     ];
