@@ -10,6 +10,7 @@ use std::{env, fs};
 use config::Config;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::check::Expected;
 use crate::net::Ports;
 use crate::process::Phase;
 use crate::process::daemon::{self, Parent};
@@ -32,7 +33,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     let args: Vec<_> = env::args_os().collect();
     title::hide_passwords(&args);
     if args.get(1).is_some_and(|first| first == "check") {
-        return check::run(args.into_iter().skip(2));
+        return check::run(args.into_iter().skip(2), Expected::Anything);
     }
     if args.get(1).is_some_and(|first| first == "analyze") {
         return analyze::run(args.into_iter().skip(1));
@@ -40,6 +41,12 @@ fn run() -> Result<(), Box<dyn Error>> {
     let program = PathBuf::from(args.first().cloned().unwrap_or_default());
     let name = program.file_name().unwrap_or_default().as_bytes();
     let args: Vec<_> = args.into_iter().skip(1).collect();
+    if name.ends_with(b"-check-aof") {
+        return check::run(args.into_iter(), Expected::Anything);
+    }
+    if name.ends_with(b"-check-rdb") {
+        return check::run(args.into_iter(), Expected::Snapshot);
+    }
     let asks_version = args.first().is_some_and(|first| first == "-v" || first == "--version");
     if asks_version && (name.ends_with(b"-server") || name.ends_with(b"-sentinel")) {
         println!("{}", info::version_as_redis());

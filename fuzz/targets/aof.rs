@@ -45,7 +45,7 @@ fn read_manifest(text: &[u8]) {
 
 fn replay(replayer: &mut Replayer, log: &[u8]) {
     let (mut replayed, mut kept) = (0, 0);
-    let broken = reader::read(log, 0, |commands, _| {
+    let broken = reader::read(log, 0, u64::MAX, |commands, _| {
         for command in commands.iter().filter(|command| !fills_memory(&command.words)) {
             _ = replayer.run(&command.words);
         }
@@ -56,7 +56,7 @@ fn replay(replayer: &mut Replayer, log: &[u8]) {
         replayer.run(&[b"FLUSHALL", b"SYNC"]).unwrap();
     }
     let Some(broken) = broken.unwrap() else { return };
-    let again = reader::read(&log[..broken.sound as usize], 0, |commands, _| {
+    let again = reader::read(&log[..broken.sound as usize], 0, u64::MAX, |commands, _| {
         kept += commands.len();
         Ok(())
     });

@@ -8,7 +8,7 @@ use crate::support::{Client, Generator, Process, TestServer, russet, wait_until}
 
 const ON: &str = "--appendonly yes";
 
-fn files(dir: &Path) -> Vec<String> {
+pub fn files(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir.join("appendonlydir")).unwrap();
     let mut names: Vec<_> =
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();

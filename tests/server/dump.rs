@@ -44,7 +44,7 @@ fn restore_obeys_its_options() {
     let mut client = server.client();
     client.call("SET a hello");
     let payload = dump(&mut client, "a");
-    assert!(payload.starts_with(b"\x00\x05hello\x0b\x00"));
+    assert!(payload.starts_with(b"\x00\x05hello\x09\x00"));
     let payload =
         format!("\"{}\"", payload.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>());
     client.check(&format!(

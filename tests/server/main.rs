@@ -8,6 +8,7 @@ mod admin;
 mod analyze;
 mod append_only;
 mod arrays;
+mod backups;
 mod bitmaps;
 mod bloom;
 mod client_memory;

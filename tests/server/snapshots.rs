@@ -27,10 +27,11 @@ fn a_file_has_the_oldest_version_that_holds_its_data() {
     Generator::new(&mut client, 1).populate(&mut client);
     for (change, expected) in [
         ("EXPIRE list 1000", "REDIS0014"),
-        ("DEL array", "REDIS0011"),
+        ("DEL array", "REDIS0010"),
+        ("XGROUP CREATECONSUMER stream g idle", "REDIS0011"),
         ("HEXPIRE hash 1000 FIELDS 1 a", "REDIS0012"),
         ("XNACK stream g FAIL IDS 1 1-1", "REDIS0014"),
-        ("DEL hash stream", "REDIS0011"),
+        ("DEL hash stream", "REDIS0009"),
     ] {
         client.check(&format!("{change}\nSAVE -> OK"));
         assert_eq!(version(&server), expected);

@@ -133,7 +133,7 @@ fn check_takes_the_servers_settings_and_an_increments_base() {
     let dir = server.dir.path();
     fs::write(dir.join("russet.conf"), "databases 32\n").unwrap();
     for (file, report) in [
-        ("dump.rdb", "sound, RDB version 11, 1 keys"),
+        ("dump.rdb", "sound, RDB version 9, 1 keys"),
         (MANIFEST, "sound, 2 commands"),
         ("appendonlydir/appendonly.aof.2.incr.aof", "sound, 2 commands"),
     ] {

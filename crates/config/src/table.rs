@@ -425,16 +425,16 @@ settings! {
     auto_aof_rewrite_min_size: u64 = 64 << 20, Size(0..=LONG), Works;
     /// Whether a rewritten AOF is synced to disk as it is written.
     aof_rewrite_incremental_fsync: bool = true, YesNo, Works;
-    /// Whether a rewritten AOF starts from a snapshot.
-    aof_use_rdb_preamble: bool = true, YesNo, NoEffect;
+    /// Whether the base of a rewritten AOF is a snapshot, or else commands.
+    aof_use_rdb_preamble: bool = true, YesNo, Works;
     /// Whether the AOF notes the time.
     aof_timestamp_enabled: bool = false, YesNo, Works;
     /// Whether an AOF that ends in mid-command is loaded.
     aof_load_truncated: bool = true, YesNo, Works;
     /// How many corrupt bytes at the AOF's end may be dropped.
     aof_load_corrupt_tail_max_size: u64 = 0, Integer(0..=LONG), Works;
-    /// Whether superseded AOF files are kept, for tests.
-    aof_disable_auto_gc: bool = false, YesNo, NoEffect, hidden;
+    /// Whether a rewrite of the AOF keeps the files that it replaces.
+    aof_disable_auto_gc: bool = false, YesNo, Works, hidden;
     /// Whose dumps Redis checks in depth.
     sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]), NoEffect;
     /// How many bytes Redis loads between answering clients.

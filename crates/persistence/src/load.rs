@@ -68,6 +68,8 @@ pub struct Loader<'a> {
     /// The aux fields of the last snapshot.
     pub aux: HashMap<Vec<u8>, Vec<u8>>,
     pub tally: Tally,
+    /// An AOF is replayed through this Unix second, as far as its stamps tell.
+    pub until: u64,
     /// It shows nothing unless it is replaced.
     pub bar: ProgressBar,
 }
@@ -88,6 +90,7 @@ impl<'a> Loader<'a> {
             logged: Instant::now(),
             aux: HashMap::new(),
             tally: Tally::default(),
+            until: u64::MAX,
             bar: ProgressBar::hidden(),
         }
     }
@@ -143,6 +146,22 @@ impl<'a> Loader<'a> {
         let end = self.read_rdb(source, size, Policy { most_keys, ..policy });
         self.step.fit_tables();
         end
+    }
+
+    /// Loads one of the small RDB files within a base of commands.
+    pub(crate) fn embedded_rdb(&mut self, bytes: &[u8]) -> Result<(), FileError> {
+        let mut splitter = Splitter::new(bytes, bytes.len() as u64, false)?;
+        let policy = Policy { keep_expired: true, replace: true, ..Policy::default() };
+        while let Some(chunk) = splitter.next_chunk()? {
+            chunk.leading_aux(&mut self.aux);
+            load_chunk(self.engine, self.step, &chunk, policy)?;
+        }
+        Ok(())
+    }
+
+    /// When the last snapshot was made, as a Unix time.
+    pub fn snapshot_time(&self) -> Option<u64> {
+        str::from_utf8(self.aux.get(&b"ctime"[..])?).ok()?.parse().ok()
     }
 
     fn read_rdb(

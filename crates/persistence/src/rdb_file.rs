@@ -109,6 +109,19 @@ impl FileSink<'_> {
         self.write(bytes);
         bytes.clear();
     }
+
+    /// Writes the last records, the checksum and the header.
+    fn end_rdb(mut self, mut encoder: Encoder) -> io::Result<Draft> {
+        encoder.end();
+        self.flush(&mut encoder.bytes);
+        let header = encoder.version().header();
+        let checksum =
+            if self.config.rdbchecksum { self.checksum.value_after(header.as_bytes()) } else { 0 };
+        self.write(&checksum.to_le_bytes());
+        let draft = self.draft?;
+        draft.file.write_all_at(header.as_bytes(), 0)?;
+        Ok(draft)
+    }
 }
 
 impl Sink for FileSink<'_> {
@@ -129,6 +142,9 @@ impl Sink for FileSink<'_> {
 /// An encoder with the aux fields that every snapshot has.
 pub fn encoder(config: &Config, is_aof_base: bool) -> Encoder {
     let mut encoder = Encoder::new(config.rdbcompression);
+    if is_aof_base && !config.aof_use_rdb_preamble {
+        encoder.write_commands();
+    }
     encoder.aux("redis-ver", REDIS_VERSION);
     encoder.aux("russet-ver", env!("CARGO_PKG_VERSION"));
     encoder.aux("redis-bits", usize::BITS.to_string());
@@ -158,9 +174,11 @@ pub(super) fn write(
         config,
         progress,
     };
-    // The header comes last, once the data has decided the version.
-    sink.write(&[0; Version::HEADER_LEN]);
     let mut encoder = encoder(config, is_aof_base);
+    if !encoder.writes_commands() {
+        // The header comes last, once the data has decided the version.
+        sink.write(&[0; Version::HEADER_LEN]);
+    }
     match source {
         Source::Cut(snapshot, step) => {
             progress.keys.store(snapshot.keys, Relaxed);
@@ -169,14 +187,12 @@ pub(super) fn write(
         Source::Held(engine, step) => engine.write_everything(step, &mut encoder, &mut sink),
         Source::Encoded(encoded) => encoder = *encoded,
     }
-    encoder.end();
-    sink.flush(&mut encoder.bytes);
-    let header = encoder.version().header();
-    let checksum =
-        if config.rdbchecksum { sink.checksum.value_after(header.as_bytes()) } else { 0 };
-    sink.write(&checksum.to_le_bytes());
-    let draft = sink.draft?;
-    draft.file.write_all_at(header.as_bytes(), 0)?;
+    let draft = if encoder.writes_commands() {
+        sink.flush(&mut encoder.bytes);
+        sink.draft?
+    } else {
+        sink.end_rdb(encoder)?
+    };
     draft.file.sync_all()?;
     Ok(draft)
 }

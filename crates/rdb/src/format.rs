@@ -138,8 +138,12 @@ pub(crate) mod stream_flag {
 pub struct Version(pub u16);
 
 impl Version {
-    /// Redis 7.2's, which Valkey reads too.
-    pub const COMMON: Self = Self(11);
+    /// Redis 5's, which is the oldest that is written.
+    pub(crate) const REDIS_5: Self = Self(9);
+    /// Functions, and streams that know what has been added to them and deleted.
+    pub const REDIS_7_0: Self = Self(10);
+    /// Consumers that know when they last got an entry.
+    pub(crate) const REDIS_7_2: Self = Self(11);
     pub(crate) const FIELD_DEADLINES: Self = Self(12);
     /// Arrays, and streams with released entries or IDMP records.
     pub(crate) const REDIS_8_8: Self = Self(14);

@@ -243,6 +243,6 @@ impl State {
             replica.cursor = Some(position.offset).filter(|_| !replica.handshake.only_snapshot);
             replica.phase = Phase::Receiving;
         }
-        if is_for_valkey { Version::VALKEY } else { Version::COMMON }
+        if is_for_valkey { Version::VALKEY } else { Version::REDIS_7_0 }
     }
 }

@@ -21,6 +21,8 @@ pub struct Manifest {
     pub stem: String,
     pub base: Option<Part>,
     pub increments: Vec<Part>,
+    /// Files that a rewrite has replaced, and `aof-disable-auto-gc` has kept.
+    pub history: Vec<Part>,
 }
 
 impl Manifest {
@@ -78,8 +80,7 @@ impl Manifest {
                 return Err("is out of order");
             }
             "i" | "I" => self.increments.push(part),
-            // A file that a rewrite has replaced.
-            "h" | "H" => {}
+            "h" | "H" => self.history.push(part),
             _ => return Err("has an unknown type"),
         }
         Ok(())
@@ -108,14 +109,24 @@ impl Manifest {
         Part { name: self.stem.clone(), number: 1 }
     }
 
-    pub fn next_base(&self) -> Part {
+    /// A base is a snapshot, or else commands.
+    pub fn next_base(&self, is_snapshot: bool) -> Part {
         let number = self.base.as_ref().map_or(1, |base| base.number.saturating_add(1));
-        Part { name: format!("{}.{number}.base.rdb", self.stem), number }
+        let extension = if is_snapshot { "rdb" } else { "aof" };
+        Part { name: format!("{}.{number}.base.{extension}", self.stem), number }
     }
 
     pub fn next_increment(&self) -> Part {
-        let number = self.increments.last().map_or(1, |last| last.number.saturating_add(1));
+        let kept = self.history.iter().filter(|part| part.name.ends_with(".incr.aof"));
+        let last = kept.chain(&self.increments).map(|part| part.number).max();
+        let number = last.map_or(1, |last| last.saturating_add(1));
         Part { name: format!("{}.{number}.incr.aof", self.stem), number }
+    }
+
+    /// All its files, but for those that an archiver has taken away.
+    pub fn as_history(&self) -> Vec<Part> {
+        let all = self.history.iter().chain(self.parts());
+        all.filter(|part| self.path_of(part).exists()).cloned().collect()
     }
 
     pub fn write(&self) -> io::Result<()> {
@@ -124,6 +135,7 @@ impl Manifest {
             .base
             .iter()
             .map(|base| (base, 'b'))
+            .chain(self.history.iter().map(|it| (it, 'h')))
             .chain(self.increments.iter().map(|it| (it, 'i')));
         for (Part { name, number }, kind) in kinds {
             let escaped = name.as_bytes().escape_ascii().to_string();
@@ -152,8 +164,8 @@ impl Manifest {
             let draft_of =
                 name.strip_prefix(DRAFT_PREFIX).and_then(|rest| rest.splitn(3, '-').nth(2));
             let is_ours = is_a_part(draft_of.unwrap_or(&name))
-                || replaced.parts().any(|part| part.name == name);
-            if is_ours && self.parts().all(|part| part.name != name) {
+                || replaced.parts().chain(&replaced.history).any(|part| part.name == name);
+            if is_ours && self.parts().chain(&self.history).all(|part| part.name != name) {
                 _ = fs::remove_file(entry.path());
             }
         }

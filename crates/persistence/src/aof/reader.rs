@@ -33,6 +33,20 @@ pub struct Break {
     pub error: FileError,
 }
 
+const STAMPED_LATER: &str = "what follows is stamped later";
+
+impl Break {
+    /// Whether nothing is wrong, and the reading has only come to the time that it was given.
+    pub fn is_at_time(&self) -> bool {
+        matches!(self.error.fault, Fault::Invalid(STAMPED_LATER))
+    }
+}
+
+/// The Unix time in a `#TS:` line.
+fn stamp_of(comment: &[u8]) -> Option<u64> {
+    str::from_utf8(comment.strip_prefix(b"#TS:")?.trim_ascii()).ok()?.parse().ok()
+}
+
 enum Next<'a> {
     Command(usize, SmallWords<'a>),
     Comment(usize),
@@ -73,7 +87,11 @@ fn ends_with_a_command(bytes: &[u8]) -> bool {
 
 /// The whole commands and transactions at the start of `bytes`, which are at `offset` in the file.
 /// Returns them without MULTI and EXEC, with their size, where the parsing stopped, and any damage.
-fn whole_steps(bytes: &[u8], offset: u64) -> (Vec<Logged<'_>>, usize, usize, Option<&'static str>) {
+fn whole_steps(
+    bytes: &[u8],
+    offset: u64,
+    until: u64,
+) -> (Vec<Logged<'_>>, usize, usize, Option<&'static str>) {
     let (mut commands, mut at, mut whole, mut in_transaction) = (Vec::new(), 0, (0, 0), false);
     let damage = loop {
         match next(&bytes[at..]) {
@@ -90,6 +108,9 @@ fn whole_steps(bytes: &[u8], offset: u64) -> (Vec<Logged<'_>>, usize, usize, Opt
                 }
                 at += size;
             }
+            Next::Comment(size) if stamp_of(&bytes[at..at + size]) > Some(until) => {
+                break Some(STAMPED_LATER);
+            }
             Next::Comment(size) => at += size,
             Next::Incomplete => break None,
             Next::Damaged(reason) => break Some(reason),
@@ -103,10 +124,12 @@ fn whole_steps(bytes: &[u8], offset: u64) -> (Vec<Logged<'_>>, usize, usize, Opt
 }
 
 /// Hands `apply` the commands of `source`, which stands at `offset`, some at a time with their
-/// size in the file. A transaction comes whole or not at all.
+/// size in the file. A transaction comes whole or not at all. It stops at a stamp that is later than
+/// `until`.
 pub fn read(
     mut source: impl Read,
     mut offset: u64,
+    until: u64,
     mut apply: impl FnMut(&[Logged], u64) -> Result<(), FileError>,
 ) -> Result<Option<Break>, FileError> {
     let mut buffer = Vec::new();
@@ -115,14 +138,14 @@ pub fn read(
         let wanted = READ_SIZE.max(buffer.len()) as u64;
         let read = source.by_ref().take(wanted).read_to_end(&mut buffer);
         let read = read.map_err(|error| FileError { offset, key: None, fault: error.into() })?;
-        let (commands, whole, stopped, damage) = whole_steps(&buffer, offset);
+        let (commands, whole, stopped, damage) = whole_steps(&buffer, offset, until);
         apply(&commands, whole as u64)?;
         drop(commands);
         // A crash of the machine can leave zeros where the last write should be.
         let zeros = buffer[whole..].iter().rev().take_while(|&&byte| byte == 0).count();
         let written = &buffer[whole..buffer.len() - zeros];
         let only_zeros_are_wrong =
-            zeros > 0 && damage.is_some() && whole_steps(written, 0).3.is_none();
+            zeros > 0 && damage.is_some() && whole_steps(written, 0, until).3.is_none();
         if read == 0 && buffer.is_empty() {
             return Ok(None);
         }

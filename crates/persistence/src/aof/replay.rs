@@ -6,10 +6,10 @@ use std::path::Path;
 
 use engine::Replayer;
 use keyspace::{Policy, quoted};
-use rdb::{Fault, FileError, Version};
+use rdb::{EMBEDDED_RDB, Fault, FileError, Version};
 
 use super::manifest::Manifest;
-use super::reader::{self, Break};
+use super::reader::{self, Break, Logged};
 use crate::durable::sync_folder_of;
 use crate::load::{LoadError, Loader};
 
@@ -78,21 +78,36 @@ pub fn load_file(loader: &mut Loader, path: &Path, size: u64) -> Result<Option<B
         offset = loader.rdb(&file, size, Policy { keep_expired: true, ..Policy::default() })?;
         file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     }
-    let is_of_release_0_1 = loader.is_of_release_0_1();
-    reader::read(&file, offset, |commands, bytes| {
-        Replayer::with(loader.engine, loader.step, &mut db, |replayer| {
-            if is_of_release_0_1 {
-                replayer.follow_release_0_1();
+    reader::read(&file, offset, loader.until, |commands, bytes| {
+        for run in commands.chunk_by(|one, next| !is_embedded(one) && !is_embedded(next)) {
+            match run {
+                [command] if is_embedded(command) => loader
+                    .embedded_rdb(&command.words[EMBEDDED_RDB.len()..].concat())
+                    .map_err(|error| FileError { offset: command.offset, ..error })?,
+                _ => replay(loader, run, &mut db)?,
             }
-            commands.iter().try_for_each(|command| {
-                let refused = |error| format!("{} fails: {error}", quoted(command.words[0]));
-                replayer
-                    .run(&command.words)
-                    .map_err(|error| command.fault(Fault::Refused(refused(error))))
-            })
-        })?;
+        }
         loader.tally.commands += commands.len();
         loader.advance(bytes).map_err(|fault| FileError { offset, key: None, fault })
+    })
+}
+
+fn is_embedded(command: &Logged) -> bool {
+    command.words.starts_with(&EMBEDDED_RDB)
+}
+
+fn replay(loader: &mut Loader, commands: &[Logged], db: &mut u32) -> Result<(), FileError> {
+    let is_of_release_0_1 = loader.is_of_release_0_1();
+    Replayer::with(loader.engine, loader.step, db, |replayer| {
+        if is_of_release_0_1 {
+            replayer.follow_release_0_1();
+        }
+        commands.iter().try_for_each(|command| {
+            let refused = |error| format!("{} fails: {error}", quoted(command.words[0]));
+            replayer
+                .run(&command.words)
+                .map_err(|error| command.fault(Fault::Refused(refused(error))))
+        })
     })
 }
 

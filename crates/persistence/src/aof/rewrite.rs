@@ -70,13 +70,18 @@ pub fn rewrite(
 
     // After a failure the snapshot is still walked, to no file.
     progress.cancelled.fetch_or(switched.is_err(), Relaxed);
-    let base = old.next_base();
+    let base = old.next_base(config.aof_use_rdb_preamble);
     let draft =
         rdb_file::write(Source::Cut(snapshot, step), &old.path_of(&base), &config, true, progress);
     switched.and(draft)?.publish()?;
 
-    let new =
-        Manifest { base: Some(base), increments: increment.into_iter().collect(), ..old.clone() };
+    let new = Manifest {
+        base: Some(base),
+        increments: increment.into_iter().collect(),
+        // The setting may have been turned on since the rewrite began.
+        history: if engine.config().aof_disable_auto_gc { old.as_history() } else { Vec::new() },
+        ..old.clone()
+    };
     let writer = aof.writer.lock();
     let (open, written) = (writer.increment.clone(), aof.written.load(Acquire));
     drop(writer);

@@ -2,10 +2,12 @@
 
 mod array;
 mod module;
+mod plain;
 mod stream;
 
-use store::{End, Entry, Hash, Stream, Text, Value};
+use store::{End, Entry, Hash, Text, Value};
 
+pub use self::plain::EMBEDDED_RDB;
 use crate::format::{Checksum, MEMBER_DEADLINES_FIELD, Version, kind, opcode};
 use crate::lzf::Compressor;
 
@@ -31,6 +33,7 @@ pub struct Encoder {
     db: Option<u32>,
     /// It writes one value by itself, and not a file.
     is_dumping: bool,
+    writes_commands: bool,
     compressor: Option<Compressor>,
     compressed: Vec<u8>,
 }
@@ -58,9 +61,10 @@ impl Encoder {
         let compressor = compress.then(Compressor::default);
         Self {
             bytes: Vec::new(),
-            version: Version::COMMON,
+            version: Version::REDIS_5,
             db: None,
             is_dumping: false,
+            writes_commands: false,
             compressor,
             compressed: Vec::new(),
         }
@@ -120,19 +124,33 @@ impl Encoder {
     }
 
     pub fn aux(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        if self.writes_commands {
+            return self.embed(|file| file.aux_record(name, value.as_ref()));
+        }
+        self.aux_record(name, value.as_ref());
+    }
+
+    fn aux_record(&mut self, name: &str, value: &[u8]) {
         self.bytes.push(opcode::AUX);
         self.string(name.as_bytes());
-        self.string(value.as_ref());
+        self.string(value);
     }
 
     /// The source of a library of functions.
     pub fn function(&mut self, source: &[u8]) {
+        if self.writes_commands {
+            return self.command(&[b"FUNCTION", b"LOAD", source]);
+        }
+        self.version = self.version.max(Version::REDIS_7_0);
         self.bytes.push(opcode::FUNCTION);
         self.string(source);
     }
 
     /// Lets a reader make room for the keys of a database, which come next.
     pub fn size(&mut self, db: u32, keys: usize, expiring: usize) {
+        if self.writes_commands {
+            return;
+        }
         self.db = Some(db);
         self.bytes.push(opcode::SELECT_DB);
         self.length(db.into());
@@ -149,6 +167,9 @@ impl Encoder {
     /// Writes a key. Keys may come in any order of databases.
     #[inline]
     pub fn key(&mut self, db: u32, entry: &Entry, usage: Option<Usage>, drain: Drain) {
+        if self.writes_commands {
+            return self.key_as_commands(db, entry, drain);
+        }
         if self.db.replace(db) != Some(db) {
             self.bytes.push(opcode::SELECT_DB);
             self.length(db.into());
@@ -176,21 +197,19 @@ impl Encoder {
     #[inline]
     fn kind(&mut self, entry: &Entry) {
         let timed = || entry.get::<Hash>().is_some_and(|hash| hash.next_deadline().is_some());
-        let recent = || entry.get::<Stream>().is_some_and(stream::needs_latest_layout);
         let (kind, version) = match entry.value_type() {
-            store::Type::String => (kind::STRING, Version::COMMON),
-            store::Type::List => (kind::LIST, Version::COMMON),
-            store::Type::Set => (kind::SET, Version::COMMON),
-            store::Type::SortedSet => (kind::ZSET, Version::COMMON),
+            store::Type::String => (kind::STRING, Version::REDIS_5),
+            store::Type::List => (kind::LIST, Version::REDIS_5),
+            store::Type::Set => (kind::SET, Version::REDIS_5),
+            store::Type::SortedSet => (kind::ZSET, Version::REDIS_5),
             store::Type::Hash if timed() && self.version.is_valkey() => {
                 (kind::EARLY_TIMED_HASH, Version::VALKEY)
             }
             store::Type::Hash if timed() => (kind::TIMED_HASH, Version::FIELD_DEADLINES),
-            store::Type::Hash => (kind::HASH, Version::COMMON),
+            store::Type::Hash => (kind::HASH, Version::REDIS_5),
             store::Type::Array => (kind::ARRAY, Version::REDIS_8_8),
-            store::Type::Module => (kind::MODULE, Version::COMMON),
-            store::Type::Stream if recent() => (kind::STREAM_WITH_RELEASED, Version::REDIS_8_8),
-            store::Type::Stream => (kind::STREAM_WITH_ACTIVITY, Version::COMMON),
+            store::Type::Module => (kind::MODULE, Version::REDIS_5),
+            store::Type::Stream => stream::layout(entry.get().expect("it is a stream")),
         };
         self.version = self.version.max(version);
         self.bytes.push(kind);

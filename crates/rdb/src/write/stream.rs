@@ -2,19 +2,28 @@
 
 use std::iter;
 
-use store::{Group, Producers, Stream, StreamEntry, StreamId};
+use store::{Consumer, Group, Producers, Stream, StreamEntry, StreamId};
 
 use super::{Drain, Encoder};
-use crate::format::{back_length_size, stream_flag};
+use crate::format::{Version, back_length_size, kind, stream_flag};
 
 /// Redis's defaults for a block.
 const BLOCK_ENTRIES: usize = 100;
 const BLOCK_BYTES: usize = 4096;
 const EVERY_ID: std::ops::RangeInclusive<StreamId> = StreamId::MIN..=StreamId::MAX;
 
-/// Whether it has what the layout of Redis 7.2 has no place for.
-pub(super) fn needs_latest_layout(stream: &Stream) -> bool {
-    stream.producers().is_some() || stream.groups().any(|(_, group)| group.unowned_count() > 0)
+/// The oldest kind that holds all of it, and the version that brought that kind.
+pub(super) fn layout(stream: &Stream) -> (u8, Version) {
+    let groups = || stream.groups().map(|(_, group)| group);
+    // A reader takes a consumer of the oldest kind to have been active when it was last seen.
+    let has_own_activity = |it: &Consumer| it.active_at != Some(it.seen_at);
+    if stream.producers().is_some() || groups().any(|group| group.unowned_count() > 0) {
+        (kind::STREAM_WITH_RELEASED, Version::REDIS_8_8)
+    } else if groups().flat_map(Group::consumers).any(has_own_activity) {
+        (kind::STREAM_WITH_ACTIVITY, Version::REDIS_7_2)
+    } else {
+        (kind::STREAM_WITH_HISTORY, Version::REDIS_7_0)
+    }
 }
 
 fn raw(id: StreamId) -> [u8; 16] {
@@ -46,7 +55,8 @@ impl Encoder {
             this.string(&raw(block[0].id));
             this.string(&pack(&block));
         });
-        let (history, is_latest) = (stream.entries().history(), needs_latest_layout(stream));
+        let (history, (kind, _)) = (stream.entries().history(), layout(stream));
+        let is_latest = kind == kind::STREAM_WITH_RELEASED;
         self.length(stream.len() as u64);
         for id in [history.last_id, stream.entries().first_id(), history.max_deleted_id] {
             self.lengths([id.ms, id.seq]);
@@ -54,7 +64,7 @@ impl Encoder {
         self.lengths([history.entries_added, stream.groups().len() as u64]);
         for (name, group) in stream.groups() {
             self.string(name);
-            self.group(group, drain);
+            self.group(group, kind, drain);
             if is_latest {
                 let ids = group.delivered_by(0).take(group.unowned_count());
                 self.each(group.unowned_count(), ids, drain, |this, id| this.bytes.extend(raw(id)));
@@ -78,7 +88,7 @@ impl Encoder {
         self.lengths([producers.added, producers.duplicates]);
     }
 
-    fn group(&mut self, group: &Group, drain: Drain) {
+    fn group(&mut self, group: &Group, kind: u8, drain: Drain) {
         let last = group.last_delivered;
         self.lengths([last.ms, last.seq, group.entries_read.unwrap_or(u64::MAX)]);
         self.each(
@@ -93,8 +103,9 @@ impl Encoder {
         self.length(group.consumers().len() as u64);
         for consumer in group.consumers() {
             self.string(consumer.name());
-            for time in [consumer.seen_at, consumer.active_at.unwrap_or(u64::MAX)] {
-                self.bytes.extend(time.to_le_bytes());
+            self.bytes.extend(consumer.seen_at.to_le_bytes());
+            if kind >= kind::STREAM_WITH_ACTIVITY {
+                self.bytes.extend(consumer.active_at.unwrap_or(u64::MAX).to_le_bytes());
             }
             let ids = consumer.pending_ids(EVERY_ID);
             self.each(consumer.pending_count(), ids, drain, |this, id| this.bytes.extend(raw(id)));
