@@ -45,7 +45,7 @@ pub use document::{Document, Fields};
 pub use error::{Error, Result};
 pub use expression::Value;
 pub use host::{Host, Settings, Slots};
-pub use index::{Effort, Failures, Index, Notes, Report, Sizes, Snapshot, Tally};
+pub use index::{Effort, Failures, Index, Notes, Report, Sizes, Snapshot, Tally, VectorSizes};
 pub use matching::Statistics;
 pub use query::{Coverage, Query};
 pub use schema::{

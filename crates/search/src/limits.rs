@@ -11,17 +11,24 @@ pub const INDEXES: usize = 200_000;
 /// The words with synonyms in one index, and the groups that one word is in.
 pub const SYNONYMS: usize = 1_000_000;
 pub const GROUPS_OF_A_WORD: usize = 64;
-pub const VECTOR_DIMENSIONS: u64 = 1 << 20;
+pub const VECTOR_DIMENSIONS: u64 = vector::Space::MAX_DIMENSIONS as u64;
+/// A graph is built with no higher M or EF_CONSTRUCTION, whatever its definition says.
+pub const GRAPH_LINKS: usize = 512;
+pub const GRAPH_EF_CONSTRUCTION: usize = 4096;
 
 /// The indexed values of one document, and the terms that they give.
 pub const DOCUMENT_BYTES: usize = 64 << 20;
 pub const DOCUMENT_TERMS: usize = 8 << 20;
+/// The vectors that one document has in one field.
+pub const DOCUMENT_VECTORS: usize = 10_000;
 
 pub const QUERY_BYTES: usize = 4 << 20;
 /// How deep a query or an expression may be nested.
 pub const DEPTH: usize = 128;
 /// The words, tags and other clauses of a query, before and after patterns are expanded.
 pub const QUERY_TERMS: usize = 100_000;
+/// The KNN and VECTOR_RANGE clauses of a query.
+pub const VECTOR_CLAUSES: usize = 64;
 /// The attributes of one part of a query.
 pub const ATTRIBUTES: usize = 16;
 /// The characters of a fuzzy term or of a word to correct, and the bytes of a glob.

@@ -1,11 +1,15 @@
-//! FT.AGGREGATE: rows that are pulled through a pipeline of steps.
+//! FT.AGGREGATE and FT.HYBRID: rows that are pulled through a pipeline of steps.
 
+mod fusion;
 mod grouping;
+mod hybrid;
 mod parse;
 mod pipeline;
+mod planner;
 mod reducer;
 mod source;
 
+use fusion::Fusion;
 use grouping::Grouping;
 pub use pipeline::{Page, Pipeline};
 
@@ -23,6 +27,10 @@ enum Given {
     MatchedTerms,
     /// With the number of the field.
     Column(usize),
+    /// With the index of the vector clause.
+    Distance(usize),
+    /// FT.HYBRID's scores, which its first step fills in.
+    Fused(fusion::Score),
 }
 
 #[derive(Default)]
@@ -34,6 +42,8 @@ struct Load {
 }
 
 enum Step {
+    /// The first step of FT.HYBRID.
+    Fuse,
     Load(Load),
     /// With the place and the name of its result.
     Apply(Expression, usize, Name),
@@ -50,9 +60,11 @@ pub struct CursorOptions {
     pub idle_millis: Option<u64>,
 }
 
-/// One FT.AGGREGATE.
+/// One FT.AGGREGATE or FT.HYBRID.
 pub struct Aggregate {
+    /// Of FT.HYBRID, the text side.
     pub query: Query,
+    fusion: Option<Fusion>,
     pub cursor: Option<CursorOptions>,
     /// Each with its place in a row.
     given: Vec<(usize, Given)>,
@@ -71,12 +83,21 @@ impl Aggregate {
                 coverage.add_field(*field);
             }
         }
+        if let Some(Fusion { vector_side, .. }) = &self.fusion {
+            let other = vector_side.coverage(schema);
+            coverage.fields = coverage.fields.max(other.fields);
+            coverage.synonyms |= other.synonyms;
+        }
         coverage
     }
 
     /// Whether its rows depend on the other shards' documents.
     pub fn needs_statistics(&self) -> bool {
-        self.has(Given::Score)
+        self.has(Given::Score) || self.is_hybrid()
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.fusion.is_some()
     }
 
     fn has(&self, wanted: Given) -> bool {

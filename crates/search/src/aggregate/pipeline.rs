@@ -21,7 +21,7 @@ use crate::schema::Schema;
 use crate::words::Name;
 
 enum Source {
-    Matches(Matches),
+    Matches(Box<Matches>),
     /// What the shards have given.
     Shares(vec::IntoIter<Row>),
 }
@@ -77,8 +77,9 @@ fn stage(step: usize, role: Role) -> Stage {
 impl Aggregate {
     /// The first step that needs the rows of all shards.
     fn meeting_point(&self) -> usize {
-        let needs_all =
-            |step: &Step| matches!(step, Step::Group(_) | Step::Sort(..) | Step::Limit(..));
+        let needs_all = |step: &Step| {
+            matches!(step, Step::Fuse | Step::Group(_) | Step::Sort(..) | Step::Limit(..))
+        };
         self.steps.iter().position(needs_all).unwrap_or(self.steps.len())
     }
 }
@@ -101,7 +102,7 @@ impl Pipeline {
         let count = request.steps.len() + usize::from(request.cursor.is_some());
         let stages = (0..count).map(|step| stage(step, Role::Whole)).collect();
         let is_cut_short = plan.is_cut_short;
-        let source = Source::Matches(Matches::new(plan));
+        let source = Source::Matches(Matches::new(plan).into());
         Ok(Self::with(request, schema, State { source, stages, total: 0, is_cut_short }))
     }
 
@@ -167,6 +168,7 @@ impl Pipeline {
             is_cut_short |= cut != 0;
             rows.extend(own_rows);
         }
+        let total = request.query.knn().map_or(total, |(_, count)| total.min(count as u64));
         let role_of = |step| if step == meeting { Role::Merge } else { Role::Whole };
         let stages =
             (meeting..request.steps.len()).map(|step| stage(step, role_of(step))).collect();
@@ -255,7 +257,7 @@ impl Puller<'_> {
         };
         match request.steps.get(state.stages[own].step) {
             Some(&Step::Limit(offset, count)) => self.pull_within(own, offset, count, row),
-            Some(step @ (Step::Group(_) | Step::Sort(..))) => {
+            Some(step @ (Step::Fuse | Step::Group(_) | Step::Sort(..))) => {
                 if state.stages[own].ready.is_none() {
                     self.state.stages[own].ready = Some(self.gather(own, step)?.into_iter());
                 }
@@ -290,7 +292,7 @@ impl Puller<'_> {
                 row.extras.retain(|(other, _)| other != name);
                 Ok(true)
             }
-            (_, Some(loader), Source::Matches(it)) => loader.fill(row, &it.plan, &mut self.run),
+            (_, Some(loader), Source::Matches(it)) => loader.fill(row, it, &mut self.run),
             _ => Ok(true),
         }
     }
@@ -317,6 +319,19 @@ impl Puller<'_> {
     fn gather(&mut self, own: usize, step: &Step) -> Result<Vec<Row>> {
         let (role, mut row) = (self.state.stages[own].role, Row::default());
         match step {
+            Step::Fuse => {
+                let (mut rows, mut held) = (Vec::new(), Held::default());
+                while self.pull(own, &mut row)? {
+                    held.add(row.bytes())?;
+                    rows.push(mem::take(&mut row));
+                }
+                if let Some(fusion) = self.request.fusion.as_ref().filter(|_| role != Role::Share) {
+                    self.run.spend(500 * rows.len())?;
+                    rows = fusion.fuse(rows, self.request);
+                }
+                self.state.total = rows.len() as u64;
+                Ok(rows)
+            }
             Step::Group(grouping) => {
                 let mut groups = Groups::new(grouping);
                 while self.pull(own, &mut row)? {

@@ -1,15 +1,17 @@
 //! Where an aggregation's rows come from: the matches of its query, and their keys.
 
+use std::collections::btree_map;
+use std::sync::Arc;
 use std::vec;
 
+use super::fusion::{DISTANCE, TEXT_SCORE};
 use super::{Aggregate, Given, Load, Row};
 use crate::best::Held;
 use crate::document::{Document, Locator};
 use crate::error::Result;
 use crate::expression::Value;
 use crate::host::Run;
-use crate::matching::Reading;
-use crate::matching::{Plan, Scores};
+use crate::matching::{Plan, Reading, Scores};
 use crate::part::{Cursor, is_of_text, text_of};
 use crate::query::Scorer;
 use crate::schema::{Field, Schema};
@@ -24,6 +26,13 @@ pub(super) struct Matches {
     scores: vec::IntoIter<f64>,
     /// What BM25STD.NORM divides by.
     top_score: Option<f64>,
+    /// Of FT.HYBRID, once the first row has been asked for.
+    sides: Option<Sides>,
+}
+
+struct Sides {
+    vector_plan: Plan,
+    candidates: btree_map::IntoIter<(usize, u32), [Value; 2]>,
 }
 
 impl Matches {
@@ -34,6 +43,7 @@ impl Matches {
             docs: Default::default(),
             scores: Default::default(),
             top_score: None,
+            sides: None,
         }
     }
 
@@ -63,6 +73,20 @@ impl Matches {
         total: &mut u64,
         run: &mut Run,
     ) -> Result<bool> {
+        if let Some(fusion) = &request.fusion {
+            if self.sides.is_none() {
+                let snapshot = Arc::clone(&self.plan.snapshot);
+                let vector_plan = Plan::new(&fusion.vector_side, schema, snapshot, run)?;
+                let plans = [&self.plan, &vector_plan];
+                let candidates = fusion.candidates(plans, (&request.query, schema), run)?;
+                self.sides = Some(Sides { vector_plan, candidates: candidates.into_iter() });
+            }
+            let next = self.sides.as_mut().and_then(|sides| sides.candidates.next());
+            let Some((place, values)) = next else { return Ok(false) };
+            self.fill(row, request, place, 0.0, run)?;
+            row.values[..values.len()].clone_from_slice(&values);
+            return Ok(true);
+        }
         let doc = loop {
             if let Some(doc) = self.docs.next() {
                 break doc;
@@ -86,7 +110,20 @@ impl Matches {
             (self.docs, self.scores) = (docs.into_iter(), scores.into_iter());
             self.begun += 1;
         };
-        let (slice, score) = (self.begun - 1, self.scores.next().unwrap_or(0.0));
+        let score = self.scores.next().unwrap_or(0.0);
+        self.fill(row, request, (self.begun - 1, doc), score, run).map(|()| true)
+    }
+
+    /// Makes a document's row, with what it has from the start.
+    #[inline]
+    fn fill(
+        &self,
+        row: &mut Row,
+        request: &Aggregate,
+        (slice, doc): (usize, u32),
+        score: f64,
+        run: &mut Run,
+    ) -> Result {
         let part = &self.plan.snapshot.slices[slice].part;
         run.spend(20 + 5 * request.width)?;
         row.origin = Some((slice, doc));
@@ -105,9 +142,13 @@ impl Matches {
                             .or_else(|| it.sort_key(doc).map(Value::from))
                     })
                     .unwrap_or_default(),
+                Given::Distance(clause) => {
+                    self.plan.distance(clause, (slice, doc)).map_or(Value::Missing, Value::Number)
+                }
+                Given::Fused(_) => Value::Missing,
             };
         }
-        Ok(true)
+        Ok(())
     }
 
     fn matched_terms(&self, slice: usize, doc: u32, run: &mut Run) -> Result<Value> {
@@ -145,15 +186,26 @@ impl<'a> Loader<'a> {
             (Locator::new(schema.path_of(source), schema), schema.field(source).map(|it| it.1))
         };
         let locators = load.values.iter().map(|(_, wanted)| locate(&wanted.source)).collect();
-        Self { load, locators, request, schema, reading: Reading::new(&request.query, schema) }
+        Self { load, locators, request, schema, reading: Reading::new(schema) }
     }
 
     /// Says whether the row's document still matches.
-    pub(super) fn fill(&self, row: &mut Row, plan: &Plan, run: &mut Run) -> Result<bool> {
+    pub(super) fn fill(&self, row: &mut Row, matches: &Matches, run: &mut Run) -> Result<bool> {
         let Some((slice, doc)) = row.origin else { return Ok(true) };
-        let part = &*plan.snapshot.slices[slice].part;
-        let taken =
-            self.reading.read((part, doc), run, |it| self.take(it, part.keys.get(doc), row))?;
+        let key = matches.plan.snapshot.slices[slice].part.keys.get(doc);
+        let own = (&self.request.query, &matches.plan);
+        let finders = match (&self.request.fusion, &matches.sides) {
+            (Some(fusion), Some(sides)) => {
+                let other = (&fusion.vector_side, &sides.vector_plan);
+                match [TEXT_SCORE, DISTANCE].map(|place| row.values[place].is_absent()) {
+                    [false, false] => &[own, other][..],
+                    [true, _] => &[other],
+                    [_, true] => &[own],
+                }
+            }
+            _ => &[own],
+        };
+        let taken = self.reading.read(finders, (slice, doc), run, |it| self.take(it, key, row))?;
         let Some(bytes) = taken.transpose()? else { return Ok(false) };
         run.spend(bytes / 4).map(|()| true)
     }

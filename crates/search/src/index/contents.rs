@@ -7,7 +7,8 @@ use ahash::HashMap;
 use hashbrown::HashTable;
 
 use super::notes::Notes;
-use super::snapshot::{Slice, Snapshot};
+use super::snapshot::Snapshot;
+use super::vectors::Upkeep;
 use crate::document::HASHER;
 use crate::part::{Part, Refusal};
 use crate::schema::Schema;
@@ -78,6 +79,8 @@ pub struct Tally {
 #[derive(Default)]
 pub(super) struct Contents {
     pub(super) snapshot: Snapshot,
+    /// It has the same fields as the snapshot's vectors.
+    pub(super) upkeep: BTreeMap<usize, Upkeep>,
     /// There are none until the first document comes.
     tables: Vec<HashTable<Known>>,
     timers: BTreeMap<(u64, u64), Timer>,
@@ -126,6 +129,9 @@ impl Contents {
         if table.len() < table.capacity() / 8 {
             table.shrink_to_fit(|known| spread(known.hash));
         }
+        for (vectors, upkeep) in self.snapshot.vectors.values_mut().zip(self.upkeep.values_mut()) {
+            vectors.remove(id, upkeep);
+        }
         self.set_timer(id, None)
     }
 
@@ -134,11 +140,9 @@ impl Contents {
         let first = self.tally.last_id + 1;
         self.tally.last_id += u64::from(part.len());
         self.tables.resize_with(TABLES, HashTable::new);
-        self.snapshot.documents += u64::from(part.len());
-        self.snapshot.length += part.lengths.iter().map(|&it| u64::from(it)).sum::<u64>();
-        let slice = Slice::new(part, (first..=self.tally.last_id).collect());
-        let part = Arc::clone(&slice.part);
-        self.snapshot.slices.push(slice);
+        self.snapshot.push(part, first);
+        self.snapshot.vectors.keys().for_each(|&field| _ = self.upkeep.entry(field).or_default());
+        let part = Arc::clone(&self.snapshot.slices.last().expect("it was just added").part);
         for (doc, id) in (0..part.len()).zip(first..) {
             self.remove_key(part.keys.get(doc));
             let (table, hash) = table_and_hash(part.keys.get(doc));

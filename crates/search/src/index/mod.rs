@@ -8,7 +8,9 @@ mod compaction;
 mod contents;
 mod notes;
 mod report;
+mod shelf;
 mod snapshot;
+mod vectors;
 
 use std::collections::VecDeque;
 use std::mem;
@@ -24,8 +26,11 @@ pub use contents::{Failures, Tally};
 pub use notes::Notes;
 use parking_lot::{Condvar, Mutex};
 pub use report::Report;
+pub(crate) use shelf::Shelf;
 pub(crate) use snapshot::Slice;
 pub use snapshot::{Sizes, Snapshot};
+pub use vectors::VectorSizes;
+pub(crate) use vectors::Vectors;
 
 use crate::error::Result;
 use crate::host::Host;
@@ -171,8 +176,7 @@ impl Index {
         change(&mut contents);
         let (snapshot, bytes) = contents.publish();
         self.content_bytes.store(bytes, Relaxed);
-        let places: usize = snapshot.slices.iter().map(|slice| slice.part.len() as usize).sum();
-        self.document_bytes.store(bytes.checked_div(places).unwrap_or(0), Relaxed);
+        self.document_bytes.store(snapshot.share_of_one(bytes), Relaxed);
         let old = mem::replace(&mut *self.snapshot.lock(), Arc::new(snapshot));
         // Freeing the last reference to a large part takes time.
         drop(contents);

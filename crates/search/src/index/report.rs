@@ -1,13 +1,18 @@
 //! The figures of FT.INFO, which in a cluster are summed over the shards.
 
+use std::collections::BTreeMap;
+
 use super::contents::{Failures, Tally};
 use super::snapshot::Sizes;
+use super::vectors::VectorSizes;
 use crate::bytes::{Reader, Writer};
 
 #[derive(Clone, Default)]
 pub struct Report {
     pub documents: u64,
     pub sizes: Sizes,
+    /// By the number of the field.
+    pub vectors: BTreeMap<usize, VectorSizes>,
     pub tally: Tally,
     pub bytes: u64,
     /// The share of the keys that the slowest scan has yet to reach.
@@ -37,6 +42,12 @@ impl Failures {
     }
 }
 
+impl VectorSizes {
+    fn counts(&mut self) -> [&mut u64; 3] {
+        [&mut self.bytes, &mut self.dead, &mut self.unlinked]
+    }
+}
+
 impl Report {
     fn counts(&mut self) -> [&mut u64; 11] {
         let Self { documents, sizes, tally, bytes, .. } = self;
@@ -61,6 +72,12 @@ impl Report {
         for (own, other) in self.counts().into_iter().zip(other.counts()) {
             *own = own.saturating_add(*other);
         }
+        for (field, mut sizes) in other.vectors {
+            let own = self.vectors.entry(field).or_default();
+            for (own, other) in own.counts().into_iter().zip(sizes.counts()) {
+                *own = own.saturating_add(*other);
+            }
+        }
         self.unscanned = self.unscanned.max(other.unscanned);
         self.tally.indexing_seconds += other.tally.indexing_seconds;
         self.tally.merging_seconds += other.tally.merging_seconds;
@@ -82,6 +99,10 @@ impl Report {
             out.count(*field);
             failures.write(out);
         });
+        out.list(self.vectors, |out, (field, mut sizes)| {
+            out.count(field);
+            sizes.counts().into_iter().for_each(|count| out.integer(*count));
+        });
         out.0
     }
 
@@ -96,6 +117,13 @@ impl Report {
         report.tally.failures = Failures::read(input)?;
         report.tally.field_failures =
             input.list(|input| Some((input.count()?, Failures::read(input)?)))?;
+        report.vectors = input.list(|input| {
+            let (field, mut sizes) = (input.count()?, VectorSizes::default());
+            for count in sizes.counts() {
+                *count = input.integer()?;
+            }
+            Some((field, sizes))
+        })?;
         Some(report)
     }
 }

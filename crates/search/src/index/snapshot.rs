@@ -1,16 +1,18 @@
 //! An index at one instant. A query works on one of these, and so holds no lock.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::vectors::{VectorSizes, Vectors};
 use crate::host::Slots;
-use crate::part::{Bits, Part, Postings};
+use crate::part::{Bits, NewVectors, Part, Postings};
 
 /// A part, and which of its documents are still there.
 #[derive(Clone)]
 pub(crate) struct Slice {
     pub(crate) part: Arc<Part>,
     /// Each document's id in the whole index. They rise, also from one slice to the next.
-    pub(super) ids: Arc<[u64]>,
+    pub(crate) ids: Arc<[u64]>,
     pub(crate) live: Arc<Bits>,
     pub(crate) live_count: u32,
     pub(super) is_merging: bool,
@@ -58,6 +60,8 @@ impl Slice {
 #[derive(Clone, Default)]
 pub struct Snapshot {
     pub(crate) slices: Vec<Slice>,
+    /// By the number of the field, for those that have ever had a vector.
+    pub(crate) vectors: BTreeMap<usize, Vectors>,
     pub documents: u64,
     /// The sum of the documents' lengths.
     pub(crate) length: u64,
@@ -79,10 +83,29 @@ pub struct Sizes {
 impl Snapshot {
     /// Of one part alone.
     pub(crate) fn of(part: Part) -> Self {
-        let (documents, length) =
-            (part.len().into(), part.lengths.iter().map(|&it| u64::from(it)).sum());
-        let slices = vec![Slice::new(part, (0..documents).collect())];
-        Self { slices, documents, length, next_deadline: None }
+        let mut snapshot = Self::default();
+        snapshot.push(part, 0);
+        snapshot
+    }
+
+    /// Adds a part, whose documents get the ids from `first` on.
+    pub(super) fn push(&mut self, mut part: Part, first: u64) {
+        for NewVectors { doc, field, definition, probes } in std::mem::take(&mut part.vectors) {
+            let vectors = self.vectors.entry(field).or_insert_with(|| Vectors::new(definition));
+            let loose = Arc::make_mut(&mut vectors.loose);
+            probes.iter().for_each(|probe| loose.add(first + u64::from(doc), probe, None));
+        }
+        self.documents += u64::from(part.len());
+        self.length += part.lengths.iter().map(|&it| u64::from(it)).sum::<u64>();
+        let ids = (first..first + u64::from(part.len())).collect();
+        self.slices.push(Slice::new(part, ids));
+    }
+
+    /// The slice and the number of a document, unless it is gone.
+    pub(crate) fn find(&self, id: u64) -> Option<(usize, u32)> {
+        let index = self.slices.partition_point(|slice| slice.ids[0] <= id).checked_sub(1)?;
+        let doc = self.slices[index].ids.binary_search(&id).ok()? as u32;
+        self.slices[index].live.contains(doc).then_some((index, doc))
     }
 
     /// The slice and the number of a document that is in one.
@@ -92,7 +115,27 @@ impl Snapshot {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.slices.iter().map(Slice::bytes).sum()
+        self.slices.iter().map(Slice::bytes).sum::<usize>() + self.vector_bytes()
+    }
+
+    fn vector_bytes(&self) -> usize {
+        self.vectors.values().map(|it| it.sizes().bytes as usize).sum()
+    }
+
+    /// About how much of the index's memory one document has. Those that are gone have theirs too, in
+    /// the parts until a merge, and in a graph until they have left it.
+    pub(super) fn share_of_one(&self, bytes: usize) -> usize {
+        let places: usize = self.slices.iter().map(|slice| slice.part.len() as usize).sum();
+        let share = |it: &Vectors| {
+            (it.sizes().bytes as usize).checked_div(self.documents as usize + it.dead).unwrap_or(0)
+        };
+        let of_vectors: usize = self.vectors.values().map(share).sum();
+        (bytes - self.vector_bytes()).checked_div(places).unwrap_or(0) + of_vectors
+    }
+
+    /// By the number of the field.
+    pub fn vector_sizes(&self) -> BTreeMap<usize, VectorSizes> {
+        self.vectors.iter().map(|(&field, vectors)| (field, vectors.sizes())).collect()
     }
 
     pub fn sizes(&self) -> Sizes {

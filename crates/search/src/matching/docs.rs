@@ -35,6 +35,13 @@ impl Docs {
         }
     }
 
+    pub(super) fn contains(&self, doc: u32) -> bool {
+        match self {
+            Self::List(list) => list.binary_search(&doc).is_ok(),
+            Self::Bits(bits) => bits.contains(doc),
+        }
+    }
+
     /// It may be false for a set without members.
     pub(super) fn is_plainly_empty(&self) -> bool {
         matches!(self, Self::List(list) if list.is_empty())

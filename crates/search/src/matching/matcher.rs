@@ -82,7 +82,7 @@ impl<'a> Maker<'_, 'a, '_, '_> {
             Clause::Nothing => Node::Nothing,
             Clause::Everything => Node::Everything(setting.weight),
             Clause::Term(term) => self.term(*term, setting),
-            Clause::Region(_) | Clause::Not(_) => {
+            Clause::Region(_) | Clause::Near(_) | Clause::Not(_) => {
                 let counts = matches!(clause, Clause::Region(_)) && self.formula.counts_regions();
                 let factor = if counts { setting.weight } else { 0.0 };
                 match setting.is_certain {

@@ -6,6 +6,7 @@
 
 mod docs;
 mod matcher;
+mod nearest;
 mod plan;
 mod positions;
 mod reading;

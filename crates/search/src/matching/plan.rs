@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::nearest::Neighbourhood;
 use crate::bytes::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::host::Run;
@@ -20,6 +21,8 @@ pub(super) enum Clause {
     /// An index into [`Plan::terms`].
     Term(usize),
     Region(Region),
+    /// An index into [`Plan::neighbours`].
+    Near(usize),
     Intersection(Vec<Clause>, Proximity),
     Union(Vec<Clause>),
     Not(Box<Clause>),
@@ -43,6 +46,8 @@ pub(crate) struct Plan {
     pub(crate) snapshot: Arc<Snapshot>,
     pub(super) root: Clause,
     pub(crate) terms: Vec<Term>,
+    /// For each of the query's vector clauses.
+    pub(super) neighbours: Vec<Neighbourhood>,
     /// How many documents the whole index has, and the sum of their lengths.
     pub(super) documents: u64,
     pub(super) length: u64,
@@ -94,14 +99,30 @@ impl Plan {
         snapshot: Arc<Snapshot>,
         run: &mut Run,
     ) -> Result<Self> {
+        let mut plan = Self::of_terms(query, schema, snapshot, run)?;
+        plan.find_neighbours(query, run)?;
+        Ok(plan)
+    }
+
+    /// Without the vector clauses, so it is good only for its statistics.
+    pub(crate) fn of_terms(
+        query: &Query,
+        schema: &Schema,
+        snapshot: Arc<Snapshot>,
+        run: &mut Run,
+    ) -> Result<Self> {
         let (documents, length) = (snapshot.documents, snapshot.length);
-        let root = Clause::Nothing;
+        let (root, terms, neighbours) = (Clause::Nothing, Vec::new(), Vec::new());
         let mut plan =
-            Self { snapshot, root, terms: Vec::new(), documents, length, is_cut_short: false };
+            Self { snapshot, root, terms, neighbours, documents, length, is_cut_short: false };
         let all_fields = schema.mask_of(|_| true);
         let mut planner =
             Planner { plan: &mut plan, query, schema, run, all_fields, is_negated: false };
-        plan.root = planner.clause(&query.root)?;
+        plan.root = match planner.clause(&query.root)? {
+            // Before a KNN, `*` is no filter and adds nothing to the score.
+            all @ Clause::Everything if query.knn().is_some() => Clause::Weighted(0.0, all.into()),
+            root => root,
+        };
         Ok(plan)
     }
 
@@ -154,6 +175,7 @@ impl Planner<'_, '_> {
                 self.any_of(keys, fields)?
             }
             Node::Region(region) => Clause::Region(*region),
+            Node::Near(clause) => Clause::Near(*clause),
             Node::Intersection(members, proximity) => {
                 Clause::Intersection(self.clauses(members)?, *proximity)
             }

@@ -1,7 +1,8 @@
 //! Reading the keys that a query has found.
 //!
 //! A key may have been written since the query took its snapshot. Its fingerprint tells, and the query
-//! is then put to the new value alone. So **what a reply shows of a key matches the query**.
+//! is then put to the new value alone. So **what a reply shows of a key matches the query**. A key
+//! whose distance has changed no longer matches, since it may not be among the nearest.
 
 use std::sync::Arc;
 
@@ -10,27 +11,29 @@ use crate::document::{Document, Sources};
 use crate::error::Result;
 use crate::host::Run;
 use crate::index::Snapshot;
-use crate::part::{Builder, Part};
+use crate::part::Builder;
 use crate::query::Query;
 use crate::schema::Schema;
 
 pub(crate) struct Reading<'a> {
-    query: &'a Query,
     sources: Sources<'a>,
 }
 
 impl<'a> Reading<'a> {
-    pub(crate) fn new(query: &'a Query, schema: &'a Schema) -> Self {
-        Self { query, sources: Sources::new(schema) }
+    pub(crate) fn new(schema: &'a Schema) -> Self {
+        Self { sources: Sources::new(schema) }
     }
 
     /// What `take` makes of a document, unless that is gone or no longer matches.
+    /// `finders` are the queries that have found it, with their plans for one snapshot.
     pub(crate) fn read<T>(
         &self,
-        (part, doc): (&Part, u32),
+        finders: &[(&Query, &Plan)],
+        (slice, doc): (usize, u32),
         run: &mut Run,
         mut take: impl FnMut(Document) -> T,
     ) -> Result<Option<T>> {
+        let part = &finders[0].1.snapshot.slices[slice].part;
         let (key, schema) = (part.keys.get(doc), self.sources.schema);
         let (mut taken, mut changed) = (None, None);
         run.spend(2000)?;
@@ -52,10 +55,17 @@ impl<'a> Reading<'a> {
         });
         if let Some(builder) = changed.filter(|_| taken.is_some()) {
             run.spend(20_000)?;
-            let plan =
-                Plan::new(self.query, schema, Arc::new(Snapshot::of(builder.finish())), run)?;
-            if plan.matches(self.query, 0, run)?.count() == 0 {
-                return Ok(None);
+            let alone = Arc::new(Snapshot::of(builder.finish()));
+            for &(query, earlier) in finders {
+                let plan = Plan::new(query, schema, Arc::clone(&alone), run)?;
+                let has_moved = |clause| {
+                    plan.distance(clause, (0, 0)) != earlier.distance(clause, (slice, doc))
+                };
+                if plan.matches(query, 0, run)?.count() == 0
+                    || (0..query.vectors.len()).any(has_moved)
+                {
+                    return Ok(None);
+                }
             }
         }
         Ok(taken)

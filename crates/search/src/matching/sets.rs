@@ -17,6 +17,14 @@ use crate::schema::FieldMask;
 impl Plan {
     /// The documents of a slice that the query matches.
     pub(crate) fn matches(&self, query: &Query, index: usize, run: &mut Run) -> Result<Docs> {
+        match query.knn() {
+            Some((knn, _)) => Ok(self.neighbours[knn].docs(index)),
+            None => self.passing(query, index, run),
+        }
+    }
+
+    /// As [`Self::matches`], but without the query's KNN.
+    pub(super) fn passing(&self, query: &Query, index: usize, run: &mut Run) -> Result<Docs> {
         let slice = &self.snapshot.slices[index];
         let mut docs = Sets::new(self, index, run).of(&self.root, None)?;
         if slice.has_tombstones() {
@@ -64,6 +72,11 @@ impl<'a, 'r, 'h> Sets<'a, 'r, 'h> {
                 None => Docs::default(),
             },
             Clause::Region(region) => self.in_region(*region, within)?,
+            Clause::Near(clause) => {
+                let near = self.plan.neighbours[*clause].docs(self.slice);
+                self.run.spend(20 * near.count())?;
+                within.map(|within| near.filtered(|doc| within.contains(doc))).unwrap_or(near)
+            }
             Clause::Intersection(members, proximity) => {
                 let docs = self.in_all(members, within)?.unwrap_or_else(everything);
                 if proximity.matters() { self.near(clause, docs)? } else { docs }
@@ -93,7 +106,7 @@ impl<'a, 'r, 'h> Sets<'a, 'r, 'h> {
             }
             Clause::Union(members) => members.iter().map(|member| self.estimate(member)).sum(),
             Clause::Weighted(_, inner) => self.estimate(inner),
-            Clause::Region(_) => self.part.len().into(),
+            Clause::Region(_) | Clause::Near(_) => self.part.len().into(),
             Clause::Everything | Clause::Not(_) | Clause::Optional(_) => u32::MAX.into(),
         }
     }

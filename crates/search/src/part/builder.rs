@@ -10,6 +10,7 @@ use super::columns::{Column, Strings};
 use super::extract::{Item, Refusal, extract};
 use super::postings::Shape;
 use super::terms::{TermKind, TermsWriter, hash_of, is_of_text};
+use super::vectors::{NewVectors, vectors_in};
 use crate::bytes::put_varint;
 use crate::document::Found;
 use crate::expression::Value;
@@ -130,15 +131,26 @@ impl<'a> Builder<'a> {
         }
         let (schema, doc) = (self.schema, self.part.len());
         let mut items = smallvec::SmallVec::<[(usize, Item); 16]>::new();
-        let mut bytes = key.len();
+        let (mut bytes, mut vectors) = (key.len(), Vec::new());
         for (number, field) in schema.fields.iter().enumerate() {
-            extract(field, &values[self.places[number]], |item| {
+            let found = &values[self.places[number]];
+            let refusal = |reason| Refusal { field: Some(number), reason };
+            if let Kind::Vector(definition) = field.kind
+                && bytes <= limits::DOCUMENT_BYTES
+            {
+                let probes = vectors_in(found, &definition).map_err(refusal)?;
+                bytes += probes.len() * (64 + definition.bytes());
+                if !probes.is_empty() && !field.has(FieldFlags::NOINDEX) {
+                    vectors.push(NewVectors { doc, field: number, definition, probes });
+                }
+            }
+            extract(field, found, |item| {
                 bytes += 16 + if let Item::Text(text) = item { text.len() } else { 0 };
                 if bytes <= limits::DOCUMENT_BYTES {
                     items.push((number, item));
                 }
             })
-            .map_err(|reason| Refusal { field: Some(number), reason })?;
+            .map_err(refusal)?;
         }
         let too_large =
             |what: &str| Refusal { field: None, reason: format!("The document has {what}") };
@@ -172,6 +184,7 @@ impl<'a> Builder<'a> {
                 self.part.columns[number].add_sort_key(doc, &key);
             }
         }
+        self.part.vectors.append(&mut vectors);
         self.part.keys.push(key);
         self.part.fingerprints.push(fingerprint);
         self.part.lengths.push(length);

@@ -3,7 +3,7 @@
 use crate::document::{Found, elements};
 use crate::error::shown;
 use crate::geo::Point;
-use crate::schema::{Field, Kind, Vector};
+use crate::schema::{Field, Kind};
 use crate::words::parse_number;
 
 /// Why a document cannot be indexed.
@@ -23,25 +23,14 @@ pub(super) enum Item<'a> {
     Point(Point),
 }
 
-/// Gives each of a field's values, or says what is wrong with one.
+/// Gives each of a field's values, or says what is wrong with one. Vectors are read in `vectors`.
 pub(super) fn extract<'a>(
     field: &Field,
     found: &Found<'a>,
     mut visit: impl FnMut(Item<'a>),
 ) -> Result<(), String> {
     match (found, &field.kind) {
-        (Found::Nothing, _) | (_, Kind::GeoShape { .. }) => {}
-        (Found::Bytes(bytes), Kind::Vector(vector)) => {
-            let (given, wanted) = (bytes.len(), vector.dimensions * vector.element.bytes());
-            if given != wanted {
-                return Err(format!(
-                    "Could not add vector with blob size {given} (expected size {wanted})"
-                ));
-            }
-        }
-        (Found::Json(matches), Kind::Vector(vector)) => {
-            matches.iter().try_for_each(|value| check_vector(value, vector))?;
-        }
+        (Found::Nothing, _) | (_, Kind::GeoShape { .. } | Kind::Vector(_)) => {}
         (Found::Bytes(bytes), kind) => visit(item_in(bytes, kind)?),
         (Found::Json(matches), kind) => {
             for value in matches.iter().flat_map(|value| elements(value)) {
@@ -73,14 +62,4 @@ fn item_in<'a>(text: &'a [u8], kind: &Kind) -> Result<Item<'a>, String> {
             .ok_or_else(|| format!("Invalid geo coordinates: '{}'", shown(text))),
         _ => Ok(Item::Text(text)),
     }
-}
-
-fn check_vector(value: &json::Value, vector: &Vector) -> Result<(), String> {
-    let is_sound = |numbers: &json::Array| {
-        numbers.len() == vector.dimensions && numbers.iter().all(|it| it.as_float().is_some())
-    };
-    if *value == json::Value::Null || value.as_array().is_some_and(is_sound) {
-        return Ok(());
-    }
-    Err(format!("Invalid vector: expected an array of {} numbers", vector.dimensions))
 }

@@ -9,6 +9,7 @@ mod extract;
 mod merge;
 mod postings;
 mod terms;
+mod vectors;
 
 use std::sync::OnceLock;
 
@@ -19,6 +20,7 @@ pub(crate) use extract::Refusal;
 pub(crate) use merge::merge;
 pub(crate) use postings::{BLOCK, Cursor, END, Place, Postings};
 pub(crate) use terms::{TermAt, TermKind, Terms, hash_of, is_of_text, text_of};
+pub(crate) use vectors::NewVectors;
 
 use crate::host::Slots;
 
@@ -37,6 +39,8 @@ pub(crate) struct Part {
     pub(crate) terms: Terms,
     /// By the number of the field. A part that is older than a field lacks its column.
     columns: Vec<Column>,
+    /// The index takes these when it takes the part. It keeps vectors apart, so no merge moves them.
+    pub(crate) vectors: Vec<NewVectors>,
     pub(crate) shortest_length: u32,
     pub(crate) best_score: f32,
     pub(crate) bytes: usize,

@@ -15,7 +15,7 @@ use crate::words::{choice, parse_number};
 const UNITS: &[(&str, f64)] = &[("m", 1.0), ("km", 1000.0), ("mi", 1609.34), ("ft", 0.3048)];
 
 /// A field as a query names it.
-struct Named {
+pub(super) struct Named {
     name: Vec<u8>,
     /// Where its `@` is.
     offset: usize,
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
         inner
     }
 
-    fn named(&mut self) -> Result<Named> {
+    pub(super) fn named(&mut self) -> Result<Named> {
         self.input.skip_blanks();
         let offset = self.input.at;
         self.input.expect("@")?;
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
     }
 
     /// In dialect 1, a field that is unknown or of another type matches nothing.
-    fn field(&self, named: &Named, kind: &str) -> Result<Option<(usize, &'a Field)>> {
+    pub(super) fn field(&self, named: &Named, kind: &str) -> Result<Option<(usize, &'a Field)>> {
         let problem = match self.schema.field(&named.name) {
             Some(found) if found.1.kind.name() == kind => return Ok(Some(found)),
             _ if !self.input.is_modern => return Ok(None),
@@ -164,10 +164,13 @@ impl<'a> Parser<'a> {
 
     /// What follows `[`.
     fn region(&mut self, named: &Named) -> Parsed {
-        match self.schema.field(&named.name).map(|(_, field)| &field.kind) {
-            Some(Kind::Vector(_)) => return Err(Error::lacking("vector queries (VECTOR_RANGE)")),
-            Some(Kind::GeoShape { .. }) => return Err(Error::lacking("GEOSHAPE queries")),
-            _ => {}
+        if self.input.is_modern && self.eat_keyword("VECTOR_RANGE") {
+            let (field, _) = self.field(named, "VECTOR")?.expect("only dialect 1 passes over one");
+            return self.vector_range(field);
+        }
+        let kind = self.schema.field(&named.name).map(|(_, field)| &field.kind);
+        if let Some(Kind::GeoShape { .. }) = kind {
+            return Err(Error::lacking("GEOSHAPE queries"));
         }
         let mut operands = Vec::new();
         while operands.len() < 4 && !self.input.rest().trim_ascii_start().starts_with(b"]") {

@@ -1,6 +1,6 @@
 //! A query's tree as FT.EXPLAIN shows it.
 
-use super::{Node, Pattern, Query, Region, Word};
+use super::{Node, Pattern, Query, Region, VectorQuery, Word};
 use crate::part::{TermKind, text_of};
 use crate::schema::{FieldFlags, FieldMask, Kind, Schema};
 use crate::text::sound_of;
@@ -29,7 +29,14 @@ impl Query {
     /// One line for each node, and one for the end of each that has members.
     pub fn explain(&self, schema: &Schema) -> Vec<String> {
         let mut lines = Lines { query: self, schema, lines: Vec::new(), depth: 0 };
-        lines.node(&self.root);
+        match self.knn().map(|(knn, _)| lines.vector(&self.vectors[knn])) {
+            None => lines.node(&self.root),
+            Some(knn) if self.root == Node::Everything => lines.add(&format!("VECTOR {{{knn}}}")),
+            Some(knn) => {
+                lines.block("VECTOR {", |lines| lines.node(&self.root));
+                lines.lines.last_mut().expect("it has ended").push_str(&format!(" => {{{knn}}}"));
+            }
+        }
         lines.lines
     }
 }
@@ -76,6 +83,17 @@ impl Lines<'_> {
         }
     }
 
+    fn vector(&self, clause: &VectorQuery) -> String {
+        let wanted = match clause.count {
+            Some(count) => format!("K={count} nearest vectors to"),
+            None => format!("Vectors that are within {} distance radius from", clause.radius),
+        };
+        let (parameter, field) = (text(&clause.parameter), self.name(clause.field));
+        let named = clause.name.as_ref().map(|it| format!(", yields distance as `{}`", text(it)));
+        let named = named.unwrap_or_default();
+        format!("{wanted} `${parameter}` in vector index associated with field @{field}{named}")
+    }
+
     /// A term or a pattern, which may be of a tag.
     fn leaf(&mut self, kind: TermKind, fields: FieldMask, line: &str) {
         match kind {
@@ -111,6 +129,9 @@ impl Lines<'_> {
             Node::Region(Region::Circle(field, centre, metres)) => {
                 let (name, x, y) = (self.name(*field), centre.longitude, centre.latitude);
                 self.add(&format!("GEO {name}:{{{x:.6},{y:.6} --> {metres:.6} m}}"));
+            }
+            Node::Near(clause) => {
+                self.add(&format!("VECTOR {{{}}}", self.vector(&self.query.vectors[*clause])));
             }
             Node::Intersection(_, proximity) if proximity.is_phrase => {
                 self.block("EXACT {", members)

@@ -6,11 +6,13 @@ mod options;
 mod parse;
 mod pattern;
 mod scanner;
+mod vector;
 
 pub(crate) use options::QueryOptions;
 pub use options::Scorer;
 pub(crate) use pattern::Pattern;
 
+pub(crate) use self::vector::{Policy, VectorQuery, check_names};
 use crate::error::Result;
 use crate::geo::Point;
 use crate::part::{Span, TermKind};
@@ -60,6 +62,8 @@ pub(crate) enum Node {
     /// Any word or tag that fits.
     Pattern(TermKind, Pattern, FieldMask),
     Region(Region),
+    /// A VECTOR_RANGE, as an index into [`Query::vectors`].
+    Near(usize),
     Intersection(Vec<Node>, Proximity),
     Union(Vec<Node>),
     Not(Box<Node>),
@@ -107,13 +111,16 @@ impl Coverage {
 /// A query with the options that decide what it matches and how that is scored.
 #[derive(Clone)]
 pub struct Query {
+    /// With a KNN, it is the filter.
     pub(crate) root: Node,
+    /// The ranges, and last the KNN if there is one.
+    pub(crate) vectors: Vec<VectorQuery>,
     pub(crate) options: QueryOptions,
 }
 
 impl Query {
     pub(crate) fn parse(text: &[u8], options: QueryOptions, schema: &Schema) -> Result<Self> {
-        let mut root = parse::parse(text, &options, schema)?;
+        let (mut root, vectors) = parse::parse(text, &options, schema)?;
         if !options.regions.is_empty() {
             let regions = options.regions.iter().map(|region| Node::Region(*region));
             root = Node::Intersection(
@@ -121,7 +128,21 @@ impl Query {
                 Proximity::default(),
             );
         }
-        Ok(Self { root, options })
+        Ok(Self { root, vectors, options })
+    }
+
+    /// Its KNN, as an index into [`Self::vectors`], and K.
+    pub(crate) fn knn(&self) -> Option<(usize, usize)> {
+        Some((self.vectors.len().checked_sub(1)?, self.vectors.last()?.count?))
+    }
+
+    /// The distances that results have, each with its index into [`Self::vectors`].
+    pub(crate) fn distances(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        self.vectors.iter().enumerate().filter_map(|(index, it)| Some((index, it.name.as_deref()?)))
+    }
+
+    pub(crate) fn distance_named(&self, name: &[u8]) -> Option<usize> {
+        self.distances().find(|(_, own)| *own == name).map(|(index, _)| index)
     }
 
     pub fn dialect(&self) -> u8 {
@@ -148,6 +169,7 @@ impl Query {
             }
             _ => {}
         });
+        self.vectors.iter().for_each(|it| coverage.add_field(it.field));
         if let Some(last) = schema.fields.iter().rposition(|it| it.mask() & text_fields != 0) {
             coverage.add_field(last);
         }

@@ -4,7 +4,8 @@
 
 use super::options::{QueryOptions, slop_of};
 use super::scanner::{Scanner, is_in_word, unescaped};
-use super::{Node, Pattern, Proximity, Word};
+use super::vector::check_names;
+use super::{Node, Pattern, Proximity, VectorQuery, Word};
 use crate::error::{Error, Result, shown};
 use crate::limits;
 use crate::part::TermKind;
@@ -20,27 +21,37 @@ pub(super) struct Parser<'a> {
     pub(super) schema: &'a Schema,
     /// The TEXT fields in which words are looked for.
     pub(super) fields: FieldMask,
+    pub(super) vectors: Vec<VectorQuery>,
     depth: usize,
     terms: usize,
     parameter_bytes: usize,
 }
 
-pub(super) fn parse(text: &[u8], options: &QueryOptions, schema: &Schema) -> Result<Node> {
+/// Gives the tree, and the vector clauses.
+pub(super) fn parse(
+    text: &[u8],
+    options: &QueryOptions,
+    schema: &Schema,
+) -> Result<(Node, Vec<VectorQuery>)> {
     if text.len() > limits::QUERY_BYTES {
         return Err(Error::limit("A query may take at most 4 MB"));
     }
     let input = Scanner::new(text, options.dialect > 1);
-    let fields = options.fields;
+    let (fields, vectors) = (options.fields, Vec::new());
     let mut parser =
-        Parser { input, options, schema, fields, depth: 0, terms: 0, parameter_bytes: 0 };
+        Parser { input, options, schema, fields, vectors, depth: 0, terms: 0, parameter_bytes: 0 };
     if parser.input.peek().is_none() {
-        return Ok(Node::Nothing);
+        return Ok((Node::Nothing, Vec::new()));
     }
     let root = parser.expression()?;
+    if parser.is_at_knn() {
+        parser.knn()?;
+    }
     if parser.input.peek().is_some() {
         return Err(parser.input.error());
     }
-    Ok(root.unwrap_or(Node::Nothing))
+    check_names(parser.vectors.iter().filter_map(|it| it.name.as_deref()), schema)?;
+    Ok((root.unwrap_or(Node::Nothing), parser.vectors))
 }
 
 /// No member makes nothing, and one stands for itself.
@@ -75,7 +86,7 @@ impl<'a> Parser<'a> {
 
     fn intersection_of(&mut self, member: impl Fn(&mut Self) -> Parsed) -> Parsed {
         let mut members = Vec::from_iter(member(self)?);
-        while !matches!(self.input.peek(), None | Some(b'|' | b')')) {
+        while !matches!(self.input.peek(), None | Some(b'|' | b')')) && !self.is_at_knn() {
             members.extend(member(self)?);
         }
         Ok(self.intersection(members))
@@ -110,7 +121,7 @@ impl<'a> Parser<'a> {
             }
             _ => {
                 let (mut node, mut attributes) = (self.atom()?, 0);
-                while self.input.eat("=>") {
+                while !self.is_at_knn() && self.input.eat("=>") {
                     node = self.attributes(node, &mut attributes)?;
                 }
                 node
@@ -284,10 +295,7 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `=>`. `count` counts the attributes of this node, as one may visit all below it.
-    fn attributes(&mut self, mut node: Option<Node>, count: &mut usize) -> Parsed {
-        if self.input.eat("[") && self.input.is_modern {
-            return Err(Error::lacking("vector queries (KNN)"));
-        }
+    pub(super) fn attributes(&mut self, mut node: Option<Node>, count: &mut usize) -> Parsed {
         self.input.expect("{")?;
         let mut weight = None;
         while !self.input.eat("}") {
@@ -316,7 +324,7 @@ impl<'a> Parser<'a> {
     }
 
     fn attribute(
-        &self,
+        &mut self,
         name: &[u8],
         value: &[u8],
         mut node: Option<&mut Node>,
@@ -332,6 +340,11 @@ impl<'a> Parser<'a> {
         };
         if let Some(Node::Weighted(_, inner)) = node {
             node = Some(inner);
+        }
+        if let Some(&mut Node::Near(clause)) = node
+            && name != b"weight"
+        {
+            return self.vectors[clause].set_option(name, value);
         }
         let mut unused = Proximity::default();
         let proximity = match &mut node {

@@ -1,5 +1,7 @@
 //! The definition of a VECTOR field.
 
+use vector::{Graph, Space};
+
 use crate::error::{Error, Result, shown};
 use crate::limits;
 use crate::words::{OUT_OF_RANGE, Words, bad_arguments, choice};
@@ -35,7 +37,7 @@ impl Element {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Vector {
     pub algorithm: Algorithm,
     pub element: Element,
@@ -51,6 +53,37 @@ pub struct Vector {
 }
 
 impl Vector {
+    pub(crate) fn bytes(&self) -> usize {
+        self.dimensions * self.element.bytes()
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        let element = match self.element {
+            Element::Float32 => vector::Element::Float32,
+            Element::Float64 => vector::Element::Float64,
+            Element::BFloat16 => vector::Element::BFloat16,
+            Element::Float16 => vector::Element::Float16,
+            Element::Int8 => vector::Element::Int8,
+            Element::UInt8 => vector::Element::UInt8,
+        };
+        let metric = match self.metric {
+            Metric::L2 => vector::Metric::L2,
+            Metric::InnerProduct => vector::Metric::InnerProduct,
+            Metric::Cosine => vector::Metric::Cosine,
+        };
+        Space::new(element, metric, self.dimensions)
+    }
+
+    pub(crate) fn has_graph(&self) -> bool {
+        self.algorithm != Algorithm::Flat
+    }
+
+    pub(crate) fn empty_graph(&self) -> Graph {
+        // Vamana's degree bounds all of a node's links, and a node here has up to twice M.
+        let m = if self.algorithm == Algorithm::Vamana { self.links / 2 } else { self.links };
+        Graph::new(self.space(), m.clamp(2, limits::GRAPH_LINKS))
+    }
+
     pub(super) fn parse(words: &mut Words) -> Result<Self> {
         use Algorithm::{Flat, Hnsw, Vamana};
         let algorithm = one_of(Algorithm::ALL, words, "vector similarity algorithm")?;

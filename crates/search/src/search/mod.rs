@@ -1,27 +1,27 @@
 //! FT.SEARCH: the hits of one shard, and making one page of those of several.
 
 mod highlight;
+mod loader;
 mod rank;
 mod request;
 
 use std::sync::Arc;
 
-use highlight::Marker;
+use loader::Loader;
+pub(crate) use rank::best_matches;
+use request::SortBy;
 pub use request::{Search, Shown};
 pub(crate) use request::{Wanted, not_in_schema, parse_limit, unknown_argument, without_at};
 
 use crate::best::Held;
 use crate::bytes::{Reader, Writer};
-use crate::document::{Document, Locator};
 use crate::error::Result;
 use crate::expression::Value;
 use crate::host::{Host, Run};
 use crate::index::Snapshot;
-use crate::matching::Reading;
 use crate::matching::{Plan, Statistics};
 use crate::query::Scorer;
-use crate::schema::{Field, Schema};
-use crate::text::Language;
+use crate::schema::Schema;
 use crate::words::Name;
 
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub struct Hit {
     pub sort_key: Value,
     pub payload: Value,
     pub fields: Vec<(Name, Value)>,
+    /// For a KNN, by which the nearest of all shards are chosen.
+    distance: f64,
 }
 
 #[derive(Default)]
@@ -78,8 +80,15 @@ impl Search {
         if let Reach::Share(Some(statistics)) = reach {
             plan.score_by(statistics);
         }
-        let ranking = self.rank(&plan, schema, run)?;
-        let has_more = ranking.total > ranking.first.len() as u64;
+        let knn = self.query.knn();
+        let most = match (reach, knn) {
+            _ if self.count == 0 => 0,
+            // Which of a shard's nearest are on the page depends on those of the others.
+            (Reach::Share(_), Some((_, count))) => count,
+            _ => self.offset + self.count,
+        };
+        let ranking = self.rank(&plan, schema, most, run)?;
+        let has_more = knn.is_some() || ranking.total > ranking.first.len() as u64;
         let (total, top_score, is_cut_short) =
             (ranking.total, ranking.top_score, plan.is_cut_short);
         let mut hits = Hits { total, top_score, is_cut_short, ..Hits::default() };
@@ -89,9 +98,10 @@ impl Search {
         let mut held = Held::default();
         for candidate in ranking.first.into_iter().skip(skipped) {
             let part = &*plan.snapshot.slices[candidate.slice].part;
+            let place = (candidate.slice, candidate.doc);
             let mut hit = Hit { sort_key: candidate.sort_key, ..Hit::default() };
             if let Some(loader) = &loader {
-                let Some(loaded) = loader.load(part, candidate.doc, run)? else {
+                let Some(loaded) = loader.load(place, run)? else {
                     hits.total -= 1;
                     hits.has_gaps = has_more;
                     continue;
@@ -100,6 +110,7 @@ impl Search {
             }
             hit.key = part.keys.get(candidate.doc).into();
             hit.score = candidate.score;
+            hit.distance = knn.and_then(|(knn, _)| plan.distance(knn, place)).unwrap_or(0.0);
             let bytes =
                 hit.fields.iter().map(|(name, value)| name.len() + value.bytes()).sum::<usize>();
             held.add(hit.key.len() + bytes)?;
@@ -120,6 +131,11 @@ impl Search {
             all.hits.extend(share.hits);
             all.is_cut_short |= share.is_cut_short;
             all.top_score = all.top_score.max(share.top_score);
+        }
+        if let Some((_, count)) = self.query.knn() {
+            all.total = all.total.min(count as u64);
+            all.hits.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+            all.hits.truncate(count);
         }
         self.finish(&mut all);
         all.hits = all.hits.into_iter().skip(self.offset).take(self.count).collect();
@@ -143,117 +159,7 @@ impl crate::query::Query {
         snapshot: Arc<Snapshot>,
         host: &mut dyn Host,
     ) -> Result<Statistics> {
-        Ok(Plan::new(self, schema, snapshot, &mut Run::new(host))?.statistics())
-    }
-}
-
-/// A value that a reply is to have.
-struct Returned<'a> {
-    name: &'a [u8],
-    locator: Locator<'a>,
-    field: Option<&'a Field>,
-}
-
-/// Reads what a reply shows of each hit.
-struct Loader<'a> {
-    search: &'a Search,
-    schema: &'a Schema,
-    reading: Reading<'a>,
-    returned: Vec<Returned<'a>>,
-    sort: Option<(Locator<'a>, &'a Field)>,
-    payload: Option<Locator<'a>>,
-    language: Option<Locator<'a>>,
-    marker: Option<Marker<'a>>,
-}
-
-impl<'a> Loader<'a> {
-    fn new(search: &'a Search, schema: &'a Schema, plan: &'a Plan) -> Self {
-        let returned_as = |source: &'a [u8], name: &'a [u8]| {
-            let field = schema.field(source).map(|(_, field)| field);
-            Returned { name, locator: Locator::new(schema.path_of(source), schema), field }
-        };
-        let sort = search.sort.map(|(number, _)| &schema.fields[number]);
-        let returned = match &search.returned {
-            _ if !search.shown.fields => Vec::new(),
-            Some(list) => list.iter().map(|it| returned_as(&it.source, &it.name)).collect(),
-            None => {
-                let names = sort.map(|field| &*field.name).into_iter();
-                names
-                    .chain(schema.is_json.then_some(&b"$"[..]))
-                    .map(|it| returned_as(it, it))
-                    .collect()
-            }
-        };
-        let locator = |path: &'a Option<Name>| path.as_ref().map(|path| Locator::new(path, schema));
-        let marker = Marker::new(search.highlight.as_ref(), search.summary.as_ref(), schema, plan);
-        Self {
-            search,
-            schema,
-            reading: Reading::new(&search.query, schema),
-            returned,
-            sort: sort.map(|field| (Locator::new(&field.path, schema), field)),
-            payload: locator(&schema.payload_field).filter(|_| search.shown.payload),
-            language: locator(&schema.language_field).filter(|_| marker.is_some()),
-            marker,
-        }
-    }
-
-    /// A hit without its key and score, unless the document no longer matches.
-    fn load(&self, part: &crate::part::Part, doc: u32, run: &mut Run) -> Result<Option<Hit>> {
-        let read = self.reading.read((part, doc), run, |document| {
-            let name = self.language.as_ref().map(|locator| locator.find(document).first(None));
-            let language = name.and_then(|name| Language::named(&name.text()?));
-            self.take(document).map(|hit| (hit, language.unwrap_or(self.schema.language)))
-        })?;
-        let Some((mut hit, language)) = read.transpose()? else { return Ok(None) };
-        let Some(marker) = &self.marker else { return Ok(Some(hit)) };
-        for (name, value) in &mut hit.fields {
-            let field = match self.returned.iter().find(|it| *it.name == **name) {
-                Some(returned) => returned.field,
-                None => self.schema.fields.iter().find(|it| it.path == *name && it.mask() != 0),
-            };
-            if let (Some(field), Value::Text(text)) = (field, &*value) {
-                run.spend(50 * text.len())?;
-                if let Some(marked) = marker.rewrite(text, field, language)? {
-                    *value = marked[..].into();
-                }
-            }
-        }
-        Ok(Some(hit))
-    }
-
-    fn take(&self, document: Document) -> Result<Hit> {
-        let (mut hit, mut held) = (Hit::default(), Held::default());
-        for Returned { name, locator, field } in &self.returned {
-            let found = locator.find(document);
-            let value = if self.search.query.dialect() >= 3 {
-                found.all(*field)
-            } else {
-                found.first(*field)
-            };
-            held.add(value.bytes())?;
-            if !matches!(value, Value::Missing) {
-                hit.fields.push(((*name).into(), value));
-            }
-        }
-        if let (Document::Hash(fields), None, true) =
-            (document, &self.search.returned, self.search.shown.fields)
-        {
-            let hidden =
-                [self.schema.payload_field.as_deref(), self.returned.first().map(|it| it.name)];
-            fields.for_each(&mut |name, value| {
-                if !hidden.contains(&Some(name)) {
-                    hit.fields.push((name.into(), value.into()));
-                }
-            });
-        }
-        if let Some((locator, field)) = &self.sort {
-            hit.sort_key = locator.find(document).sort_key(field);
-        }
-        if let Some(locator) = &self.payload {
-            hit.payload = locator.find(document).first(None);
-        }
-        Ok(hit)
+        Ok(Plan::of_terms(self, schema, snapshot, &mut Run::new(host))?.statistics())
     }
 }
 
@@ -266,6 +172,7 @@ impl Hits {
         out.list(&self.hits, |out, hit| {
             out.string(&hit.key);
             out.number(hit.score);
+            out.number(hit.distance);
             hit.sort_key.write(out);
             hit.payload.write(out);
             out.list(&hit.fields, |out, (name, value)| {
@@ -284,6 +191,7 @@ impl Hits {
             Some(Hit {
                 key: input.string()?.into(),
                 score: input.number()?,
+                distance: input.number()?,
                 sort_key: Value::read(input)?,
                 payload: Value::read(input)?,
                 fields: input.list(|input| Some((input.string()?.into(), Value::read(input)?)))?,

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Search;
+use super::request::SortBy;
 use crate::best::{Best, Held};
 use crate::document::Locator;
 use crate::error::Result;
@@ -10,13 +11,13 @@ use crate::expression::Value;
 use crate::host::Run;
 use crate::matching::{Docs, Plan, Scores};
 use crate::part::Part;
-use crate::query::Scorer;
+use crate::query::{Query, Scorer};
 use crate::schema::{FieldFlags, Kind, Schema};
 
-pub(super) struct Candidate {
-    pub(super) slice: usize,
-    pub(super) doc: u32,
-    pub(super) score: f64,
+pub(crate) struct Candidate {
+    pub(crate) slice: usize,
+    pub(crate) doc: u32,
+    pub(crate) score: f64,
     pub(super) sort_key: Value,
 }
 
@@ -25,6 +26,23 @@ pub(super) struct Ranking {
     pub(super) first: Vec<Candidate>,
     /// For BM25STD.NORM, the best score of any match.
     pub(super) top_score: f64,
+}
+
+/// The matches with the highest scores, the best first. BM25STD.NORM has yet to be divided by that.
+pub(crate) fn best_matches(
+    plan: &Plan,
+    (query, schema): (&Query, &Schema),
+    most: usize,
+    run: &mut Run,
+) -> Result<Vec<Candidate>> {
+    let best = Best::new(most, |a: &Candidate, b: &Candidate| b.score.total_cmp(&a.score));
+    let mut ranker = Ranker { schema, best, held: Held::default(), top_score: 0.0 };
+    for slice in 0..plan.snapshot.slices.len() {
+        let docs = plan.matches(query, slice, run)?;
+        let scores = Scores::new(plan, (query, schema), slice, &docs, run)?;
+        ranker.by_score(slice, &docs, scores, run)?;
+    }
+    Ok(ranker.best.into_sorted())
 }
 
 impl Search {
@@ -37,11 +55,17 @@ impl Search {
         }
     }
 
-    pub(super) fn rank(&self, plan: &Plan, schema: &Schema, run: &mut Run) -> Result<Ranking> {
+    /// Keeps the first `most` matches.
+    pub(super) fn rank(
+        &self,
+        plan: &Plan,
+        schema: &Schema,
+        most: usize,
+        run: &mut Run,
+    ) -> Result<Ranking> {
         let order = |a: &Candidate, b: &Candidate| {
             self.order((a.score, &a.sort_key), (b.score, &b.sort_key))
         };
-        let most = if self.count == 0 { 0 } else { self.offset + self.count };
         let mut ranker =
             Ranker { schema, best: Best::new(most, order), held: Held::default(), top_score: 0.0 };
         let mut total = 0;
@@ -55,9 +79,14 @@ impl Search {
             let mut scores = || Scores::new(plan, (&self.query, schema), index, &docs, run);
             match self.sort {
                 None => ranker.by_score(index, &docs, scores()?, run)?,
-                Some(sort) => {
+                Some((SortBy::Field(field), is_descending)) => {
                     let scores = self.shown.score.then(scores).transpose()?;
-                    ranker.by_field(sort, (index, &slice.part), docs, scores, run)?;
+                    let part = (index, &*slice.part);
+                    ranker.by_field((field, is_descending), part, docs, scores, run)?;
+                }
+                Some((SortBy::Distance(clause), _)) => {
+                    let scores = self.shown.score.then(scores).transpose()?;
+                    ranker.by_distance((plan, clause), index, docs, scores, run)?;
                 }
             }
         }
@@ -99,6 +128,25 @@ impl<F: Fn(&Candidate, &Candidate) -> Ordering> Ranker<'_, F> {
             }
             let Some(next) = last.checked_add(1) else { break };
             from = next;
+        }
+        Ok(())
+    }
+
+    fn by_distance(
+        &mut self,
+        (plan, clause): (&Plan, usize),
+        slice: usize,
+        docs: Docs,
+        mut scores: Option<Scores>,
+        run: &mut Run,
+    ) -> Result {
+        for doc in docs.into_list() {
+            run.spend(100)?;
+            let score = scores.as_mut().map_or(Ok(0.0), |scores| scores.of(doc, run))?;
+            self.top_score = self.top_score.max(score);
+            let sort_key =
+                plan.distance(clause, (slice, doc)).map_or(Value::Missing, Value::Number);
+            self.best.offer(Candidate { slice, doc, score, sort_key });
         }
         Ok(())
     }

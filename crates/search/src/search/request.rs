@@ -50,14 +50,21 @@ pub struct Shown {
     pub fields: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum SortBy {
+    Field(usize),
+    /// With the index of the vector clause.
+    Distance(usize),
+}
+
 /// One FT.SEARCH.
 pub struct Search {
     pub query: Query,
     pub shown: Shown,
     /// `None` for the whole document.
     pub(super) returned: Option<Vec<Wanted>>,
-    /// The number of the field, and whether the order falls.
-    pub(super) sort: Option<(usize, bool)>,
+    /// With whether the order falls.
+    pub(super) sort: Option<(SortBy, bool)>,
     pub(super) offset: usize,
     pub(super) count: usize,
     pub(super) highlight: Option<Highlight>,
@@ -116,8 +123,7 @@ impl Search {
                 }
                 b"SORTBY" => {
                     let name = without_at(words.value("SORTBY")?);
-                    let (field, _) = schema.field(name).ok_or_else(|| not_in_schema(name))?;
-                    sort = Some((field, !words.eat("ASC") && words.eat("DESC")));
+                    sort = Some((name, !words.eat("ASC") && words.eat("DESC")));
                 }
                 b"FILTER" | b"GEOFILTER" => {
                     options.regions.push(parse_region(&keyword, &mut words, schema)?)
@@ -130,12 +136,18 @@ impl Search {
         }
         count = count.min(settings.max_search_results.saturating_sub(offset));
         let query = Query::parse(text, options, schema)?;
+        let resolve = |(name, is_descending)| {
+            let field = schema.field(name).map(|(field, _)| SortBy::Field(field));
+            let by = field.or_else(|| query.distance_named(name).map(SortBy::Distance));
+            by.map(|by| (by, is_descending)).ok_or_else(|| not_in_schema(name))
+        };
+        let sort = sort.map(resolve).transpose()?;
         Ok(Self { query, shown, returned, sort, offset, count, highlight, summary })
     }
 
     pub fn coverage(&self, schema: &Schema) -> Coverage {
         let mut coverage = self.query.coverage(schema);
-        if let Some((field, _)) = self.sort {
+        if let Some((SortBy::Field(field), _)) = self.sort {
             coverage.add_field(field);
         }
         coverage

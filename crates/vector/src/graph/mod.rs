@@ -188,6 +188,11 @@ impl Graph {
         self.ids().end - 1
     }
 
+    /// Adds a vector that only a scan finds. It is for a graph that is never walked.
+    pub fn push_unlinked(&mut self, probe: &Probe) -> NodeId {
+        self.push(probe, 0)
+    }
+
     /// Each level has one in M of the nodes of the level below it.
     fn next_level(&self) -> usize {
         // These are the constants of SplitMix64, which makes a counter look random.

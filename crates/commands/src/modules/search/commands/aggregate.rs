@@ -1,12 +1,12 @@
-//! FT.AGGREGATE and its cursors.
+//! FT.AGGREGATE with its cursors, and FT.HYBRID.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use config::Config;
 use engine::prelude::*;
 use resp::Reply;
-use search::{Aggregate, Host, Page, Pipeline, parse_integer};
+use search::{Aggregate, Host, Page, Pipeline, Schema, Settings, parse_integer};
 
 use super::query::statistics;
 use super::shards::{self, Asker, Merging, Question, Wish};
@@ -22,6 +22,11 @@ pub(super) static FAMILY: Family<Service> = family(&[
         "1.1.0",
         "index query [step...]",
         "Groups, sorts and transforms the documents that match a query.",
+    ),
+    command("ft.hybrid", -7, READONLY, hybrid).locks(token_if_nested).doc(
+        "8.4.0",
+        "index SEARCH query VSIM field vector [option...]",
+        "Gives one ranking of the documents that a text search and a vector search find.",
     ),
     Command::container(
         "ft.cursor",
@@ -42,14 +47,34 @@ pub(super) static FAMILY: Family<Service> = family(&[
     .doc("1.1.0", "", "Reads an aggregation a page at a time."),
 ]);
 
+/// Reads the words after the index.
+type Grammar = fn(&[&[u8]], &Schema, Settings) -> search::Result<Aggregate>;
+
 fn aggregate(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
+    run(service, ctx, args, Aggregate::parse, write_page)
+}
+
+fn hybrid(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
+    let started = Instant::now();
+    let write = move |reply: &mut Reply, page: &Page, _| write_hybrid(reply, page, started);
+    run(service, ctx, args, Aggregate::parse_hybrid, write)
+}
+
+/// `write` gets the first page, and the id of the cursor if there is one.
+fn run(
+    service: &Arc<Service>,
+    ctx: &mut Context,
+    args: Args,
+    parse: Grammar,
+    write: impl Fn(&mut Reply, &Page, Option<u64>) + Send + 'static,
+) -> Result {
     let (asker, words) = shards::asker(ctx, &args)?;
     if let Asker::ClientOfCluster = asker {
-        return aggregate_shards(service, ctx, args);
+        return run_on_shards(service, ctx, args, parse, write);
     }
     let outcome = with_index(service, ctx, args, |ctx, listed| {
         let (schema, config) = (listed.schema(), Arc::clone(ctx.config));
-        let request = Arc::new(Aggregate::parse(&words[2..], schema, settings(&config))?);
+        let request = Arc::new(parse(&words[2..], schema, settings(&config))?);
         let session = &mut Session::for_query(service, ctx, listed, &request.query);
         if let Asker::Node(Wish::Statistics) = asker {
             return Ok(statistics(&request.query, listed, session)?.map(Outcome::Share));
@@ -69,7 +94,7 @@ fn aggregate(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
     })?;
     match outcome {
         Outcome::Share(share) => ctx.reply.bulk(share),
-        Outcome::Page((page, id)) => write_page(ctx.reply, &page, id),
+        Outcome::Page((page, id)) => write(ctx.reply, &page, id),
     }
     Ok(())
 }
@@ -80,10 +105,10 @@ enum Outcome {
     Page((Page, Option<u64>)),
 }
 
-fn aggregate_shards(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
+fn run_on_shards(service: &Arc<Service>, ctx: &mut Context, args: Args, parse: Grammar, write: impl Fn(&mut Reply, &Page, Option<u64>) + Send + 'static) -> Result {
     let (listed, config) = (readable(service, ctx, args)?, Arc::clone(ctx.config));
     let request =
-        Aggregate::parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
+        parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
     let question = Question::of_query(&args, &request.query, request.needs_statistics());
     let (service, request) = (Arc::clone(service), Arc::new(request));
     ctx.gather(move |shards, reply| {
@@ -92,7 +117,7 @@ fn aggregate_shards(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Re
         let pipeline = Pipeline::merge(&request, listed.schema(), shares.iter().map(Vec::as_slice));
         let page =
             pipeline.and_then(|it| first_page(&service, &listed, (&request, it), &config, host));
-        page.map(|(page, id)| write_page(reply, &page, id)).map_err(Error::of)
+        page.map(|(page, id)| write(reply, &page, id)).map_err(Error::of)
     })
 }
 
@@ -163,6 +188,20 @@ fn write_page(reply: &mut Reply, page: &Page, cursor: Option<u64>) {
     if let Some(id) = cursor {
         reply.integer(id as i64);
     }
+}
+
+fn write_hybrid(reply: &mut Reply, page: &Page, started: Instant) {
+    expect_work(10 * page.rows.len());
+    reply.map(4);
+    reply.status("total_results");
+    reply.count(page.total as usize);
+    reply.status("results");
+    reply.array(page.rows.len());
+    page.rows.iter().for_each(|row| replies::fields(reply, row));
+    reply.status("warnings");
+    replies::warnings(reply, page.is_cut_short);
+    reply.status("execution_time");
+    reply.double(started.elapsed().as_nanos() as f64 / 1e6);
 }
 
 /// The index and the id that a subcommand of FT.CURSOR names.

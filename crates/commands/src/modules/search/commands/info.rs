@@ -7,7 +7,7 @@ use engine::Fields;
 use engine::prelude::*;
 use keyspace::Indexer;
 use resp::Reply;
-use search::{Algorithm, Failures, Field, Host, Kind, Language, Report, Schema, Tally, Vector};
+use search::{Algorithm, Failures, Field, Host, Kind, Language, Report, Schema, Vector};
 
 use super::replies::{self, Map};
 use super::shards::{self, Asker, Question};
@@ -53,8 +53,9 @@ fn info(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Result {
         let mut session = Session::new(service, ctx, Some(0));
         Ok(session.snapshot(listed, None)?.map(|snapshot| {
             let (documents, sizes) = (snapshot.count(session.slots()), snapshot.sizes());
+            let vectors = snapshot.vector_sizes();
             let (tally, bytes) = (index.tally(), index.bytes() as u64);
-            (Arc::clone(listed), Report { documents, sizes, tally, bytes, unscanned })
+            (Arc::clone(listed), Report { documents, sizes, vectors, tally, bytes, unscanned })
         }))
     })?;
     match asker {
@@ -104,7 +105,7 @@ fn write_info(
                 .zip(queries)
                 .for_each(|(it, count)| map.key(&format!("dialect_{it}")).flag(count > 0));
         });
-        write_all_failures(map, schema, tally);
+        write_statistics(map, schema, report);
     });
 }
 
@@ -164,13 +165,14 @@ fn write_vector(map: &mut Map, vector: &Vector) {
 }
 
 fn write_sizes(map: &mut Map, report: &Report) {
-    let Report { documents, sizes, tally, bytes, .. } = report;
+    let Report { documents, sizes, vectors, tally, bytes, .. } = report;
     map.key("num_docs").count(*documents as usize);
     map.key("max_doc_id").count(tally.last_id as usize);
     map.key("num_terms").count(sizes.terms as usize);
     map.key("num_records").count(sizes.records as usize);
     for (key, bytes) in [
         ("inverted_sz_mb", sizes.term_bytes),
+        ("vector_index_sz_mb", vectors.values().map(|it| it.bytes).fold(0, u64::saturating_add)),
         ("doc_table_size_mb", sizes.document_bytes),
         ("sortable_values_size_mb", sizes.column_bytes),
         ("total_index_memory_sz_mb", *bytes),
@@ -192,7 +194,8 @@ fn write_failures(map: &mut Map, failures: &Failures) {
     map.key("last indexing error key").bulk(key);
 }
 
-fn write_all_failures(map: &mut Map, schema: &Schema, tally: &Tally) {
+fn write_statistics(map: &mut Map, schema: &Schema, report: &Report) {
+    let tally = &report.tally;
     Map::write(map.key("Index Errors"), |map| {
         write_failures(map, &tally.failures);
         map.key("background indexing status").status("OK");
@@ -205,6 +208,12 @@ fn write_all_failures(map: &mut Map, schema: &Schema, tally: &Tally) {
             map.name("attribute", &field.name);
             let failures = tally.field_failures.get(&number).cloned().unwrap_or_default();
             Map::write(map.key("Index Errors"), |map| write_failures(map, &failures));
+            if let Kind::Vector(_) = field.kind {
+                let sizes = report.vectors.get(&number).copied().unwrap_or_default();
+                map.key("memory").count(sizes.bytes as usize);
+                map.key("marked_deleted").count(sizes.dead as usize);
+                map.key("flat_buffer_size").count(sizes.unlinked as usize);
+            }
         });
     }
 }

@@ -44,13 +44,17 @@ pub(super) fn results(
     reply.status("total_results");
     reply.count(total as usize);
     reply.status("warning");
+    warnings(reply, is_cut_short);
+}
+
+pub(super) fn warnings(reply: &mut Reply, is_cut_short: bool) {
     reply.array(is_cut_short.into());
     if is_cut_short {
         reply.status("Max prefix expansions limit was reached");
     }
 }
 
-/// Ends one result of those.
+/// Ends one result of RESP3's.
 pub(super) fn end_result(reply: &mut Reply) {
     reply.status("values");
     reply.array(0);

@@ -1,4 +1,4 @@
-//! The threads that work off backlogs, scan, merge, and drop what has been idle for too long.
+//! The threads that work off backlogs, scan, merge, link vectors, and drop what has been idle for too long.
 //!
 //! They are started with the first index, and end with the last or with the server.
 
@@ -19,6 +19,9 @@ use super::roster::{Listed, Roster};
 const TICK: Duration = Duration::from_millis(100);
 /// An index without a write for this long is merged more thoroughly.
 const QUIET_MILLIS: u64 = 1000;
+
+/// Between ticks, a graph is worked on only for so many documents, since each round copies some of it.
+const MANY_VECTORS: usize = 64;
 
 /// Wakes an indexer. A ring that nobody hears costs at most a tick.
 #[derive(Default)]
@@ -85,6 +88,7 @@ impl Service {
                 let is_quiet = now() >= listed.running.written.load(Relaxed) + QUIET_MILLIS;
                 has_worked |=
                     index.compact(if is_quiet { Effort::Thorough } else { Effort::Usual });
+                has_worked |= index.tend_graph(if is_tick { 1 } else { MANY_VECTORS });
             }
             if is_tick {
                 self.do_chores(&roster, &engine);
