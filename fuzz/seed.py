@@ -145,7 +145,7 @@ def main() -> None:
         + [b"%d%s\n1" % (script, it) for script in range(8) for it in arguments],
         "rdb": files("tests/server/formats/**/*.rdb"),
         "resp": [b"\0" + request(b"SET key value") + b"GET 'a' \"\\x41\"\r\n"],
-        "search_aggregate": list(search_words(b"FT.AGGREGATE")),
+        "search_aggregate": [*search_words(b"FT.AGGREGATE"), *search_words(b"FT.HYBRID")],
         "search_query": [
             *search_words(b"FT.SEARCH"),
             *(it + b"\nDIALECT\n2" for it in found(LITERAL, "tests/server/search/queries.rs")),

@@ -1,5 +1,5 @@
-//! The steps and the expressions of FT.AGGREGATE, a word to a line. They run as on one server, and as
-//! in a cluster.
+//! The steps and the expressions of FT.AGGREGATE and FT.HYBRID, a word to a line. They run as on one
+//! server, and as in a cluster.
 #![no_main]
 
 mod shop;
@@ -12,10 +12,10 @@ use shop::Keys;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let words = shop::words(data);
     shop::with_each(|schema, snapshot| {
-        let Ok(request) = Aggregate::parse(&words, schema, Settings::default()).map(Arc::new)
-        else {
-            return;
-        };
+        let settings = Settings::default();
+        let request = Aggregate::parse_hybrid(&words, schema, settings)
+            .or_else(|_| Aggregate::parse(&words, schema, settings));
+        let Ok(request) = request.map(Arc::new) else { return };
         let start = |keys: &mut Keys| Pipeline::new(&request, schema, Arc::clone(snapshot), keys);
         let keys = &mut Keys::of(schema);
         if let Ok(mut pipeline) = start(keys) {

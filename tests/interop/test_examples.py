@@ -19,6 +19,7 @@ NEEDS = {
     "order_timeout_xnotify": "XNOTIFY",
     "product_search": "FT.SEARCH",
     "scheduled_jobs": "XNOTIFY",
+    "semantic_cache": "FT.HYBRID",
 }
 OUTPUT = {
     "autocomplete": """
@@ -82,6 +83,14 @@ OUTPUT = {
         call-webhook fails, and runs again in 40 ms
         call-webhook fails for the last time
         dead letters: call-webhook
+    """,
+    "semantic_cache": """
+        miss: How do I reset my password?
+        hit: how can I reset my password -> answer 1
+        miss: Where is my parcel?
+        miss: How do I reset my password?
+        hit: where is my parcel now? -> answer 2
+        miss: Where is my parcel?
     """,
     "tag_search": """
         tea and china: keemun longjing

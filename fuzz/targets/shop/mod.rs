@@ -5,18 +5,20 @@ use std::sync::Arc;
 use search::{Document, Error, Fields, Host, Index, Notes, Result, Schema, Snapshot};
 
 const HASH_SCHEMA: &str = "PAYLOAD_FIELD kind SCHEMA name TEXT WEIGHT 2 SORTABLE INDEXEMPTY about TEXT \
-    PHONETIC dm:en kind TAG SORTABLE colors TAG INDEXMISSING INDEXEMPTY price NUMERIC made NUMERIC place GEO";
+    PHONETIC dm:en kind TAG SORTABLE colors TAG INDEXMISSING INDEXEMPTY price NUMERIC made NUMERIC place GEO \
+    v VECTOR HNSW 8 TYPE UINT8 DIM 2 DISTANCE_METRIC L2 M 2 w VECTOR FLAT 6 TYPE FLOAT16 DIM 1 DISTANCE_METRIC IP";
 const JSON_SCHEMA: &str = "ON JSON SCHEMA $.name AS name TEXT $..about AS about TEXT $.kind AS kind TAG \
-    $.colors[*] AS colors TAG INDEXMISSING $.price AS price NUMERIC SORTABLE $.place AS place GEO";
+    $.colors[*] AS colors TAG INDEXMISSING $.price AS price NUMERIC SORTABLE $.place AS place GEO \
+    $.v[*] AS v VECTOR HNSW 6 TYPE INT8 DIM 2 DISTANCE_METRIC COSINE";
 const HASHES: [Hash; 3] = [
     Hash(
-        "name=Red running shoes;about=light, quick and red;kind=Sport;colors=red,blue;price=59.5;place=2,48",
+        "name=Red running shoes;about=light, quick and red;kind=Sport;colors=red,blue;price=59.5;place=2,48;v=aa;w=ab",
     ),
-    Hash("name=;about=it runs in the rain 手机 a b c;colors=;price=-inf;made=1700000000"),
+    Hash("name=;about=it runs in the rain 手机 a b c;colors=;price=-inf;made=1700000000;v=bd"),
     Hash("name=wi\\-fi x;kind=toys;price=0;made=1e18;place=116.4,39.9"),
 ];
 const DOCUMENT: &[u8] =
-    br#"{"name":"red x","a":[{"about":"a b"},{"about":"c"}],"kind":true,"colors":["red"],"price":[1,2.5]}"#;
+    br#"{"name":"red x","a":[{"about":"a b"},{"about":"c"}],"kind":true,"colors":["red"],"price":[1,2.5],"v":[[1,2],[0,0]]}"#;
 /// A request may look at the clock this often.
 const CHECKS: usize = 200;
 
@@ -71,7 +73,8 @@ impl Host for Keys {
     }
 }
 
-/// An index of two parts, the first with `copies` of each document but for one that is deleted.
+/// An index of two parts, the first with `copies` of each document but for one that is deleted. Only the
+/// first one's vectors are linked.
 pub fn indexed(schema: &Arc<Schema>, copies: u8) -> Arc<Snapshot> {
     let (index, mut notes, root) =
         (Index::default(), Notes::default(), json::Value::parse(DOCUMENT).unwrap());
@@ -89,6 +92,7 @@ pub fn indexed(schema: &Arc<Schema>, copies: u8) -> Arc<Snapshot> {
         }
         index.note(schema, &mut notes);
         index.index_any_batch();
+        while numbers.start > 0 && index.tend_graph(1) {}
     }
     index.snapshot()
 }

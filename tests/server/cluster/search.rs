@@ -5,9 +5,10 @@ use std::thread;
 use super::node::Node;
 use super::{PATIENT, QUICK, cluster, reshard, settle, start, successor};
 use crate::search::{UNHURRIED, fact, found};
-use crate::support::{TestServer, wait_until};
+use crate::support::{Client, TestServer, wait_until};
 
-const INDEX: &str = "FT.CREATE i SCHEMA t TEXT g TAG n NUMERIC SORTABLE -> OK";
+const INDEX: &str = "FT.CREATE i SCHEMA t TEXT g TAG n NUMERIC SORTABLE \
+    v VECTOR HNSW 6 TYPE UINT8 DIM 2 DISTANCE_METRIC L2 -> OK";
 
 /// The keys with the tag `b` are in the first of two shards, and those with `a` in the second.
 fn writes(tag: &str) -> impl Iterator<Item = String> {
@@ -15,9 +16,10 @@ fn writes(tag: &str) -> impl Iterator<Item = String> {
     (0..20).map(move |at| {
         let text = format!("word {} {extra}", "more ".repeat(at));
         format!(
-            "HSET {{{tag}}}{at} t '{text}' g {tag},g{} n {}",
+            "HSET {{{tag}}}{at} t '{text}' g {tag},g{} n {} v {}{tag}",
             at % 3,
-            2 * at + usize::from(tag == "a")
+            2 * at + usize::from(tag == "a"),
+            char::from(b'a' + at as u8),
         )
     })
 }
@@ -44,13 +46,24 @@ fn every_node_answers_as_one_server_with_all_keys_would() {
         "FT.SEARCH i '@g:{g1}' SORTBY n DESC RETURN 1 n LIMIT 1 4",
         "FT.AGGREGATE i * GROUPBY 1 @g REDUCE SUM 1 @n REDUCE QUANTILE 2 @n 0.5 SORTBY 1 @g",
         "FT.AGGREGATE i rare ADDSCORES SORTBY 1 @n MAX 2 LOAD 1 g",
+        "FT.SEARCH i '*=>[KNN 5 @v $p]' SORTBY n DESC LIMIT 1 3 PARAMS 2 p aa DIALECT 2",
+        "FT.SEARCH i '@g:{g1}=>[KNN 3 @v $p AS d]' SORTBY d RETURN 1 d PARAMS 2 p aa DIALECT 2",
+        "FT.SEARCH i '@v:[VECTOR_RANGE 9 $p]' SORTBY n NOCONTENT PARAMS 2 p aa DIALECT 2",
+        "FT.AGGREGATE i '*=>[KNN 7 @v $p AS d]' LOAD 1 g FILTER '@d > 0' PARAMS 2 p aa DIALECT 2",
+        "FT.AGGREGATE i '*=>[KNN 7 @v $p]' GROUPBY 0 REDUCE SUM 1 @n PARAMS 2 p aa DIALECT 2",
+        "FT.HYBRID i SEARCH 'more rare' VSIM @v $p COMBINE RRF 2 WINDOW 6 PARAMS 2 p aa",
+        "FT.HYBRID i SEARCH rare VSIM @v $p KNN 2 K 3 COMBINE LINEAR 0 LOAD 2 g __score PARAMS 2 p aa",
         "FT.TAGVALS i g",
         "FT.SPELLCHECK i 'rare wort' TERMS INCLUDE d",
         "FT.SEARCH i '('",
         "FT._LIST",
     ] {
-        let wanted = single.call(command).to_string();
-        nodes.iter().for_each(|node| assert_eq!(node.client().call(command).to_string(), wanted));
+        let answer = |client: &mut Client| {
+            client.call(command).to_string().split("execution_time").next().unwrap().to_owned()
+        };
+        let wanted = answer(&mut single);
+        assert_eq!(wanted.starts_with('-'), command.ends_with("'('"), "{wanted}");
+        nodes.iter().for_each(|node| assert_eq!(answer(&mut node.client()), wanted, "{command}"));
     }
     let mut client = nodes[2].client();
     assert_eq!(fact(&mut client, "i", "num_docs"), "40");
@@ -84,6 +97,8 @@ fn no_document_is_missed_or_doubled_while_its_slot_moves() {
         });
         while !mover.is_finished() {
             assert_eq!(found(&mut client, "i", "word"), all);
+            let nearest = "FT.AGGREGATE i '*=>[KNN 7 @v $p]' GROUPBY 0 REDUCE SUM 1 @n AS sum";
+            client.check(&format!(r#"{nearest} PARAMS 2 p aa DIALECT 2 -> [1, ["sum", "22"]]"#));
         }
     });
     assert_eq!(found(&mut client, "i", "word"), all);

@@ -17,8 +17,8 @@ const CLIENTS: u64 = 4;
 const KEYS: usize = 24;
 const WORDS: [&str; 6] = ["red", "blue", "wood", "steel", "soft", "stone"];
 const INDEXES: &str = "
-    FT.CREATE hashes PREFIX 1 in: SCHEMA t TEXT NOSTEM g TAG n NUMERIC SORTABLE
-    FT.CREATE documents ON JSON PREFIX 1 in: SCHEMA $.t AS t TEXT NOSTEM $.g[*] AS g TAG $.n AS n NUMERIC
+    FT.CREATE hashes PREFIX 1 in: SCHEMA t TEXT NOSTEM g TAG n NUMERIC SORTABLE v VECTOR HNSW 6 TYPE UINT8 DIM 1 DISTANCE_METRIC L2
+    FT.CREATE documents ON JSON PREFIX 1 in: SCHEMA $.t AS t TEXT NOSTEM $.g[*] AS g TAG $.n AS n NUMERIC $.v[*] AS v VECTOR HNSW 6 TYPE UINT8 DIM 1 DISTANCE_METRIC L2
 ";
 
 #[derive(Default)]
@@ -26,6 +26,8 @@ struct Document {
     text: Vec<String>,
     tags: Vec<String>,
     number: Option<i64>,
+    /// Each is one byte.
+    vectors: Vec<u8>,
 }
 
 struct Writer {
@@ -53,11 +55,15 @@ impl Writer {
     fn command(&mut self) -> String {
         let (key, other, a, b, n) =
             (self.key(), self.key(), self.word(), self.word(), self.rng.i64(0..20));
+        let [v, w] = [self.rng.lowercase(), self.rng.lowercase()];
+        let vectors = [[v as u8], [w as u8]];
         match self.rng.usize(..24) {
-            0..4 => format!("HSET {key} t '{a} {b}' g {b},{a} n {n}"),
-            4..7 => format!(r#"JSON.SET {key} $ '{{"t":"{a} {b}","g":["{b}"],"n":{n}}}'"#),
+            0..4 => format!("HSET {key} t '{a} {b}' g {b},{a} n {n} v {v}"),
+            4..7 => format!(
+                r#"JSON.SET {key} $ '{{"t":"{a} {b}","g":["{b}"],"n":{n},"v":{vectors:?}}}'"#
+            ),
             7 => format!("HINCRBY {key} {} 3", ["n", "unindexed"][n as usize % 2]),
-            8 => format!("HDEL {key} {}", ["t", "g", "n", "t g n unindexed"][n as usize % 4]),
+            8 => format!("HDEL {key} {}", ["t", "g v", "n", "t g n v unindexed"][n as usize % 4]),
             9 => format!("HSET {key} n {a}"),
             10 => format!("HSETEX {key} EX 10000 FIELDS 1 t {a}"),
             11 => format!("HPEXPIREAT {key} 1 FIELDS 1 g"),
@@ -87,7 +93,8 @@ impl Writer {
         let is_timed = self.rng.usize(..8) == 0;
         if is_timed {
             let (key, other, id) = (self.key(), self.key(), self.id);
-            commands.extend([format!("PEXPIRE {key} 2"), format!("HPEXPIRE {other} 2 FIELDS 1 t")]);
+            commands
+                .extend([format!("PEXPIRE {key} 2"), format!("HPEXPIRE {other} 2 FIELDS 2 t v")]);
             commands.push(format!("SET clock:{id} 1 PX 2"));
         }
         self.client.pipeline(commands);
@@ -112,6 +119,7 @@ impl Writer {
                     ("t", text) => document.text = pieces(&text, ' '),
                     ("g", text) => document.tags = pieces(&text, ','),
                     ("n", text) => document.number = Some(text.parse().ok()?),
+                    ("v", text) => document.vectors = text.into(),
                     _ => {}
                 }
             }
@@ -123,7 +131,9 @@ impl Writer {
             let tags =
                 root["g"].as_array().into_iter().flatten().map(|it| it.as_str().unwrap().into());
             let text = root["t"].as_str().map(|text| pieces(text, ' ')).unwrap_or_default();
-            Some(Document { text, tags: tags.collect(), number: root["n"].as_i64() })
+            let vectors = root["v"].as_array().into_iter().flatten();
+            let vectors = vectors.map(|it| it[0].as_u64().unwrap() as u8).collect();
+            Some(Document { text, tags: tags.collect(), number: root["n"].as_i64(), vectors })
         };
         let read = |replies: Vec<Frame>, of: &dyn Fn(Frame) -> Option<Document>| {
             keys.iter().zip(replies).filter_map(|(key, it)| Some((key.clone(), of(it)?))).collect()
@@ -134,7 +144,7 @@ impl Writer {
     fn query(&mut self) -> (String, Box<dyn Fn(&Document) -> bool>) {
         let (a, b, n) = (self.word(), self.word(), self.rng.i64(0..20));
         let has = |words: &[String], word: &str| words.iter().any(|it| it == word);
-        match self.rng.usize(..6) {
+        match self.rng.usize(..8) {
             0 => ("*".into(), Box::new(|_| true)),
             1 => (a.into(), Box::new(move |it| has(&it.text, a))),
             2 => (format!("\"{a} {b}\""), Box::new(move |it| it.text == [a, b])),
@@ -145,6 +155,16 @@ impl Writer {
             4 => (
                 format!("-@g:{{{a}}} @n:[{n} inf]"),
                 Box::new(move |it| !has(&it.tags, a) && it.number >= Some(n)),
+            ),
+            5 => (
+                format!("@v:[VECTOR_RANGE {} $m]", n * n / 4),
+                Box::new(move |it| {
+                    it.vectors.iter().any(|&v| i64::from(v.abs_diff(b'm')).pow(2) <= n * n / 4)
+                }),
+            ),
+            6 => (
+                format!("{a}=>[KNN 1000 @v $m]"),
+                Box::new(move |it| has(&it.text, a) && !it.vectors.is_empty()),
             ),
             _ => ("st*".into(), Box::new(|it| it.text.iter().any(|word| word.starts_with("st")))),
         }
@@ -172,6 +192,13 @@ impl Writer {
             self.client.call(&format!("FT.SEARCH hashes {word} RETURN 1 t SORTBY n")).items();
         for hit in hits[1..].chunks(2) {
             assert!(hit[1].to_string().contains(word), "{word}: {}", hit[1]);
+        }
+        let nearest =
+            "FT.SEARCH hashes '*=>[KNN 5 @v $m AS d]' RETURN 2 v d PARAMS 2 m m DIALECT 2";
+        for fields in self.client.call(nearest).items().into_iter().skip(2).step_by(2) {
+            let fields = fields.items();
+            let offset = u32::from(fields[1].text().as_bytes()[0].abs_diff(b'm'));
+            assert_eq!(fields[3].text(), offset.pow(2).to_string());
         }
     }
 }

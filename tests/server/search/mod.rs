@@ -2,11 +2,14 @@
 
 mod aggregate;
 mod following;
+mod graphs;
 mod guards;
+mod hybrid;
 mod mixed;
 mod queries;
 mod stored;
 mod suggest;
+mod vectors;
 
 use crate::support::{Client, TestServer};
 
@@ -22,11 +25,11 @@ fn check(transcript: &str) {
     server("").client().check(transcript);
 }
 
-/// The keys that a query finds, in order and with spaces between them.
+/// The keys that a query finds, in order and with spaces between them. The parameter `$m` is `m`.
 #[track_caller]
 pub fn found(client: &mut Client, index: &str, query: &str) -> String {
     let words = ["FT.SEARCH", index, query, "NOCONTENT", "LIMIT", "0", "100000", "DIALECT", "2"];
-    let mut items = client.call_words(&words).items();
+    let mut items = client.call_words(&[&words[..], &["PARAMS", "2", "m", "m"]].concat()).items();
     let total = items.remove(0).integer();
     let mut keys: Vec<_> = items.iter().map(|key| key.text()).collect();
     assert_eq!(total as usize, keys.len(), "{query}");

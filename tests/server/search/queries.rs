@@ -173,7 +173,7 @@ fn an_index_is_altered_aliased_and_dropped() {
         FT.SEARCH live @brand:{jones} NOCONTENT -> [1, "p:3"]
         FT.INFO live -> [index_name, shop, ...[identifier, look, attribute, look, type, VECTOR, algorithm, HNSW, data_type, FLOAT32, dim, 2, distance_metric, L2, M, 16, ef_construction, 200]], num_docs, 3, ...]
         HSET p:3 look short
-        FT.SEARCH shop "*=>[KNN 1 @look $v]" PARAMS 2 v 12345678 DIALECT 2 -> -ERR Russet does not have vector queries (KNN)
+        FT.SEARCH shop "*=>[KNN 1 @look $v]" PARAMS 2 v 12345678 DIALECT 2 -> [0]
         FT.CREATE areas SCHEMA shape GEOSHAPE -> -ERR Russet does not have GEOSHAPE fields
         FT.PROFILE shop SEARCH QUERY * -> -ERR Russet does not have FT.PROFILE
         MODULE LIST -> [...["name", "search", "ver", 80800, ...]
