@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use loader::Loader;
 pub(crate) use rank::best_matches;
-use request::SortBy;
 pub use request::{Search, Shown};
 pub(crate) use request::{Wanted, not_in_schema, parse_limit, unknown_argument, without_at};
 
