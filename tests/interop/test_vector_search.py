@@ -114,6 +114,7 @@ def test_redisvl_finds_the_nearest_and_those_in_range(index):
     assert near(hits, "combined_score", [2 - distance for distance in DISTANCES])
 
 
+@pytest.mark.filterwarnings("ignore:.*experimental")
 def test_redisvl_combines_text_and_vectors(index):
     sides = ("tent", "name", embed("green tea"), "meaning")
     shown = {"return_fields": ["name"], "stopwords": None}
@@ -126,7 +127,7 @@ def test_redisvl_combines_text_and_vectors(index):
     within = {"vector_search_method": "RANGE", "range_radius": 0.4}
     drinks = {"filter_expression": Tag("kind") == "drink", "combination_method": "RRF"}
     hits = index.query(HybridQuery("black", *sides[1:], **within, **drinks, **named))
-    assert column(hits, "name")[:2] == ["black tea", "green tea"]
+    assert column(hits, "name") == ["black tea", "green tea"]
 
     hits = index.query(AggregateHybridQuery(*sides, alpha=0.5, num_results=3, **shown))
     assert column(hits, "name") == ["green tent", "green tea", "black tea"]

@@ -15,12 +15,10 @@ fn writes(tag: &str) -> impl Iterator<Item = String> {
     let extra = if tag == "a" { "rare" } else { "" };
     (0..20).map(move |at| {
         let text = format!("word {} {extra}", "more ".repeat(at));
-        format!(
-            "HSET {{{tag}}}{at} t '{text}' g {tag},g{} n {} v {}{tag}",
-            at % 3,
-            2 * at + usize::from(tag == "a"),
-            char::from(b'a' + at as u8),
-        )
+        let n = 2 * at + usize::from(tag == "a");
+        // The vector is the square of `n` away from `0a`.
+        let v = char::from(b'0' + n as u8);
+        format!("HSET {{{tag}}}{at} t '{text}' g {tag},g{} n {n} v {v}a", at % 3)
     })
 }
 
@@ -46,13 +44,14 @@ fn every_node_answers_as_one_server_with_all_keys_would() {
         "FT.SEARCH i '@g:{g1}' SORTBY n DESC RETURN 1 n LIMIT 1 4",
         "FT.AGGREGATE i * GROUPBY 1 @g REDUCE SUM 1 @n REDUCE QUANTILE 2 @n 0.5 SORTBY 1 @g",
         "FT.AGGREGATE i rare ADDSCORES SORTBY 1 @n MAX 2 LOAD 1 g",
-        "FT.SEARCH i '*=>[KNN 5 @v $p]' SORTBY n DESC LIMIT 1 3 PARAMS 2 p aa DIALECT 2",
-        "FT.SEARCH i '@g:{g1}=>[KNN 3 @v $p AS d]' SORTBY d RETURN 1 d PARAMS 2 p aa DIALECT 2",
-        "FT.SEARCH i '@v:[VECTOR_RANGE 9 $p]' SORTBY n NOCONTENT PARAMS 2 p aa DIALECT 2",
-        "FT.AGGREGATE i '*=>[KNN 7 @v $p AS d]' LOAD 1 g FILTER '@d > 0' PARAMS 2 p aa DIALECT 2",
-        "FT.AGGREGATE i '*=>[KNN 7 @v $p]' GROUPBY 0 REDUCE SUM 1 @n PARAMS 2 p aa DIALECT 2",
-        "FT.HYBRID i SEARCH 'more rare' VSIM @v $p COMBINE RRF 2 WINDOW 6 PARAMS 2 p aa",
-        "FT.HYBRID i SEARCH rare VSIM @v $p KNN 2 K 3 COMBINE LINEAR 0 LOAD 2 g __score PARAMS 2 p aa",
+        "FT.SEARCH i '*=>[KNN 5 @v $p]' SORTBY n DESC LIMIT 1 3 PARAMS 2 p 0a DIALECT 2",
+        "FT.SEARCH i '@g:{g1}=>[KNN 3 @v $p AS d]' SORTBY d RETURN 1 d PARAMS 2 p 0a DIALECT 2",
+        "FT.SEARCH i '@v:[VECTOR_RANGE 9 $p]' SORTBY n NOCONTENT PARAMS 2 p 0a DIALECT 2",
+        "FT.AGGREGATE i '*=>[KNN 7 @v $p AS d]' LOAD 1 g FILTER '@d > 0' PARAMS 2 p 0a DIALECT 2",
+        "FT.AGGREGATE i '*=>[KNN 7 @v $p]' GROUPBY 0 REDUCE SUM 1 @n PARAMS 2 p 0a DIALECT 2",
+        "FT.HYBRID i SEARCH 'more rare' VSIM @v $p COMBINE RRF 2 WINDOW 6 \
+            SORTBY 3 @__score DESC @__key PARAMS 2 p 0a",
+        "FT.HYBRID i SEARCH rare VSIM @v $p KNN 2 K 3 COMBINE LINEAR 0 LOAD 2 g __score PARAMS 2 p 0a",
         "FT.TAGVALS i g",
         "FT.SPELLCHECK i 'rare wort' TERMS INCLUDE d",
         "FT.SEARCH i '('",
@@ -98,7 +97,7 @@ fn no_document_is_missed_or_doubled_while_its_slot_moves() {
         while !mover.is_finished() {
             assert_eq!(found(&mut client, "i", "word"), all);
             let nearest = "FT.AGGREGATE i '*=>[KNN 7 @v $p]' GROUPBY 0 REDUCE SUM 1 @n AS sum";
-            client.check(&format!(r#"{nearest} PARAMS 2 p aa DIALECT 2 -> [1, ["sum", "22"]]"#));
+            client.check(&format!(r#"{nearest} PARAMS 2 p 0a DIALECT 2 -> [1, ["sum", "21"]]"#));
         }
     });
     assert_eq!(found(&mut client, "i", "word"), all);

@@ -1,6 +1,7 @@
 //! KNN and VECTOR_RANGE. Most vectors here are two bytes, so `ab` is 1 from `aa`, and `bb` is 2.
 
 use super::{check, server};
+use crate::support::wait_until;
 
 pub(super) const SHOP: &str = "
     FT.CREATE i SCHEMA name TEXT kind TAG price NUMERIC v VECTOR HNSW 6 TYPE UINT8 DIM 2 DISTANCE_METRIC L2
@@ -23,6 +24,7 @@ fn knn_gives_the_nearest_that_pass_the_filter() {
         FT.SEARCH i "*=>[KNN 9000000000000000000 @v $p EF_RUNTIME 9000000000000000000]" LIMIT 0 0 PARAMS 2 p aa DIALECT 2 -> [4]
         FT.AGGREGATE i "*=>[KNN 2 @v $p AS far]" LOAD 2 __key far PARAMS 2 p aa DIALECT 2 -> [2, ["far", "0", "__key", "a"], ["far", "1", "__key", "b"]]
         FT.AGGREGATE i "*=>[KNN 3 @v $p AS far]" GROUPBY 1 @kind REDUCE SUM 1 far AS sum PARAMS 2 p aa DIALECT 2 -> [2, ["kind", "drink", "sum", "4"], ["kind", "gear", "sum", "1"]]
+        FT.AGGREGATE i "*=>[KNN 2 @v $p AS far]" WITHCURSOR PARAMS 2 p aa DIALECT 2 -> [[2, ["far", "0"], ["far", "1"]], 0]
         FT.EXPLAINCLI i "@kind:{{gear}}=>[KNN 2 @v $p]" PARAMS 2 p aa DIALECT 2 -> [VECTOR {{, ...}} => {{K=2 nearest vectors to `$p` in vector index associated with field @v, yields distance as `__v_score`}}, ]
         "#
     ));
@@ -138,7 +140,7 @@ fn a_vector_query_keeps_to_rights_transactions_and_deadlines() {
         EXEC -> [0, [1, "b"], 1, [1], OK]
         "#
     ));
-    crate::support::wait_until(|| client.call("EXISTS clock").integer() == 0);
+    wait_until(|| client.call("EXISTS clock").integer() == 0);
     client.check(&format!(
         r#"
         FT.SEARCH i {nearest} -> [1, "d"]

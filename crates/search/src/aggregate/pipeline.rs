@@ -97,7 +97,11 @@ impl Pipeline {
         snapshot: Arc<Snapshot>,
         host: &mut dyn Host,
     ) -> Result<Self> {
-        let plan = Plan::new(&request.query, schema, snapshot, &mut Run::new(host))?;
+        let mut plan = Plan::new(&request.query, schema, snapshot, &mut Run::new(host))?;
+        // The plan has its distances by now, and an idle cursor must not keep old graphs in memory.
+        if request.cursor.is_some() && !plan.snapshot.vectors.is_empty() {
+            Arc::make_mut(&mut plan.snapshot).vectors.clear();
+        }
         // A cursor's later pages must not name keys that have gone since.
         let count = request.steps.len() + usize::from(request.cursor.is_some());
         let stages = (0..count).map(|step| stage(step, Role::Whole)).collect();

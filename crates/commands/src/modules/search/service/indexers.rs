@@ -19,7 +19,8 @@ use super::roster::{Listed, Roster};
 const TICK: Duration = Duration::from_millis(100);
 /// An index without a write for this long is merged more thoroughly.
 const QUIET_MILLIS: u64 = 1000;
-
+/// A busy indexer leaves graphs alone for this long.
+const GRAPHS_WAIT: Duration = Duration::from_secs(1);
 /// Between ticks, a graph is worked on only for so many documents, since each round copies some of it.
 const MANY_VECTORS: usize = 64;
 
@@ -61,7 +62,7 @@ impl Service {
     }
 
     fn run_indexer(&self) {
-        let mut step = None;
+        let (mut step, mut tended) = (None, Instant::now());
         loop {
             let engine =
                 self.engine.get().and_then(Weak::upgrade).filter(|it| !it.keyspace.is_stopped());
@@ -88,7 +89,11 @@ impl Service {
                 let is_quiet = now() >= listed.running.written.load(Relaxed) + QUIET_MILLIS;
                 has_worked |=
                     index.compact(if is_quiet { Effort::Thorough } else { Effort::Usual });
-                has_worked |= index.tend_graph(if is_tick { 1 } else { MANY_VECTORS });
+            }
+            // Queries wait for notes and scans but not for graphs, so those come last.
+            if !has_worked || tended.elapsed() >= GRAPHS_WAIT {
+                has_worked |= tend_a_graph(&roster, if is_tick { 1 } else { MANY_VECTORS });
+                tended = Instant::now();
             }
             if is_tick {
                 self.do_chores(&roster, &engine);
@@ -188,6 +193,13 @@ fn may_write(engine: &Engine) -> bool {
         || restrictions.loading
         || restrictions.replica.is_some()
         || restrictions.is_paused())
+}
+
+/// Does a round of work on some graph with at least so many documents to link or to remove, and says
+/// whether there is one. It starts at any index, so that a large one keeps no other waiting.
+fn tend_a_graph(roster: &Roster, least: usize) -> bool {
+    let (last, first) = roster.indexes.split_at(fastrand::usize(..roster.indexes.len()));
+    first.iter().chain(last).any(|listed| listed.running.index.tend_graph(least))
 }
 
 /// Does a little of an index's scan, and says whether it has. Keys that are loaded leave no notes, so
