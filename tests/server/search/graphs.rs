@@ -103,7 +103,6 @@ impl Model {
                 in_range += self.ask(client, range.trim_start_matches('*'), &probe, share).len();
                 all_in_range += all.partition_point(|&it| it <= radius);
             }
-            eprintln!("RECALL {filter} {found} {in_range}/{all_in_range}");
             assert!(found >= 185, "{filter}: {found} of 200");
             assert!((all_in_range * 9 / 10..=all_in_range).contains(&in_range), "{filter}");
         }

@@ -151,3 +151,19 @@ fn a_vector_query_keeps_to_rights_transactions_and_deadlines() {
         "#
     ));
 }
+
+#[test]
+fn a_long_scan_ends_with_an_error() {
+    let server = server("");
+    let (mut client, vector) = (server.client(), "a".repeat(65_536));
+    client.check("FT.CREATE i SCHEMA v VECTOR FLAT 6 TYPE UINT8 DIM 65536 DISTANCE_METRIC L2");
+    (0..200).for_each(|key| _ = client.call_words(&["HSET", &key.to_string(), "v", &vector]));
+    // These go through 800 MB.
+    let ranges = "@v:[VECTOR_RANGE 1 $p] ".repeat(64);
+    client.check(&format!(
+        "
+        FT.SEARCH i * LIMIT 0 0 -> [200]
+        FT.SEARCH i '{ranges}' PARAMS 2 p {vector} DIALECT 2 TIMEOUT 1 -> -SEARCH_TIMEOUT...
+        "
+    ));
+}
