@@ -30,6 +30,9 @@ struct Document {
     vectors: Vec<u8>,
 }
 
+/// Says whether a query matches a document.
+type Test = Box<dyn Fn(&Document) -> bool>;
+
 struct Writer {
     client: Client,
     rng: Rng,
@@ -141,7 +144,7 @@ impl Writer {
         [read(hashes, &of_hash), read(documents, &of_json)]
     }
 
-    fn query(&mut self) -> (String, Box<dyn Fn(&Document) -> bool>) {
+    fn query(&mut self) -> (String, Test) {
         let (a, b, n) = (self.word(), self.word(), self.rng.i64(0..20));
         let has = |words: &[String], word: &str| words.iter().any(|it| it == word);
         match self.rng.usize(..8) {
