@@ -127,7 +127,9 @@ def test_redisvl_combines_text_and_vectors(index):
     within = {"vector_search_method": "RANGE", "range_radius": 0.4}
     drinks = {"filter_expression": Tag("kind") == "drink", "combination_method": "RRF"}
     hits = index.query(HybridQuery("black", *sides[1:], **within, **drinks, **named))
-    assert column(hits, "name") == ["black tea", "green tea"]
+    # RedisVL makes the words optional, so the text side finds every drink.
+    assert column(hits, "name") == ["black tea", "green tea", "coffee"]
+    assert ["similarity" in hit for hit in hits] == [True, True, False]
 
     hits = index.query(AggregateHybridQuery(*sides, alpha=0.5, num_results=3, **shown))
     assert column(hits, "name") == ["green tent", "green tea", "black tea"]

@@ -98,10 +98,11 @@ impl Shard {
 }
 
 type Test = Box<dyn Fn(&Hash) -> bool>;
+type TestOfWords = Box<dyn Fn(&[&str]) -> bool>;
 
 fn query(rng: &mut Rng, depth: usize) -> (String, Test) {
     let (a, b) = (word(rng), word(rng));
-    let in_text = |test: Box<dyn Fn(&[&str]) -> bool>, fields: &'static [&str]| -> Test {
+    let in_text = |test: TestOfWords, fields: &'static [&str]| -> Test {
         Box::new(move |hash| fields.iter().any(|it| test(&Vec::from_iter(hash.0[it].split(' ')))))
     };
     let both = &["title", "body"];
