@@ -10,6 +10,7 @@
 
 mod analyze;
 mod check;
+mod client_options;
 mod cluster;
 mod console;
 mod host;

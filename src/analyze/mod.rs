@@ -5,20 +5,18 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use analyzer::live::{self, Remote};
+use analyzer::live::Remote;
 use analyzer::text::shown;
 use analyzer::{Analysis, Options, Report, output};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 use config::Config;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use openssl::ssl::{SslConnector, SslMethod};
-use openssl::x509::store::X509StoreBuilder;
 use regex::bytes::Regex;
 
-use crate::tls;
+use crate::client_options::{self, TlsOptions};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -67,15 +65,8 @@ struct Arguments {
     /// How many keys a second to read from a server; 0 for no limit
     #[arg(long, value_name = "N", default_value_t = analyzer::live::USUAL_RATE)]
     rate: u32,
-    /// The authorities to trust for rediss://, in place of the system's
-    #[arg(long, value_name = "FILE")]
-    cacert: Option<PathBuf>,
-    /// The client's certificate
-    #[arg(long, value_name = "FILE", requires = "key")]
-    cert: Option<PathBuf>,
-    /// Its private key
-    #[arg(long, value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsOptions,
 }
 
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
@@ -145,30 +136,11 @@ fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
 }
 
 fn of_server(url: &str, args: &Arguments, analysis: Analysis) -> Result<Report> {
-    let tls = || connector(args).map_err(|it| live::Error::Other(shown(it.to_string().as_bytes())));
-    let password = std::env::var("REDISCLI_AUTH").ok().filter(|it| !it.is_empty());
+    let (password, tls) = (client_options::password(), || args.tls.connector());
     let bar = progress_bar("{wide_bar} {human_pos}/{human_len} keys, {eta} left")?;
     let report = Remote::new(url, password, tls)?.analyze(analysis, args.rate, |seen, expected| {
         bar.set_length(expected.max(seen));
         bar.set_position(seen);
     });
     Ok(report?)
-}
-
-fn connector(args: &Arguments) -> Result<SslConnector> {
-    let mut connector = SslConnector::builder(SslMethod::tls_client())?;
-    connector.set_cert_store(X509StoreBuilder::new()?.build());
-    if let Some(path) = &args.cacert {
-        tls::trust_file(&mut connector, path)?;
-    } else {
-        // An OpenSSL that was built with Russet does not know where this system keeps them.
-        let system = openssl_probe::probe();
-        system.cert_file.iter().try_for_each(|path| tls::trust_file(&mut connector, path))?;
-        system.cert_dir.iter().try_for_each(|path| tls::trust_folder(&mut connector, path))?;
-    }
-    if let (Some(certificate), Some(key)) = (&args.cert, &args.key) {
-        tls::use_chain(&mut connector, certificate)?;
-        tls::use_key(&mut connector, key, b"")?;
-    }
-    Ok(connector.build())
 }

@@ -63,7 +63,7 @@ pub fn start_of(bytes: &[u8], most: usize) -> &[u8] {
 }
 
 /// With commas between the thousands.
-pub(crate) fn count(number: u64) -> String {
+pub fn count(number: u64) -> String {
     let digits: Vec<_> = number.to_string().chars().collect();
     digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
 }

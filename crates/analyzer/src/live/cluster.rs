@@ -17,6 +17,9 @@ pub struct Node {
     pub is_connected: bool,
     /// The first and the last of each range.
     pub slots: Vec<(u16, u16)>,
+    /// Whether it is importing or migrating a slot. Only the node that was asked says so.
+    #[serde(skip)]
+    pub is_moving_slots: bool,
 }
 
 impl Node {
@@ -39,6 +42,7 @@ impl Node {
             flags: flags.split(',').map(quoted).collect(),
             primary: (*primary != "-").then(|| quoted(primary)),
             is_connected: *link == "connected",
+            is_moving_slots: slots.iter().any(|it| it.starts_with('[')),
             // Those in brackets are on the move, and listed for their owner too.
             slots: slots
                 .iter()

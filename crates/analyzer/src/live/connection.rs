@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use openssl::ssl::{HandshakeError, SslConnector, SslVerifyMode};
+use openssl::ssl::{HandshakeError, SslConnector, SslStream, SslVerifyMode};
 use redis::{Parser, RedisError, Value};
 
 use super::{Error, Link, Result, quoted};
@@ -15,7 +15,7 @@ use super::{Error, Link, Result, quoted};
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const REPLY_PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     Tcp { host: String, port: u16 },
     Unix(PathBuf),
@@ -30,15 +30,36 @@ impl fmt::Display for Address {
     }
 }
 
+#[derive(Clone)]
 pub struct Tls {
     pub connector: SslConnector,
     /// Whether the server's certificate must be trusted and name its host.
     pub verifies: bool,
 }
 
-trait Transport: Read + Write {}
+/// The bytes of a connection.
+pub trait Transport: Read + Write + Send {
+    /// Sets how long a read may wait.
+    fn set_patience(&self, patience: Duration) -> io::Result<()>;
+}
 
-impl<T: Read + Write> Transport for T {}
+impl Transport for TcpStream {
+    fn set_patience(&self, patience: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(patience))
+    }
+}
+
+impl Transport for UnixStream {
+    fn set_patience(&self, patience: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(patience))
+    }
+}
+
+impl Transport for SslStream<TcpStream> {
+    fn set_patience(&self, patience: Duration) -> io::Result<()> {
+        self.get_ref().set_patience(patience)
+    }
+}
 
 pub struct Connection {
     transport: Box<dyn Transport>,
@@ -46,7 +67,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(address: &Address, tls: Option<&Tls>) -> Result<Self> {
+    pub(super) fn open(address: &Address, tls: Option<&Tls>) -> Result<Self> {
         let transport: Box<dyn Transport> = match (address, tls) {
             (Address::Unix(path), _) => Box::new(connect_unix(path)?),
             (Address::Tcp { host, port }, None) => Box::new(connect_tcp(host, *port)?),
@@ -55,6 +76,11 @@ impl Connection {
             }
         };
         Ok(Self { transport, parser: Parser::new() })
+    }
+
+    /// For a caller that goes on to read and write bytes by itself. No reply may be due.
+    pub fn into_transport(self) -> Box<dyn Transport> {
+        self.transport
     }
 }
 

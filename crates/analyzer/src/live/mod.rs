@@ -2,10 +2,13 @@
 
 mod cluster;
 mod connection;
+mod endpoint;
 mod remote;
 mod scan;
 
 pub use cluster::{Node, nodes};
+pub use connection::{Address, Connection, Transport};
+pub use endpoint::Endpoint;
 use redis::{Cmd, RedisError, Value};
 pub use remote::Remote;
 pub use scan::{Described, Scanner, USUAL_RATE, describe};
