@@ -17,6 +17,7 @@ mod host;
 mod logging;
 mod lolwut;
 mod migrate;
+mod migrate_tool;
 mod net;
 mod process;
 mod program;

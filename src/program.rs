@@ -17,7 +17,7 @@ use crate::process::daemon::{self, Parent};
 use crate::process::{crash, descriptors, info, oom_score, supervisor, title};
 use crate::server::Server;
 use crate::settings::{self, Invocation, Loaded};
-use crate::{analyze, check, logging};
+use crate::{analyze, check, logging, migrate_tool};
 
 pub fn main() -> ExitCode {
     match run() {
@@ -37,6 +37,9 @@ fn run() -> Result<(), Box<dyn Error>> {
     }
     if args.get(1).is_some_and(|first| first == "analyze") {
         return analyze::run(args.into_iter().skip(1));
+    }
+    if args.get(1).is_some_and(|first| first == "migrate") {
+        return migrate_tool::run(args.into_iter().skip(1));
     }
     let program = PathBuf::from(args.first().cloned().unwrap_or_default());
     let name = program.file_name().unwrap_or_default().as_bytes();

@@ -41,7 +41,7 @@ fn terminated<'a>(words: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
 fn without_passwords(args: &[OsString]) -> Option<Vec<Vec<u8>>> {
     let bytes = |word: &OsString| word.as_bytes().to_vec();
     let (kept, rest) = match args.get(1)?.as_bytes() {
-        b"analyze" => {
+        b"analyze" | b"migrate" => {
             let urls = args.iter().map(|word| without_login(word.as_bytes()));
             return Some(urls.collect());
         }
@@ -78,6 +78,7 @@ fn only_what_may_be_a_password_is_hidden() {
         ("--requirepass=pw", Some("*")),
         ("check --fix a.aof --masterauth pw", Some("check --fix a.aof --masterauth *")),
         ("analyze --top 5 redis://me:p@w@host/0", Some("analyze --top 5 redis://*@host/0")),
+        ("migrate redis://:p@a redis://:w@b", Some("migrate redis://*@a redis://*@b")),
         ("analyze unix:///socket?pass=p@w", Some("analyze unix://*")),
     ] {
         let args: Vec<_> = ["russet"].into_iter().chain(line.split(' ')).map(Into::into).collect();

@@ -33,6 +33,7 @@ Usage: russet [FILE] [--directive value ...] [-]
        russet FILE --sentinel [--directive value ...]
        russet check [--fix] FILE [CONFIG] [--directive value ...]
        russet analyze [--help] [--format table|json|csv|html] FILE|URL
+       russet migrate [--help] [--check] [--cut-over] SOURCE TARGET
        russet -h | --help
        russet -v | --version
 

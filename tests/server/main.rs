@@ -39,6 +39,7 @@ mod linearizability;
 mod listeners;
 mod lists;
 mod member_deadlines;
+mod migration;
 mod pause;
 mod program;
 mod protocol;

@@ -13,7 +13,7 @@ mod journal;
 mod lost_slots;
 mod monitoring;
 mod moving;
-mod node;
+pub mod node;
 mod nodes_conf;
 mod outbox;
 mod redirections;
@@ -30,7 +30,7 @@ use node::Node;
 use crate::support::wait_until;
 
 /// For tests without faults, in which a busy machine must not look like one.
-const PATIENT: &str = "--cluster-node-timeout 60000";
+pub const PATIENT: &str = "--cluster-node-timeout 60000";
 const QUICK: &str = "--cluster-node-timeout 3000";
 
 fn start(size: usize, args: &str) -> Vec<Node> {
@@ -38,7 +38,7 @@ fn start(size: usize, args: &str) -> Vec<Node> {
 }
 
 /// The first `shards` nodes share the slots, and the others are their replicas in turn.
-fn cluster(size: usize, shards: usize, args: &str) -> Vec<Node> {
+pub fn cluster(size: usize, shards: usize, args: &str) -> Vec<Node> {
     let nodes = start(size, args);
     form(&nodes, shards);
     nodes
@@ -100,7 +100,7 @@ fn has_its_voters(list: &str, voters: &str) -> bool {
 }
 
 /// Gives the slot of `b` to another node in the steps of a reshard, with all that is in it.
-fn reshard(source: &Node, target: &Node) {
+pub fn reshard(source: &Node, target: &Node) {
     target.check(&format!("CLUSTER SETSLOT 3300 IMPORTING {} -> OK", source.id));
     source.check(&format!("CLUSTER SETSLOT 3300 MIGRATING {} -> OK", target.id));
     let (ip, port) = (target.address.ip(), target.address.port());

@@ -4,7 +4,7 @@ mod batches;
 mod cut_links;
 mod faults;
 mod peers;
-mod proxy;
+pub mod proxy;
 mod roles;
 mod stream;
 mod waiting;
@@ -60,7 +60,7 @@ fn syncs(primary: &mut Client) -> [String; 2] {
 }
 
 /// Runs random commands in the selected database.
-fn churn(client: &mut Client, generator: &mut Generator, commands: usize) {
+pub fn churn(client: &mut Client, generator: &mut Generator, commands: usize) {
     generator.populate(client);
     for _ in 0..commands {
         let command = generator.command();

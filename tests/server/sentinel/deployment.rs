@@ -104,7 +104,7 @@ impl Node {
         self.held.number
     }
 
-    fn address(&self) -> SocketAddr {
+    pub fn address(&self) -> SocketAddr {
         ([127, 0, 0, 1], self.port()).into()
     }
 

@@ -2,7 +2,7 @@
 //! `crates/sentinel`.
 
 mod commands;
-mod deployment;
+pub mod deployment;
 mod failover;
 mod files;
 mod links;

@@ -24,7 +24,7 @@ fn equip(authority: &Identity, server: &TestServer) {
 }
 
 /// A server with a certificate from this authority, and its address for TLS.
-fn serve(authority: &Identity, args: &str) -> (TestServer, SocketAddr) {
+pub fn serve(authority: &Identity, args: &str) -> (TestServer, SocketAddr) {
     let files = "--tls-cert-file cert --tls-key-file key --tls-ca-cert-file ca";
     let server = TestServer::with(&format!("{files} {args}"));
     equip(authority, &server);

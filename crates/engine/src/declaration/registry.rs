@@ -159,6 +159,11 @@ impl Registry {
         }
     }
 
+    /// Only the declarations, for a program that reads commands and does not run them.
+    pub fn into_table(mut self) -> Table {
+        self.finish(&Lines::new()).expect("only a renaming can fail").0
+    }
+
     /// Gives the commands their ids, and follows the `rename-command` directives.
     pub(crate) fn finish(
         &mut self,

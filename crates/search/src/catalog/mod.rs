@@ -1,5 +1,6 @@
 //! All of search that is stored: the definitions of indexes, their aliases, and the dictionaries.
 
+mod commands;
 mod redis;
 mod stored;
 
