@@ -71,8 +71,8 @@ pub fn run(args: impl Iterator<Item = OsString>) -> Result<()> {
 
 /// It must run before any other thread starts, so that they all leave these signals to it.
 fn watch_signals() -> Result<Arc<Requests>> {
-    use Signal::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
-    let signals = SigSet::from_iter([SIGHUP, SIGINT, SIGTERM, SIGUSR1]);
+    use Signal::{SIGINT, SIGTERM, SIGUSR1};
+    let signals = SigSet::from_iter([SIGINT, SIGTERM, SIGUSR1]);
     signals.thread_block()?;
     let requests = Arc::new(Requests::default());
     let asked = Arc::clone(&requests);

@@ -88,6 +88,9 @@ impl<'a> Primaries<'a> {
             return Ok(rules);
         }
         for server in &mut self.servers {
+            if server.info("")?.text("xnotify_rules") == "0" {
+                continue;
+            }
             // It ends in database 0, where the connection began.
             for db in (0..self.deployment.databases).rev() {
                 server.tell(&["SELECT", &db.to_string()])?;

@@ -87,6 +87,10 @@ impl Deployment {
         !self.shards[0].info.text("russet_version").is_empty()
     }
 
+    pub fn is_valkey(&self) -> bool {
+        !self.shards[0].info.text("valkey_version").is_empty()
+    }
+
     pub fn has_command(&self, name: &str) -> bool {
         self.commands.contains(name)
     }

@@ -98,7 +98,9 @@ impl Job<'_> {
 }
 
 pub fn decoder() -> Decoder {
-    Decoder::for_stored(keyspace::small_form_limits(&Config::default()), commands::module_types())
+    static LIMITS: LazyLock<rdb::Limits> =
+        LazyLock::new(|| keyspace::small_form_limits(&Config::default()));
+    Decoder::for_stored(*LIMITS, commands::module_types())
 }
 
 /// Russet's declaration of a command, which says where its keys are.

@@ -11,6 +11,11 @@ use parking_lot::Mutex;
 /// Without a terminal, the state is printed this often.
 const LINE_EVERY: Duration = Duration::from_secs(5);
 
+/// A number of keys, with the noun.
+pub fn keys(number: u64) -> String {
+    if number == 1 { "1 key".into() } else { format!("{} keys", count(number)) }
+}
+
 pub struct Progress {
     bar: ProgressBar,
     last_line: Mutex<Instant>,

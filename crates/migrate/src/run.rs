@@ -6,17 +6,16 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use analyzer::live::{Address, Endpoint};
-use analyzer::text::count;
 use indicatif::HumanBytes;
 
 use crate::check::{self, Findings};
 use crate::cut_over;
 use crate::definitions::Primaries;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, Shard};
 use crate::error::{Error, Result};
 use crate::job::{Goal, Job, Options, Requests, TICK};
 use crate::mover::{Comparison, Mover};
-use crate::progress::Progress;
+use crate::progress::{Progress, keys};
 
 const MAX_STARTS: u32 = 10;
 /// How long it waits for both sides to have primaries, and for their slots to rest.
@@ -59,7 +58,7 @@ pub fn run(
 fn check_apart(source: &Deployment, target: &Deployment) -> Result<()> {
     for shard in &source.shards {
         let id = shard.info.text("run_id");
-        let is_same = |other: &crate::deployment::Shard| {
+        let is_same = |other: &Shard| {
             other.primary == shard.primary || !id.is_empty() && other.info.text("run_id") == id
         };
         if target.shards.iter().any(is_same) {
@@ -109,8 +108,8 @@ impl<'a> Crew<'a> {
         target.define_indexes(&findings.index_commands)?;
         self.copy_functions()?;
         self.with_bar("Copying", Mover::copy)?;
-        let (keys, seconds) = (count(job.keys_done.load(Relaxed)), began.elapsed().as_secs_f64());
-        job.progress.say(format!("Copied {keys} keys in {seconds:.1} s."));
+        let (keys, seconds) = (keys(job.keys_done.load(Relaxed)), began.elapsed().as_secs_f64());
+        job.progress.say(format!("Copied {keys} in {seconds:.1} s."));
         if job.options.by_scan {
             return self.finish_scan();
         }

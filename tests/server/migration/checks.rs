@@ -49,7 +49,7 @@ fn a_check_that_passes_writes_nothing() {
     for source in [url(source.address()), file] {
         let output =
             Tool::with(&format!("--check {source} {}", url(target.address()))).ends_with(0);
-        assert_says(&output, &["Checked 1 keys: everything can arrive."]);
+        assert_says(&output, &["Checked 1 key: everything can arrive."]);
     }
     target.client().check("DBSIZE -> 0");
 }

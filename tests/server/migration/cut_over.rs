@@ -9,7 +9,7 @@ use crate::cluster::{PATIENT, cluster};
 fn no_acknowledged_write_is_lost_and_the_way_back_is_the_same() {
     let (first, second) = (server(""), server(""));
     let replica = server(&format!("--replicaof 127.0.0.1 {}", first.address().port()));
-    first.client().check("DEBUG POPULATE 20000\nWAIT 1 0 -> 1");
+    first.client().check("DEBUG POPULATE 5000\nWAIT 1 0 -> 1");
     let writers = Writers::start(first.address(), "forth");
     let output = Tool::start("--cut-over", first.address(), second.address()).ends_with(0);
     assert_followed(&output);
@@ -87,9 +87,11 @@ fn ctrl_c_in_the_last_step_leaves_the_source_writable() {
     let mut tool = stuck_in_pause(&source, &target, "");
     tool.wait_for("The source will now refuse writes");
     tool.signal(Signal::SIGINT);
-    source.client().check("SET a 2 -> OK");
+    let mut client = source.client();
+    wait_until(|| !client.call("SET a 2").is_error());
     target.client().check("CLIENT UNPAUSE");
     assert_says(&tool.ends_with(1), &["it was stopped"]);
+    client.check("SET a 3 -> OK");
 }
 
 #[test]

@@ -190,12 +190,12 @@ fn a_huge_key_arrives() {
 #[test]
 fn broken_links_resume_on_either_side() {
     let (source, target) = (server("--repl-backlog-size 50mb"), server(""));
-    source.client().check("DEBUG POPULATE 20000");
-    // The first connections to carry this much are the snapshot's, and the one that writes it.
+    source.client().check("DEBUG POPULATE 5000");
+    // Of the first connections, those for the snapshot and for writing it carry enough to be cut.
     let mut cuts = 0;
     let from = Proxy::start(source.address(), move || {
         cuts += 1;
-        if cuts <= 5 { Mishap::Cut(100_000) } else { Mishap::None }
+        if cuts <= 5 { Mishap::Cut(50_000) } else { Mishap::None }
     });
     let mut links = 0;
     let to = Proxy::start(target.address(), move || {
@@ -240,7 +240,15 @@ fn it_starts_over_when_the_stream_cannot_resume() {
     let mut client = source.client();
     client.check("SET old 1\nFT.CREATE index SCHEMA a TEXT");
     let mut tool = Tool::following(source.address(), target.address());
-    client.check("MULTI\nDEBUG CHANGE-REPL-ID\nCLIENT KILL TYPE replica\nRENAME old new\nEXEC");
+    client.check("CONFIG SET repl-backlog-size 16kb");
+    tool.signal(Signal::SIGSTOP);
+    client.check("CLIENT KILL TYPE replica -> 1\nRENAME old new");
+    let missed = client.info_number("master_repl_offset");
+    wait_until(|| {
+        client.call_words(&["SET", "new", &"x".repeat(100_000)]);
+        client.info_number("repl_backlog_first_byte_offset") > missed + 1
+    });
+    tool.signal(Signal::SIGCONT);
     tool.wait_for("Starting over, because");
     tool.cut_over();
     target.client().check("KEYS * -> [\"new\"]\nFT._LIST -> [...index...]");

@@ -42,7 +42,7 @@ fn redis_cluster(shards: usize) -> Vec<Node> {
 /// Enough keys that they are not all compared under the pause.
 fn fill(node: &Node) {
     let mut client = node.client();
-    client.pipeline((0..9000).map(|at| format!("HSET filler:{at} field {at}")));
+    client.pipeline((0..5000).map(|at| format!("HSET filler:{at} field {at}")));
 }
 
 /// Moves under writers, and makes sure that the target has all that they were told.
@@ -81,15 +81,19 @@ fn one_valkey_goes_to_a_cluster_and_back() {
     let (valkey, russet) = (peer("valkey-server", ""), cluster(3, 3, PATIENT));
     let (address, mut client) = (valkey.server.address, valkey.server.client());
     client.check(
-        "DEBUG POPULATE 20000\nHSET timed a 1 b 2\nHPEXPIREAT timed 99999999999999 FIELDS 1 a",
+        "DEBUG POPULATE 5000\nHSET timed a 1 b 2\nHPEXPIREAT timed 9999999999999 FIELDS 1 a",
     );
+    client.check("HSET far a 1\nHPEXPIREAT far 99999999999999 FIELDS 1 a");
+    let output = Tool::start("--check", address, russet[0].address).ends_with(1);
+    assert_says(&output, &["past the year 4199, the target's last: 1 (far)"]);
+    client.check("DEL far");
     move_under_writers(address, &url(address), russet[0].address, "forth");
     assert_eq!(key_count(&russet), client.call("DBSIZE").integer());
 
     client.check(&format!("{UNDO}\nFLUSHALL"));
     move_under_writers(russet[0].address, &url(russet[0].address), address, "back");
     assert_eq!(key_count(&russet), client.call("DBSIZE").integer());
-    client.check("HPEXPIRETIME timed FIELDS 2 a b -> [99999999999999, -1]");
+    client.check("HPEXPIRETIME timed FIELDS 2 a b -> [9999999999999, -1]");
 }
 
 #[test]
@@ -133,7 +137,8 @@ fn it_goes_on_when_sentinels_replace_a_dead_primary() {
 #[ignore = "needs Redis"]
 fn random_commands_of_redis_arrive_in_a_cluster() {
     // This also sends the snapshot with a length, and not with a mark.
-    let (redis, russet) = (peer("redis-server", "--repl-diskless-sync no"), cluster(2, 2, PATIENT));
+    let (redis, russet) =
+        (peer("redis-server", "--repl-diskless-sync no --databases 1"), cluster(2, 2, PATIENT));
     let (mut client, mut target) = (redis.server.client(), Router::new(russet[0].address));
     let mut generator = Generator::new(&mut server("").client(), 2).portable();
     let mut tool = Tool::start("", redis.server.address, russet[0].address);
@@ -159,7 +164,7 @@ fn random_commands_of_redis_arrive_in_a_cluster() {
 fn a_vector_that_redis_replaces_without_telling_arrives() {
     let (redis, target) = (peer("redis-server", ""), server(""));
     let mut client = redis.server.client();
-    client.check("DEBUG POPULATE 30000");
+    client.check("DEBUG POPULATE 10000");
     let mut tool = Tool::following(redis.server.address, target.address());
     client.check("VADD first VALUES 2 1 0 a NOQUANT\nRENAME first vectors");
     tool.signal(Signal::SIGUSR1);

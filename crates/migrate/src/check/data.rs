@@ -17,6 +17,9 @@ use crate::writer::NO_LIMITS;
 pub const COMPACTION_RULES: &str = "time series with compaction rules";
 pub const RULES_LACKING: &str = "XNOTIFY rules, which the target lacks";
 
+/// Only Valkey takes a later one from a client.
+const MAX_FIELD_DEADLINE: u64 = (1 << 46) - 1;
+
 /// A command by which to tell whether a server has each module's type.
 const COMMANDS_OF_TYPES: [(&str, &str); 9] = [
     ("ReJSON-RL", "json.set"),
@@ -96,6 +99,11 @@ fn obstacle(entry: &Entry, target: &Deployment) -> Option<String> {
     }
     if !entry.has_timed_members() && !matches!(entry.value_type(), Type::Array | Type::Stream) {
         return None;
+    }
+    let mut latest = None;
+    entry.for_each_member_deadline(|_, deadline| latest = latest.max(deadline));
+    if latest > Some(MAX_FIELD_DEADLINE) && !target.is_valkey() {
+        return Some("hashes with a field's deadline past the year 4199, the target's last".into());
     }
     let mut lacking = None;
     rdb::commands_for(entry, &mut |words| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use analyzer::text::count;
 
 use crate::error::{Error, Result};
-use crate::progress::Progress;
+use crate::progress::{Progress, keys};
 
 const MAX_EXAMPLES: usize = 3;
 
@@ -63,10 +63,10 @@ impl Findings {
     pub fn report(&self, progress: &Progress) -> Result<()> {
         self.notes.iter().for_each(|note| progress.say(format!("Note: {note}")));
         if self.obstacles.is_empty() && self.refusals.is_empty() {
-            progress.say(format!("Checked {} keys: everything can arrive.", count(self.keys)));
+            progress.say(format!("Checked {}: everything can arrive.", keys(self.keys)));
             return Ok(());
         }
-        progress.say(format!("Checked {} keys. These stand in the way:", count(self.keys)));
+        progress.say(format!("Checked {}. These stand in the way:", keys(self.keys)));
         self.refusals.iter().for_each(|sentence| progress.say(format!("- {sentence}")));
         for (what, tally) in &self.obstacles {
             let examples = tally.examples.join(", ");
