@@ -35,7 +35,16 @@ fn a_strong_cluster_with_events_across_shards_goes_to_one_server() {
     let mut source = Router::new(nodes[0].address);
     assert!(!source.call("XNOTIFY CREATE events MATCH w* EVENTS 1 set").is_error());
     let writers = Writers::start(nodes[0].address, "w");
-    assert_followed(&Tool::start("--cut-over", nodes[3].address, target.address()).ends_with(0));
+    let mut tool = Tool::following(nodes[3].address, target.address());
+    // While the stream's shard is paused, the other one's entries must wait in its outbox.
+    let owner =
+        nodes.iter().position(|node| !node.client().call("XLEN events").is_error()).unwrap();
+    let key = ["w{a}1", "w{b}1"][owner];
+    nodes[owner].check("CLIENT PAUSE 100000 WRITE");
+    nodes[1 - owner].check(&format!("SET {key} 1"));
+    tool.signal(Signal::SIGUSR1);
+    tool.wait_for("The target has every write");
+    assert_followed(&tool.ends_with(0));
     writers.refused().assert_all_on(target.address());
     let mut copy = target.client();
     let sets = copy.call("KEYS w*[0-9]").items().len();

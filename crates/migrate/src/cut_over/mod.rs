@@ -85,10 +85,6 @@ fn stop_writes(crew: &mut Crew, compares_all: bool) -> Result<Option<String>> {
 
     job.progress.say("Holding the source's writers.");
     stop.pause()?;
-    while has_events_under_way(&mut source)? {
-        stop.check_in_time()?;
-        thread::sleep(BRIEF / 50);
-    }
     let compare =
         if compares_all { Mover::compare_source_keys } else { Mover::compare_vector_sets };
     let drain = |mover: &mut _| Mover::catch_up(mover).and_then(|()| compare(mover));
@@ -107,7 +103,9 @@ fn stop_writes(crew: &mut Crew, compares_all: bool) -> Result<Option<String>> {
     let undo = stop.how_to_undo();
     job.progress.say(format!("The source will now refuse writes. To undo that:\n{undo}"));
     stop.refuse_writes()?;
-    // Nothing has come since the last time, unless somebody else has ended the pause.
+    wait_for_events(&mut source, &mut stop)?;
+    // Little can have come since the last time: those events, or writes if somebody else has ended
+    // the pause.
     crew.each(Mover::catch_up, || stop.check_in_time())?;
     let mut followed = crew.movers.iter().zip(&source.servers);
     if followed.any(|(mover, stopped)| mover.primary() != stopped.address) {
@@ -126,16 +124,19 @@ fn stop_writes(crew: &mut Crew, compares_all: bool) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Whether XNOTIFY entries have yet to reach their streams on other shards of the source.
-fn has_events_under_way(source: &mut Primaries) -> Result<bool> {
+/// Waits for the XNOTIFY entries that are on their way to streams on other shards of the source.
+fn wait_for_events(source: &mut Primaries, stop: &mut WriteStop) -> Result<()> {
     if source.deployment.is_cluster() && source.deployment.is_russet() {
         for server in &mut source.servers {
-            if server.info("")?.number("xnotify_outbox_entries") > 0 {
-                return Ok(true);
+            while server.info("")?.number("xnotify_outbox_entries") > 0 {
+                // A pause would hold them up too.
+                stop.end_pause();
+                stop.check_in_time()?;
+                thread::sleep(BRIEF / 50);
             }
         }
     }
-    Ok(false)
+    Ok(())
 }
 
 /// Makes sure that the target's primaries still have all that they have acknowledged.

@@ -5,8 +5,8 @@
 //! too, and gives a sentinel no reason to act. Both are undone when this is dropped.
 
 use std::sync::mpsc;
-use std::thread;
 use std::time::Instant;
+use std::{mem, thread};
 
 use analyzer::live::Address;
 
@@ -153,27 +153,32 @@ impl<'a> WriteStop<'a> {
         self.paused_at.elapsed().as_millis()
     }
 
-    fn release(&mut self) {
-        let source = self.job.source;
-        let tell = |member: &mut Member, words: &[String]| {
-            let told = member.server.tell(words);
-            told.or_else(|_| source.open(&member.server.address)?.tell(words))
-        };
+    pub fn end_pause(&mut self) {
         for member in &mut self.members {
-            if std::mem::take(&mut member.is_stopped)
-                && let Err(error) = tell(member, &member.undo.clone())
-            {
-                let undo = member.how_to_undo();
-                self.job
-                    .progress
-                    .say(format!("{error}\nIt may be refusing writes. To undo that:\n{undo}"));
-            }
-            if std::mem::take(&mut member.is_paused) {
+            if mem::take(&mut member.is_paused) {
                 // If this fails, the pause runs out by itself.
-                _ = tell(member, &["CLIENT".into(), "UNPAUSE".into()]);
+                _ = insist(self.job, &mut member.server, &["CLIENT", "UNPAUSE"]);
             }
         }
     }
+
+    fn release(&mut self) {
+        for member in &mut self.members {
+            if mem::take(&mut member.is_stopped)
+                && let Err(error) = insist(self.job, &mut member.server, &member.undo)
+            {
+                let advice =
+                    format!("It may be refusing writes. To undo that:\n{}", member.how_to_undo());
+                self.job.progress.say(format!("{error}\n{advice}"));
+            }
+        }
+        self.end_pause();
+    }
+}
+
+/// Sends a command, and if that fails once more on a new connection.
+fn insist(job: &Job, server: &mut Server, words: &[impl AsRef<[u8]>]) -> Result<()> {
+    server.tell(words).or_else(|_| job.source.open(&server.address)?.tell(words))
 }
 
 impl Drop for WriteStop<'_> {
