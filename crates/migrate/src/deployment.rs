@@ -214,7 +214,7 @@ fn named_server(endpoint: &Endpoint) -> Result<Address> {
 }
 
 fn owners(shards: &[Shard], asked: &Address) -> Result<Vec<u16>> {
-    let mut owners = vec![None; SLOTS as usize];
+    let mut owners = vec![None; SLOTS];
     for (index, shard) in shards.iter().enumerate() {
         for &(first, last) in &shard.slots {
             let range = owners.get_mut(first.into()..=last.into());
