@@ -20,7 +20,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 fn exercise(mut set: VectorSet) {
     let (ones, filter) = (vec![1.0; set.layout().dimensions], Filter::parse(".a > 0").ok());
     let probe = set.probe(&ones).unwrap();
-    for (filter, most_steps) in [(None, None), (filter.as_ref(), None), (filter.as_ref(), Some(2))] {
+    for (filter, most_steps) in [(None, None), (filter.as_ref(), None), (filter.as_ref(), Some(2))]
+    {
         set.search(&probe, &Query { count: 1, ef: 1, filter, most_steps, is_exact: false });
     }
     set.add(b"new", &ones, None, 8);

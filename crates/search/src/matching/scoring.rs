@@ -148,6 +148,19 @@ impl<'a> Scores<'a> {
         (self.standard(self.part.best_score.into(), value), last)
     }
 
+    /// The first document of a stretch whose score may be over `least`, or the one after the stretch.
+    /// The stretch must lie within the last one that [`Self::bound`] has given.
+    #[inline]
+    pub(crate) fn first_over(&mut self, least: f64, stretch: (u32, u32)) -> u32 {
+        /// Leaves room for rounding.
+        const MARGIN: f64 = 1.0 - 1e-9;
+        if !matches!(self.formula.scorer, Scorer::Bm25Standard | Scorer::Bm25Normalized) {
+            return stretch.0;
+        }
+        let gain = f64::from(self.part.best_score) * STANDARD_GAIN;
+        self.matcher.first_over(least / gain * MARGIN, stretch)
+    }
+
     fn likeness(&self, doc: u32, run: &mut Run) -> Result<f64> {
         let (wanted, mut score) = (&self.query.options.payload, 0.0);
         let Some(field) = &self.schema.payload_field else { return Ok(score) };

@@ -317,6 +317,25 @@ impl<'a> Cursor<'a> {
         self.docs[self.index]
     }
 
+    /// Passes over the documents from `doc` through `last` that are not wanted, as far as one block
+    /// goes. Gives the first that may be, or else the one after `last`.
+    #[inline]
+    pub(crate) fn skip_unwanted(
+        &mut self,
+        (doc, last): (u32, u32),
+        is_wanted: impl Fn(u32, &Shape) -> bool,
+    ) -> u32 {
+        let after = last.saturating_add(1);
+        if self.seek(doc) >= after {
+            return after;
+        }
+        let mut rest = self.docs[self.index..self.len].iter().zip(&self.numbers[self.index..]);
+        let found =
+            rest.position(|(&doc, &it)| doc > last || is_wanted(doc, &self.shapes[it as usize]));
+        self.index = found.map_or(self.len - 1, |found| self.index + found);
+        after.min(self.docs[self.index] + u32::from(found.is_none()))
+    }
+
     /// Decodes the block that has `doc` or a later one, and says whether there is one.
     #[inline(never)]
     fn load(&mut self, doc: u32) -> bool {

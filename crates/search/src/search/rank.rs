@@ -114,20 +114,22 @@ impl<F: Fn(&Candidate, &Candidate) -> Ordering> Ranker<'_, F> {
             let (bound, last) = scores.bound(doc);
             run.spend(20)?;
             // A bound that is NaN is none.
-            while bound.partial_cmp(&least).is_none_or(Ordering::is_gt) {
-                let score = scores.of(doc, run)?;
-                if score > least {
-                    self.best.offer(Candidate { slice, doc, score, sort_key: Value::Missing });
-                    least = floor(&self.best);
+            while doc <= last && bound.partial_cmp(&least).is_none_or(Ordering::is_gt) {
+                let mut next = scores.first_over(least, (doc, last));
+                run.spend(100)?;
+                if next == doc {
+                    let score = scores.of(doc, run)?;
+                    if score > least {
+                        self.best.offer(Candidate { slice, doc, score, sort_key: Value::Missing });
+                        least = floor(&self.best);
+                    }
+                    next += 1;
                 }
-                match docs.first_from(doc + 1, &mut hint) {
-                    Some(next) if next <= last => doc = next,
-                    Some(_) => break,
-                    None => return Ok(()),
-                }
+                let Some(matching) = docs.first_from(next, &mut hint) else { return Ok(()) };
+                doc = matching;
             }
             let Some(next) = last.checked_add(1) else { break };
-            from = next;
+            from = next.max(doc);
         }
         Ok(())
     }

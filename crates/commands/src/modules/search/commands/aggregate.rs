@@ -105,10 +105,15 @@ enum Outcome {
     Page((Page, Option<u64>)),
 }
 
-fn run_on_shards(service: &Arc<Service>, ctx: &mut Context, args: Args, parse: Grammar, write: impl Fn(&mut Reply, &Page, Option<u64>) + Send + 'static) -> Result {
+fn run_on_shards(
+    service: &Arc<Service>,
+    ctx: &mut Context,
+    args: Args,
+    parse: Grammar,
+    write: impl Fn(&mut Reply, &Page, Option<u64>) + Send + 'static,
+) -> Result {
     let (listed, config) = (readable(service, ctx, args)?, Arc::clone(ctx.config));
-    let request =
-        parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
+    let request = parse(&args[2..], listed.schema(), settings(&config)).map_err(Error::of)?;
     let question = Question::of_query(&args, &request.query, request.needs_statistics());
     let (service, request) = (Arc::clone(service), Arc::new(request));
     ctx.gather(move |shards, reply| {

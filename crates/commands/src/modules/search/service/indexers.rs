@@ -47,6 +47,30 @@ pub(super) struct Indexers {
     pub(super) bell: Arc<Bell>,
 }
 
+/// The free pages that a thread's indexing and merging have left. The allocator gives pages back only
+/// in the course of further calls, which an idle thread does not make.
+#[derive(Default)]
+struct Litter {
+    /// How long the thread has worked since it last gave them back, and when it last worked.
+    work: Duration,
+    rests_since: Option<Instant>,
+}
+
+impl Litter {
+    fn note_work(&mut self, began: Instant) {
+        self.work += began.elapsed();
+        self.rests_since = Some(Instant::now());
+    }
+
+    /// It waits a little, since other threads may still be freeing what this one has made.
+    fn clear_if_due(&mut self) {
+        if self.work >= TICK && self.rests_since.is_some_and(|since| since.elapsed() >= 5 * TICK) {
+            store::return_free_memory();
+            *self = Self::default();
+        }
+    }
+}
+
 impl Service {
     pub(super) fn start_indexers(&self, engine: &Engine) {
         let mut crew = self.indexers.crew.lock();
@@ -62,7 +86,7 @@ impl Service {
     }
 
     fn run_indexer(&self) {
-        let (mut step, mut tended) = (None, Instant::now());
+        let (mut step, mut tended, mut litter) = (None, Instant::now(), Litter::default());
         loop {
             let engine =
                 self.engine.get().and_then(Weak::upgrade).filter(|it| !it.keyspace.is_stopped());
@@ -77,7 +101,7 @@ impl Service {
                 crew.ticked = Some(Instant::now());
             }
             drop(crew);
-            let mut has_worked = false;
+            let (mut has_worked, began) = (false, Instant::now());
             for listed in &roster.indexes {
                 let index = &listed.running.index;
                 let has_indexed = index.index_full_batch() || is_tick && index.index_any_batch();
@@ -98,7 +122,10 @@ impl Service {
             if is_tick {
                 self.do_chores(&roster, &engine);
             }
-            if !has_worked {
+            if has_worked {
+                litter.note_work(began);
+            } else {
+                litter.clear_if_due();
                 // Neither may keep a server that has stopped.
                 drop((engine, step.take(), roster));
                 self.indexers.bell.0.wait_for(&mut self.indexers.crew.lock(), TICK);

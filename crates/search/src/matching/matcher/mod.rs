@@ -1,5 +1,7 @@
 //! A query as a tree that looks at one document after another, in rising order.
 
+mod bounds;
+
 use smallvec::SmallVec;
 
 use super::docs::Docs;
@@ -8,7 +10,7 @@ use super::positions::{are_near, least_distance};
 use super::scoring::Formula;
 use super::sets::Sets;
 use crate::error::Result;
-use crate::part::{BLOCK, Cursor, END, Part, Place, is_of_text};
+use crate::part::{BLOCK, Cursor, Part, Place, is_of_text};
 use crate::query::Proximity;
 use crate::schema::FieldMask;
 
@@ -215,12 +217,6 @@ impl<'a> Matcher<'a> {
         self.root.value(doc, &mut self.bench).unwrap_or(0.0)
     }
 
-    /// A bound on the value of the documents from `doc` on, and the last for which it holds.
-    #[inline]
-    pub(super) fn bound(&mut self, doc: u32) -> (f64, u32) {
-        self.root.bound(doc, &self.bench)
-    }
-
     /// How far apart the outermost members that match are.
     pub(super) fn spread(&mut self, doc: u32) -> f64 {
         let (Node::Intersection(members, ..) | Node::Union(members)) = &mut self.root else {
@@ -257,29 +253,6 @@ impl TermNode<'_> {
             frequency = shape.frequency;
         }
         Some(bench.formula.value(self.factor, frequency, bench.part.lengths[doc as usize]))
-    }
-
-    #[inline]
-    fn bound(&mut self, doc: u32, bench: &Bench) -> (f64, u32) {
-        if self.is_rare {
-            return match self.cursor.seek(doc) {
-                next if next > doc => (0.0, next - 1),
-                _ => (self.value(doc, bench).unwrap_or(0.0), doc),
-            };
-        }
-        let (block, known) = &mut self.bounded;
-        if known.is_none_or(|(last, _)| last < doc) {
-            *block = self.cursor.postings.block_for(doc, *block);
-            *known = self.cursor.postings.summary(*block).map(|(last, peaks)| {
-                (
-                    last,
-                    peaks.most(|frequency, length| {
-                        bench.formula.value(self.factor, frequency, length)
-                    }),
-                )
-            });
-        }
-        known.map_or((0.0, END), |(last, bound)| (bound, last))
     }
 }
 
@@ -381,24 +354,6 @@ impl Node<'_> {
             }
             Self::Optional(inner) => inner.places(doc, is_scoped, out, bench),
             _ => {}
-        }
-    }
-
-    fn bound(&mut self, doc: u32, bench: &Bench) -> (f64, u32) {
-        match self {
-            Self::Nothing => (0.0, END),
-            Self::Everything(factor) | Self::Set(_, _, factor) => {
-                (bench.formula.value(*factor, 1, bench.part.shortest_length), END)
-            }
-            Self::Term(term) => term.bound(doc, bench),
-            Self::Table(_) => (f64::INFINITY, END),
-            Self::Intersection(members, ..) | Self::Union(members) => {
-                members.iter_mut().fold((0.0, END), |(sum, last), member| {
-                    let (own, own_last) = member.bound(doc, bench);
-                    (sum + own, last.min(own_last))
-                })
-            }
-            Self::Optional(inner) => inner.bound(doc, bench),
         }
     }
 }
