@@ -7,10 +7,8 @@
 mod shop;
 
 use config::Config;
-use rdb::{Decoder, FileError, Item, ModuleField, Splitter};
-use search::{
-    Catalog, Hits, Neighbours, Record, RecordField, Report, Schema, Statistics, Suggestions,
-};
+use rdb::{Decoder, FileError, Item, Splitter};
+use search::{Catalog, Hits, Neighbours, Report, Schema, Statistics, Suggestions};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut catalog = Catalog::decode(data).unwrap_or_default();
@@ -42,15 +40,7 @@ fn read_file(data: &[u8], catalog: &mut Catalog) -> Result<(), FileError> {
         chunk.decode(&mut decoder, |item| {
             match item {
                 Item::Aux(_, value) => _ = Catalog::decode(&value).map(|new| *catalog = new),
-                Item::ModuleAux(record) => {
-                    let fields = record.fields.iter().map(|field| match field {
-                        ModuleField::Unsigned(number) => RecordField::Unsigned(*number),
-                        ModuleField::Double(number) => RecordField::Double(*number),
-                        ModuleField::String(bytes) => RecordField::String(bytes),
-                    });
-                    let (name, fields) = (&record.name, &Vec::from_iter(fields));
-                    _ = catalog.take_over(&Record { name, version: record.version, fields });
-                }
+                Item::ModuleAux(record) => _ = catalog.take_over(&record),
                 _ => {}
             }
             Ok(())

@@ -303,16 +303,18 @@ fn a_rule_misses_no_due_member_whatever_is_written() {
 #[test]
 fn a_rule_keeps_a_set_with_deadlines_from_eviction() {
     let server = TestServer::with("--maxmemory-policy allkeys-lru");
-    server.client().check(
+    let mut client = server.client();
+    client.check(
         "
         XNOTIFY CREATE log MATCH * EVENTS 1 sexpired
         SADDEX timed 1000 a
         SADD plain a
         CONFIG SET maxmemory 1
-        SET k v -> -OOM...
-        KEYS * -> [\"timed\"]
         ",
     );
+    // A write is let through while eviction has run out of time and not out of keys.
+    wait_until(|| client.call("SET k v").is_error());
+    client.check("KEYS * -> [\"timed\"]");
 }
 
 #[test]

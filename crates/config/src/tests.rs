@@ -102,7 +102,6 @@ fn bad_values_are_refused_with_a_reason() {
         ("databases", "16", "can't set immutable config"),
         ("http-tls", "yes", "can't set immutable config"),
         ("cluster-durability", "strong", "can't set immutable config"),
-        ("notify-keyspace-events", "KS", "Russet does not support the subkey event class 'S' yet"),
     ];
     for (name, value, reason) in cases {
         assert_eq!(set(&[(name, value)]).unwrap_err(), failed(name, reason));

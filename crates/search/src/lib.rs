@@ -40,7 +40,7 @@ mod suggestions;
 mod vocabulary;
 
 pub use aggregate::{Aggregate, CursorOptions, Page, Pipeline};
-pub use catalog::{Catalog, Definition, Dictionary, Record, RecordField};
+pub use catalog::{Catalog, Definition, Dictionary};
 pub use document::{Document, Fields};
 pub use error::{Error, Result};
 pub use expression::Value;

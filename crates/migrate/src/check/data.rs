@@ -3,9 +3,9 @@
 use std::io::Read;
 
 use keyspace::{INDEXES_FIELD, RULES_FIELD};
-use rdb::{FileError, Item, ModuleAux, ModuleField, Splitter, Surveyed};
+use rdb::{FileError, Item, Splitter, Surveyed};
 use resp::{Parsed, Parser, Words};
-use search::{Catalog, Record, RecordField};
+use search::Catalog;
 use store::{Entry, Type, Value};
 
 use super::Findings;
@@ -126,7 +126,7 @@ fn note_aux(findings: &mut Findings, catalog: &mut Catalog, target: &Deployment,
         Item::Aux(name, value) if *name == *INDEXES_FIELD.as_bytes() => {
             Catalog::decode(&value).map(|decoded| *catalog = decoded)
         }
-        Item::ModuleAux(record) => take_over(catalog, &record),
+        Item::ModuleAux(record) => catalog.take_over(&record),
         Item::Aux(name, value) if *name == *RULES_FIELD.as_bytes() => {
             if !target.has_command("xnotify|create") {
                 findings.add_all(RULES_LACKING, streams_of_rules(&value));
@@ -138,16 +138,6 @@ fn note_aux(findings: &mut Findings, catalog: &mut Catalog, target: &Deployment,
     if let Err(error) = read {
         findings.refuse(format!("The source's search indexes cannot be read: {error}"));
     }
-}
-
-fn take_over(catalog: &mut Catalog, record: &ModuleAux) -> search::Result {
-    let fields = record.fields.iter().map(|field| match field {
-        ModuleField::Unsigned(number) => RecordField::Unsigned(*number),
-        ModuleField::Double(number) => RecordField::Double(*number),
-        ModuleField::String(bytes) => RecordField::String(bytes),
-    });
-    let fields: Vec<_> = fields.collect();
-    catalog.take_over(&Record { name: &record.name, version: record.version, fields: &fields })
 }
 
 /// Each rule is stored as a command: its database, CREATE, its stream and its options.

@@ -7,8 +7,6 @@ mod stored;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use redis::{Field as RecordField, Record};
-
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::schema::Schema;

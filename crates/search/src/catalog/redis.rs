@@ -4,6 +4,8 @@
 
 use std::ops::RangeInclusive;
 
+use rdb::{ModuleAux, ModuleField};
+
 use super::Catalog;
 use crate::error::{Error, Result, shown};
 use crate::schema::{Element, Metric, Schema};
@@ -34,23 +36,8 @@ const FIELD_OPTIONS: &[(u64, &str)] = &[
     (0x4, "NOINDEX"),
 ];
 
-/// One value of a module's record.
-#[derive(Clone, Copy)]
-pub enum Field<'a> {
-    Unsigned(u64),
-    Double(f64),
-    String(&'a [u8]),
-}
-
-/// A module's aux record. Its first field says whether it comes before or after the keys.
-pub struct Record<'a> {
-    pub name: &'a str,
-    pub version: u16,
-    pub fields: &'a [Field<'a>],
-}
-
 struct Input<'a> {
-    fields: &'a [Field<'a>],
+    fields: &'a [ModuleField],
     version: u16,
 }
 
@@ -86,7 +73,7 @@ struct Stored<'a> {
 
 impl<'a> Input<'a> {
     fn unsigned(&mut self) -> Option<u64> {
-        if let Field::Unsigned(number) = self.fields.split_off_first()? {
+        if let ModuleField::Unsigned(number) = self.fields.split_off_first()? {
             Some(*number)
         } else {
             None
@@ -94,7 +81,7 @@ impl<'a> Input<'a> {
     }
 
     fn double(&mut self) -> Option<f64> {
-        if let Field::Double(number) = self.fields.split_off_first()? {
+        if let ModuleField::Double(number) = self.fields.split_off_first()? {
             Some(*number)
         } else {
             None
@@ -102,7 +89,11 @@ impl<'a> Input<'a> {
     }
 
     fn string(&mut self) -> Option<&'a [u8]> {
-        if let Field::String(bytes) = self.fields.split_off_first()? { Some(bytes) } else { None }
+        if let ModuleField::String(bytes) = self.fields.split_off_first()? {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     fn terminated(&mut self) -> Option<&'a [u8]> {
@@ -229,15 +220,15 @@ impl<'a> Input<'a> {
 
 impl Catalog {
     /// Adds what a record of Redis's holds. It replaces an index of the same name.
-    pub fn take_over(&mut self, record: &Record) -> Result {
+    pub fn take_over(&mut self, record: &ModuleAux) -> Result {
         let damaged = || Error::plain("they are damaged");
-        let mut input = Input { fields: record.fields, version: record.version };
+        let mut input = Input { fields: &record.fields, version: record.version };
         let _when = input.unsigned().ok_or_else(damaged)?;
         // Redis Stack writes these even if search was never used.
-        if let [] | [Field::Unsigned(0)] = input.fields {
+        if let [] | [ModuleField::Unsigned(0)] = input.fields {
             return Ok(());
         }
-        match (record.name, record.version) {
+        match (&*record.name, record.version) {
             ("ft_index0", version) if INDEX_VERSIONS.contains(&version) => {
                 let indexes = input.list(Input::index).filter(|_| input.fields.is_empty());
                 indexes.ok_or_else(damaged)?.iter().try_for_each(|index| {

@@ -25,9 +25,8 @@ use indexers::Indexers;
 use keyspace::{IndexBytes, Indexer, Indexes, Source, StoredIndexes, Upheaval};
 use parking_lot::{Mutex, RwLock};
 use pool::Pool;
-use rdb::ModuleField;
 pub(super) use roster::{Listed, Roster};
-use search::{Catalog, Record, RecordField};
+use search::Catalog;
 pub(super) use session::{Session, settings};
 
 /// With no more keys than this, a new index takes them at once, and so never shows as unfinished.
@@ -118,17 +117,10 @@ impl Service {
 
 /// Adds a snapshot's definitions to a catalog.
 fn read_into(catalog: &mut Catalog, stored: &StoredIndexes) -> search::Result {
-    let record = match stored {
-        StoredIndexes::Own(bytes) => return Catalog::decode(bytes).map(|new| *catalog = new),
-        StoredIndexes::Redis(record) => record,
-    };
-    let fields = record.fields.iter().map(|field| match field {
-        ModuleField::Unsigned(number) => RecordField::Unsigned(*number),
-        ModuleField::Double(number) => RecordField::Double(*number),
-        ModuleField::String(bytes) => RecordField::String(bytes),
-    });
-    let fields: Vec<_> = fields.collect();
-    catalog.take_over(&Record { name: &record.name, version: record.version, fields: &fields })
+    match stored {
+        StoredIndexes::Own(bytes) => Catalog::decode(bytes).map(|new| *catalog = new),
+        StoredIndexes::Redis(record) => catalog.take_over(record),
+    }
 }
 
 impl Indexer for Service {
