@@ -200,7 +200,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default=str(ROOT / "target/release/russet"))
     parser.add_argument("--count", type=int, default=200_000, help="of vectors")
-    parser.add_argument("--chart", type=Path, default=ROOT / "docs/vectors.png")
+    parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/vectors.png")
     args = parser.parse_args()
     model = Model()
     data, queries = model.embed(args.count), model.embed(QUERIES)
@@ -216,10 +216,10 @@ def main() -> int:
         searches: dict[str, Search] = {
             name: partial(search_server, server, queries) for name, server in servers.items()
         }
-        for element in "f16", "i8":
-            index = Index(ndim=DIMENSIONS, dtype=element, connectivity=M, expansion_add=BUILD_EF)
-            index.add(np.arange(len(data)), data)
-            searches[f"usearch {element}"] = partial(search_library, index, queries)
+        # With bytes, usearch hardly reaches a recall of 95%.
+        index = Index(ndim=DIMENSIONS, dtype="f16", connectivity=M, expansion_add=BUILD_EF)
+        index.add(np.arange(len(data)), data)
+        searches["usearch f16"] = partial(search_library, index, queries)
         points = curves(searches, nearest(data, queries))
         draw(points, f"{len(data):,} vectors of {DIMENSIONS} dimensions", args.chart)
         met = [*compare(points), *alone(servers["Russet Q8"], model, data, queries)]

@@ -4,7 +4,7 @@
 
 mod payload;
 
-use vector::{Filter, Query, TYPE, VectorSet};
+use vector::{Filter, Layout, Quantisation, Query, TYPE, VectorSet};
 
 static TYPES: rdb::ModuleTypes = &[&TYPE];
 
@@ -13,9 +13,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         exercise(entry.get::<VectorSet>().unwrap().clone());
     } else if let Ok(text) = str::from_utf8(data) {
         let (expression, attributes) = text.split_once('\n').unwrap_or((text, "{}"));
-        _ = Filter::parse(expression).map(|filter| filter.accepts(attributes.as_bytes()));
+        _ = Filter::parse(expression).map(|filter| apply(&filter, attributes));
     }
 });
+
+fn apply(filter: &Filter, attributes: &str) {
+    let quantisation = Quantisation::Q8;
+    let mut set =
+        VectorSet::new(Layout { dimensions: 1, input_dimensions: None, quantisation, m: 4 });
+    set.add(b"a", &[1.0], Some(attributes.as_bytes()), 1);
+    let query = Query { count: 1, ef: 1, filter: Some(filter), most_steps: None, is_exact: true };
+    set.search(&set.probe(&[1.0]).unwrap(), &query);
+}
 
 fn exercise(mut set: VectorSet) {
     let (ones, filter) = (vec![1.0; set.layout().dimensions], Filter::parse(".a > 0").ok());
