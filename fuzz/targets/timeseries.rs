@@ -68,7 +68,7 @@ fn exercise(mut series: Series) {
         only_values: None,
         aggregation: Some(aggregation),
         count: 20,
-        is_reversed: last % 2 == 0,
+        is_reversed: last.is_multiple_of(2),
     };
     _ = query.run(&series, None, 1000);
     series.remove(last / 3..=MAX_TIME, |_, effect| _ = target.apply(&effect));
