@@ -39,7 +39,7 @@ fn read_manifest(text: &[u8]) {
     std::fs::write(&file, text).unwrap();
     if let Ok(manifest) = Manifest::open(file.path()) {
         assert!(manifest.parts().all(|part| manifest.path_of(part).starts_with(&manifest.folder)));
-        _ = (manifest.next_base(), manifest.next_increment());
+        _ = (manifest.next_base(true), manifest.next_increment());
     }
 }
 
