@@ -221,8 +221,9 @@ def main() -> int:
         index.add(np.arange(len(data)), data)
         searches["usearch f16"] = partial(search_library, index, queries)
         points = curves(searches, nearest(data, queries))
+        met = list(compare(points))
         draw(points, f"{len(data):,} vectors of {DIMENSIONS} dimensions", args.chart)
-        met = [*compare(points), *alone(servers["Russet Q8"], model, data, queries)]
+        met += alone(servers["Russet Q8"], model, data, queries)
     return not all(met)
 
 
