@@ -40,7 +40,7 @@ fn a_panic_is_reported_and_loses_no_acknowledged_write() {
     let log = last_words(process, SIGABRT);
     assert_eq!(log.matches("has crashed by").count(), 1, "{log}");
     assert!(log.contains("a panic at") && log.contains("DEBUG PANIC has asked for it"), "{log}");
-    assert!(log.contains("run_handler") && !log.contains("private"), "{log}");
+    assert!(log.contains("run_calls") && !log.contains("private"), "{log}");
     Process::start(dir.path(), args).client().check("EXISTS private -> 1");
 }
 
