@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from multiprocessing import Process
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +202,7 @@ def main() -> int:
     parser.add_argument("--program", default=str(ROOT / "target/release/russet"))
     parser.add_argument("--count", type=int, default=200_000, help="of vectors")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/vectors.png")
+    parser.add_argument("--noquant", action="store_true", help="also measure sets without Q8")
     args = parser.parse_args()
     model = Model()
     data, queries = model.embed(args.count), model.embed(QUERIES)
@@ -208,11 +210,14 @@ def main() -> int:
         servers = {
             f"{engine} {quantisation}": stack.enter_context(Server(program))
             for engine, program in (("Redis", peer("redis")), ("Russet", args.program))
-            for quantisation in ("NOQUANT", "Q8")
+            for quantisation in (("Q8", "NOQUANT") if args.noquant else ("Q8",))
         }
-        with ThreadPoolExecutor(2) as pool:
-            ids = range(len(data))
-            list(pool.map(lambda name: add(servers[name], data, ids, name.split()[1]), servers))
+        fillers = [
+            Process(target=add, args=(server, data, range(len(data)), name.split()[1]))
+            for name, server in servers.items()
+        ]
+        for filler in fillers:
+            filler.start()
         searches: dict[str, Search] = {
             name: partial(search_server, server, queries) for name, server in servers.items()
         }
@@ -220,6 +225,9 @@ def main() -> int:
         index = Index(ndim=DIMENSIONS, dtype="f16", connectivity=M, expansion_add=BUILD_EF)
         index.add(np.arange(len(data)), data)
         searches["usearch f16"] = partial(search_library, index, queries)
+        for filler in fillers:
+            filler.join()
+            assert filler.exitcode == 0
         points = curves(searches, nearest(data, queries))
         met = list(compare(points))
         draw(points, f"{len(data):,} vectors of {DIMENSIONS} dimensions", args.chart)
