@@ -105,6 +105,22 @@ fn arrays_and_idempotent_ids_open() {
 }
 
 #[test]
+fn the_oldest_versions_and_a_base_of_commands_open() {
+    for (folder, args) in [("rdb-9", ""), ("rdb-10", ""), ("plain-aof", "--appendonly yes")] {
+        let server = start_on_copy(folder, args);
+        let mut client = server.client();
+        client.check("PEXPIRETIME text -> 9000000000123\nZSCORE zset a -> \"-1.5\"");
+        if folder != "rdb-9" {
+            client.check(r#"XPENDING stream group - + 1 -> [["1-1", "reader", ..., 1]]"#);
+        }
+        if folder == "plain-aof" {
+            client.check("HSET doc:1 f v\nXLEN changes -> 1");
+            client.check("TS.ADD raw 10 0\nTS.GET sums -> [0, 5]");
+        }
+    }
+}
+
+#[test]
 fn vector_sets_open() {
     for (folder, args) in [("vectors-rdb", ""), ("vectors-aof", "--appendonly yes")] {
         start_on_copy(folder, args).client().check(
