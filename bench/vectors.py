@@ -202,7 +202,9 @@ def main() -> int:
     parser.add_argument("--program", default=str(ROOT / "target/release/russet"))
     parser.add_argument("--count", type=int, default=200_000, help="of vectors")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/vectors.png")
-    parser.add_argument("--noquant", action="store_true", help="also measure sets without Q8")
+    parser.add_argument(
+        "--only-q8", action="store_true", help="quicker, but stays below 99%% recall"
+    )
     args = parser.parse_args()
     model = Model()
     data, queries = model.embed(args.count), model.embed(QUERIES)
@@ -210,7 +212,7 @@ def main() -> int:
         servers = {
             f"{engine} {quantisation}": stack.enter_context(Server(program))
             for engine, program in (("Redis", peer("redis")), ("Russet", args.program))
-            for quantisation in (("Q8", "NOQUANT") if args.noquant else ("Q8",))
+            for quantisation in (("Q8",) if args.only_q8 else ("Q8", "NOQUANT"))
         }
         fillers = [
             Process(target=add, args=(server, data, range(len(data)), name.split()[1]))
