@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what cluster mode costs, how late events cross shards, and failover and repair."""
+"""Measures what cluster mode costs, how late events cross shards, failover, repair and moves."""
 
 import argparse
 import random
@@ -12,11 +12,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from measure import SAMPLES, Bench
+from measure import LATENCY_RATE, SAMPLES, Bench
 from servers import ReplyError, Server, encode, free_port, peer, wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
 KEYS, ROUNDS, UNCOVERED_SLOTS = 1_000_000, 5, 2000
+MOVING_KEYS = 3_000_000
 EXPIRIES_PER_MS, EXPIRY_MS = 20, 5000
 COMMANDS = {"GET": "GET key:########", "SET": "SET key:######## " + "v" * 32}
 
@@ -122,6 +123,25 @@ def report_fix(program: str) -> None:
         print(f"fix, {label}: {median:.2f} s, from {min(times):.2f} to {max(times):.2f}")
 
 
+def move_slots(bench: Bench) -> list[float]:
+    """The seconds of the move, the longest wait in milliseconds, and the rate of the load."""
+    with cluster(bench.program, [""] * 2, 2) as (source, target):
+        source.client()("CLUSTER", "MIGRATION", "IMPORT", 8192, 16383)
+        wait_until(partial(accepts, source, "EXISTS", "a"))
+        bench.fill(source, "SET key:######## " + "v" * 100, MOVING_KEYS)
+        return bench.tool("slots", source.port, target.port, LATENCY_RATE, MOVING_KEYS, cpus="0,1")
+
+
+def report_slots(program: str, tools: Path) -> None:
+    cases = {"Russet": Bench(program, tools, 1), "Redis": Bench(peer("redis"), tools, 1)}
+    rounds = [[move_slots(case) for case in cases.values()] for _ in range(ROUNDS)]
+    for label, figures in zip(cases, zip(*rounds, strict=True), strict=True):
+        names = "seconds", "longest wait in ms", "commands a second"
+        for what, values in zip(names, zip(*figures, strict=True), strict=True):
+            spread = f"from {min(values):.2f} to {max(values):.2f}"
+            print(f"slots, {label}, {what}: {statistics.median(values):.2f}, {spread}")
+
+
 def event_lateness(program: str, durability: str) -> list[float]:
     """Milliseconds from each deadline on two shards until a client reads its entry on the third."""
     with cluster(program, [""] * 6, 3, "--cluster-durability", durability) as nodes:
@@ -195,7 +215,7 @@ def report_throughput(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["throughput", "failover", "fix", "events"])
+    parser.add_argument("part", choices=["throughput", "failover", "fix", "events", "slots"])
     parser.add_argument("--programs", type=Path, default=ROOT / "target" / "release")
     args = parser.parse_args()
     program = str(args.programs / "russet")
@@ -203,6 +223,8 @@ def main() -> None:
         report_failover(program)
     elif args.part == "events":
         report_events(program)
+    elif args.part == "slots":
+        report_slots(program, args.programs)
     elif args.part == "fix":
         report_fix(program)
     else:

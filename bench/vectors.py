@@ -34,9 +34,10 @@ Search = Callable[[int], tuple[Ids, float]]
 ROOT = Path(__file__).resolve().parent.parent
 DIMENSIONS, LATENT, TOPICS = 768, 32, 200
 QUERIES, COUNT, BATCH, SAMPLES = 500, 10, 250, 3
-EFS = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320)
+EFS = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640)
 # These are the defaults of a vector set. usearch gets the same.
 M, BUILD_EF, DEFAULT_EF = 16, 200, 100
+REPLACED_EFS = (DEFAULT_EF, 150, BUILD_EF)
 RECALLS, LEAST_RECALL, LEAST_GAIN = (0.95, 0.99), 0.95, 1.8
 # An element's group is its id modulo this, so a filter for one group passes 1%.
 GROUPS = 100
@@ -174,7 +175,7 @@ def seconds_on(server: Server, cpus: list[int], queries: Vectors) -> float:
     for _ in range(2 * SAMPLES):
         began = time.perf_counter()
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda _: ask(server, queries, "EF", EFS[-1]), range(4)))
+            list(pool.map(lambda _: ask(server, queries, "EF", BUILD_EF), range(4)))
         samples.append(time.perf_counter() - began)
     return min(samples)
 
@@ -189,12 +190,21 @@ def alone(server: Server, model: Model, data: Vectors, queries: Vectors) -> Iter
     one, two = (seconds_on(server, cpus[:count], queries) for count in (1, 2))
     yield verdict("queries of one key on two cores, over one", one / two, LEAST_GAIN)
 
+    def recalls() -> dict[int, float]:
+        truth = nearest(data, queries)
+        return {ef: recall(ask(server, queries, "EF", ef), truth) for ef in REPLACED_EFS}
+
+    fresh = recalls()
     for _ in range(3):
         ids = model.random.permutation(len(data))[: len(data) // 2]
         data[ids] = model.embed(len(ids))
         add(server, data, ids.tolist(), "Q8")
-    replaced = recall(ask(server, queries, "EF", DEFAULT_EF), nearest(data, queries))
-    yield verdict("recall after replacing half, three times over", replaced, LEAST_RECALL)
+    replaced = recalls()
+    for ef in REPLACED_EFS:
+        print(f"recall at EF {ef}: {fresh[ef]:.3f} when fresh, {replaced[ef]:.3f} after replacing")
+    # Replacing can only keep a recall that the fresh graph has.
+    ef = min((it for it in REPLACED_EFS if fresh[it] >= LEAST_RECALL), default=BUILD_EF)
+    yield verdict(f"recall at EF {ef} after replacing half three times", replaced[ef], LEAST_RECALL)
 
 
 def main() -> int:

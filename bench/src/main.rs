@@ -10,6 +10,7 @@ mod idle;
 mod json;
 mod latency;
 mod load;
+mod slots;
 mod snapshot;
 mod template;
 
@@ -25,6 +26,7 @@ usage: russet-bench snapshot|json|hit-rate|resident|idle PORT
        russet-bench random|sequential PORT CONNECTIONS DEPTH REQUESTS SPAN WORD...
        russet-bench latency PORT CONNECTIONS RATE REQUESTS SPAN WORD...
        russet-bench fan-out PORT SUBSCRIBERS DEPTH BATCHES
+       russet-bench slots SOURCE-PORT TARGET-PORT RATE SPAN
 
 Each ######## in a WORD becomes a number below SPAN.";
 
@@ -53,6 +55,7 @@ fn run(args: &[String]) -> Result<()> {
         }
         ("latency", _) if args.len() > 5 => latency::run(counts(args)?, &args[5..]),
         ("fan-out", [_, _, _, _]) => fan_out::run(counts(args)?),
+        ("slots", [_, _, _, _]) => slots::run(counts(args)?),
         _ => return Err(USAGE.into()),
     }?)
 }

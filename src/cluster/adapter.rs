@@ -34,6 +34,7 @@ const LOST_SLOTS_PERIOD: Duration = Duration::from_secs(1);
 /// How often the definitions are looked at when no view comes.
 const DEFINITIONS_PERIOD: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Adapter {
     pub engine: Arc<Engine>,
     pub own_ip: Arc<OwnIp>,
@@ -61,7 +62,7 @@ impl Adapter {
     }
 
     /// Runs `work` alone with the keyspace once that is loaded, off the node's thread.
-    fn alone<T: Default + Send + 'static>(
+    pub(super) fn alone<T: Default + Send + 'static>(
         &self,
         work: impl FnOnce(&Cluster, &Arc<Engine>, &mut Step) -> T + Send + 'static,
     ) -> Pending<T> {
@@ -121,6 +122,8 @@ impl Adapter {
                 move || engine.delete_foreign_keys(&mut step.lock(), |slot| slots.contains(slot));
             if spawn_blocking(delete).await.unwrap_or(false) {
                 cluster.lost_slots.lock().note_deleted();
+                // Their slots need no longer be hidden.
+                cluster.review_routing();
             }
         }
     }

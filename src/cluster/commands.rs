@@ -6,7 +6,8 @@ use cluster::{Id, SLOTS, View};
 use engine::prelude::*;
 use store::Conflict;
 
-use super::{Cluster, describe, orders};
+use super::migration::{redis, valkey};
+use super::{Cluster, describe, orders, slot_stats};
 
 const CHANGES: u32 = ADMIN | STALE | NO_ASYNC_LOADING;
 const INFORMS: u32 = LOADING | STALE;
@@ -36,6 +37,11 @@ const SUBCOMMANDS: &[Command<Cluster>] = &[
         "3.0.0",
         "",
         "Gives this node the greatest config epoch.",
+    ),
+    Command::with_state("cluster|cancelslotmigrations", 2, CHANGES, valkey::cancel).doc(
+        "9.0.0",
+        "",
+        "Cancels the migrations of this node's slots, as in Valkey.",
     ),
     Command::with_state(
         "cluster|count-failure-reports",
@@ -76,6 +82,11 @@ const SUBCOMMANDS: &[Command<Cluster>] = &[
         "slot:integer count:integer",
         "Lists some of this node's keys in a slot.",
     ),
+    Command::with_state("cluster|getslotmigrations", 2, CHANGES, valkey::list).doc(
+        "9.0.0",
+        "",
+        "Describes the migrations from and to this shard, as in Valkey.",
+    ),
     Command::help("cluster|help", "5.0.0"),
     Command::with_state("cluster|info", 2, INFORMS, describe::info).tips(VARIES).doc(
         "3.0.0",
@@ -96,6 +107,16 @@ const SUBCOMMANDS: &[Command<Cluster>] = &[
         "3.0.0",
         "ip port:integer [cluster-bus-port:integer]",
         "Merges this cluster with another node's.",
+    ),
+    Command::with_state("cluster|migrateslots", -4, CHANGES, valkey::migrate_slots).doc(
+        "9.0.0",
+        "(SLOTSRANGE ((start-slot:integer end-slot:integer)...) NODE node-id)...",
+        "Moves slots to other nodes in one step, as in Valkey.",
+    ),
+    Command::with_state("cluster|migration", -4, CHANGES, redis::migration).doc(
+        "8.4.0",
+        "<IMPORT (start-slot:integer end-slot:integer)...|CANCEL <ID task-id|ALL>|STATUS <ID task-id|ALL>>",
+        "Moves slots to this node in one step, or shows or cancels such moves.",
     ),
     Command::with_state("cluster|myid", 2, INFORMS, describe::own_id).doc(
         "3.0.0",
@@ -148,6 +169,14 @@ const SUBCOMMANDS: &[Command<Cluster>] = &[
         "Gives each shard's slots and nodes.",
     ),
     replicas_as("cluster|slaves", "3.0.0"),
+    Command::with_state("cluster|slot-stats", -4, INFORMS, slot_stats::slot_stats)
+        .locks(slot_stats::lock)
+        .tips("nondeterministic_output request_policy:all_shards")
+        .doc(
+            "8.2.0",
+            "<SLOTSRANGE (start-slot:integer end-slot:integer)|ORDERBY (metric [LIMIT limit:integer] [ASC|DESC])>",
+            "Tells what this shard's slots hold, and what their commands have cost.",
+        ),
     Command::with_state("cluster|slots", 2, INFORMS, describe::slots).tips(VARIES).doc(
         "3.0.0",
         "",

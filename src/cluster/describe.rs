@@ -175,6 +175,7 @@ pub fn info(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
         ("my_epoch", &shard.map_or(0, |shard| shard.epoch)),
         ("stats_messages_sent", &sent),
         ("stats_messages_received", &received),
+        ("slot_migration_active_tasks", &(view.exports().count() + view.imports().count())),
         ("durability", &ctx.config.cluster_durability),
         ("in_sync_replicas", &list(shard.iter().flat_map(|shard| &shard.in_sync).collect())),
         ("has_quorum", &u8::from(view.has_lease)),

@@ -3,6 +3,8 @@
 //! Once another shard has had a slot, the keys here are out of date. They are deleted in the
 //! background, and at the latest before the slot is imported or served here again.
 //!
+//! The keys that a migration brings count as out of date too, until it has been completed.
+//!
 //! `redis-cli --cluster fix` needs two exceptions, which Redis makes too. A slot that is merely
 //! unassigned keeps its keys. And to join the halves of a move, the tool unassigns the slot, gives
 //! it to one node, tells the other so with SETSLOT NODE, and only then has that one send its keys.
@@ -21,6 +23,8 @@ pub struct LostSlots {
     own: Slots,
     /// The slots of other shards.
     elsewhere: Slots,
+    /// The slots that migrations are bringing.
+    arriving: Slots,
     /// The slots that may have keys here. Each set below is a part of this one.
     lost: Slots,
     /// Another shard has had them since.
@@ -55,6 +59,8 @@ impl LostSlots {
             let lost = Slots::all().without(&shard.slots).without(&imported);
             *self = Self { term, lost, ..Self::default() };
         }
+        self.follow_migrations(view);
+        self.forget(&shard.imported);
         self.own = shard.slots.clone();
         self.elsewhere = view.topology.assigned().without(&self.own);
         self.dropped.add(&self.lost.common(&unassigned));
@@ -68,6 +74,21 @@ impl LostSlots {
         urgent
     }
 
+    fn follow_migrations(&mut self, view: &View) {
+        let mut touched = std::mem::take(&mut self.arriving);
+        view.imports().for_each(|migration| self.arriving.add(&migration.slots));
+        touched.add(&self.arriving);
+        // A deletion that is under way may have passed these slots before their keys came.
+        self.forget(&touched);
+        self.lost.add(&touched);
+        self.outdated.add(&touched);
+    }
+
+    /// The slots whose keys are as good as deleted.
+    pub fn hidden(&self) -> Slots {
+        self.outdated.without(&self.dropped)
+    }
+
     /// SETSLOT NODE has told this node of a slot's owner.
     pub fn note_told(&mut self, slot: u16) {
         if self.dropped.contains(slot) {
@@ -77,7 +98,7 @@ impl LostSlots {
 
     /// The slots whose keys are to be deleted now.
     pub fn due(&mut self) -> Slots {
-        let foreign = self.outdated.common(&self.elsewhere);
+        let foreign = self.outdated.common(&self.elsewhere).without(&self.arriving);
         self.due.add(&foreign.without(&self.dropped));
         if self.aged_at.is_none_or(|at| at.elapsed() >= GRACE) {
             self.due.add(&self.aging);

@@ -7,19 +7,22 @@ mod definitions;
 mod describe;
 mod folder;
 mod lost_slots;
+mod migration;
 mod orders;
 mod outbox;
 mod probe;
 mod questions;
 mod routes;
 mod secrets;
+mod slot_stats;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use adapter::Adapter;
 pub use bus::listen;
-use cluster::{MAX_MESSAGE, Node, View};
+use cluster::{Id, MAX_MESSAGE, Node, View};
 pub use commands::FAMILY;
 use config::Config;
 use engine::Engine;
@@ -47,6 +50,8 @@ pub struct Cluster {
     /// When it learned of its shard's present term, unless it has started in that.
     term_began: Mutex<Option<Instant>>,
     lost_slots: Mutex<LostSlots>,
+    /// The migrations for whose end the commands of their slots wait.
+    paused_migrations: Mutex<BTreeSet<Id>>,
     definitions: Mutex<definitions::Installer>,
     /// They answer other nodes' questions.
     workers: OnceLock<Weak<Workers>>,
@@ -68,6 +73,7 @@ impl Cluster {
             running: OnceLock::new(),
             term_began: Mutex::default(),
             lost_slots: Mutex::default(),
+            paused_migrations: Mutex::default(),
             definitions: Mutex::default(),
             workers: OnceLock::new(),
             gathering: Arc::new(Semaphore::new(questions::MAX_GATHERING)),

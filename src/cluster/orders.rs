@@ -12,11 +12,11 @@ use super::bus::PORT_OFFSET;
 use super::commands::{member, slot, view};
 use keyspace::threads::step_aside;
 
-fn give(cluster: &Arc<Cluster>, ctx: &mut Context, order: Order) -> Result {
+pub fn give(cluster: &Arc<Cluster>, ctx: &mut Context, order: Order) -> Result {
     give_and_answer(cluster, ctx, order, |_, reply| reply.ok())
 }
 
-fn give_and_answer(
+pub fn give_and_answer(
     cluster: &Arc<Cluster>,
     ctx: &mut Context,
     order: Order,
@@ -48,13 +48,13 @@ fn give_and_answer(
     Ok(())
 }
 
-fn slots(ctx: &Context, args: Args, are_ranges: bool) -> Result<Slots> {
+pub fn slots_in(ctx: &Context, words: &[&[u8]], are_ranges: bool) -> Result<Slots> {
     ctx.check_cluster()?;
-    if are_ranges && !args.len().is_multiple_of(2) {
+    if are_ranges && !words.len().is_multiple_of(2) {
         return Err(ctx.wrong_arity());
     }
     let mut slots = Slots::default();
-    for words in args[2..].chunks(1 + usize::from(are_ranges)) {
+    for words in words.chunks(1 + usize::from(are_ranges)) {
         let (first, last) = (slot(words[0])?, slot(words[words.len() - 1])?);
         if first > last {
             return Err(Error::message(format!(
@@ -74,7 +74,7 @@ pub fn add_slots(
     args: Args,
     are_ranges: bool,
 ) -> Result {
-    let slots = slots(ctx, args, are_ranges)?;
+    let slots = slots_in(ctx, &args[2..], are_ranges)?;
     // Whether another's are free, only the log knows for sure.
     if let Some(slot) =
         view(cluster, ctx)?.shard().and_then(|shard| shard.slots.common(&slots).first())
@@ -90,7 +90,7 @@ pub fn drop_slots(
     args: Args,
     are_ranges: bool,
 ) -> Result {
-    give(cluster, ctx, Order::DropSlots(slots(ctx, args, are_ranges)?))
+    give(cluster, ctx, Order::DropSlots(slots_in(ctx, &args[2..], are_ranges)?))
 }
 
 pub fn flush_slots(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {

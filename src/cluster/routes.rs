@@ -63,9 +63,23 @@ pub fn install(cluster: &Cluster, engine: &Engine, step: &Step, view: &View) {
             (route, _) => route,
         };
     }
+    let mut paused = cluster.paused_migrations.lock();
+    paused.retain(|&migration| topology.is_running(migration));
+    for migration in view.exports().filter(|it| paused.contains(&it.id)) {
+        migration.slots.ranges().for_each(|range| slice(&mut routes, range).fill(Route::Held));
+    }
+    for migration in view.imports() {
+        let route = match index(migration.source.primary) {
+            Some(source) if !paused.contains(&migration.id) => Route::Arriving(source),
+            _ => Route::Arrived,
+        };
+        migration.slots.ranges().for_each(|range| slice(&mut routes, range).fill(route));
+    }
     let endpoints = topology.members.values().map(|member| endpoint(&member.profile)).collect();
     let tenure = cluster.replication.gate.tenure();
-    engine.set_routing(step, Routing::new(routes, endpoints, health(view), tenure));
+    let (routing, outdated) =
+        (Routing::new(routes, endpoints, health(view), tenure), cluster.lost_slots.lock().hidden());
+    engine.set_routing(step, routing, |slot| outdated.contains(slot));
 }
 
 fn slice(routes: &mut [Route], slots: std::ops::RangeInclusive<u16>) -> &mut [Route] {

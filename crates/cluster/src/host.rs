@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
-use crate::topology::{Address, Blob, Id, Profile, Receipts, Slots};
+use crate::topology::{Address, Blob, Id, Migration, Profile, Receipts, Slots};
 use crate::view::View;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
@@ -137,6 +137,46 @@ pub trait Outbox {
     fn receipts(&self, slot: u16) -> BTreeMap<Blob, Receipts>;
 }
 
+/// Some of the bytes that a migration's source sends. Only the two servers know what they mean.
+pub struct Piece {
+    pub bytes: Bytes,
+    /// With this piece, the target has the slots as they were when it, or the first piece since the
+    /// last such one, was asked for.
+    pub is_level: bool,
+}
+
+/// The source's side of a migration. An error is for the operator, and ends the migration.
+pub trait Export: Send {
+    fn next_piece(&mut self) -> Pending<Result<Piece, String>>;
+    /// Once this is done, the slots stay as they are until a view has the migration's end.
+    fn pause(&mut self) -> Pending<()>;
+}
+
+/// The target's side of a migration. Its slots lose the keys that they had here.
+pub trait Import: Send {
+    /// Applies and logs a piece, whether or not anyone waits for that.
+    fn take_piece(&mut self, bytes: Bytes) -> Pending<Result<(), String>>;
+    /// Once this is done, commands for the slots wait until a view has the migration's end.
+    fn pause(&mut self) -> Pending<()>;
+}
+
+pub struct MigrationLimits {
+    /// The source pauses only when the target lacks at most this many bytes.
+    pub lag: usize,
+    pub pause: Duration,
+    /// How long the target may take over one piece, and to catch up after the copy.
+    pub catching_up: Duration,
+    /// How many migrations that have ended are remembered for each shard.
+    pub kept: usize,
+}
+
+/// A server's part in moving slots in one step.
+pub trait Migrations {
+    fn migration_limits(&self) -> MigrationLimits;
+    fn export(&self, migration: &Migration) -> Box<dyn Export>;
+    fn import(&self, migration: &Migration) -> Box<dyn Import>;
+}
+
 /// A command that a node's client has for every shard.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Question {
@@ -145,7 +185,7 @@ pub struct Question {
     pub words: Vec<Blob>,
 }
 
-pub trait Host: Outbox + Send + Sync + 'static {
+pub trait Host: Migrations + Outbox + Send + Sync + 'static {
     /// The time on a clock that never goes back, and that counts suspension.
     fn now(&self) -> Duration;
     fn unix_millis(&self) -> u64;
@@ -184,7 +224,7 @@ pub trait Host: Outbox + Send + Sync + 'static {
     fn set_sends_events(&self, sends: bool);
     /// Runs the command on this shard's keys, and gives its reply.
     fn answer(&self, question: Question) -> Pending<Blob>;
-    /// Keeps MIGRATE from starting until the hold is released or has lasted `longest`. It is done
+    /// Keeps MIGRATE from starting, and slots from migrating, until the hold is released or has lasted `longest`. It is done
     /// once none is under way.
     fn hold_migrations(&self, hold: u64, longest: Duration) -> Pending<()>;
     fn release_migrations(&self, hold: u64);

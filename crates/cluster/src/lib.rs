@@ -38,15 +38,16 @@ pub use bus::MAX_MESSAGE;
 pub use bus::fuzzing::fuzz;
 pub use conf::node_line;
 pub use host::{
-    Batch, Disk, DiskWrite, Host, Intake, Outbox, OutboxEntry, Pending, Position, Progress,
-    Publication, Question, Secrets, Status, Stream,
+    Batch, Disk, DiskWrite, Export, Host, Import, Intake, MigrationLimits, Migrations, Outbox,
+    OutboxEntry, Pending, Piece, Position, Progress, Publication, Question, Secrets, Status,
+    Stream,
 };
 pub use journal::Damage;
 pub use keys::PublicKey;
-pub use node::{Files, Node, OpenError};
+pub use node::{Activity, Files, Node, OpenError, Stage};
 pub use orders::{Failover, Order};
 pub use topology::{
-    Address, Blob, Definition, Definitions, Health, Id, Member, Moving, Profile, Receipts, Refusal,
-    SLOTS, Shard, Slots, Topology,
+    Address, Blob, Definition, Definitions, Ending, Health, Id, Member, Migration, Moving, Plan,
+    Profile, Receipts, Refusal, SLOTS, Shard, Side, Slots, Topology,
 };
 pub use view::View;

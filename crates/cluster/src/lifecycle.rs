@@ -98,6 +98,7 @@ impl Group {
                 self.send_outbox(),
                 self.hand_over_receipts(),
                 self.ask_for_events(),
+                self.export_slots(),
             )
         };
         let failed = async {

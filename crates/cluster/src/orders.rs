@@ -10,7 +10,7 @@ use crate::bus::{Request, Response};
 use crate::host::Pending;
 use crate::journal::{Local, Stored};
 use crate::node::{Group, Node};
-use crate::topology::{Address, Change, Id, MAX_NODES, Moving, Refusal, Slots};
+use crate::topology::{Address, Change, Ending, Id, MAX_NODES, Moving, Plan, Refusal, Slots};
 use crate::view::View;
 
 /// After this long, the answer is CLUSTERDOWN.
@@ -33,11 +33,16 @@ pub enum Order {
     DropSlots(Slots),
     Assign(u16, Id),
     SetMoving(u16, Option<Moving>),
+    /// It is answered once the migrations have been agreed, and not when they end.
+    Migrate(Vec<Plan>),
+    CancelMigrations(Vec<Id>),
     SetEpoch(u64),
     BumpEpoch,
     Replicate(Id),
     Failover(Failover),
-    Reset { is_hard: bool },
+    Reset {
+        is_hard: bool,
+    },
     Save,
 }
 
@@ -100,6 +105,24 @@ impl Node {
                     ));
                 }
                 self.set_moving(slot, moving).await
+            }
+            Order::Migrate(plans) => {
+                if self.view().topology.migrations.is_empty() {
+                    let group = self.current_group().await;
+                    group.check_all_know("slot migrations", |it| it.knows_migrations).await?;
+                }
+                let (created, kept) = (self.host.unix_millis(), self.host.migration_limits().kept);
+                self.agree(Change::StartMigrations { plans, created, kept }).await
+            }
+            Order::CancelMigrations(ids) => {
+                // The newest go first, or each would start as the one before it ends.
+                for id in ids.into_iter().rev() {
+                    match self.agree(Change::EndMigration { id, ending: Ending::Canceled }).await {
+                        Ok(()) | Err(Refusal::Outdated) => {}
+                        Err(refusal) => return Err(refusal),
+                    }
+                }
+                Ok(())
             }
             Order::SetEpoch(epoch) => self.agree(Change::SetEpoch { node, epoch }).await,
             // As in Redis, the node goes by the epochs that it knows.

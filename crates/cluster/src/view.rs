@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::topology::{Health, Id, Member, Moving, SLOTS, Seat, Shard, Slots, Topology};
+use crate::topology::{Health, Id, Member, Migration, Moving, SLOTS, Seat, Shard, Slots, Topology};
 
 #[derive(Clone, Debug)]
 pub struct View {
@@ -75,6 +75,21 @@ impl View {
         slots
     }
 
+    /// The migrations under way that this primary is the source of, the oldest first.
+    pub fn exports(&self) -> impl Iterator<Item = &Migration> {
+        self.own_migrations().filter(|migration| migration.source.primary == self.me)
+    }
+
+    /// Those that it is the target of.
+    pub fn imports(&self) -> impl Iterator<Item = &Migration> {
+        self.own_migrations().filter(|migration| migration.target.primary == self.me)
+    }
+
+    fn own_migrations(&self) -> impl Iterator<Item = &Migration> {
+        let is_appointed = self.appointment().is_some();
+        self.topology.running_migrations().filter(move |_| is_appointed)
+    }
+
     /// It is not on its way from one group to another.
     pub fn is_in_group(&self) -> bool {
         self.index.is_some()
@@ -95,6 +110,7 @@ impl View {
             && (old.topology.assigned().len() + 1..SLOTS.into())
                 .contains(&self.topology.assigned().len())
             && self.shard() == old.shard()
+            && self.topology.migrations == old.topology.migrations
             && self.topology.members == old.topology.members
     }
 

@@ -547,20 +547,20 @@ settings! {
     /// Node timeouts of staleness after which a replica is not promoted; 0 for no limit.
     cluster_replica_validity_factor: u32 = 10, Integer(0..=INT), Works,
         alias("cluster-slave-validity-factor");
-    /// Which statistics are kept for each slot.
+    /// Which statistics CLUSTER SLOT-STATS has beside the count of keys.
     cluster_slot_stats_enabled: Vec<&'static str> = vec!["no"],
-        Checked(SomeOf(&["no", "yes", "cpu", "net", "mem"]), checks::slot_statistics), Pending;
+        Checked(SomeOf(&["no", "yes", "cpu", "net", "mem"]), checks::slot_statistics), Works;
     /// The percentage of commands that are checked for keys in several slots.
     cluster_compatibility_sample_ratio: u8 = 0, Integer(0..=100), Pending;
-    /// The lag at which a slot migration pauses writes to finish.
-    cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0..=LONG), Pending;
-    /// Milliseconds that this pause may last.
-    cluster_slot_migration_write_pause_timeout: u64 = 10_000, Integer(0..=LONG), Pending;
+    /// A slot migration pauses its slots to finish only when the target lacks at most this much.
+    cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0..=LONG), Works;
+    /// Milliseconds after which that pause makes the migration fail.
+    cluster_slot_migration_write_pause_timeout: u64 = 10_000, Integer(0..=LONG), Works;
     /// Milliseconds that a migration's target may take to catch up.
-    cluster_slot_migration_sync_buffer_drain_timeout: u64 = 60_000, Integer(0..=LONG), Pending,
+    cluster_slot_migration_sync_buffer_drain_timeout: u64 = 60_000, Integer(0..=LONG), Works,
         hidden;
-    /// How many finished slot migrations are remembered.
-    cluster_slot_migration_max_archived_tasks: usize = 32, Integer(1..=INT), Pending, hidden;
+    /// How many finished slot migrations are remembered for each shard.
+    cluster_slot_migration_max_archived_tasks: usize = 32, Integer(1..=INT), Works, hidden;
     /// How much unsent gossip makes Redis drop a link.
     cluster_link_sendbuf_limit: u64 = 0, ANY_SIZE, NoEffect;
     /// Milliseconds between Redis's gossip pings.

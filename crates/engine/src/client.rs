@@ -125,6 +125,8 @@ pub struct Client {
     pub(crate) subscriptions: [BTreeSet<Arc<[u8]>>; 3],
     pub tracker: Option<Arc<Tracker>>,
     pub replica_handshake: Option<Box<ReplicaHandshake>>,
+    /// The value of the RESTORE that runs next, if it has been decoded before its stripe was taken.
+    pub(crate) decoded_payload: Option<store::Entry>,
 
     // What keeps its next command waiting.
     pub(crate) waiter: Option<Arc<Waiter>>,
@@ -168,6 +170,8 @@ pub struct Client {
     /// From this size of its request or its reply on, a command may belong in the command log.
     pub(crate) observed_bytes: usize,
     pub(crate) tracks_hot_keys: bool,
+    /// `cluster-slot-stats-enabled` asks for the time or the bytes of its commands.
+    pub(crate) counts_slots: bool,
     /// It has sent CLIENT CAPA REDIRECT, so a replica sends it to the primary.
     pub(crate) follows_redirects: bool,
     pub(crate) keeps_histograms: bool,
@@ -200,6 +204,7 @@ impl Client {
             transaction: None,
             tracker: None,
             replica_handshake: None,
+            decoded_payload: None,
             waiter: None,
             deferred_reply: None,
             resumption: None,
@@ -218,6 +223,7 @@ impl Client {
             observed_nanos: 0,
             observed_bytes: 0,
             tracks_hot_keys: false,
+            counts_slots: false,
             follows_redirects: false,
         }
     }

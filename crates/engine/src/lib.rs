@@ -57,9 +57,9 @@ pub use engine::{
 };
 pub use execution::DeferredReply;
 pub use observers::{Edit, KeyMut, Staging, Step, wake_waiters};
-pub use replay::{Applier, Halt, Replayer};
+pub use replay::{Applier, Halt, Importer, Replayer};
 pub use restrictions::{Endpoint, Freshness, Health, LeaseProof, Route, Routing};
-pub use topology::{Intake, OwnSlots, Shards};
+pub use topology::{Exporter, Intake, OwnSlots, Shards};
 
 /// The version that clients gate features on.
 pub const REDIS_VERSION: &str = "8.8.0";

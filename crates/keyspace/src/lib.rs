@@ -36,10 +36,11 @@ pub use loading::{Loaded, Policy};
 pub use log::{AofWatermark, Drainer, Log, Logs, OWN_COMMAND_PREFIX, Record};
 pub use rules::outbox::{Outbox, Receipts, Waiting};
 pub use rules::{RULES_FIELD, Rule, Rules};
-pub use shared::{Conditions, Keyspace, Migration, Staging, small_form_limits};
+pub use shared::{Conditions, Export, Keyspace, Migration, SlotState, SlotStates};
 pub use shared::{INDEXES_FIELD, IndexBytes, Indexer, Indexes, Noted, StoredIndexes, Upheaval};
+pub use shared::{Staging, small_form_limits};
 pub use snapshot::{Aux, Extras, Sink, Snapshot};
 pub use step::{
-    BIG_ARGUMENT_MARGIN, Circumstances, DatabaseChange, Edit, KeyChange, KeyMut, Observer, Source,
-    Step, Target, Ttl, text, typed,
+    BIG_ARGUMENT_MARGIN, Circumstances, Copied, DatabaseChange, Edit, KeyChange, KeyMut, Observer,
+    SlotCopy, Source, Step, Target, Ttl, text, typed,
 };

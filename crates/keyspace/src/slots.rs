@@ -3,6 +3,7 @@
 use stats::Stat;
 use store::{Entry, STRIPES};
 
+use crate::shared::SlotStates;
 use crate::step::{Observer, Step};
 
 /// How many keys of a slot are deleted in one step. A large slot so becomes no huge transaction in
@@ -10,6 +11,23 @@ use crate::step::{Observer, Step};
 const KEYS_PER_STEP: usize = 256;
 
 impl<O: Observer> Step<O> {
+    pub fn slot_states(&self) -> &SlotStates {
+        &self.state.slot_states
+    }
+
+    /// How many keys no command is to count. Every stripe must be held, unless all slots are ordinary.
+    pub fn count_hidden_keys(&self) -> usize {
+        let states = self.slot_states();
+        if states.are_ordinary() {
+            return 0;
+        }
+        let in_stripe = |stripe| {
+            let databases = self.databases(stripe).expect("every stripe is held");
+            databases.count_in_slots(stripe, |slot| states.hides_slot(slot))
+        };
+        (0..STRIPES).map(in_stripe).sum()
+    }
+
     /// The slot's stripe must be held.
     pub fn keys_in_slot(&self, slot: u16) -> impl Iterator<Item = &[u8]> {
         let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
@@ -20,6 +38,12 @@ impl<O: Observer> Step<O> {
     pub fn count_keys_in_slot(&self, slot: u16) -> usize {
         let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
         databases.count_in_slot(slot)
+    }
+
+    /// The memory of a slot's keys and values. Its stripe must be held.
+    pub fn bytes_in_slot(&self, slot: u16) -> usize {
+        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        databases.bytes_in_slot(slot)
     }
 
     /// Deletes some keys of a slot whose stripe is held, settles, and says whether any may be left.

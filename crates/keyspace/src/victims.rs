@@ -153,6 +153,9 @@ impl<O: Observer> Step<O> {
         let count =
             (self.count_candidates(partition) / SAMPLE_SHARE / wanted).clamp(1, MOST_AT_ONCE);
         let mut sample = self.sample(partition, wanted * count, rng);
+        if !self.state.slot_states.are_ordinary() {
+            sample.retain(|(_, entry)| !self.state.slot_states.freezes(entry.key()));
+        }
         if let Some(rules) = &self.state.rules {
             sample.retain(|(_, entry)| !rules.spare(db, entry));
             if sample.is_empty() {

@@ -14,7 +14,8 @@ use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 use super::*;
 use crate::support::{Client, Frame, PATIENCE};
 
-const SIZE: usize = 3;
+/// The nodes of one shard.
+const SHARD: usize = 3;
 const KEYS: usize = 12;
 
 #[derive(Clone, Debug)]
@@ -61,11 +62,11 @@ fn address(at: usize) -> SocketAddr {
 }
 
 impl Network {
-    fn new() -> Self {
+    fn new(size: usize) -> Self {
         unshare(CloneFlags::CLONE_NEWNET).unwrap();
         ip("link add hub up type bridge".into());
         ip("address add 10.0.0.100/24 dev hub".into());
-        let network = Self((0..SIZE).map(|_| format!("russet-{:x}", fastrand::u64(..))).collect());
+        let network = Self((0..size).map(|_| format!("russet-{:x}", fastrand::u64(..))).collect());
         for (at, name) in network.0.iter().enumerate() {
             ip(format!("netns add {name}"));
             ip(format!("link add port{at} up master hub type veth peer name wire netns {name}"));
@@ -77,7 +78,7 @@ impl Network {
 
     /// Has a node's packets to and from the other nodes vanish. Clients still reach all.
     fn isolate(&self, at: usize, on: bool) {
-        for other in (0..SIZE).filter(|&other| other != at) {
+        for other in (0..self.0.len()).filter(|&other| other != at) {
             for (from, to) in [(at, other), (other, at)] {
                 let (name, to) = (&self.0[from], address(to).ip());
                 ip(match on {
@@ -100,6 +101,7 @@ impl Drop for Network {
 }
 
 struct Load {
+    size: usize,
     began: Instant,
     is_over: AtomicBool,
     increments: AtomicUsize,
@@ -111,7 +113,9 @@ impl Load {
         let (mut history, now) = (Vec::new(), || self.began.elapsed().as_nanos() as i64);
         while !self.is_over.load(Relaxed) {
             std::thread::sleep(Duration::from_millis(10));
-            let Ok(stream) = TcpStream::connect(address(fastrand::usize(..SIZE))) else { continue };
+            let Ok(stream) = TcpStream::connect(address(fastrand::usize(..self.size))) else {
+                continue;
+            };
             stream.set_read_timeout(Some(PATIENCE)).unwrap();
             let mut stream = BufReader::new(stream);
             while !self.is_over.load(Relaxed) {
@@ -144,6 +148,26 @@ impl Load {
         history
     }
 
+    /// Has random nodes ask for the slots of random keys. Returns how many migrations it has started.
+    fn move_slots(&self) -> usize {
+        let import = || {
+            let stream = TcpStream::connect(address(fastrand::usize(..self.size))).ok()?;
+            stream.set_read_timeout(Some(Duration::from_millis(300))).unwrap();
+            let slot = store::slot_of(fastrand::usize(..KEYS).to_string().as_bytes()).to_string();
+            (&stream)
+                .write_all(&Client::encode(&["CLUSTER", "MIGRATION", "IMPORT", &slot, &slot]))
+                .ok()?;
+            Frame::read(&mut BufReader::new(stream)).ok().filter(|reply| !reply.is_error())
+        };
+        let mut started = 0;
+        while !self.is_over.load(Relaxed) {
+            started += usize::from(import().is_some());
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        println!("{started} migrations");
+        started
+    }
+
     fn wait_for_writes(&self) {
         let before = self.increments.load(Relaxed);
         wait_until(|| self.increments.load(Relaxed) > before + 100);
@@ -165,7 +189,7 @@ fn cause(fault: Fault, at: usize, nodes: &mut [Node], network: &Network) {
         Fault::Stop => nodes[at].signal(Signal::SIGSTOP),
         Fault::Partition => network.isolate(at, true),
     }
-    wait_until(|| nodes[(at + 1) % SIZE].sees(&nodes[at])[2] == "slave,fail");
+    wait_until(|| nodes[(at + 1) % nodes.len()].sees(&nodes[at])[2] == "slave,fail");
     match fault {
         Fault::Stop => nodes[at].signal(Signal::SIGCONT),
         Fault::Partition => network.isolate(at, false),
@@ -173,20 +197,22 @@ fn cause(fault: Fault, at: usize, nodes: &mut [Node], network: &Network) {
     }
 }
 
-/// Each fault befalls the primary, or with `false` a replica.
-fn record(mode: &str, faults: &[(Fault, bool)]) -> CheckResult {
-    let network = Network::new();
+/// Each fault befalls a primary, or with `false` a replica. With two shards, slots migrate all along.
+fn record(mode: &str, shards: usize, faults: &[(Fault, bool)]) -> CheckResult {
+    let size = shards * SHARD;
+    let network = Network::new(size);
     let args =
         format!("--cluster-node-timeout 2000 --protected-mode no --cluster-durability {mode}");
     let start = |at: usize| {
         let launcher = ["ip", "netns", "exec", &network.0[at], env!("CARGO_BIN_EXE_russet")];
         Node::start_with(&launcher, address(at), tempfile::tempdir().unwrap(), &args)
     };
-    let mut nodes: Vec<_> = (0..SIZE).map(start).collect();
-    form(&nodes, 1);
-    let load = Load { began: Instant::now(), is_over: false.into(), increments: 0.into() };
+    let mut nodes: Vec<_> = (0..size).map(start).collect();
+    form(&nodes, shards);
+    let load = Load { size, began: Instant::now(), is_over: false.into(), increments: 0.into() };
     let history: Vec<_> = std::thread::scope(|scope| {
         let clients: Vec<_> = (0..4).map(|_| scope.spawn(|| load.run_client())).collect();
+        let mover = (shards > 1).then(|| scope.spawn(|| load.move_slots()));
         let caused = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             for &(fault, hits_primary) in faults {
                 load.wait_for_writes();
@@ -202,6 +228,7 @@ fn record(mode: &str, faults: &[(Fault, bool)]) -> CheckResult {
             nodes.iter_mut().for_each(Node::kill);
             std::panic::resume_unwind(panic);
         }
+        assert!(mover.is_none_or(|mover| mover.join().unwrap() > 0));
         clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
     });
     let unknown = history.iter().filter(|it| it.op.outcome.is_none()).count();
@@ -215,11 +242,18 @@ fn strong_mode_is_linearizable() {
     let kinds = [Fault::Partition, Fault::Kill, Fault::Stop, Fault::Restart];
     let mut faults: Vec<_> = kinds.iter().flat_map(|&it| [(it, true), (it, false)]).collect();
     fastrand::shuffle(&mut faults);
-    assert!(matches!(record("strong", &faults), CheckResult::Ok));
+    assert!(matches!(record("strong", 1, &faults), CheckResult::Ok));
+}
+
+#[test]
+#[ignore = "needs root and iproute2"]
+fn strong_mode_is_linearizable_while_slots_migrate() {
+    let faults = [Fault::Partition, Fault::Kill, Fault::Stop, Fault::Restart].map(|it| (it, true));
+    assert!(matches!(record("strong", 2, &faults), CheckResult::Ok));
 }
 
 #[test]
 #[ignore = "needs root and iproute2"]
 fn async_mode_is_not() {
-    assert!(matches!(record("async", &[(Fault::Partition, true); 2]), CheckResult::Illegal));
+    assert!(matches!(record("async", 1, &[(Fault::Partition, true); 2]), CheckResult::Illegal));
 }

@@ -18,7 +18,7 @@ fn they_are_deleted_on_its_replica_and_in_its_log_too_without_an_event() {
     let mut listener = nodes[0].client();
     listener.check("PSUBSCRIBE __key*");
     seize(&nodes[1], &nodes[0]);
-    [0, 2].iter().for_each(|&at| wait_until(|| nodes[at].client().call("DBSIZE").integer() == 1));
+    [0, 2].iter().for_each(|&at| nodes[at].wait_for("CLUSTER COUNTKEYSINSLOT 3300", "0"));
     listener.check(r#"PING -> ["pong", ""]"#);
     nodes[0].stop();
     nodes[0].restart();
@@ -33,7 +33,7 @@ fn they_are_gone_before_the_slot_comes_back_in_any_way() {
         // The pause holds up the deletion in the background.
         nodes[0].check("CLIENT PAUSE 600000 WRITE");
         seize(&nodes[1], &nodes[0]);
-        nodes[0].check("DBSIZE -> 1");
+        nodes[0].check("CLUSTER COUNTKEYSINSLOT 3300 -> 1\nDBSIZE -> 0");
         comes_back(&nodes[1], &nodes[0]);
         nodes[0].check("CLIENT UNPAUSE\nGET b -> nil");
     }

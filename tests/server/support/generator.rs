@@ -45,6 +45,8 @@ const DATA: &str = "
     XGROUP CREATE stream g 0
     XREADGROUP GROUP g a COUNT 2 STREAMS stream >
 ";
+const KEYS: &str = "string bitmap hash list set sorted-set geo hyperloglog json bf stream array \
+    vectorset cf cms topk tdigest timeseries compacted search";
 const WORDS: &[&str] = &["a", "b", "c", "1", "2", "-7", "1.5", ""];
 const PATHS: &[&str] = &["$", ".", "a", "$.c", "$.d", "$..a", "$..*", "$.a[-1,0]", "$..[?(@>1)]"];
 const JSON: &[&str] = &["1", "null", "true", r#""a""#, "[0.1,2]", r#"{"a":[{}],"b":null}"#];
@@ -113,6 +115,8 @@ pub struct Generator {
     has_arrays: bool,
     /// It runs some commands outside a transaction.
     leaves_multi: bool,
+    /// What the names of its keys begin with.
+    prefix: &'static str,
 }
 
 impl Generator {
@@ -134,7 +138,15 @@ impl Generator {
             }
         }
         let (rng, group) = (Rng::with_seed(seed), String::new());
-        Self { rng, commands, group, has_modules: true, has_arrays: true, leaves_multi: true }
+        Self {
+            rng,
+            commands,
+            group,
+            has_modules: true,
+            has_arrays: true,
+            leaves_multi: true,
+            prefix: "",
+        }
     }
 
     fn on_data(mut self) -> Self {
@@ -153,6 +165,11 @@ impl Generator {
     pub fn for_valkey(mut self) -> Self {
         self.commands.retain(|(_, doc)| text(doc, "group") != "array");
         Self { has_arrays: false, ..self }
+    }
+
+    /// For a cluster: the keys that it names and that [`Self::add_keys`] adds are all in one slot.
+    pub fn with_hash_tag(self, prefix: &'static str) -> Self {
+        Self { prefix, ..self }
     }
 
     /// Starts the selected database afresh with a key of each type, small or large.
@@ -174,9 +191,12 @@ impl Generator {
 
     /// Adds a small key of each type, and leaves the database's other keys alone.
     pub fn add_keys(&self, client: &mut Client) {
-        client.call("DEL string bitmap hash list set sorted-set geo hyperloglog json bf stream");
-        client.call("DEL array vectorset cf cms topk tdigest timeseries compacted");
-        client.pipeline(DATA.lines().filter(|line| !line.is_empty()));
+        let prefixed = |line: &str| {
+            let prefix = |word| if has_word(KEYS, word) { self.prefix } else { "" };
+            line.split(' ').map(|word| format!("{}{word} ", prefix(word))).collect::<String>()
+        };
+        client.call(&prefixed(&format!("DEL {KEYS}")));
+        client.pipeline(DATA.lines().filter(|line| !line.is_empty()).map(prefixed));
     }
 
     /// Runs the command that it has just made, and returns the reply as text.
@@ -299,6 +319,7 @@ impl Generator {
             }
             _ => WORDS,
         };
-        words.push(self.pick(pool));
+        let prefix = if text(argument, "type") == "key" { self.prefix } else { "" };
+        words.push(format!("{prefix}{}", self.pick(pool)));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use crate::bus::{Request, Response};
+use crate::bus::{Request, Response, Summary};
 use crate::node::{Group, Node};
 use crate::orders::ORDER_TIME;
 use crate::topology::{Blob, Change, Definition, Health, Id, Refusal};
@@ -73,21 +73,29 @@ impl Node {
 }
 
 impl Group {
-    /// A node that cannot read an entry of the log would be stuck at it.
     async fn check_releases(&self) -> Result<(), Refusal> {
-        let topology = Arc::clone(&self.node.view().topology);
-        if !topology.definitions.is_empty() {
+        if !self.node.view().topology.definitions.is_empty() {
             return Ok(());
         }
+        self.check_all_know("cluster-wide definitions", |summary| summary.knows_definitions).await
+    }
+
+    /// A node that cannot read an entry of the log would be stuck at it.
+    pub(crate) async fn check_all_know(
+        &self,
+        feature: &str,
+        knows: impl Fn(&Summary) -> bool,
+    ) -> Result<(), Refusal> {
+        let topology = Arc::clone(&self.node.view().topology);
         let others = topology.members.values().filter(|member| member.seat != self.seat);
         let addresses: Vec<_> = others.filter_map(|it| self.node.bus.address_of(it.seat)).collect();
-        let summaries = join_all(addresses.iter().map(|address| self.greet(address))).await;
-        if summaries.iter().flatten().all(|summary| summary.knows_definitions) {
+        let greetings = addresses.iter().map(|it| timeout(self.node.patience(), self.greet(it)));
+        if join_all(greetings).await.iter().flatten().flatten().all(|summary| knows(summary)) {
             return Ok(());
         }
-        Err(Refusal::invalid(
-            "Some node runs a release without cluster-wide definitions. Upgrade it",
-        ))
+        Err(Refusal::invalid(format_args!(
+            "Some node runs a release without {feature}. Upgrade it"
+        )))
     }
 
     /// Waits until every working node's commands go by the log up to `index`. A replica is waited for

@@ -2,7 +2,7 @@
 //!
 //! MIGRATE could take a key to a shard that has answered already, or from one. So an answer says for
 //! how long its shard's slots have been still. If that is not long enough, the question is asked
-//! again while MIGRATE is held back.
+//! again while MIGRATE is held back. The same is done when a migration of whole slots has ended meanwhile.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ impl Node {
     /// The reply of each shard that may have keys, in the order of the shards' ids.
     pub async fn ask_shards(&self, question: Question) -> Result<Vec<Blob>, Refusal> {
         let _turn = self.questions.acquire().await;
-        let (group, began) = (self.current_group().await, Instant::now());
+        let (group, mut began) = (self.current_group().await, Instant::now());
         let mut holds = false;
         loop {
             let topology = Arc::clone(&self.view().topology);
@@ -31,13 +31,18 @@ impl Node {
                 true => group.ask_while_holding(&seats, &question).await,
                 false => group.ask_each(&seats, &question).await,
             };
-            match answers.filter(|answers| answers.iter().all(|it| it.shards == shards)) {
+            let is_current = |it: &Answer| it.shards == shards && it.migrated == topology.migrated;
+            match answers.filter(|answers| answers.iter().all(is_current)) {
                 Some(answers)
                     if holds || answers.iter().all(|it| it.still_for > asked.elapsed()) =>
                 {
                     return Ok(answers.into_iter().map(|answer| answer.reply).collect());
                 }
                 Some(_) => holds = true,
+                None if self.view().topology.migrated != topology.migrated => {
+                    holds = true;
+                    began = Instant::now();
+                }
                 None if began.elapsed() > self.patience() => return Err(Refusal::Unanswered),
                 None => sleep(self.pace() / 4).await,
             }

@@ -1,8 +1,10 @@
-//! What nodes say to each other: a 32-bit length, and then JSON.
+//! What nodes say to each other: a 32-bit length, and then JSON. The bytes of a piece of a
+//! migration follow its message, with a length of their own.
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -68,6 +70,36 @@ pub(crate) enum Request {
     Ask(Question),
     HoldMigrations(u64),
     ReleaseMigrations(u64),
+    Piece(Shipment),
+}
+
+/// A piece of a migration on its way. It may come twice.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shipment {
+    pub migration: Id,
+    pub number: u64,
+    pub kind: PieceKind,
+    #[serde(skip)]
+    pub bytes: Bytes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum PieceKind {
+    /// More follows at once.
+    Partial,
+    /// The answer is to wait for the target's replicas.
+    Level,
+    /// So is this one's, and the source has paused.
+    Last,
+}
+
+impl Envelope {
+    pub(super) fn shipment(&mut self) -> Option<&mut Shipment> {
+        match self {
+            Self::To { request: Request::Piece(shipment), .. } => Some(shipment),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,6 +118,8 @@ pub(crate) enum Response {
     Summary(Box<Summary>),
     Intake(Intake),
     Answer(Answer),
+    /// The migration cannot go on, for this reason.
+    Failed(String),
 }
 
 /// One shard's answer to a question.
@@ -96,6 +130,9 @@ pub(crate) struct Answer {
     pub still_for: Duration,
     /// The shards that may have keys, as it knows them.
     pub shards: Vec<Id>,
+    /// How many migrations had been completed, both before and after it answered.
+    #[serde(default)]
+    pub migrated: u64,
 }
 
 /// The answer to a hello.
@@ -114,6 +151,9 @@ pub(crate) struct Summary {
     /// A node of release 0.1.0 cannot read a log that has definitions.
     #[serde(default)]
     pub knows_definitions: bool,
+    /// Nor can every release read one that has migrations.
+    #[serde(default)]
+    pub knows_migrations: bool,
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Vec<u8> {
@@ -122,6 +162,14 @@ pub(crate) fn encode(message: &impl Serialize) -> Vec<u8> {
     let len = u32::try_from(frame.len() - 4).unwrap_or(u32::MAX);
     frame[..4].copy_from_slice(&len.to_be_bytes());
     frame
+}
+
+pub(super) async fn send_attachment(
+    stream: &mut (impl AsyncWrite + Unpin),
+    bytes: &[u8],
+) -> io::Result<()> {
+    stream.write_u32(bytes.len() as u32).await?;
+    send(stream, bytes).await
 }
 
 pub(crate) async fn send(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> io::Result<()> {

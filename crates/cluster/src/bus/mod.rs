@@ -19,8 +19,8 @@ pub(crate) use calls::{Appended, Call, Campaign, Reply, SnapshotHead};
 use directory::Directory;
 use handshake::{Credentials, Greeting};
 pub use messages::MAX_MESSAGE;
-pub(crate) use messages::{Answer, Envelope, Request, Response, Summary};
-use messages::{encode, receive, send};
+pub(crate) use messages::{Answer, Envelope, PieceKind, Request, Response, Shipment, Summary};
+use messages::{encode, read_frame, receive, send, send_attachment};
 use parking_lot::Mutex;
 pub(crate) use publish::{LISTENING_TIME, Publisher, Reach};
 use tokio::io::BufReader;
@@ -111,22 +111,28 @@ impl Bus {
 
     pub(crate) fn ask(&self, seat: Seat, group: Id, request: Request) -> Pending<Option<Response>> {
         match self.address_of(seat) {
-            Some(address) => self.call(address, &Envelope::To { seat, group, request }),
+            Some(address) => self.call(address, Envelope::To { seat, group, request }),
             None => Box::pin(async { None }),
         }
     }
 
     /// The exchange goes on if the caller gives up, so that a slow connection gets to be reused.
-    pub(crate) fn call(&self, address: Address, envelope: &Envelope) -> Pending<Option<Response>> {
+    pub(crate) fn call(
+        &self,
+        address: Address,
+        mut envelope: Envelope,
+    ) -> Pending<Option<Response>> {
         let mut pools = self.pools.lock();
         let pool = pools.entry(address.clone()).or_default();
         if pool.in_use == MAX_LINKS {
             return Box::pin(async { None });
         }
         pool.in_use += 1;
-        let (bus, kept, frame) = (self.clone(), pool.idle.pop(), encode(envelope));
+        let (bus, kept, frame) = (self.clone(), pool.idle.pop(), encode(&envelope));
+        let attachment = envelope.shipment().map(|shipment| shipment.bytes.clone());
         let exchange = tokio::spawn(async move {
-            let exchanged = bus.exchange(&address, kept.map(|(link, _)| link), &frame);
+            let exchanged =
+                bus.exchange(&address, kept.map(|(link, _)| link), &frame, attachment.as_deref());
             let outcome = timeout(bus.patience(), exchanged).await.ok().and_then(Result::ok);
             let mut pools = bus.pools.lock();
             let pool = pools.get_mut(&address)?;
@@ -147,12 +153,16 @@ impl Bus {
         address: &Address,
         kept: Option<Link>,
         frame: &[u8],
+        attachment: Option<&[u8]>,
     ) -> io::Result<(Link, Response)> {
         let mut link = match kept {
             Some(link) => link,
             None => self.connect(address, false).await?,
         };
         send(&mut link, frame).await?;
+        if let Some(bytes) = attachment {
+            send_attachment(&mut link, bytes).await?;
+        }
         self.sent.fetch_add(1, Relaxed);
         let response = receive(&mut link, MAX_MESSAGE).await?;
         self.received.fetch_add(1, Relaxed);
@@ -213,7 +223,12 @@ impl Bus {
             if publishes {
                 self.host.deliver(timeout(LONGEST_IDLE * 2, Publication::read(&mut link)).await??);
             } else {
-                let envelope = timeout(LONGEST_IDLE * 2, receive(&mut link, MAX_MESSAGE)).await??;
+                let received = receive::<Envelope>(&mut link, MAX_MESSAGE);
+                let mut envelope = timeout(LONGEST_IDLE * 2, received).await??;
+                if let Some(shipment) = envelope.shipment() {
+                    let bytes = timeout(self.patience(), read_frame(&mut link, MAX_MESSAGE));
+                    shipment.bytes = bytes.await??.into();
+                }
                 let frame = encode(&answer(envelope).await);
                 timeout(self.patience(), send(&mut link, &frame)).await??;
                 self.sent.fetch_add(1, Relaxed);

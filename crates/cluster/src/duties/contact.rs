@@ -97,7 +97,7 @@ impl Group {
         let previous = Arc::clone(&self.node.view().topology);
         let hello =
             Envelope::Hello { seat: self.seat, group: self.id, generation: previous.generation };
-        let answer = timeout(self.node.patience(), self.node.bus.call(address.clone(), &hello));
+        let answer = timeout(self.node.patience(), self.node.bus.call(address.clone(), hello));
         let Ok(Some(Response::Summary(summary))) = answer.await else { return None };
         for contact in &summary.contacts {
             self.node.bus.directory.lock().learn(contact.clone(), false);
@@ -154,7 +154,7 @@ impl Group {
         let is_lighter = (own.weight, own.group) < (other.weight, other.group);
         let relay = |change| {
             let (seat, group, request) = (other.seat, other.group, Request::Relay(change));
-            self.node.bus.call(address.clone(), &Envelope::To { seat, group, request })
+            self.node.bus.call(address.clone(), Envelope::To { seat, group, request })
         };
         // A group stops serving while it dissolves, and depends on the other to take it in. So one
         // with slots never joins one without, but first makes itself the heavier.
@@ -192,7 +192,7 @@ impl Group {
             member.profile = self.profile();
         }
         let (seat, group, request) = (*seat, destination.group, Request::Join(topology));
-        match self.node.bus.call(address.clone(), &Envelope::To { seat, group, request }).await {
+        match self.node.bus.call(address.clone(), Envelope::To { seat, group, request }).await {
             Some(Response::Applied(_, Ok(()))) => _ = self.greet(&address).await,
             Some(Response::Applied(_, Err(Refusal::Invalid(reason)))) => {
                 tracing::warn!(

@@ -116,6 +116,7 @@ impl Group {
             let latest = self.node.view();
             if let Some(owner) = view.topology.owner(slot)
                 && !latest.moving.contains_key(&slot)
+                && !latest.imports().any(|it| it.slots.contains(slot))
                 && latest.shard().is_some_and(|shard| !shard.slots.contains(slot))
                 && self.send_rules(view, slot, owner.primary).await
             {

@@ -1,6 +1,7 @@
 //! What a node does by itself. Each duty is a loop that compares the state with what it should be.
 
 mod contact;
+mod export;
 mod handover;
 mod import;
 mod in_sync;

@@ -67,6 +67,7 @@ impl Group {
                     let is_wanted = view.command().is_some_and(|shard| {
                         shard.slots.contains(slot)
                             || matches!(view.moving.get(&slot), Some(Moving::From(_)))
+                            || view.imports().any(|it| it.slots.contains(slot))
                     });
                     flag(is_wanted && self.node.host.add_rules(slot, rules).await)
                 }
@@ -94,6 +95,7 @@ impl Group {
                     self.node.host.release_migrations(hold);
                     Response::Yes
                 }
+                Request::Piece(shipment) => self.take_piece(shipment).await,
             }
         })
     }
@@ -154,6 +156,7 @@ impl Group {
             claims_you: is_settled && topology.claims(seat, group, generation),
             contacts: contacts.collect(),
             knows_definitions: true,
+            knows_migrations: true,
         }))
     }
 }

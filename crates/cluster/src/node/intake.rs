@@ -50,8 +50,14 @@ impl Group {
         if view.command().is_none_or(|shard| shard.term != term) || self.lease(&view) <= now {
             return Response::No;
         }
+        // The host has gone by a view between these two.
+        let migrated = before.topology.migrated;
+        if self.topology().is_none_or(|latest| latest.migrated != migrated) {
+            return Response::No;
+        }
         let still_for = now.saturating_sub(*node.last_moved.lock());
-        Response::Answer(Answer { reply, still_for, shards: view.topology.shards_with_keys() })
+        let shards = view.topology.shards_with_keys();
+        Response::Answer(Answer { reply, still_for, shards, migrated })
     }
 
     /// Whether removing this node's shard would lose events, or let them come twice.

@@ -1,5 +1,7 @@
 //! A node and its part in a group: their state, their leases, and their answers to other nodes.
 
+mod activity;
+mod arrival;
 mod conf_file;
 mod confirm;
 mod group;
@@ -8,10 +10,13 @@ mod intake;
 mod lease;
 mod opening;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+pub use activity::{Activity, Stage};
+use arrival::Arrival;
 use conf_file::Writing;
 pub(crate) use group::Group;
 pub use opening::{Files, OpenError};
@@ -60,6 +65,9 @@ pub struct Node {
     /// When it last went by a view in which one of its slots was moving.
     last_moved: Mutex<Duration>,
     pub(crate) questions: Semaphore,
+    /// By migration.
+    activities: Mutex<BTreeMap<Id, Activity>>,
+    arrivals: Mutex<BTreeMap<Id, Arrival>>,
 }
 
 impl Node {
@@ -104,6 +112,8 @@ impl Node {
             events_wanted: Notify::new(),
             joining: Mutex::default(),
             questions: Semaphore::new(MAX_QUESTIONS),
+            activities: Mutex::default(),
+            arrivals: Mutex::default(),
         }))
     }
 
@@ -226,6 +236,8 @@ impl Node {
                     let mut last_moved = self.last_moved.lock();
                     *last_moved = self.host.now().min(*last_moved);
                 }
+                self.review_activities(&view);
+                self.arrivals.lock().retain(|id, _| view.topology.is_running(*id));
                 self.views.send_replace(view);
             }
         }

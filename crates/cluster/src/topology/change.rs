@@ -9,8 +9,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Blob, Definition, Destination, Id, Member, Moving, Profile, Receipts, SLOTS, Seat, Shard,
-    Slots, Topology,
+    Blob, Definition, Destination, Ending, Id, Member, Moving, Plan, Profile, Receipts, SLOTS,
+    Seat, Shard, Slots, Topology,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +99,16 @@ pub(crate) enum Change {
     DropWitness {
         primary: Id,
         version: u64,
+    },
+    StartMigrations {
+        plans: Vec<Plan>,
+        created: u64,
+        kept: usize,
+    },
+    /// Only the source completes a migration, once it has paused and the target has everything.
+    EndMigration {
+        id: Id,
+        ending: Ending,
     },
 }
 
@@ -210,7 +220,12 @@ impl Topology {
             Change::DropWitness { primary, version } => {
                 self.next_version(primary, version)?.witness = None;
             }
+            Change::StartMigrations { plans, created, kept } => {
+                self.start_migrations(plans, created, kept)?;
+            }
+            Change::EndMigration { id, ending } => self.end_migration(id, ending, index)?,
         }
+        self.review_migrations();
         Ok(())
     }
 
@@ -256,10 +271,11 @@ impl Topology {
         Ok(())
     }
 
-    fn drop_slots(&mut self, slots: &Slots, index: u64) {
+    pub(super) fn drop_slots(&mut self, slots: &Slots, index: u64) {
         let with_receipts = self.slots_with_receipts();
         for shard in self.shards.values_mut() {
             let lost = shard.slots.take(slots);
+            shard.imported.take(slots);
             shard.owed.extend(lost.common(&with_receipts).ranges().flatten().map(|it| (it, index)));
             shard.moving.retain(|&slot, _| !lost.contains(slot));
             if let Some(primary) = self.members.get_mut(&shard.primary)
@@ -273,7 +289,7 @@ impl Topology {
     }
 
     /// Gives a node's shard the greatest epoch, unless it alone has that.
-    fn bump_epoch(&mut self, node: Id) -> Outcome {
+    pub(super) fn bump_epoch(&mut self, node: Id) -> Outcome {
         let epoch = self.shard(node)?.epoch;
         if !self.is_greatest_alone(epoch) {
             self.shard(node)?.epoch = self.next_epoch();

@@ -62,6 +62,7 @@ impl Topology {
         self.epoch = self.epoch.max(other.epoch);
         for (id, mut shard) in other.shards {
             shard.slots.take(&taken);
+            shard.imported.take(&taken);
             if self.shards.values().any(|own| own.epoch == shard.epoch) {
                 shard.epoch = self.next_epoch();
             }
@@ -93,6 +94,7 @@ impl Topology {
             (member.health, member.failed_at, member.released_at) = (Health::Up, 0, 0);
         }
         self.shards.values_mut().for_each(|shard| shard.transfer = None);
+        self.fail_migrations(|_, _| Some("the cluster has been founded anew".into()));
         self.dissolving = None;
     }
 

@@ -6,6 +6,7 @@ mod change;
 mod definitions;
 mod id;
 mod merge;
+mod migrations;
 mod receipts;
 mod roles;
 mod slots;
@@ -22,6 +23,7 @@ pub use change::Refusal;
 pub use definitions::{Definition, Definitions};
 pub use id::Id;
 pub(crate) use merge::Destination;
+pub use migrations::{Ending, Migration, Plan, Side};
 pub use receipts::Receipts;
 pub(crate) use receipts::merge as merge_receipts;
 use serde::{Deserialize, Serialize};
@@ -30,7 +32,8 @@ pub use slots::{SLOTS, Slots};
 use crate::keys::PublicKey;
 
 pub(crate) const MAX_NODES: usize = 1024;
-/// How many are remembered of absorbed groups, forgotten nodes, removed definitions and receipts.
+/// How many are remembered of absorbed groups, forgotten nodes, removed definitions, receipts and
+/// migrations.
 const REMEMBERED: usize = 4096;
 
 /// A node's name in Raft. A reset draws a new one, so that no voter returns without its log.
@@ -145,6 +148,9 @@ pub struct Shard {
     /// The slots whose receipts it has yet to hand over, each with where in the log it lost them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) owed: BTreeMap<u16, u64>,
+    /// Those of its slots that a migration has brought, with their keys.
+    #[serde(default, skip_serializing_if = "Slots::is_empty")]
+    pub imported: Slots,
 }
 
 /// What CLUSTER FAILOVER has asked for.
@@ -173,6 +179,16 @@ pub struct Topology {
     /// By stream, what the earlier owners of its slot have had.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) receipts: Arc<BTreeMap<Blob, Receipts>>,
+    /// The oldest come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub migrations: Arc<Vec<Migration>>,
+    /// Counts the migrations that have been completed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) migrated: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Shard {
@@ -194,6 +210,7 @@ impl Shard {
             witness: None,
             transfer: None,
             owed: BTreeMap::new(),
+            imported: Slots::default(),
         }
     }
 }
@@ -225,6 +242,8 @@ impl Topology {
             dissolving: None,
             definitions: Arc::default(),
             receipts: Arc::default(),
+            migrations: Arc::default(),
+            migrated: 0,
         }
     }
 

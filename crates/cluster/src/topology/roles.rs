@@ -100,7 +100,7 @@ impl Topology {
             match self.members.iter().find(|(_, member)| member.shard == id) {
                 Some((&heir, _)) => {
                     let shard = self.shard(heir)?;
-                    (shard.slots, shard.moving) = Default::default();
+                    (shard.slots, shard.imported, shard.moving) = Default::default();
                     self.appoint(heir, false)?;
                 }
                 None => _ = self.shards.remove(&id),

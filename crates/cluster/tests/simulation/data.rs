@@ -23,7 +23,7 @@ fn holds(server: &Server, (index, write): (usize, u64)) -> bool {
 }
 
 /// The replicas that a primary's replies wait for.
-fn waited(server: &Server) -> Vec<(Id, u64)> {
+pub fn waited(server: &Server) -> Vec<(Id, u64)> {
     let view = server.view().unwrap();
     let in_sync =
         view.shard().unwrap().in_sync.iter().map(|it| (*it, view.topology.members[it].boot));
@@ -54,6 +54,9 @@ impl Referee {
         }
         if servers.expires_orders {
             servers.expire_orders();
+        }
+        if servers.uses_lists {
+            servers.use_lists();
         }
         let mut taken = Slots::default();
         for server in servers.all.iter_mut().filter(|it| it.has_lease(servers.now)) {

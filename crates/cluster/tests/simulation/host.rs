@@ -44,6 +44,8 @@ pub struct Running {
     /// It is stuck in a command, so that only its node runs.
     pub is_stalled: bool,
     pub orders: VecDeque<Order>,
+    /// The migrations for which it has paused its slots.
+    pub paused: Vec<Id>,
     /// The stream and the slot of a rule that a client has asked for.
     pub defines: Option<(Blob, u16)>,
     pub confirmations: watch::Sender<()>,
@@ -60,6 +62,8 @@ pub struct Servers {
     pub steps: Vec<crate::outbox::Step>,
     /// How many entries the stream has been sent again.
     pub repeats: usize,
+    pub uses_lists: bool,
+    pub lists: crate::migration::Lists,
 }
 
 #[derive(Clone)]

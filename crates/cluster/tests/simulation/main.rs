@@ -4,6 +4,7 @@
 
 mod data;
 mod host;
+mod migration;
 mod outbox;
 mod survival;
 mod world;

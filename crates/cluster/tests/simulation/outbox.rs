@@ -29,7 +29,7 @@ pub enum Step {
 impl Servers {
     fn steps_of(&self, at: usize) -> impl Iterator<Item = Step> {
         let indexes = self.all[at].writes.iter().filter_map(|write| write.checked_sub(FIRST_STEP));
-        indexes.map(|index| self.steps[index as usize])
+        indexes.filter_map(|index| self.steps.get(index as usize).copied())
     }
 
     fn write(&mut self, at: usize, step: Step) {
@@ -73,13 +73,13 @@ impl Servers {
     }
 }
 
-fn may_write(server: &Server) -> bool {
+pub fn may_write(server: &Server) -> bool {
     let is_primary = |view: &View| view.appointment().is_some() && !view.is_handing_over();
     !server.is_stalled() && server.view().is_some_and(|view| is_primary(view))
 }
 
 impl Machine {
-    fn in_step<T: Send + 'static>(
+    pub fn in_step<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Servers, usize) -> T + Send + 'static,
     ) -> Pending<T> {
@@ -133,6 +133,10 @@ impl Outbox for Machine {
             else {
                 return Intake::Refused;
             };
+            let paused = &server.running.as_ref().unwrap().paused;
+            if view.exports().any(|it| it.slots.contains(SLOT) && paused.contains(&it.id)) {
+                return Intake::Refused;
+            }
             let receipts = servers.receipts_of(at);
             match (view.served().contains(SLOT), view.moving.get(&SLOT)) {
                 (true, Some(Moving::To(_))) => return Intake::Gone(receipts),
@@ -168,7 +172,7 @@ fn latest_shard(world: &World, at: usize) -> Shard {
 }
 
 /// Strong mode keeps its promise while the primary or an in-sync replica keeps its memory.
-fn may_crash(world: &World, at: usize) -> bool {
+pub fn may_crash(world: &World, at: usize) -> bool {
     let shard = latest_shard(world, at);
     let keeps_data = |other: usize| {
         let servers = world.servers.lock();
@@ -207,7 +211,7 @@ fn move_stream(world: &mut World) {
     }
 }
 
-fn is_whole(world: &World) -> bool {
+pub fn is_whole(world: &World) -> bool {
     let servers = || world.servers.lock();
     let is_linked = |at: usize| {
         let view = world.view(at).unwrap();
@@ -226,7 +230,8 @@ fn is_whole(world: &World) -> bool {
 fn cause_trouble(world: &mut World, is_strong: bool) {
     let at = world.rng.usize(..world.size);
     match world.rng.u8(..10) {
-        0..3 => move_stream(world),
+        0..2 => move_stream(world),
+        2 => crate::migration::start_migration(world, SLOT),
         3 => world.order(at, Order::Failover(Failover::Plain)),
         // Async mode promises as much only while each shard has a connected replica.
         _ if !is_strong => {

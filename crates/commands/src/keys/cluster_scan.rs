@@ -10,7 +10,7 @@ use engine::prelude::*;
 use resp::Reply;
 use store::{Cursor, SLOTS, STRIPES, slot_of, slot_of_pattern};
 
-use super::search::{enter_stripe, has_type, leave_stripes, reply_names, reply_survivors};
+use super::search::{enter_stripe, has_type, reply_names, reply_survivors};
 use crate::common::scan::Scan;
 use crate::common::{lock_all_if_nested, parse_slot};
 
@@ -116,7 +116,7 @@ fn clusterscan(ctx: &mut Context, args: Args) -> Result {
         && ctx.check_slot(slot).is_ok()
     {
         if doubtful.is_empty() {
-            leave_stripes(ctx);
+            ctx.leave_stripes();
         }
         let stripe = usize::from(slot) % STRIPES;
         enter_stripe(ctx, stripe)?;

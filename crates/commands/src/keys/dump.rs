@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use engine::prelude::*;
 use keyspace::MemberNames;
-use rdb::{Decoder, Encoder, Fault, Usage};
+use rdb::{Encoder, Usage};
 use store::Entry;
 
 use super::family;
@@ -33,7 +33,7 @@ const fn restoring(
     since: &'static str,
     summary: &'static str,
 ) -> Command {
-    Command::new(name, -4, WRITE | DENY_OOM | flags, restore).key(OW | UPDATE).acl(acl::DANGEROUS).doc(
+    Command::new(name, -4, WRITE | DENY_OOM | flags, restore).key(OW | UPDATE).acl(acl::DANGEROUS).traits(Traits::RESTORES).doc(
         since,
         "key ttl:integer serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:integer] [FREQ frequency:integer]",
         summary,
@@ -51,10 +51,13 @@ fn dump(ctx: &mut Context, args: Args) -> Result {
 fn restore(ctx: &mut Context, args: Args) -> Result {
     let (mut options, mut replace, mut unit, mut usage) =
         (args.options(4), false, Unit::Millis, None);
+    let mut keeps_ties = false;
     while let Some(keyword) = options.keyword() {
         match (keyword.bytes(), usage) {
             (b"REPLACE", _) => replace = true,
             (b"ABSTTL", _) => unit = Unit::UnixMillis,
+            // A slot's migration logs this for a series with compaction rules.
+            (b"WITHTIES", _) if ctx.step.source().is_replayed() => keeps_ties = true,
             (b"IDLETIME", None | Some(Usage::IdleSeconds(_))) => {
                 let invalid = |_| Error::message("Invalid IDLETIME value, must be >= 0");
                 usage = Some(Usage::IdleSeconds(options.integer()?.try_into().map_err(invalid)?));
@@ -79,19 +82,10 @@ fn restore(ctx: &mut Context, args: Args) -> Result {
         ttl => Some(unit.deadline(ttl, now).ok_or(Error::InvalidExpireTime("restore"))? as u64),
     };
     expect_work_on_bytes(args[3].len());
-    if !Decoder::is_intact(args[3], !ctx.engine.checks_checksums()) {
-        return Err(Error::message("DUMP payload version or checksum are wrong"));
+    let mut entry = ctx.decode_payload(key, args[3])?;
+    if let Some(value) = entry.module_mut().filter(|_| !keeps_ties) {
+        value.detach();
     }
-    let decoder = if ctx.step.source().is_replayed() { Decoder::for_stored } else { Decoder::new };
-    let mut entry =
-        decoder(keyspace::small_form_limits(ctx.config), ctx.engine.keyspace.module_types)
-            .restore(key, args[3])
-            .map_err(|fault| match fault {
-                Fault::Lacking(_) | Fault::Module(_) | Fault::ModuleVersion(..) => {
-                    Error::message(format!("Bad data format: {fault}"))
-                }
-                _ => Error::message("Bad data format"),
-            })?;
     if ctx.client.replays_release_0_1 {
         crate::modules::restore_as_release_0_1(&mut entry);
     }

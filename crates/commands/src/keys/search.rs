@@ -81,7 +81,8 @@ fn keys(ctx: &mut Context, args: Args) -> Result {
     let (mut count, mut doubtful) = (0, Vec::new());
     for partition in (0..STRIPES).flat_map(|stripe| ctx.step.partitions(stripe)) {
         partition.table().iter().take(4096).for_each(Item::prefetch);
-        let found = partition.table().iter().filter(|entry| glob::matches(args[1], entry.key()));
+        let is_wanted = |name| glob::matches(args[1], name) && !ctx.step.slot_states().hides(name);
+        let found = partition.table().iter().filter(|entry| is_wanted(entry.key()));
         count += reply_names(ctx.reply, found, now, &mut doubtful);
     }
     count += reply_survivors(ctx, &doubtful)?;
@@ -89,20 +90,12 @@ fn keys(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
-/// Lets go of the stripes that have been visited, where that is possible.
-///
-/// A command that has queued for a stripe and started over keeps all that it has. Otherwise it might
-/// never get past a busy stripe.
-pub(super) fn leave_stripes(ctx: &mut Context) {
-    if !ctx.client.is_nested && !ctx.step.has_waited() && !ctx.step.holds_all() {
-        ctx.step.commit();
-    }
-}
-
 pub(super) fn enter_stripe(ctx: &mut Context, stripe: usize) -> Result {
     ctx.step.try_lock(stripe)?;
     // A snapshot or a log may have started while no stripe was held.
     ctx.step.refresh_mode();
+    // So may a slot's migration.
+    ctx.step.refresh_settings();
     Ok(())
 }
 
@@ -130,7 +123,7 @@ fn scan(ctx: &mut Context, args: Args) -> Result {
     let mut cursor = PartitionCursor(scan.cursor % (1 << PartitionCursor::BITS));
     while stripe < STRIPES && scan.count > 0 {
         if doubtful.is_empty() {
-            leave_stripes(ctx);
+            ctx.leave_stripes();
         }
         enter_stripe(ctx, stripe)?;
         let databases = ctx.step.databases(stripe).expect("the stripe is held");
@@ -147,6 +140,7 @@ fn scan(ctx: &mut Context, args: Args) -> Result {
         scan.count = scan.count.saturating_sub(found.len());
         let wanted =
             found.iter().copied().filter(|it| scan.matches(it.key()) && has_type(it, only_type));
+        let wanted = wanted.filter(|entry| !ctx.step.slot_states().hides(entry.key()));
         count += reply_names(ctx.reply, wanted, now, &mut doubtful);
         if !cursor.is_done() {
             break;
@@ -170,7 +164,7 @@ fn randomkey(ctx: &mut Context, _: Args) -> Result {
         if turn == 1 && ctx.step.key_count() == 0 {
             break;
         }
-        leave_stripes(ctx);
+        ctx.leave_stripes();
         if reply_random_key_in(ctx, stripe, &mut rng)? {
             return Ok(());
         }
@@ -194,6 +188,9 @@ fn reply_random_key_in(ctx: &mut Context, stripe: usize, rng: &mut Rng) -> Resul
     // A key that is due may be kept, as on a replica, so the tries are counted.
     for _ in 0..RANDOM_TRIES {
         let Some(entry) = random_entry(ctx.step.partitions(stripe), rng) else { return Ok(false) };
+        if ctx.step.slot_states().hides(entry.key()) {
+            continue;
+        }
         let mut doubtful = Vec::new();
         if reply_names(ctx.reply, iter::once(entry), now, &mut doubtful) == 1
             || reply_survivors(ctx, &doubtful)? == 1
@@ -201,7 +198,8 @@ fn reply_random_key_in(ctx: &mut Context, stripe: usize, rng: &mut Rng) -> Resul
             return Ok(true);
         }
     }
-    let mut entries = ctx.step.partitions(stripe).iter().flat_map(|it| it.table().iter());
+    let entries = ctx.step.partitions(stripe).iter().flat_map(|it| it.table().iter());
+    let mut entries = entries.filter(|entry| !ctx.step.slot_states().hides(entry.key()));
     let Some(entry) = entries.find(|entry| !has_due_parts(entry, now)) else { return Ok(false) };
     ctx.reply.bulk(entry.key());
     Ok(true)

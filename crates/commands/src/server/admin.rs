@@ -73,6 +73,7 @@ fn config_set(ctx: &mut Context, args: Args) -> Result {
 }
 
 fn resetstat(ctx: &mut Context, _: Args) -> Result {
+    ctx.engine.slot_stats.forget(|_| true);
     ctx.engine.keyspace.stats.reset();
     ctx.engine.keyspace.totals.reset_peak();
     ctx.engine.scripting.cache.evicted.store(0, std::sync::atomic::Ordering::Relaxed);

@@ -11,7 +11,7 @@ pub(crate) static FAMILY: Family = Family {
     category: acl::KEYSPACE,
     commands: &[
         Command::new("dbsize", 1, READONLY | FAST, dbsize)
-            .locks(lock_all_if_nested)
+            .locks(lock_to_count)
             .tips("request_policy:all_shards response_policy:agg_sum")
             .doc("1.0.0", "", "Counts the keys of the selected database."),
         Command::new("flushdb", -1, WRITE, |ctx, args| flush(ctx, args, Some(ctx.step.db())))
@@ -32,8 +32,16 @@ pub(crate) static FAMILY: Family = Family {
     ],
 };
 
+/// The totals need no stripe, but they include the keys of slots that come or go.
+fn lock_to_count(ctx: &mut Context, args: Args) -> std::result::Result<(), store::Conflict> {
+    if ctx.step.slot_states().are_ordinary() {
+        return lock_all_if_nested(ctx, args);
+    }
+    ctx.step.try_lock_all()
+}
+
 fn dbsize(ctx: &mut Context, _: Args) -> Result {
-    ctx.reply.count(ctx.step.key_count());
+    ctx.reply.count(ctx.step.key_count() - ctx.step.count_hidden_keys());
     Ok(())
 }
 

@@ -87,7 +87,7 @@ impl Context<'_> {
         let is_asking = self.client.is_asking || command.has(ASKING);
         let sent = match route {
             Route::Here => None,
-            Route::Held => return Ok(Decision::Wait),
+            Route::Held | Route::Arrived => return Ok(Decision::Wait),
             _ if is_moving && command.is(Traits::MIGRATES) => {
                 if holds_keys && !self.engine.migration_holds.admit() {
                     return Ok(Decision::Wait);
@@ -114,9 +114,10 @@ impl Context<'_> {
             {
                 return Ok(Decision::Run);
             }
-            Route::Importing(owner) | Route::Elsewhere(owner) | Route::Mirrored(owner) => {
-                Some(("MOVED", owner))
-            }
+            Route::Importing(owner)
+            | Route::Elsewhere(owner)
+            | Route::Arriving(owner)
+            | Route::Mirrored(owner) => Some(("MOVED", owner)),
             Route::Unserved => return Err(Error::coded(DOWN)),
             Route::Unassigned => return Err(Error::coded(UNASSIGNED)),
         };
@@ -137,7 +138,7 @@ impl Context<'_> {
     /// Whether the slot is this node's, or its primary's.
     pub fn has_keys_of_slot(&self, slot: u16) -> bool {
         let route = self.client.routing.as_ref().map_or(Route::Here, |routing| routing.of(slot));
-        !matches!(route, Route::Importing(_) | Route::Elsewhere(_) | Route::Unassigned)
+        !(route.is_foreign() || matches!(route, Route::Importing(_)))
     }
 
     /// For a command that reads a slot without naming a key: fails as a read of a key in it would.
@@ -148,9 +149,12 @@ impl Context<'_> {
             _ if routing.is_down() && !self.config.cluster_allow_reads_when_down => {
                 Err(Error::coded(DOWN))
             }
-            Route::Here | Route::Migrating(_) | Route::Held => Ok(()),
+            Route::Here | Route::Migrating(_) | Route::Held | Route::Arrived => Ok(()),
             Route::Mirrored(_) if self.client.reads_replicas => Ok(()),
-            Route::Importing(owner) | Route::Elsewhere(owner) | Route::Mirrored(owner) => {
+            Route::Importing(owner)
+            | Route::Elsewhere(owner)
+            | Route::Arriving(owner)
+            | Route::Mirrored(owner) => {
                 Err(routing.redirection("MOVED", slot, owner, &self.client.handle, self.config))
             }
             Route::Unserved => Err(Error::coded(DOWN)),

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const RENAMED = 1 << 16;
         /// Redis registers it in capitals, and so names it in an error about its arguments.
         const NAMED_IN_CAPITALS = 1 << 17;
+        /// RESTORE and RESTORE-ASKING: the third argument is a payload.
+        const RESTORES = 1 << 18;
     }
 }
 

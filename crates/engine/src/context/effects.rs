@@ -109,7 +109,8 @@ impl Context<'_> {
             (0, _) => step.log_encoded(*targets, 1, |out| out.bulks(args.iter())),
             (count, None) => step.log_encoded(*targets, count, |out| out.raw(commands.buffer())),
             (count, Some(mut for_replicas)) => {
-                step.log_encoded(*targets & Logs::AOF, count, |out| out.raw(commands.buffer()));
+                let others = *targets - Logs::REPLICATION;
+                step.log_encoded(others, count, |out| out.raw(commands.buffer()));
                 let replication = *targets & Logs::REPLICATION;
                 step.log_encoded(replication, count, |out| out.raw(for_replicas.buffer()));
             }

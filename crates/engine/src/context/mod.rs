@@ -2,6 +2,7 @@
 
 mod describe;
 mod effects;
+mod payload;
 mod settings;
 
 use std::sync::Arc;
@@ -103,6 +104,16 @@ impl Context<'_> {
     /// them where its step is not over: in a transaction or a script, and for a client that is tracked.
     pub fn release_keys_early(&mut self) {
         if !self.client.is_nested && self.client.tracker.is_none() && !self.step.holds_all() {
+            self.step.commit();
+        }
+    }
+
+    /// For a command that goes through many stripes: lets go of those that it has visited, if it may.
+    ///
+    /// A command that has queued for a stripe and started over keeps all that it has. Otherwise it might
+    /// never get past a busy stripe.
+    pub fn leave_stripes(&mut self) {
+        if !self.client.is_nested && !self.step.has_waited() && !self.step.holds_all() {
             self.step.commit();
         }
     }

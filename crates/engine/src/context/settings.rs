@@ -8,6 +8,7 @@ use keyspace::{NANOS_PER_MILLI, Source};
 use super::Context;
 use crate::command::ChannelKind;
 use crate::command::flags::{SILENCES, WRITE};
+use crate::diagnostics::slot_stats::SlotStats;
 
 impl Context<'_> {
     #[inline(always)]
@@ -46,6 +47,8 @@ impl Context<'_> {
 
         client.is_monitored = self.engine.monitors.is_watched();
         client.tracks_hot_keys = self.engine.hot_keys.is_active(self.step.worker()) == Some(true);
+        client.counts_slots =
+            ["cpu", "net"].iter().any(|it| SlotStats::is_enabled(self.config, it));
         let sizes =
             [self.config.commandlog_request_larger_than, self.config.commandlog_reply_larger_than];
         let sizes = sizes.into_iter().filter_map(|size| usize::try_from(size).ok());
@@ -71,6 +74,7 @@ impl Context<'_> {
         };
         let observes_all = self.client.is_monitored
             || self.client.tracks_hot_keys
+            || self.client.counts_slots
             || self.client.tracker.is_some();
         self.client.observed_nanos =
             if observes_all { 0 } else { self.slow_nanos().min(latency_nanos) };

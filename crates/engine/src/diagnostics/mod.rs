@@ -5,3 +5,4 @@ pub mod command_log;
 mod heavy_hitters;
 pub mod hot_keys;
 pub mod monitor;
+pub mod slot_stats;

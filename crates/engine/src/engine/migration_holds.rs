@@ -35,8 +35,8 @@ impl MigrationHolds {
         self.0.lock().holds.remove(&hold);
     }
 
-    /// Whether a MIGRATE that holds its stripes may run.
-    pub(crate) fn admit(&self) -> bool {
+    /// Whether a MIGRATE that holds its stripes may run, or a slot's migration end.
+    pub fn admit(&self) -> bool {
         let (mut state, now) = (self.0.lock(), Instant::now());
         state.holds.retain(|_, until| *until > now);
         state.turned_away = (!state.holds.is_empty()).then_some(now);

@@ -30,6 +30,7 @@ use crate::declaration::{Fields, Handlers, Module, Registry};
 use crate::diagnostics::command_log::CommandLog;
 use crate::diagnostics::hot_keys::HotKeys;
 use crate::diagnostics::monitor::Monitors;
+use crate::diagnostics::slot_stats::SlotStats;
 use crate::observers::{Audience, Keyspace};
 use crate::pubsub::Sender;
 use crate::restrictions::{Restrictions, Routing};
@@ -49,6 +50,7 @@ pub struct Engine {
     pub audience: Arc<Audience>,
     pub command_log: CommandLog,
     pub hot_keys: HotKeys,
+    pub slot_stats: SlotStats,
     pub(crate) monitors: Monitors,
     pub host: Arc<dyn Host>,
     /// Only DEBUG sets these two.
@@ -85,6 +87,7 @@ impl Engine {
             audience: Arc::new(Audience::new(workers)),
             command_log: CommandLog::default(),
             hot_keys: HotKeys::new(workers),
+            slot_stats: SlotStats::default(),
             monitors: Monitors::default(),
             host,
             skips_checksums: AtomicBool::new(false),

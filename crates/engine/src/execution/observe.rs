@@ -1,5 +1,5 @@
 //! What is recorded of a command beside its counters: tracking, MONITOR, the command log, hot
-//! keys and latency.
+//! keys, the cost of slots, and latency.
 
 use std::mem;
 
@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::diagnostics::command_log::Excess;
 use crate::diagnostics::hot_keys::Cost;
 use crate::diagnostics::monitor;
+use crate::diagnostics::slot_stats::SlotCost;
 use crate::observers::track;
 
 /// How many of one script's commands monitors see.
@@ -44,12 +45,17 @@ impl Context<'_> {
             self.show_to_monitors(command, args);
         }
         // A script counts for its commands, and a transaction's commands count for it.
-        if self.client.tracks_hot_keys
-            && !self.client.is_scripted
-            && !command.is(Traits::RUNS_TRANSACTION)
-        {
-            let bytes = (request_bytes(&args) + reply_bytes) as u64;
-            self.engine.hot_keys.count(self.step.worker(), args, Cost { nanos, bytes });
+        if !self.client.is_scripted && !command.is(Traits::RUNS_TRANSACTION) {
+            if self.client.tracks_hot_keys {
+                let bytes = (request_bytes(&args) + reply_bytes) as u64;
+                self.engine.hot_keys.count(self.step.worker(), args, Cost { nanos, bytes });
+            }
+            if self.client.counts_slots
+                && let Ok(Some(slot)) = self.slot_of(command, args)
+            {
+                let (bytes_in, bytes_out) = (request_bytes(&args) as u64, reply_bytes as u64);
+                self.engine.slot_stats.count(slot, SlotCost { nanos, bytes_in, bytes_out });
+            }
         }
         // One that has blocked is logged when it is served.
         if self.client.waiter.is_none() {

@@ -1,11 +1,14 @@
-//! Running commands that were accepted before: a primary's stream, and an append-only file.
+//! Running commands that were accepted before: a primary's stream, an append-only file, and the slots
+//! of another shard.
 
 mod applier;
 mod batch;
 mod file;
+mod importer;
 
 pub use applier::{Applier, Halt};
 pub use file::Replayer;
+pub use importer::Importer;
 use keyspace::quoted;
 use resp::Limits;
 
@@ -14,7 +17,7 @@ use crate::command::Registered;
 use crate::context::Context;
 
 /// A primary may have had any `proto-max-bulk-len`.
-const LIMITS: Limits = Limits { max_bulk: i32::MAX as usize, authenticated: true };
+pub(crate) const LIMITS: Limits = Limits { max_bulk: i32::MAX as usize, authenticated: true };
 
 impl Context<'_> {
     /// Runs a primary's command. If it fails, and is the first to, `failure` says why.

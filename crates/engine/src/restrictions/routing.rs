@@ -17,6 +17,10 @@ pub enum Route {
     /// There, but for a client that has sent ASKING.
     Importing(u16),
     Elsewhere(u16),
+    /// There, but its keys are being copied here.
+    Arriving(u16),
+    /// Its keys have all arrived, and its commands wait to hear which node has it.
+    Arrived,
     /// There, but this node is a replica of that one.
     Mirrored(u16),
     /// It is changing hands, and its commands wait.
@@ -40,6 +44,13 @@ pub struct Health {
     pub has_quorum: bool,
     /// How many slots have a primary that has not failed.
     pub working_slots: usize,
+}
+
+impl Route {
+    /// Whether this node's keys in the slot, if it has any, are none of its shard's.
+    pub(crate) fn is_foreign(self) -> bool {
+        matches!(self, Self::Elsewhere(_) | Self::Arriving(_) | Self::Arrived | Self::Unassigned)
+    }
 }
 
 impl Health {
@@ -139,7 +150,7 @@ impl Routing {
 
     /// Whether a shard channel belongs to this node's shard.
     pub(crate) fn has_channel(&self, name: &[u8]) -> bool {
-        !matches!(self.of(slot_of(name)), Route::Elsewhere(_) | Route::Unassigned)
+        !self.of(slot_of(name)).is_foreign()
     }
 
     /// MOVED or ASK, for this client.

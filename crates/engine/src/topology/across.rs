@@ -8,7 +8,7 @@ use resp::{Reply, Value};
 use crate::context::Context;
 use crate::engine::{AskShards, Definition, Redefine};
 use crate::execution::DeferredReply;
-use crate::restrictions::{Route, Routing};
+use crate::restrictions::Routing;
 
 /// The shards of a cluster, as one user may ask them. Any thread that may block can use it.
 #[derive(Clone)]
@@ -42,7 +42,7 @@ impl OwnSlots {
 
     #[inline]
     pub fn has_slot(&self, slot: u16) -> bool {
-        !matches!(self.0.of(slot), Route::Elsewhere(_) | Route::Unassigned)
+        !self.0.of(slot).is_foreign()
     }
 }
 

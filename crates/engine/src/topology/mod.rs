@@ -2,9 +2,12 @@
 //! does together with the other shards.
 
 mod across;
+mod exporter;
 mod outbox;
 mod rules;
 mod slots;
 
 pub use across::{OwnSlots, Shards};
+pub use exporter::Exporter;
 pub use outbox::Intake;
+pub(crate) use slots::stripe_of;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use keyspace::Error;
+use keyspace::{Error, SlotState, SlotStates};
 use store::{SLOTS, STRIPES};
 
 use crate::admission::{DOWN, UNASSIGNED};
@@ -15,13 +15,21 @@ fn slots(picks: impl Fn(u16) -> bool) -> impl Iterator<Item = u16> {
     (0..SLOTS as u16).filter(move |&slot| picks(slot))
 }
 
-fn stripe_of(slot: u16) -> usize {
+pub(crate) fn stripe_of(slot: u16) -> usize {
     usize::from(slot) % STRIPES
 }
 
 impl Engine {
-    /// Also sends on the blocked clients whose slots have left. `step` is alone with the keyspace.
-    pub fn set_routing(&self, step: &Step, routing: Routing) {
+    /// Also sends on the blocked clients whose slots have left. `is_outdated` picks the slots of other
+    /// shards whose keys here are yet to be deleted. `step` is alone with the keyspace.
+    pub fn set_routing(&self, step: &Step, routing: Routing, is_outdated: impl Fn(u16) -> bool) {
+        self.keyspace.set_slot_states(SlotStates::new(|slot| match routing.of(slot) {
+            Route::Held => SlotState::Frozen,
+            Route::Arriving(_) | Route::Arrived => SlotState::Hidden,
+            Route::Elsewhere(_) if is_outdated(slot) => SlotState::Hidden,
+            _ => SlotState::Ordinary,
+        }));
+        self.slot_stats.forget(|slot| routing.of(slot).is_foreign());
         self.restrict(|it| it.routing.0 = Some(routing.configured(&self.config())));
         let routing = self.restrictions().routing.0.clone().expect("it was just set");
         self.keyspace.outbox.set_local_slots(|slot| routing.of(slot) == Route::Here);
@@ -41,7 +49,7 @@ impl Engine {
                 Route::Unassigned => Error::coded(UNASSIGNED),
                 route if routing.outage.is_some() || route == Route::Unserved => Error::coded(DOWN),
                 Route::Mirrored(_) if may_read_replica => continue,
-                Route::Elsewhere(owner) | Route::Mirrored(owner) => {
+                Route::Elsewhere(owner) | Route::Arriving(owner) | Route::Mirrored(owner) => {
                     routing.redirection("MOVED", slot, owner, &client, step.config())
                 }
                 _ => continue,

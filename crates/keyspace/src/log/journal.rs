@@ -5,11 +5,13 @@ use resp::Reply;
 use super::Log;
 
 bitflags::bitflags! {
-    /// A choice among the two logs.
+    /// A choice among the logs.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub struct Logs: u8 {
         const AOF = 1;
         const REPLICATION = 2;
+        /// The writes to slots that are migrating. Its records are those of the AOF.
+        const EXPORT = 4;
     }
 }
 
@@ -122,6 +124,9 @@ impl Track {
 pub(crate) struct Journal {
     pub(crate) aof: Track,
     pub(crate) replication: Track,
+    export: Option<Box<Track>>,
+    /// The step has changed a key of a slot that has been copied to another shard.
+    pub(crate) has_changed_exported: bool,
 }
 
 impl Journal {
@@ -129,6 +134,18 @@ impl Journal {
     pub(crate) fn clear(&mut self) {
         self.aof.clear();
         self.replication.clear();
+        self.export = None;
+    }
+
+    /// Appends its records to the export log if they concern that, and drops them otherwise.
+    #[inline]
+    pub(crate) fn finish_export(&mut self, log: &Log, lane: usize) {
+        let Some(track) = self.export.as_mut().filter(|track| !track.is_empty()) else { return };
+        if std::mem::take(&mut self.has_changed_exported) {
+            track.append_to(log, lane);
+        } else {
+            track.clear();
+        }
     }
 
     /// Makes another step's records the next of its own.
@@ -141,6 +158,7 @@ impl Journal {
     pub(crate) fn free_buffers(&mut self) {
         *self.aof.records.buffer() = Vec::new();
         *self.replication.records.buffer() = Vec::new();
+        self.export = None;
     }
 
     /// Adds the `count` commands that `write` encodes.
@@ -152,15 +170,36 @@ impl Journal {
         count: usize,
         write: impl FnOnce(&mut Reply),
     ) {
-        if logs.contains(Logs::AOF) {
-            let out = self.aof.open(db, count);
-            let start = out.buffer().len();
-            write(out);
-            if logs.contains(Logs::REPLICATION) {
-                self.replication.open(db, count).raw(&out.buffer()[start..]);
-            }
+        let (first, others) = if logs.contains(Logs::AOF) {
+            (&mut self.aof, logs - Logs::AOF)
         } else if logs.contains(Logs::REPLICATION) {
-            write(self.replication.open(db, count));
+            (&mut self.replication, logs - Logs::REPLICATION)
+        } else if logs.contains(Logs::EXPORT) {
+            (&mut **self.export.get_or_insert_default(), Logs::empty())
+        } else {
+            return;
+        };
+        let out = first.open(db, count);
+        let start = out.buffer().len();
+        write(out);
+        if !others.is_empty() {
+            self.copy_records(logs, db, count, start);
+        }
+    }
+
+    /// Gives the other logs what the first of `logs` has from `start` on.
+    fn copy_records(&mut self, logs: Logs, db: u32, count: usize, start: usize) {
+        let records = if logs.contains(Logs::AOF) {
+            let records = &self.aof.records.buffer()[start..];
+            if logs.contains(Logs::REPLICATION) {
+                self.replication.open(db, count).raw(records);
+            }
+            records
+        } else {
+            &self.replication.records.buffer()[start..]
+        };
+        if logs.contains(Logs::EXPORT) {
+            self.export.get_or_insert_default().open(db, count).raw(records);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A log of effects. There are two: the AOF log and the replication log.
+//! A log of effects. There are three: the AOF log, the replication log and the export log.
 //!
 //! A step takes its number while it holds its stripes, so the numbers give an order in which the
 //! steps could have run one by one. Its records wait in its worker's lane until they are drained.

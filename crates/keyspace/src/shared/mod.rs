@@ -2,9 +2,11 @@
 
 mod alarm;
 mod eviction_hints;
+mod export;
 mod indexes;
 mod migration;
 mod own_deadlines;
+mod slot_states;
 mod snapshot_queue;
 mod staging;
 mod stripe;
@@ -12,12 +14,14 @@ mod stripe_weights;
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU16, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use alarm::Alarm;
 use config::Config;
 pub(crate) use eviction_hints::{DefragPressure, EvictionHints, Victim};
+pub use export::Export;
+pub(crate) use export::Stage;
 use indexes::CurrentIndexes;
 pub use indexes::{INDEXES_FIELD, IndexBytes, Indexer, Indexes, Noted, StoredIndexes, Upheaval};
 pub use migration::Migration;
@@ -25,6 +29,7 @@ pub(crate) use migration::Migrations;
 use own_deadlines::OwnDeadlines;
 use parking_lot::RwLock;
 use rdb::ModuleTypes;
+pub use slot_states::{SlotState, SlotStates};
 pub(crate) use snapshot_queue::SnapshotQueue;
 pub use staging::Staging;
 use stats::Stats;
@@ -41,10 +46,11 @@ use crate::totals::Totals;
 bitflags::bitflags! {
     /// What a step must know once it holds its stripes. A flag is set only with all of them held.
     #[derive(Clone, Copy)]
-    pub(crate) struct Mode: u8 {
-        const AOF_LOG = Logs::AOF.bits();
-        const REPLICATION_LOG = Logs::REPLICATION.bits();
-        const SNAPSHOT = 4;
+    pub(crate) struct Mode: u16 {
+        const AOF_LOG = Logs::AOF.bits() as u16;
+        const REPLICATION_LOG = Logs::REPLICATION.bits() as u16;
+        const EXPORT_LOG = Logs::EXPORT.bits() as u16;
+        const SNAPSHOT = 256;
         const EPOCH = 8;
         /// The last snapshot has been taken, so no step may begin any more.
         const STOPPED = 16;
@@ -60,11 +66,11 @@ bitflags::bitflags! {
 impl Mode {
     #[inline(always)]
     pub(crate) fn logs(self) -> Logs {
-        Logs::from_bits_truncate(self.bits())
+        Logs::from_bits_truncate(self.bits() as u8)
     }
 
     pub(crate) fn of(logs: Logs) -> Self {
-        Self::from_bits_retain(logs.bits())
+        Self::from_bits_retain(logs.bits().into())
     }
 }
 
@@ -83,6 +89,7 @@ pub(crate) struct Settings {
     pub(crate) config: Arc<Config>,
     pub(crate) conditions: Conditions,
     pub(crate) rules: Arc<Rules>,
+    pub(crate) slot_states: SlotStates,
 }
 
 /// All the keys of a server, and what is kept about them.
@@ -94,6 +101,7 @@ pub struct Keyspace<P> {
     pub aof_log: Log,
     /// It has numbers of its own, as some effects go to only one of the logs.
     pub replication_log: Log,
+    pub export: Export,
     pub lazyfree: Lazyfree,
     pub outbox: Outbox,
     pub placement: Placement,
@@ -108,7 +116,9 @@ pub struct Keyspace<P> {
     pub(crate) migrations: Migrations,
     pub(crate) eviction: EvictionHints,
     pub(crate) defrag: DefragPressure,
-    mode: AtomicU8,
+    /// How often a database has been emptied.
+    pub(crate) flushes: AtomicU64,
+    mode: AtomicU16,
     settings: RwLock<Settings>,
     /// Lets a step keep its copy of the settings at the cost of one load.
     version: AtomicU64,
@@ -123,6 +133,7 @@ impl<P: Default> Keyspace<P> {
             totals: Totals::new(workers),
             aof_log: Log::new(workers),
             replication_log: Log::new(workers),
+            export: Export::new(workers, config.cluster_enabled),
             lazyfree: Lazyfree::start()?,
             outbox: Outbox::default(),
             placement: if config.cluster_enabled { Placement::BySlot } else { Placement::ByHash },
@@ -137,11 +148,13 @@ impl<P: Default> Keyspace<P> {
             migrations: Migrations::default(),
             eviction: EvictionHints::new(&config),
             defrag: DefragPressure::default(),
-            mode: AtomicU8::new(0),
+            flushes: AtomicU64::new(0),
+            mode: AtomicU16::new(0),
             settings: RwLock::new(Settings {
                 config: Arc::new(config),
                 conditions: Conditions::default(),
                 rules: Arc::default(),
+                slot_states: SlotStates::default(),
             }),
             version: AtomicU64::new(0),
         })
@@ -211,6 +224,17 @@ impl<P> Keyspace<P> {
             self.own_deadlines.clear();
             self.outbox.start_history();
         }
+    }
+
+    /// Every stripe must be held, and [`Self::announce_change`] must follow.
+    pub fn set_slot_states(&self, states: SlotStates) {
+        self.settings.write().slot_states = states;
+        self.eviction.is_barren.store(false, Relaxed);
+    }
+
+    /// It moves whenever a database is emptied, which happens only with every stripe held.
+    pub fn flushes(&self) -> u64 {
+        self.flushes.load(Relaxed)
     }
 
     pub(crate) fn review_outbox(&self, config: &Config) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 
 use store::{Databases, Entry, Key, STRIPES, Tally};
 
@@ -69,6 +70,7 @@ impl<O: Observer> Step<O> {
     /// Empties one database, or all.
     pub fn flush(&mut self, only: Option<u32>) {
         self.announce(DatabaseChange::Flushing(only));
+        self.state.keyspace.flushes.fetch_add(1, Relaxed);
         let mut flushed = Tally::default();
         for (db, totals) in self.totals() {
             if only.is_none_or(|only| only == db) {

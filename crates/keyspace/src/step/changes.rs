@@ -1,8 +1,8 @@
 //! The one stream of changes.
 //!
 //! Whatever changes a key, be it a command, the timer, eviction, a primary or a file, tells of it here.
-//! The search indexes and XNOTIFY hear it first, and then the [`Observer`]. When nobody follows a key
-//! and nobody wants an event, each costs the write one branch.
+//! A slot's export, the search indexes and XNOTIFY hear it first, and then the [`Observer`]. When nobody
+//! follows a key and nobody wants an event, each costs the write one branch.
 
 use config::Config;
 use smallvec::SmallVec;
@@ -116,18 +116,28 @@ impl<O: Observer> State<O> {
     #[inline(always)]
     pub(super) fn modified(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
         self.is_dirty = true;
-        if O::follows(stripe) | self.mode.intersects(Mode::OBSERVES_EVERY_KEY | Mode::INDEXED) {
+        let for_every_key = Mode::OBSERVES_EVERY_KEY | Mode::INDEXED | Mode::EXPORT_LOG;
+        if O::follows(stripe) | self.mode.intersects(for_every_key) {
             self.tell_of_modification(key, by_command, stripe);
         }
     }
 
     #[inline(never)]
     fn tell_of_modification(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
+        self.tell_export(key);
         if self.mode.contains(Mode::INDEXED) {
             self.note_for_indexes(key);
         }
         if O::follows(stripe) | self.mode.contains(Mode::OBSERVES_EVERY_KEY) {
             self.emit(key, KeyChange::Modified { by_command }, stripe);
+        }
+    }
+
+    /// A slot's export must hear of every change, also of those that no client notices.
+    #[inline]
+    pub(super) fn tell_export(&mut self, key: &[u8]) {
+        if self.mode.contains(Mode::EXPORT_LOG) {
+            self.journal.has_changed_exported |= self.keyspace.export.note_change(key);
         }
     }
 

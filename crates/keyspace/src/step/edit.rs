@@ -69,6 +69,7 @@ impl<'a, T: Typed, O: Observer> Edit<'a, T, O> {
     pub fn changed_quietly(&mut self) {
         self.announce();
         self.guard.state.changes += 1;
+        self.guard.state.tell_export(self.guard.key.name);
     }
 
     /// Sends an event, and nothing else.

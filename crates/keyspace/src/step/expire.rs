@@ -17,6 +17,8 @@ use crate::shared::Shadow;
 
 /// The timer takes about as long for a key as for this many members.
 const MEMBERS_PER_KEY: usize = 4;
+/// How soon the timer looks again at a due key of a frozen slot.
+const FROZEN_MILLIS: u64 = 10;
 
 impl<O: Observer> Step<O> {
     /// Undoes what the step has done to hide due keys and members.
@@ -59,9 +61,7 @@ impl<O: Observer> Step<O> {
                 partition.table().at(place).key().clone_into(name);
                 self.select(db);
                 self.try_lock_streams(name)?;
-                if let Some(delay) =
-                    self.state.rules.as_ref().and_then(|_| self.delay_of_expiry(name))
-                {
+                if let Some(delay) = self.delay_of_expiry(name) {
                     let databases = &mut self.locks.get_mut(index).expect("it is held").databases;
                     databases.soonest().expect("it has the key").2.postpone_first(now.0 + delay);
                     continue;
@@ -70,6 +70,15 @@ impl<O: Observer> Step<O> {
                 left = left.saturating_sub(members / MEMBERS_PER_KEY);
             }
         }
+    }
+
+    /// For how long the timer must leave a due key alone, if it must.
+    #[inline]
+    fn delay_of_expiry(&self, name: &[u8]) -> Option<u64> {
+        if self.state.slot_states.freezes(name) {
+            return Some(FROZEN_MILLIS);
+        }
+        self.state.rules.as_ref().and_then(|_| self.delay_for_rules(name))
     }
 
     /// The write guard for a key of a held stripe, which has not expired anything. `place` is where
@@ -125,7 +134,9 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     /// Whether the running command may only hide what is due. A reader does not hold the stream that
     /// is to have the event, so it leaves the removal to the timer.
     pub(super) fn must_keep(&self) -> bool {
-        !self.state.writes && (self.state.keeps_expired || self.state.feeds_a_rule(self.key.name))
+        let (state, name) = (&self.state, self.key.name);
+        !state.writes
+            && (state.keeps_expired || state.feeds_a_rule(name) || state.slot_states.freezes(name))
     }
 
     /// Turns the guard to the shadow, where the key is as it would be after expiry: gone, or a

@@ -1,4 +1,4 @@
-//! A step's part in the two logs, and how much of them its replies depend on.
+//! A step's part in the logs, and how much of them its replies depend on.
 
 use std::mem;
 
@@ -48,6 +48,7 @@ impl<O: Observer> Step<O> {
     pub fn append_to_logs(&mut self) {
         let state = &mut self.state;
         let (journal, keyspace) = (&mut state.journal, &state.keyspace);
+        journal.finish_export(&keyspace.export.log, state.worker);
         let mut own_in_replication = 0;
         if !journal.replication.is_empty() {
             journal.replication.append_to(&keyspace.replication_log, state.worker);

@@ -137,8 +137,8 @@ impl<O: Observer> Step<O> {
         self.is_outbox_full() && self.rules_using_outbox(key.name).any(might_add)
     }
 
-    /// For how long the timer must leave a due key alone, if it must.
-    pub(super) fn delay_of_expiry(&self, name: &[u8]) -> Option<u64> {
+    /// For how long the timer must leave a due key alone so that its event is recorded once.
+    pub(super) fn delay_for_rules(&self, name: &[u8]) -> Option<u64> {
         if self.is_outbox_full() && self.rules_using_outbox(name).next().is_some() {
             return Some(FULL_OUTBOX_MILLIS);
         }

@@ -15,9 +15,9 @@ use super::marks::Obstacle;
 use super::pending_events::PendingEvents;
 use crate::access::Access;
 use crate::clock::{Clock, Now};
-use crate::log::{AofWatermark, Journal, Record};
+use crate::log::{AofWatermark, Journal, Logs, Record};
 use crate::rules::Rules;
-use crate::shared::{Conditions, Keyspace, Mode, Staging};
+use crate::shared::{Conditions, Keyspace, Mode, SlotStates, Staging};
 
 /// Where a step's work comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub enum Source {
     Primary,
     /// The append-only file. Nothing of it is logged or announced again.
     File,
+    /// The slots that another shard sends. It is logged, but that shard has sent its events.
+    Import,
     /// The server's own work: expiry, eviction, snapshots and the like.
     Background,
 }
@@ -36,7 +38,7 @@ impl Source {
     /// expire but where its log says so.
     #[inline]
     pub fn is_replayed(self) -> bool {
-        matches!(self, Self::Primary | Self::File)
+        matches!(self, Self::Primary | Self::File | Self::Import)
     }
 }
 
@@ -102,6 +104,7 @@ pub(crate) struct State<O: Observer> {
     pub(super) wanted_events: EventClasses,
     /// The XNOTIFY rules that it applies. None on a replica, which gets entries from its primary.
     pub(crate) rules: Option<Arc<Rules>>,
+    pub(crate) slot_states: SlotStates,
     /// What is due is hidden from commands that only read, but not removed.
     pub(crate) keeps_expired: bool,
     /// It is a client of a writable replica, whose deadlines no primary will act on.
@@ -159,6 +162,7 @@ impl<O: Observer> State<O> {
             access: Access::Recency,
             wanted_events: EventClasses::empty(),
             rules: None,
+            slot_states: SlotStates::default(),
             keeps_expired: false,
             owns_deadlines: false,
             is_strong: false,
@@ -175,11 +179,13 @@ impl<O: Observer> State<O> {
         self.version = self.keyspace.version();
         let settings = self.keyspace.settings();
         let (config, conditions) = (settings.config, settings.conditions);
-        let is_silent = self.source == Source::File || self.staging.is_some();
+        let is_silent =
+            matches!(self.source, Source::File | Source::Import) || self.staging.is_some();
 
         self.heeded_mode = match self.source {
             _ if self.staging.is_some() => Mode::empty(),
-            Source::File => Mode::all() - Mode::AOF_LOG - Mode::REPLICATION_LOG - Mode::INDEXED,
+            Source::File => Mode::all() - Mode::of(Logs::all()) - Mode::INDEXED,
+            Source::Import => Mode::all() - Mode::EXPORT_LOG,
             Source::Client | Source::Primary | Source::Background => Mode::all(),
         };
         self.latest_due = if self.source.is_replayed() { 0 } else { u64::MAX };
@@ -198,6 +204,7 @@ impl<O: Observer> State<O> {
         let evicts = !(conditions.is_replica && config.replica_ignore_maxmemory);
         self.memory_limit = if evicts { config.maxmemory as usize } else { 0 };
         self.memory_batch = self.keyspace.totals.batch_for(self.memory_limit);
+        self.slot_states = settings.slot_states;
         self.config = config;
         self.conditions = conditions;
     }
@@ -246,10 +253,12 @@ impl<O: Observer> State<O> {
         self.journal.add(self.mode.logs(), self.db, 1, |out| Record::write(out, write));
     }
 
-    /// Whether the policy and the rules let this key be evicted.
+    /// Whether the policy, its slot and the rules let this key be evicted.
     pub(crate) fn may_evict(&self, db: u32, entry: &Entry) -> bool {
         let is_candidate =
             entry.deadline().is_some() || !self.config.maxmemory_policy.is_volatile();
-        is_candidate && !self.rules.as_ref().is_some_and(|rules| rules.spare(db, entry))
+        is_candidate
+            && !self.slot_states.freezes(entry.key())
+            && !self.rules.as_ref().is_some_and(|rules| rules.spare(db, entry))
     }
 }

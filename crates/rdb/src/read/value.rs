@@ -79,17 +79,22 @@ impl Decoder {
 
     /// The value in a payload of DUMP's that [`Self::is_intact`].
     pub fn restore(&mut self, key: Key, payload: &[u8]) -> Result<Entry> {
-        let (body, [low, high, ..]) = payload.split_last_chunk::<10>().ok_or(Fault::Checksum)?;
-        let mut input = Input::new(body);
-        let entry =
-            self.value_in_payload(Version(u16::from_le_bytes([*low, *high])), key, &mut input)?;
-        let mut entry = entry
-            .filter(|_| input.is_empty())
-            .ok_or(Fault::Invalid("a value is empty, or more follows it"))?;
+        let mut entry = self.restore_with_ties(key, payload)?;
         if let Some(value) = entry.module_mut() {
             value.detach();
         }
         Ok(entry)
+    }
+
+    /// As [`Self::restore`], and the value keeps what ties it to other keys.
+    pub fn restore_with_ties(&mut self, key: Key, payload: &[u8]) -> Result<Entry> {
+        let (body, [low, high, ..]) = payload.split_last_chunk::<10>().ok_or(Fault::Checksum)?;
+        let mut input = Input::new(body);
+        let entry =
+            self.value_in_payload(Version(u16::from_le_bytes([*low, *high])), key, &mut input)?;
+        entry
+            .filter(|_| input.is_empty())
+            .ok_or(Fault::Invalid("a value is empty, or more follows it"))
     }
 
     /// The sources in a payload of FUNCTION DUMP's that [`Self::is_intact`].

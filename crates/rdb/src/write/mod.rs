@@ -93,6 +93,11 @@ impl Encoder {
 
     fn dump_plain(mut self, entry: &Entry) -> Vec<u8> {
         self.is_dumping = true;
+        self.dump_with_ties(entry)
+    }
+
+    /// The payload of a module's value with what ties it to other keys, which DUMP leaves out.
+    pub fn dump_with_ties(mut self, entry: &Entry) -> Vec<u8> {
         self.kind(entry);
         self.value(entry, &mut |_| ());
         self.into_payload()

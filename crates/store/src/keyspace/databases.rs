@@ -150,6 +150,23 @@ impl Databases {
         }
     }
 
+    /// How many keys it has in the picked slots. `stripe` is its own number.
+    pub fn count_in_slots(&self, stripe: usize, picks: impl Fn(u16) -> bool) -> usize {
+        let Some(partitions) = &self.slots else {
+            return self.first.table().iter().filter(|entry| picks(slot_of(entry.key()))).count();
+        };
+        let slots = (stripe as u16..).step_by(STRIPES);
+        let picked = partitions.iter().zip(slots).filter(|(_, slot)| picks(*slot));
+        picked.map(|(partition, _)| partition.table().len()).sum()
+    }
+
+    pub fn bytes_in_slot(&self, slot: u16) -> usize {
+        match &self.slots {
+            None => self.entries_in_slot(slot).map(Entry::bytes).sum(),
+            Some(slots) => slots[index_in_stripe(slot)].entry_bytes(),
+        }
+    }
+
     /// For a cluster, after keys were added: gives each slot its own partition once there are many.
     #[inline]
     pub fn split_if_crowded(&mut self, tally: &mut Tally) {
