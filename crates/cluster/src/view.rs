@@ -67,7 +67,7 @@ impl View {
         self.command().is_some_and(|shard| shard.transfer.is_some())
     }
 
-    /// The slots that this node serves, for as long as its lease lasts.
+    /// The slots that this node serves, for as long as its lease lasts, unless a migration has paused them.
     pub fn served(&self) -> Slots {
         let shard = self.command().filter(|_| !self.is_handing_over());
         let mut slots = shard.map(|shard| shard.slots.clone()).unwrap_or_default();

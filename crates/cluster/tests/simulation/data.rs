@@ -60,7 +60,7 @@ impl Referee {
         }
         let mut taken = Slots::default();
         for server in servers.all.iter_mut().filter(|it| it.has_lease(servers.now)) {
-            let served = server.view().map(|view| view.served()).unwrap_or_default();
+            let served = server.served();
             assert_eq!(taken.common(&served).first(), None, "two nodes serve one slot");
             taken.add(&served);
             if !served.is_empty() && !server.is_stalled() {

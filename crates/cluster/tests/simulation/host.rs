@@ -74,6 +74,15 @@ impl Server {
         self.running.as_ref()?.view.as_ref()
     }
 
+    /// The slots that it serves while it has a lease. Those that it has paused are none of them.
+    pub fn served(&self) -> Slots {
+        let Some((running, view)) = self.running.as_ref().zip(self.view()) else {
+            return Slots::default();
+        };
+        let paused = view.exports().filter(|migration| running.paused.contains(&migration.id));
+        paused.fold(view.served(), |served, migration| served.without(&migration.slots))
+    }
+
     pub fn is_stalled(&self) -> bool {
         self.running.as_ref().is_some_and(|it| it.is_stalled)
     }

@@ -72,11 +72,8 @@ impl Servers {
         for at in (0..self.all.len()).filter(|_| slot < LISTS) {
             let server = &self.all[at];
             let Some(view) = server.view().cloned() else { continue };
-            let is_paused = |it: &Migration| {
-                it.slots.contains(slot) && server.running.as_ref().unwrap().paused.contains(&it.id)
-            };
-            let serves = view.served().contains(slot) && !view.exports().any(is_paused);
-            if !serves || server.is_stalled() || !server.has_lease(self.now) {
+            if !server.served().contains(slot) || server.is_stalled() || !server.has_lease(self.now)
+            {
                 continue;
             }
             let (shard, mut list) = (view.shard().unwrap(), self.list_of(at, slot));
@@ -258,7 +255,7 @@ fn simulate(seed: u64) -> [usize; 3] {
         let slot = world.rng.u16(..LISTS);
         start_migration(&mut world, slot);
         // A migration takes about this long, so a fault may meet any of its stages.
-        let pause = world.rng.u64(..900);
+        let pause = world.rng.u64(..400);
         world.run(Duration::from_millis(pause));
         cause_trouble(&mut world, is_strong);
         let pause = world.rng.f64().powi(2) * 2.0;

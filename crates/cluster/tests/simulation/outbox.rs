@@ -133,12 +133,8 @@ impl Outbox for Machine {
             else {
                 return Intake::Refused;
             };
-            let paused = &server.running.as_ref().unwrap().paused;
-            if view.exports().any(|it| it.slots.contains(SLOT) && paused.contains(&it.id)) {
-                return Intake::Refused;
-            }
             let receipts = servers.receipts_of(at);
-            match (view.served().contains(SLOT), view.moving.get(&SLOT)) {
+            match (server.served().contains(SLOT), view.moving.get(&SLOT)) {
                 (true, Some(Moving::To(_))) => return Intake::Gone(receipts),
                 (true, _) => {}
                 (false, Some(Moving::From(_))) if is_asking => {}
