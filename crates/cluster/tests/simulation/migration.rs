@@ -212,10 +212,10 @@ pub fn start_migration(world: &mut World, slot: u16) {
     world.order(at, Order::Migrate(vec![Plan::new(slots, source.primary, target.primary)]));
 }
 
-/// The source's primary or the target's, if a node knows of a migration under way.
+/// The source's primary or the target's, of the latest migration that some node knows.
 fn busy_node(world: &mut World) -> Option<(usize, Id)> {
     let mut views = (0..world.size).filter_map(|at| world.view(at));
-    let migration = views.find_map(|view| view.topology.running_migrations().next().cloned())?;
+    let migration = views.find_map(|view| view.topology.migrations.last().cloned())?;
     let side = if world.rng.bool() { migration.source } else { migration.target };
     Some((world.ids.iter().position(|&id| id == side.primary)?, migration.id))
 }
@@ -252,12 +252,20 @@ fn simulate(seed: u64) -> [usize; 3] {
     world.servers.lock().uses_lists = true;
     let mut endings = BTreeMap::new();
     for _ in 0..8 {
+        // An in-sync replica that lags must not be promoted without the slots that have arrived.
+        let at = world.rng.usize(..world.size);
+        if is_strong && world.view(at).is_some_and(|view| view.upstream().is_some()) {
+            world.stall(at);
+        }
         let slot = world.rng.u16(..LISTS);
         start_migration(&mut world, slot);
         // A migration takes about this long, so a fault may meet any of its stages.
         let pause = world.rng.u64(..400);
         world.run(Duration::from_millis(pause));
         cause_trouble(&mut world, is_strong);
+        if world.rng.bool() {
+            world.mend();
+        }
         let pause = world.rng.f64().powi(2) * 2.0;
         world.run(Duration::from_secs_f64(pause));
         if world.rng.bool() {
@@ -271,7 +279,9 @@ fn simulate(seed: u64) -> [usize; 3] {
         }
     }
     world.heal();
-    world.run_until("no migration is left", |world| is_whole(world) && busy_node(world).is_none());
+    world.run_until("no migration is left", |world| {
+        is_whole(world) && world.view(0).unwrap().topology.running_migrations().next().is_none()
+    });
     let lengths = |world: &World| {
         let servers = world.servers.lock();
         Vec::from_iter((0..LISTS).map(|slot| servers.lists.shown.get(&slot).map_or(0, Vec::len)))

@@ -232,7 +232,7 @@ impl World {
         }
     }
 
-    fn mend(&mut self) {
+    pub fn mend(&mut self) {
         self.held.drain(..).for_each(|(a, b)| self.sim.release(name(a), name(b)));
         std::mem::take(&mut self.cut)
             .into_iter()
