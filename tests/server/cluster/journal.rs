@@ -50,7 +50,7 @@ fn places(nodes: &str) -> Vec<Vec<&str>> {
 
 #[test]
 fn a_journal_of_each_version_opens() {
-    for folder in ["cluster", "cluster-2"] {
+    for folder in ["cluster", "cluster-2", "cluster-3"] {
         let dir = crate::formats::copy_of(folder);
         let expected = fs::read_to_string(dir.path().join("nodes.txt")).unwrap();
         // With a source of the other family, it cannot dial the addresses in the journal.
@@ -90,4 +90,14 @@ fn a_node_whose_folder_is_put_back_from_a_backup_rejoins() {
         nodes[at].check("CONFIG SET cluster-announce-hostname back.test");
         wait_until(|| nodes.iter().all(|node| node.sees(&nodes[at])[1].ends_with("back.test")));
     }
+}
+
+#[test]
+fn a_journal_keeps_its_migrations() {
+    let args = "--cluster-enabled yes --bind-source-addr ::1";
+    let server = TestServer::within(crate::formats::copy_of("cluster-3"), args);
+    let state = |migration: crate::support::Frame| migration.items()[11].text();
+    let migrations = server.client().call("CLUSTER MIGRATION STATUS ALL").items();
+    let states: Vec<_> = migrations.into_iter().map(state).collect();
+    assert_eq!(states[1..], ["failed", "canceled", "completed"]);
 }
