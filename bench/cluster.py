@@ -125,7 +125,9 @@ def report_fix(program: str) -> None:
 
 def move_slots(bench: Bench) -> list[float]:
     """The seconds of the move, the longest wait in milliseconds, and the rate of the load."""
-    with cluster(bench.program, [""] * 2, 2) as (source, target):
+    # Otherwise, a Redis that has given all its slots away becomes a replica.
+    stays_primary = "--cluster-allow-replica-migration", "no"
+    with cluster(bench.program, [""] * 2, 2, *stays_primary) as (source, target):
         source.client()("CLUSTER", "MIGRATION", "IMPORT", 8192, 16383)
         wait_until(partial(accepts, source, "EXISTS", "a"))
         bench.fill(source, "SET key:######## " + "v" * 100, MOVING_KEYS)

@@ -137,6 +137,9 @@ pub trait Outbox {
     fn receipts(&self, slot: u16) -> BTreeMap<Blob, Receipts>;
 }
 
+/// The most bytes of a [`Piece`].
+pub const MAX_PIECE: usize = 1 << 20;
+
 /// Some of the bytes that a migration's source sends. Only the two servers know what they mean.
 pub struct Piece {
     pub bytes: Bytes,
@@ -154,7 +157,8 @@ pub trait Export: Send {
 
 /// The target's side of a migration. Its slots lose the keys that they had here.
 pub trait Import: Send {
-    /// Applies and logs a piece, whether or not anyone waits for that.
+    /// Applies and logs a piece after the earlier ones, whether or not anyone waits for that. Once one
+    /// has failed, all do.
     fn take_piece(&mut self, bytes: Bytes) -> Pending<Result<(), String>>;
     /// Once this is done, commands for the slots wait until a view has the migration's end.
     fn pause(&mut self) -> Pending<()>;

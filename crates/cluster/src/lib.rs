@@ -38,9 +38,9 @@ pub use bus::MAX_MESSAGE;
 pub use bus::fuzzing::fuzz;
 pub use conf::node_line;
 pub use host::{
-    Batch, Disk, DiskWrite, Export, Host, Import, Intake, MigrationLimits, Migrations, Outbox,
-    OutboxEntry, Pending, Piece, Position, Progress, Publication, Question, Secrets, Status,
-    Stream,
+    Batch, Disk, DiskWrite, Export, Host, Import, Intake, MAX_PIECE, MigrationLimits, Migrations,
+    Outbox, OutboxEntry, Pending, Piece, Position, Progress, Publication, Question, Secrets,
+    Status, Stream,
 };
 pub use journal::Damage;
 pub use keys::PublicKey;

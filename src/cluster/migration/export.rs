@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use bytes::Bytes;
-use cluster::{Export, Id, Migration, Migrations, Pending, Piece, Slots};
+use cluster::{Export, Id, MAX_PIECE, Migration, Migrations, Pending, Piece, Slots};
 use engine::{Engine, Exporter};
 use keyspace::threads;
 use tokio::sync::oneshot;
@@ -13,8 +13,8 @@ use tokio::time::sleep;
 
 use crate::cluster::adapter::Adapter;
 
-/// The target applies a piece within a few milliseconds.
-const PIECE_BYTES: usize = 512 * 1024;
+/// A piece is sent once it has this many bytes. The target applies it within a few milliseconds.
+const PIECE_BYTES: usize = MAX_PIECE / 2;
 /// The migration fails when the writes that wait for the target take more memory than this.
 const MAX_WAITING_BYTES: usize = 1 << 30;
 /// How often the thread looks at that while nobody asks for a piece.
@@ -104,7 +104,7 @@ impl Cutter {
 
     /// Answers this request, and further ones until all the bytes are sent.
     fn send(&self, mut request: Request, mut bytes: Bytes, is_level: bool) -> Outcome<()> {
-        while bytes.len() > 2 * PIECE_BYTES {
+        while bytes.len() > MAX_PIECE {
             _ = request.send(Ok(Piece { bytes: bytes.split_to(PIECE_BYTES), is_level: false }));
             request = self.next_request()?;
         }

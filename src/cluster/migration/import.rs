@@ -1,48 +1,57 @@
-//! Applies a migration's pieces, off the node's thread.
+//! The thread that applies a migration's pieces.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
 
 use bytes::Bytes;
-use cluster::{Id, Import, Migration, Pending, Slots};
+use cluster::{Id, Import, Migration, Pending};
 use engine::Importer;
-use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
+use keyspace::threads;
+use tokio::sync::oneshot;
 
 use crate::cluster::adapter::Adapter;
 
+/// The error is for the operator.
+type Outcome = Result<(), String>;
+
+/// The thread ends soon after this is dropped.
 pub struct SlotImport {
     adapter: Adapter,
     migration: Id,
-    importer: Arc<Mutex<Importer>>,
-    /// They are cleared before the first piece.
-    uncleared: Slots,
+    /// The source sends a piece only when at most one other waits here.
+    pieces: Sender<(Bytes, oneshot::Sender<Outcome>)>,
 }
 
 impl SlotImport {
-    pub fn new(adapter: &Adapter, migration: &Migration) -> Self {
-        let (cluster, id) = (Arc::clone(&adapter.cluster), migration.id);
+    pub fn start(adapter: &Adapter, migration: &Migration) -> Self {
+        let (cluster, engine) = (Arc::clone(&adapter.cluster), Arc::clone(&adapter.engine));
+        let (id, slots) = (migration.id, migration.slots.clone());
         let is_wanted =
             move || cluster.view().is_some_and(|view| view.imports().any(|it| it.id == id));
-        let importer = Arc::new(Mutex::new(Importer::new(&adapter.engine, Box::new(is_wanted))));
-        Self {
-            adapter: adapter.clone(),
-            migration: id,
-            importer,
-            uncleared: migration.slots.clone(),
+        let (pieces, receiver) = mpsc::channel::<(Bytes, oneshot::Sender<Outcome>)>();
+        let started = threads::spawn("import", move || {
+            let mut importer = Importer::new(&engine, Box::new(is_wanted));
+            let mut outcome =
+                slots.ranges().flatten().try_for_each(|slot| importer.clear_slot(slot));
+            for (bytes, answer) in receiver {
+                outcome = outcome.and_then(|()| importer.run(bytes.into()));
+                _ = answer.send(outcome.clone());
+            }
+        });
+        if let Err(error) = started {
+            tracing::warn!("Cannot start the thread for a slot migration: {error}");
         }
+        Self { adapter: adapter.clone(), migration: id, pieces }
     }
 }
 
 impl Import for SlotImport {
-    fn take_piece(&mut self, bytes: Bytes) -> Pending<Result<(), String>> {
-        let (importer, uncleared) =
-            (Arc::clone(&self.importer), std::mem::take(&mut self.uncleared));
-        let applied = spawn_blocking(move || {
-            let mut importer = importer.lock();
-            uncleared.ranges().flatten().try_for_each(|slot| importer.clear_slot(slot))?;
-            importer.run(bytes.into())
-        });
-        Box::pin(async { applied.await.unwrap_or_else(|_| Err("the target is stopping".into())) })
+    fn take_piece(&mut self, bytes: Bytes) -> Pending<Outcome> {
+        let (answer, outcome) = oneshot::channel();
+        _ = self.pieces.send((bytes, answer));
+        Box::pin(async {
+            outcome.await.unwrap_or_else(|_| Err("the target has no thread for it".into()))
+        })
     }
 
     fn pause(&mut self) -> Pending<()> {

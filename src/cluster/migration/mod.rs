@@ -31,7 +31,7 @@ impl Migrations for Adapter {
     }
 
     fn import(&self, migration: &Migration) -> Box<dyn Import> {
-        Box::new(import::SlotImport::new(self, migration))
+        Box::new(import::SlotImport::start(self, migration))
     }
 }
 

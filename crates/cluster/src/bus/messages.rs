@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::calls::{Call, Reply};
-use crate::host::{Batch, Intake, Question, Status};
+use crate::host::{Batch, Intake, MAX_PIECE, Question, Status};
 use crate::offsets::{Offset, Offsets};
 use crate::topology::{Blob, Change, Contact, Id, Refusal, Seat, Slots, Topology};
 
@@ -170,6 +170,21 @@ pub(super) async fn send_attachment(
 ) -> io::Result<()> {
     stream.write_u32(bytes.len() as u32).await?;
     send(stream, bytes).await
+}
+
+/// The length is believed, as the peer has been let in and a piece is small.
+pub(super) async fn read_attachment(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Bytes> {
+    let len = stream.read_u32().await? as usize;
+    if len > MAX_PIECE {
+        return Err(invalid("a piece of a migration is too long"));
+    }
+    let mut bytes = Vec::with_capacity(len);
+    while bytes.len() < len {
+        if stream.take((len - bytes.len()) as u64).read_buf(&mut bytes).await? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+    }
+    Ok(bytes.into())
 }
 
 pub(crate) async fn send(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> io::Result<()> {

@@ -20,7 +20,7 @@ use directory::Directory;
 use handshake::{Credentials, Greeting};
 pub use messages::MAX_MESSAGE;
 pub(crate) use messages::{Answer, Envelope, PieceKind, Request, Response, Shipment, Summary};
-use messages::{encode, read_frame, receive, send, send_attachment};
+use messages::{encode, read_attachment, receive, send, send_attachment};
 use parking_lot::Mutex;
 pub(crate) use publish::{LISTENING_TIME, Publisher, Reach};
 use tokio::io::BufReader;
@@ -226,8 +226,7 @@ impl Bus {
                 let received = receive::<Envelope>(&mut link, MAX_MESSAGE);
                 let mut envelope = timeout(LONGEST_IDLE * 2, received).await??;
                 if let Some(shipment) = envelope.shipment() {
-                    let bytes = timeout(self.patience(), read_frame(&mut link, MAX_MESSAGE));
-                    shipment.bytes = bytes.await??.into();
+                    shipment.bytes = timeout(self.patience(), read_attachment(&mut link)).await??;
                 }
                 let frame = encode(&answer(envelope).await);
                 timeout(self.patience(), send(&mut link, &frame)).await??;

@@ -17,6 +17,7 @@ pub(super) struct Arrival {
     import: Box<dyn Import>,
     /// The latest piece, which the source sends again if it has had no answer.
     latest: Option<(u64, Applied)>,
+    before_latest: Applied,
 }
 
 impl Group {
@@ -36,9 +37,16 @@ impl Group {
         _ = views.wait_for(|view| view.topology.migrations.iter().any(|it| it.id == id)).await;
         let view = self.node.view();
         let Some(migration) = view.imports().find(|it| it.id == id) else { return Ok(false) };
-        let Some(applied) = self.start_piece(migration, shipment) else { return Ok(false) };
+        let Some([before, applied]) = self.start_piece(migration, shipment) else {
+            return Ok(false);
+        };
         self.node.update_activity(id, |activity, now| activity.heard = Some(now));
-        applied.await?;
+        // The next piece is to travel while this one is applied.
+        if kind == PieceKind::Partial {
+            before.await?
+        } else {
+            applied.await?
+        }
 
         // In strong mode, replies wait for the replicas, which must not fall behind the copy.
         let is_strong = view.shard().is_some_and(|shard| shard.is_strong);
@@ -55,19 +63,27 @@ impl Group {
         Ok(is_confirmed)
     }
 
-    /// `None` for a piece that has been overtaken by the next.
-    fn start_piece(&self, migration: &Migration, shipment: Shipment) -> Option<Applied> {
+    /// Gives the outcomes of the piece before and of this one, unless the next has overtaken it.
+    fn start_piece(&self, migration: &Migration, shipment: Shipment) -> Option<[Applied; 2]> {
         let mut arrivals = self.node.arrivals.lock();
         let arrival = arrivals.entry(migration.id).or_insert_with(|| {
             self.node.enter_stage(migration.id, Stage::Copying);
-            Arrival { import: self.node.host.import(migration), latest: None }
+            let nothing: Pending<_> = Box::pin(async { Ok(()) });
+            Arrival {
+                import: self.node.host.import(migration),
+                latest: None,
+                before_latest: nothing.shared(),
+            }
         });
         let next = arrival.latest.as_ref().map_or(0, |(number, _)| number + 1);
         if shipment.number == next {
-            arrival.latest = Some((next, arrival.import.take_piece(shipment.bytes).shared()));
+            let applied = arrival.import.take_piece(shipment.bytes).shared();
+            if let Some((_, before)) = arrival.latest.replace((next, applied)) {
+                arrival.before_latest = before;
+            }
         }
         let (number, applied) = arrival.latest.as_ref()?;
-        (*number == shipment.number).then(|| applied.clone())
+        (*number == shipment.number).then(|| [arrival.before_latest.clone(), applied.clone()])
     }
 
     /// The source may hear of the end first, and send its clients here. They must not be sent back.

@@ -127,13 +127,14 @@ struct Mover {
     migration: Migration,
     /// How much of each list has been sent.
     sent: std::sync::Arc<parking_lot::Mutex<BTreeMap<u16, usize>>>,
-    has_cleared: bool,
+    /// The task that applies the latest piece, and tells the next how that has ended.
+    latest: Option<tokio::task::JoinHandle<Result<(), String>>>,
 }
 
 impl Mover {
     fn new(machine: &Machine, migration: &Migration) -> Box<Self> {
         let (machine, migration) = (machine.clone(), migration.clone());
-        Box::new(Self { machine, migration, sent: Default::default(), has_cleared: false })
+        Box::new(Self { machine, migration, sent: Default::default(), latest: None })
     }
 
     fn slots(&self) -> Vec<u16> {
@@ -166,10 +167,10 @@ impl Export for Mover {
 
 impl Import for Mover {
     fn take_piece(&mut self, bytes: Bytes) -> Pending<Result<(), String>> {
-        let uncleared = if self.has_cleared { Vec::new() } else { self.slots() };
-        self.has_cleared = true;
+        let before = self.latest.take();
+        let uncleared = if before.is_some() { Vec::new() } else { self.slots() };
         let id = self.migration.id;
-        let applied = tokio::spawn(self.machine.in_step(move |servers, at| {
+        let apply = self.machine.in_step(move |servers, at| {
             let server = &servers.all[at];
             if !may_write(server) || !server.view().unwrap().imports().any(|it| it.id == id) {
                 return Err("the migration has ended".into());
@@ -179,8 +180,15 @@ impl Import for Mover {
                 servers.edit(at, Edit::Append(slot, item));
             }
             Ok(())
+        });
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        self.latest = Some(tokio::spawn(async move {
+            let earlier = if let Some(before) = before { before.await.unwrap() } else { Ok(()) };
+            let outcome = if earlier.is_ok() { apply.await } else { earlier };
+            _ = answer.send(outcome.clone());
+            outcome
         }));
-        Box::pin(async { applied.await.unwrap() })
+        Box::pin(async { answered.await.unwrap() })
     }
 
     fn pause(&mut self) -> Pending<()> {
