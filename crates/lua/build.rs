@@ -20,12 +20,23 @@ const CHANGES: &[(&str, &str, &str)] = &[
     ("lstrlib.c", "lua_tolstring(ms->L, 3, &l);", "@ russet_work(ms->L, l);"),
     // The stock search for plain text is quadratic.
     ("lstrlib.c", "lmemfind(s+init,", "memmem(s+init,"),
+    ("lgc.c", "#include \"lgc.h\"", "@\n#include \"changes.h\""),
+    ("lgc.c", "(g->estimate/100) * g->gcpause", "@ + RUSSET_LEAST_GARBAGE"),
+    ("lvm.c", "#include \"lvm.h\"", "@\n#include \"changes.h\""),
+    ("lvm.c", "lua_number2str(s, n);", "if (!russet_spell_integer(s, n)) @"),
+    // Only this file knows the node that stands for none.
+    (
+        "ltable.c",
+        "int luaH_getn (",
+        "int russet_is_list(Table *t) { return t->node == dummynode; }\n@",
+    ),
     ("ltablib.c", "#include \"lualib.h\"", "@\n#include \"changes.h\""),
     ("ltablib.c", "sort_comp (lua_State *L, int a, int b) {", "@ russet_work(L, 1);"),
 ];
 
 fn main() {
     println!("cargo::rerun-if-changed=changes.h");
+    println!("cargo::rustc-check-cfg=cfg(fuzzing)");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
     let changed = out.join("source");
     fs::create_dir_all(&changed).unwrap();

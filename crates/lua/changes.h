@@ -38,6 +38,25 @@ static inline unsigned int russet_hash(lua_State *L, const char *bytes, size_t l
 }
 
 /*
+ * Each cycle of the collector goes through all the libraries, which are most of a small heap. So a
+ * cycle waits for this many more bytes of garbage than it otherwise would.
+ */
+#define RUSSET_LEAST_GARBAGE (192 * 1024)
+
+/*
+ * Spells a positive whole number as "%.14g" does, which takes the C library ten times as long. The
+ * result is false for any other number.
+ */
+static inline int russet_spell_integer(char *text, lua_Number number) {
+  if (!(number >= 1 && number < 1e14) || (lua_Number)(uint64_t)number != number) return 0;
+  size_t length = 0;
+  for (uint64_t rest = (uint64_t)number; rest > 0; rest /= 10) length++;
+  text[length] = '\0';
+  for (uint64_t rest = (uint64_t)number; rest > 0; rest /= 10) text[--length] = '0' + rest % 10;
+  return 1;
+}
+
+/*
  * Counts a library function's work as that many instructions, and calls the hook when it is due. So
  * a pattern that backtracks can be killed, as a loop can. The hook may raise an error, and does not
  * read its second argument. The result is always true, so that a loop's condition can hold the call.

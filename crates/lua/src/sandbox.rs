@@ -19,6 +19,8 @@ pub struct Globals {
     pub script_api: Slot,
     pub function_api: Slot,
     pub deprecated_api: Slot,
+    /// The strings `KEYS` and `ARGV`, which every run of a script needs.
+    pub argument_names: [Slot; 2],
 }
 
 pub fn build(lua: Lua) -> Globals {
@@ -90,7 +92,12 @@ pub fn build(lua: Lua) -> Globals {
         push(lua);
         lua.keep()
     };
+    let argument_names = ["KEYS", "ARGV"].map(|name| {
+        lua.push_str(name);
+        lua.keep()
+    });
     Globals {
+        argument_names,
         running: lua.keep(),
         loading: keep(library::push_globals),
         script_api: keep(api::push_for_scripts),

@@ -8,7 +8,7 @@ use crate::{api, limits};
 /// Writes the value on top, unless it is an error table: then its text is returned.
 pub fn write_result(lua: Lua, reply: &mut Reply) -> Result<(), String> {
     let value = lua.top();
-    if lua.kind(value) == Kind::Table {
+    if lua.kind(value) == Kind::Table && !lua.is_list(value) {
         lua.push_field(value, "err");
         if let Some(error) = lua.string(-1) {
             return Err(String::from_utf8_lossy(error).into_owned());
@@ -56,7 +56,9 @@ impl<'a> Writer<'a> {
 
     fn table(&mut self, table: i32, depth: usize) {
         let lua = self.lua;
-        if let Some(error) = self.text(table, "err") {
+        if lua.is_list(table) {
+            self.array(table, depth);
+        } else if let Some(error) = self.text(table, "err") {
             self.reply.error(&one_line(&String::from_utf8_lossy(error)));
         } else if let Some(status) = self.text(table, "ok") {
             self.line(b"+", status);

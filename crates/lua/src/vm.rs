@@ -15,8 +15,8 @@ use crate::{Call, Function, Host, deprecated, library, limits, scan, seal, state
 pub struct Vm {
     state: State,
     globals: Globals,
-    scripts: HashMap<[u8; 40], Slot>,
-    libraries: HashMap<u64, Vec<(Function, Slot)>>,
+    scripts: HashMap<[u8; 40], Slot, ahash::RandomState>,
+    libraries: HashMap<u64, Vec<(Function, Slot)>, ahash::RandomState>,
     /// The kind of run that the globals are set up for.
     style: Option<Style>,
     shows_deprecated_api: bool,
@@ -240,8 +240,8 @@ impl Vm {
             lua.push_slot(function);
             if style == Style::Script {
                 lua.push_slot(globals.running);
-                for (name, words) in [("KEYS", keys), ("ARGV", args)] {
-                    lua.push_str(name);
+                for (name, words) in globals.argument_names.into_iter().zip([keys, args]) {
+                    lua.push_slot(name);
                     push_words(lua, words);
                     lua.set(-3);
                 }

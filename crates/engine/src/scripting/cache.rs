@@ -36,7 +36,9 @@ pub struct Known {
 
 struct Script {
     known: Known,
-    body: Box<[u8]>,
+    source: Box<[u8]>,
+    /// The source ends with the body, which lacks the shebang.
+    body_len: usize,
     /// It came by SCRIPT LOAD.
     pinned: AtomicBool,
     /// The cache's clock at its last use.
@@ -45,7 +47,11 @@ struct Script {
 
 impl Script {
     fn bytes(&self) -> usize {
-        allocated(self.body.len()) + size_of::<(Sha, Self)>()
+        allocated(self.source.len()) + size_of::<(Sha, Self)>() + size_of::<(u64, Sha)>()
+    }
+
+    fn body(&self) -> &[u8] {
+        &self.source[self.source.len() - self.body_len..]
     }
 }
 
@@ -84,7 +90,32 @@ impl Machine {
 #[repr(align(128))]
 struct Parked(Mutex<Option<Box<Machine>>>);
 
-type Scripts = HashMap<Sha, Script, ahash::RandomState>;
+#[derive(Default)]
+struct Scripts {
+    by_sha: HashMap<Sha, Script, ahash::RandomState>,
+    /// By a quick hash of the source. Many clients send the whole source with each EVAL, and its
+    /// SHA-1 would cost as much as the run.
+    by_hash: HashMap<u64, Sha, ahash::RandomState>,
+    hasher: ahash::RandomState,
+}
+
+impl Scripts {
+    fn with_source(&self, source: &[u8]) -> Option<&Script> {
+        let sha = self.by_hash.get(&self.hasher.hash_one(source))?;
+        self.by_sha.get(sha).filter(|script| *script.source == *source)
+    }
+
+    fn insert(&mut self, script: Script) {
+        self.by_hash.insert(self.hasher.hash_one(&*script.source), script.known.sha);
+        self.by_sha.insert(script.known.sha, script);
+    }
+
+    fn remove(&mut self, sha: &Sha) {
+        if let Some(script) = self.by_sha.remove(sha) {
+            self.by_hash.remove(&self.hasher.hash_one(&*script.source));
+        }
+    }
+}
 
 pub struct Cache {
     scripts: ReadMostly<Scripts>,
@@ -116,7 +147,7 @@ impl Cache {
     }
 
     pub fn count(&self) -> usize {
-        self.scripts.read(0).len()
+        self.scripts.read(0).by_sha.len()
     }
 
     /// The memory of the sources, and of the Lua states that are not running.
@@ -130,18 +161,21 @@ impl Cache {
     #[inline]
     pub fn get(&self, sha: &[u8], worker: usize) -> Option<Known> {
         let sha = Sha::try_from(sha).ok()?.map(|digit| digit.to_ascii_lowercase());
-        let scripts = self.scripts.read(worker);
-        let script = scripts.get(&sha)?;
+        self.scripts.read(worker).by_sha.get(&sha).map(|script| self.note_use(script))
+    }
+
+    #[inline]
+    fn note_use(&self, script: &Script) -> Known {
         let now = self.clock.load(Relaxed);
         if script.used.load(Relaxed) != now {
             script.used.store(now, Relaxed);
         }
-        Some(script.known)
+        script.known
     }
 
     pub fn source(&self, sha: &[u8], worker: usize) -> Option<Vec<u8>> {
         let sha = self.get(sha, worker)?.sha;
-        self.scripts.read(worker).get(&sha).map(|script| script.body.to_vec())
+        self.scripts.read(worker).by_sha.get(&sha).map(|script| script.body().to_vec())
     }
 
     /// The script of this source, which is compiled and remembered if it is new.
@@ -152,13 +186,13 @@ impl Cache {
         worker: usize,
         commands: &Table,
     ) -> Result<Known> {
-        let sha = sha_of(source);
         if arrival == Arrival::Eval
-            && let Some(known) = self.get(&sha, worker)
+            && let Some(script) = self.scripts.read(worker).with_source(source)
         {
-            return Ok(known);
+            return Ok(self.note_use(script));
         }
-        if let Some(script) = self.scripts.read(worker).get(&sha) {
+        let sha = sha_of(source);
+        if let Some(script) = self.scripts.read(worker).by_sha.get(&sha) {
             script.pinned.fetch_or(arrival != Arrival::Eval, Relaxed);
             return Ok(script.known);
         }
@@ -170,7 +204,8 @@ impl Cache {
         let known = Known { sha, flags, keeps_to_keys };
         let script = Script {
             known,
-            body: body.into(),
+            source: source.into(),
+            body_len: body.len(),
             pinned: AtomicBool::new(arrival != Arrival::Eval),
             used: AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1),
         };
@@ -180,13 +215,13 @@ impl Cache {
 
     /// Forgets scripts that came only by EVAL to make room. EVAL runs whether or not there is any.
     fn add(&self, scripts: &mut Scripts, script: Script, arrival: Arrival) -> Result {
-        if let Some(rival) = scripts.get(&script.known.sha) {
+        if let Some(rival) = scripts.by_sha.get(&script.known.sha) {
             rival.pinned.fetch_or(arrival != Arrival::Eval, Relaxed);
             return Ok(());
         }
         let lacks_room = || self.script_bytes.load(Relaxed) + script.bytes() > MAX_BYTES;
         while arrival == Arrival::Eval || lacks_room() {
-            let unpinned = || scripts.values().filter(|script| !script.pinned.load(Relaxed));
+            let unpinned = || scripts.by_sha.values().filter(|script| !script.pinned.load(Relaxed));
             if !lacks_room() && unpinned().count() < MAX_UNPINNED {
                 break;
             }
@@ -202,13 +237,13 @@ impl Cache {
             ));
         }
         self.script_bytes.fetch_add(script.bytes(), Relaxed);
-        scripts.insert(script.known.sha, script);
+        scripts.insert(script);
         Ok(())
     }
 
     pub fn flush(&self) {
         self.scripts.write(|scripts| {
-            *scripts = HashMap::default();
+            *scripts = Scripts::default();
             self.script_bytes.store(0, Relaxed);
         });
         self.flushes.fetch_add(1, Relaxed);
@@ -226,11 +261,16 @@ impl Cache {
     ) -> Result<std::result::Result<(), String>> {
         self.with_machine(worker, |machine| {
             if !machine.vm.has_script(sha) {
-                let body = match source {
+                let body: Box<[u8]> = match source {
                     Some(source) => header::of_script(source)?.0.into(),
-                    None => {
-                        self.scripts.read(worker).get(sha).ok_or_else(unknown_script)?.body.clone()
-                    }
+                    None => self
+                        .scripts
+                        .read(worker)
+                        .by_sha
+                        .get(sha)
+                        .ok_or_else(unknown_script)?
+                        .body()
+                        .into(),
                 };
                 machine.prepare(sha, &body)?;
             }

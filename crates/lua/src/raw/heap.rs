@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Once;
 
+use super::spare::{self, SpareBlocks};
 use super::state::Shared;
 use crate::limits;
 
@@ -17,6 +18,7 @@ pub struct Heap {
     pub has_refused: Cell<bool>,
     /// The most that was in use since memory was last returned.
     peak: Cell<usize>,
+    spare: SpareBlocks,
 }
 
 impl Heap {
@@ -25,7 +27,40 @@ impl Heap {
     pub fn return_free_memory(&self) {
         if self.peak.get() - self.used.get() > limits::GARBAGE_TO_KEEP {
             self.peak.set(self.used.get());
+            self.spare.clear();
             trim();
+        }
+    }
+
+    /// As `realloc`, where a size of 0 stands for no block.
+    ///
+    /// # Safety
+    /// `block` is null or has come from here with `old_size`, and both sizes have been within a limit.
+    #[inline]
+    unsafe fn resize(&self, block: *mut u8, old_size: usize, size: usize) -> *mut u8 {
+        // SAFETY: a block's size tells where it has come from, and no more is copied than both have.
+        unsafe {
+            let layout = |size| Layout::from_size_align_unchecked(size, ALIGNMENT);
+            if old_size > spare::LARGEST && size > spare::LARGEST {
+                return System.realloc(block, layout(old_size), size);
+            }
+            let moved = match size {
+                0 => ptr::null_mut(),
+                1..=spare::LARGEST => self.spare.take(size),
+                _ => System.alloc(layout(size)),
+            };
+            if block.is_null() || moved.is_null() && size > 0 {
+                return moved;
+            }
+            if size > 0 {
+                moved.copy_from_nonoverlapping(block, old_size.min(size));
+            }
+            if old_size > spare::LARGEST {
+                System.dealloc(block, layout(old_size));
+            } else {
+                self.spare.give_back(block, old_size);
+            }
+            moved
         }
     }
 }
@@ -68,6 +103,7 @@ impl Default for Heap {
             limit: Cell::new(limits::MEMORY),
             has_refused: Cell::new(false),
             peak: Cell::new(0),
+            spare: SpareBlocks::default(),
         }
     }
 }
@@ -89,18 +125,7 @@ pub unsafe extern "C" fn reallocate(
     }
     // SAFETY: both sizes have been within a limit, and Lua passes null or a block of `old_size` bytes
     // that it got here.
-    let moved = unsafe {
-        let layout = |size| Layout::from_size_align_unchecked(size, ALIGNMENT);
-        match (block.is_null(), size) {
-            (true, 0) => ptr::null_mut(),
-            (true, _) => System.alloc(layout(size)),
-            (false, 0) => {
-                System.dealloc(block.cast(), layout(old_size));
-                ptr::null_mut()
-            }
-            (false, _) => System.realloc(block.cast(), layout(old_size), size),
-        }
-    };
+    let moved = unsafe { heap.resize(block.cast(), old_size, size) };
     if size == 0 || !moved.is_null() {
         heap.used.set(used);
         heap.peak.set(heap.peak.get().max(used));

@@ -10,6 +10,7 @@
 mod buffer;
 mod calls;
 mod heap;
+mod spare;
 mod stack;
 mod state;
 

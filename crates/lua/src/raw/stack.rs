@@ -1,6 +1,6 @@
 //! Values and tables on the stack of a Lua thread.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
@@ -154,6 +154,17 @@ impl<'a> Lua<'a> {
     pub fn address(self, index: i32) -> usize {
         // SAFETY: any index may be asked, and the pointer is not followed.
         unsafe { ffi::lua_topointer(self.thread, index).addr() }
+    }
+
+    /// Whether a table surely has nothing but numbered items. Asking is quicker than any lookup.
+    #[inline]
+    pub fn is_list(self, table: i32) -> bool {
+        unsafe extern "C" {
+            fn russet_is_list(table: *const c_void) -> c_int;
+        }
+        // SAFETY: a table's identity is its address, which is what the function of `build.rs` takes.
+        self.kind(table) == Kind::Table
+            && unsafe { russet_is_list(ffi::lua_topointer(self.thread, table)) != 0 }
     }
 
     /// The bytes of a string. A number becomes a string where it is.

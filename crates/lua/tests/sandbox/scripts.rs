@@ -94,3 +94,13 @@ fn a_forgotten_script_is_gone() {
     fixture.vm.forget_script(SHA);
     assert!(fixture.run(|vm, call| vm.eval(SHA, call)).starts_with("-NOSCRIPT"));
 }
+
+#[test]
+fn numbers_become_strings_as_the_c_library_spells_them() {
+    let numbers = "0, -0.0, 1, 9, 10, -7, 1.5, 1234567890, 99999999999999, 1e14, 2^53, 1/0";
+    let script = format!(
+        "(function() for _, n in ipairs({{{numbers}}}) do \
+         if n .. '' ~= string.format('%.14g', n) then return n end end return 'all' end)()"
+    );
+    Fixture::default().assert_equal(&[(&script, "'all'")]);
+}
