@@ -60,3 +60,18 @@ fn a_cursor_gives_pages_without_the_keys_that_have_gone() {
     client.check("FT.DROPINDEX sales");
     assert_eq!(client.info_number("search_global_total_user"), 0);
 }
+
+#[test]
+fn the_parts_that_only_a_cursor_keeps_count_as_used_memory() {
+    let server = server("");
+    let mut client = server.client();
+    client.check("FT.CREATE i SCHEMA t TEXT -> OK");
+    let words = |at: usize| String::from_iter((0..50).map(|word| format!("w{at}x{word} ")));
+    client.pipeline((0..1000).map(|at| format!("HSET {at} t '{}'", words(at))));
+    let opened = client.call("FT.AGGREGATE i * LOAD 1 @t WITHCURSOR COUNT 1 MAXIDLE 300000");
+    client.pipeline((0..1000).map(|at| format!("DEL {at}")));
+    wait_until(|| super::fact(&mut client, "i", "num_records") == "0");
+    let with_cursor = client.info_number("used_memory");
+    client.check(&format!("FT.CURSOR DEL i {} -> OK", opened.items()[1]));
+    wait_until(|| client.info_number("used_memory") + 500_000 < with_cursor);
+}

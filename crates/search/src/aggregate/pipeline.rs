@@ -236,6 +236,14 @@ impl Pipeline {
             |rows: &vec::IntoIter<Row>| rows.len() * rows.as_slice().first().map_or(0, Row::bytes);
         size_of::<Self>() + lists.map(bytes).sum::<usize>()
     }
+
+    /// The state of the index that it reads, and so keeps in memory.
+    pub fn snapshot(&self) -> Option<Arc<Snapshot>> {
+        match &self.state.source {
+            Source::Matches(matches) => Some(Arc::clone(&matches.plan.snapshot)),
+            Source::Shares(_) => None,
+        }
+    }
 }
 
 struct Puller<'a> {

@@ -151,6 +151,13 @@ impl Snapshot {
         sizes
     }
 
+    /// Each of its parts that a later snapshot lacks, as an identity and a size in bytes.
+    pub fn parts_gone_from(&self, later: &Self) -> impl Iterator<Item = (usize, usize)> {
+        let is_gone =
+            |own: &&Slice| !later.slices.iter().any(|it| Arc::ptr_eq(&it.part, &own.part));
+        self.slices.iter().filter(is_gone).map(|it| (Arc::as_ptr(&it.part).addr(), it.bytes()))
+    }
+
     /// How many documents it has in these slots, or in all.
     pub fn count(&self, slots: Option<&Slots>) -> u64 {
         let of_slice = |slice: &Slice| match slots.filter(|slots| !slice.part.is_within(slots)) {

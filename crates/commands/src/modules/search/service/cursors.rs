@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ahash::HashMap;
 use parking_lot::Mutex;
-use search::Pipeline;
+use search::{Pipeline, Snapshot};
 
 use super::roster::Listed;
 
@@ -22,6 +22,7 @@ struct Place {
     /// `None` while a client reads from it.
     cursor: Option<(Box<Cursor>, Instant)>,
     bytes: usize,
+    snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Place {
@@ -48,7 +49,10 @@ impl Cursors {
         // JavaScript's numbers hold these exactly.
         let id = std::iter::repeat_with(|| fastrand::u64(1..1 << 53))
             .find(|id| !places.contains_key(id))?;
-        places.insert(id, Place { listed: Arc::clone(listed), cursor: None, bytes: 0 });
+        places.insert(
+            id,
+            Place { listed: Arc::clone(listed), cursor: None, bytes: 0, snapshot: None },
+        );
         Some(id)
     }
 
@@ -66,6 +70,7 @@ impl Cursors {
     pub(in crate::modules::search) fn put(&self, id: u64, cursor: Box<Cursor>) {
         if let Some(place) = self.0.lock().get_mut(&id) {
             place.bytes = cursor.pipeline.bytes();
+            place.snapshot = cursor.pipeline.snapshot();
             place.cursor = Some((cursor, Instant::now()));
         }
     }
@@ -97,7 +102,14 @@ impl Cursors {
         own.fold((0, 0), |(all, idle), place| (all + 1, idle + usize::from(place.cursor.is_some())))
     }
 
+    /// With the parts that the indexes have replaced and cursors still keep. Each of those counts once.
     pub(super) fn bytes(&self) -> usize {
-        self.0.lock().values().map(|place| place.bytes).sum()
+        let (places, mut kept_parts) = (self.0.lock(), HashMap::default());
+        for place in places.values() {
+            if let Some(snapshot) = &place.snapshot {
+                kept_parts.extend(snapshot.parts_gone_from(&place.listed.running.index.snapshot()));
+            }
+        }
+        places.values().map(|place| place.bytes).chain(kept_parts.into_values()).sum()
     }
 }
