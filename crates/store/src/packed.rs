@@ -154,7 +154,7 @@ pub(crate) const fn varint_size(number: usize) -> usize {
 
 /// Names tend to share their start, so the last byte spares most calls to `memcmp`.
 #[inline(always)]
-fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+pub(crate) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len() && left.last() == right.last() && left == right
 }
 

@@ -1,13 +1,16 @@
 //! The hash type: fields with values, any of which may have a deadline.
 
 mod large;
+mod shape;
 mod small;
 #[cfg(test)]
 mod tests;
 mod timed;
 
 use large::LargeHash;
+use shape::Shape;
 use small::Small;
+use smallvec::SmallVec;
 
 use crate::either::Either::{Left, Right};
 use crate::key::Key;
@@ -23,6 +26,8 @@ pub struct Hash(Form);
 
 enum Form {
     Plain(Small<false>),
+    /// Its names are those of many other hashes, so it holds only the values.
+    Shaped(Shape, Packed),
     Timed(Small<true>),
     Large(Box<LargeHash>),
 }
@@ -67,6 +72,7 @@ impl Hash {
     pub fn len(&self) -> usize {
         match &self.0 {
             Form::Plain(small) => small.len(),
+            Form::Shaped(_, values) => values.len(),
             Form::Timed(small) => small.len(),
             Form::Large(large) => large.len(),
         }
@@ -80,7 +86,9 @@ impl Hash {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.heap_bytes(),
+            Form::Plain(Small(packed)) | Form::Shaped(_, packed) | Form::Timed(Small(packed)) => {
+                packed.heap_bytes()
+            }
             Form::Large(large) => {
                 let extra = allocated(size_of::<LargeHash>()) - allocated(size_of::<Large>());
                 large.members.heap_bytes() + extra
@@ -101,7 +109,7 @@ impl Hash {
 
     pub fn encoding(&self) -> &'static str {
         match self.0 {
-            Form::Plain(_) => "listpack",
+            Form::Plain(_) | Form::Shaped(..) => "listpack",
             Form::Timed(_) => "listpackex",
             Form::Large(_) => "hashtable",
         }
@@ -111,7 +119,9 @@ impl Hash {
     #[inline]
     pub fn prefetch(&self) {
         match &self.0 {
-            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.prefetch(),
+            Form::Plain(Small(packed)) | Form::Shaped(_, packed) | Form::Timed(Small(packed)) => {
+                packed.prefetch()
+            }
             Form::Large(large) => large.members.prefetch(),
         }
     }
@@ -125,6 +135,7 @@ impl Hash {
     pub fn share(&mut self) -> Self {
         Self(match &mut self.0 {
             Form::Plain(small) => Form::Plain(small.clone()),
+            Form::Shaped(shape, values) => Form::Shaped(*shape, values.clone()),
             Form::Timed(small) => Form::Timed(small.clone()),
             Form::Large(large) => Form::Large(large.share()),
         })
@@ -132,7 +143,9 @@ impl Hash {
 
     pub(crate) fn block(&self) -> Option<crate::memory::footprint::Block> {
         match &self.0 {
-            Form::Plain(Small(packed)) | Form::Timed(Small(packed)) => packed.0.block(),
+            Form::Plain(Small(packed)) | Form::Shaped(_, packed) | Form::Timed(Small(packed)) => {
+                packed.0.block()
+            }
             Form::Large(_) => None,
         }
     }
@@ -141,6 +154,11 @@ impl Hash {
     pub fn field(&self, name: &[u8]) -> Option<Field<'_>> {
         match &self.0 {
             Form::Plain(small) => small.get(name),
+            Form::Shaped(shape, values) => {
+                let index = shape.position(name)?;
+                let value = values.iter().nth(index)?;
+                Some(Field { name: shape.names()[index], value, deadline: None })
+            }
             Form::Timed(small) => small.get(name),
             Form::Large(large) => large.get(name),
         }
@@ -155,7 +173,11 @@ impl Hash {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
         match &self.0 {
-            Form::Plain(small) => Left(small.iter_from(0)),
+            Form::Plain(small) => Left(Left(small.iter_from(0))),
+            Form::Shaped(shape, values) => {
+                let pairs = shape.names().iter().zip(values.iter());
+                Left(Right(pairs.map(|(name, value)| Field { name, value, deadline: None })))
+            }
             Form::Timed(small) => Right(Left(small.iter_from(0))),
             Form::Large(large) => Right(Right(large.iter())),
         }
@@ -197,7 +219,29 @@ impl Hash {
         };
         let added = match &mut self.0 {
             Form::Plain(small) if fits(&small.0, small.len()) => {
-                small.set(name, value, keep_deadline)
+                // A set with deadlines is a hash without values, and its members are no names.
+                let may_share = small.0.is_empty() && !value.is_empty();
+                if may_share && let Some(shape) = Shape::starting_with(name) {
+                    let mut values = Packed::default();
+                    values.push(value);
+                    self.0 = Form::Shaped(shape, values);
+                    true
+                } else {
+                    small.set(name, value, keep_deadline)
+                }
+            }
+            Form::Shaped(shape, values) if fits(values, values.len()) => {
+                if let Some(index) = shape.position(name) {
+                    values.replace(values.skip(0, index), value);
+                    false
+                } else if let Some(longer) = shape.followed_by(name) {
+                    *shape = longer;
+                    values.push(value);
+                    true
+                } else {
+                    self.give_up_shape();
+                    return self.set(name, value, keep_deadline, limits);
+                }
             }
             Form::Timed(small) if fits(&small.0, small.len()) => {
                 small.set(name, value, keep_deadline)
@@ -214,6 +258,15 @@ impl Hash {
         added
     }
 
+    /// Has a shaped hash hold its own names.
+    fn give_up_shape(&mut self) {
+        let strings: SmallVec<[_; 32]> = self.iter().flat_map(|it| [it.name, it.value]).collect();
+        let mut packed = Packed::default();
+        packed.splice(0, 0, &strings);
+        drop(strings);
+        self.0 = Form::Plain(Small(packed));
+    }
+
     #[cold]
     fn enlarge(&mut self) {
         let mut large = Box::<LargeHash>::default();
@@ -227,6 +280,11 @@ impl Hash {
     pub fn remove(&mut self, name: &[u8]) -> bool {
         match &mut self.0 {
             Form::Plain(small) => small.remove(name),
+            Form::Shaped(shape, _) if shape.position(name).is_none() => false,
+            Form::Shaped(..) => {
+                self.give_up_shape();
+                self.remove(name)
+            }
             Form::Timed(small) => small.remove(name),
             Form::Large(large) => large.members_mut().remove(name),
         }
@@ -236,7 +294,7 @@ impl Hash {
     #[inline]
     pub fn next_deadline(&self) -> Option<u64> {
         match &self.0 {
-            Form::Plain(_) => None,
+            Form::Plain(_) | Form::Shaped(..) => None,
             Form::Timed(small) => small.iter_from(0).filter_map(|field| field.deadline).min(),
             Form::Large(large) => large.members.order().first().map(|(_, score)| score as u64),
         }

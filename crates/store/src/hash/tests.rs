@@ -101,6 +101,46 @@ fn ten_short_fields_take_160_bytes() {
     assert_eq!((hash.heap_bytes(), hash.encoding()), (160, "listpack"));
 }
 
+fn object(names: &[String]) -> (Hash, Model) {
+    let model: Model =
+        names.iter().map(|it| (it.clone().into(), b"value-0".into(), None)).collect();
+    let mut hash = Hash::default();
+    model.iter().for_each(|(name, value, _)| assert!(hash.insert(name, value, LIMITS)));
+    (hash, model)
+}
+
+/// Makes objects until one shares its names.
+fn shaped_object(names: &[String]) -> (Hash, Model) {
+    let tries = 4 * names.len() * usize::from(super::shape::LEAST_REQUESTS);
+    (0..tries).map(|_| object(names)).find(|(hash, _)| matches!(hash.0, Form::Shaped(..))).unwrap()
+}
+
+#[test]
+fn hashes_of_one_shape_hold_only_their_values_and_others_lose_nothing() {
+    let (hash, model) = shaped_object(&Vec::from_iter((0..10).map(|n| format!("attr-{n}"))));
+    assert_same(&hash, &model);
+    assert_eq!((hash.heap_bytes(), hash.encoding()), (96, "listpack"));
+    for at in 0..10_000 {
+        let (hash, _) = object(&Vec::from_iter((0..10).map(|n| format!("{at:05}{n}"))));
+        assert_eq!(hash.heap_bytes(), 160);
+    }
+}
+
+#[test]
+fn a_shaped_hash_behaves_like_any_other_through_every_change() {
+    let (names, mut rng) = (["0", "4", "8"].map(String::from), Rng::with_seed(1));
+    for round in 0..5000 {
+        let (mut hash, mut model) = shaped_object(&names);
+        let (copy, copied) = (hash.share(), model.clone());
+        let limits = Limits { entries: [3, 99][round % 2], value: 100 };
+        for _ in 0..4 {
+            change(&mut hash, &mut model, &mut rng, 9, limits);
+            assert_same(&hash, &model);
+        }
+        assert_same(&copy, &copied);
+    }
+}
+
 #[test]
 fn the_small_form_ends_at_each_limit() {
     let encoding = |fields: usize, value_len, limits| {

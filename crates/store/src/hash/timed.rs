@@ -50,6 +50,14 @@ impl TimedMembers for Hash {
                 }
                 exists
             }
+            Form::Shaped(shape, _) => {
+                let exists = shape.position(name).is_some();
+                if exists && deadline.is_some() {
+                    self.give_up_shape();
+                    self.set_deadline(name, deadline);
+                }
+                exists
+            }
             Form::Timed(small) => small.set_deadline(name, deadline),
             Form::Large(large) => {
                 let large = large.members_mut();
@@ -79,7 +87,7 @@ impl TimedMembers for Hash {
 
     fn take_due(&mut self, now_ms: u64, most: usize) -> Vec<Removed> {
         match &mut self.0 {
-            Form::Plain(_) => Vec::new(),
+            Form::Plain(_) | Form::Shaped(..) => Vec::new(),
             Form::Timed(small) => small.take_due(now_ms, most),
             Form::Large(large) => large.take_due(now_ms, most),
         }
