@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use config::EventClasses;
+use config::Setting;
 use console::{Accepted, Accepting, Backend, MAX_CONNECTIONS, Remote, Site};
 use engine::{Engine, Freshness, Origin};
 use tokio::net::TcpStream;
@@ -57,6 +57,7 @@ impl Backend for ServerBackend {
             local_address: remote.local_address.to_string(),
             descriptor: served.as_raw_fd(),
             is_local: remote.is_local(),
+            is_console: true,
             certificate_user: remote.certificate_user.clone(),
             ..Origin::default()
         };
@@ -87,18 +88,17 @@ impl Backend for ServerBackend {
         }
     }
 
-    fn lets_client_see(&self, client_id: u64, key: &[u8]) -> bool {
-        self.engine().lets_client_see(client_id, key)
+    fn lets_client_run(&self, client_id: u64, name: &str, arguments: &[&[u8]]) -> bool {
+        self.engine().lets_client_run(client_id, name, arguments)
     }
 
-    fn has_only_keyevent_channels(&self) -> bool {
-        let classes = self.engine().config().notify_keyspace_events;
-        classes.contains(EventClasses::KEYEVENT) && !classes.contains(EventClasses::KEYSPACE)
+    fn event_setting(&self) -> String {
+        let setting = Setting::find(b"notify-keyspace-events").expect("it is in the table");
+        String::from_utf8_lossy(&setting.value(&self.engine().config())).into_owned()
     }
 
-    fn preview_of(&self, type_name: &str) -> Option<store::Preview> {
-        let mut types = self.engine().keyspace.module_types.iter();
-        types.find(|it| it.name == type_name).map(|it| it.preview)
+    fn module_types(&self) -> Vec<(&'static str, store::Preview)> {
+        self.engine().keyspace.module_types.iter().map(|it| (it.name, it.preview)).collect()
     }
 }
 

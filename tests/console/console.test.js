@@ -1,3 +1,5 @@
+// Every view once, on data that would do harm if it became markup.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
@@ -28,15 +30,6 @@ async function plant(client) {
   await client.call("BF.ADD", "app:bloom", "x");
 }
 
-function helpers(page) {
-  return {
-    go: (name) =>
-      page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click(),
-    sees: (text, within = "main") => page.locator(within).getByText(text).first().waitFor(),
-    hasNoMarkup: async () => assert.equal(await page.locator("main :is(script, img)").count(), 0),
-  };
-}
-
 test("every view shows the data, and shows it as text", async (t) => {
   const { client, site, port } = await russet(
     t,
@@ -45,8 +38,7 @@ test("every view shows the data, and shows it as text", async (t) => {
   const replica = await russet(t, `replicaof 127.0.0.1 ${port}`);
   await plant(client);
   await connect(t, port, { connectionName: TAG }).ping();
-  const { page, faults } = await openPage(t);
-  const { go, sees, hasNoMarkup } = helpers(page);
+  const { page, go, sees, hasNoMarkup } = await openPage(t);
 
   await page.goto(site);
   await sees("11", ".stat");
@@ -76,6 +68,7 @@ test("every view shows the data, and shows it as text", async (t) => {
     ["app:list", "item 99"],
   ]) {
     await page.locator(".keys").getByText(name, { exact: true }).click();
+    await page.locator(".value h2").getByText(name).waitFor();
     await sees(text, ".value .stack");
     await hasNoMarkup();
   }
@@ -101,7 +94,6 @@ test("every view shows the data, and shows it as text", async (t) => {
   await sees(`127.0.0.1:${replica.port}`);
   await page.goto(`${replica.site}/#topology`);
   await sees("link up");
-  assert.deepEqual(faults, []);
 });
 
 test("a user limited to one prefix sees nothing else", async (t) => {
@@ -118,16 +110,22 @@ test("a user limited to one prefix sees nothing else", async (t) => {
     "+@pubsub",
   );
   await client.config("SET", "requirepass", "another");
-  const { page, faults } = await openPage(t, {
-    httpCredentials: { username: "app", password: "sécret" },
-  });
-  const { go, sees } = helpers(page);
+  const { page, open, go, sees, logIn } = await openPage(t);
   const seesNoOther = async () => assert.doesNotMatch(await page.content(), /alert/);
 
   await page.goto(site);
+  await logIn("app", "sécret");
   await sees("User app", "aside");
-  for (const view of ["Overview", "Slow log", "Clients", "Topology", "Events"]) {
-    await go(view);
+  for (const view of [
+    "Overview",
+    "Slow log",
+    "Hot keys",
+    "Clients",
+    "Rules",
+    "Topology",
+    "Events",
+  ]) {
+    await open(site, view.toLowerCase().replace(" ", ""));
     await page.getByRole("heading", { name: view }).waitFor();
     await sees("Not permitted");
   }
@@ -145,16 +143,17 @@ test("a user limited to one prefix sees nothing else", async (t) => {
   await seesNoOther();
   await page.goto(`${site}/#keys?${new URLSearchParams({ name: TAG })}`);
   await sees("Not permitted", ".value");
-  assert.deepEqual(faults, []);
 });
 
-test("an empty server, and then a stopped one, are said to be so", async (t) => {
-  const { site, stop } = await russet(t, "slowlog-log-slower-than -1");
-  const { page, faults } = await openPage(t);
-  const { go, sees } = helpers(page);
+test("an empty server is said to be so", async (t) => {
+  const { site } = await russet(t, "slowlog-log-slower-than -1");
+  const { page, go, sees } = await openPage(t);
   await page.goto(site);
   for (const [view, text] of [
-    ["Memory", "There is nothing to show"],
+    ["Memory", "No keys in database 0"],
+    ["Search", "No indexes"],
+    ["Hot keys", "HOTKEYS START"],
+    ["Rules", "No rules here"],
     ["Keys", "can see none"],
     ["Slow log", "No slow commands"],
     ["Events", "Keyspace events are off"],
@@ -164,42 +163,10 @@ test("an empty server, and then a stopped one, are said to be so", async (t) => 
     await go(view);
     await sees(text);
   }
-  await stop();
-  await sees("The server cannot be reached");
-  assert.deepEqual(faults, []);
-});
-
-test("a sentinel shows its primaries", async (t) => {
-  const { port } = await russet(t);
-  const { site } = await russet(t, `sentinel monitor orders 127.0.0.1 ${port} 1`, "--sentinel");
-  const { page, faults } = await openPage(t);
-  await page.goto(`${site}/#topology`);
-  await helpers(page).sees("orders");
-  assert.deepEqual(faults, []);
-});
-
-test("a node of a cluster draws them all, and shows its own keys", async (t) => {
-  const { client, site } = await cluster(t, russet);
-  await client.set("{b}:mine", "in slot 3300");
-  const { page, faults } = await openPage(t);
-  const { go, sees } = helpers(page);
-  await page.goto(`${site}/#topology`);
-  await sees("16,384 of 16,384 slots");
-  const shards = await page.locator(".family").allInnerTexts();
-  assert.deepEqual(
-    shards.map((text) => text.includes("Replica")),
-    [true, false, false],
-  );
-  await go("Memory");
-  await sees("{b}:", ".treemap");
-  await go("Keys");
-  await page.locator(".keys").getByText("{b}:mine").click();
-  await sees("in slot 3300", ".value .stack");
-  assert.deepEqual(faults, []);
 });
 
 test("the analyser lists the nodes of Redis's own cluster", async (t) => {
-  const { url } = await cluster(t, redis);
+  const [{ url }] = await cluster(t, redis);
   const nodes = JSON.parse(analyze(url, "json")).cluster;
   assert.deepEqual(
     nodes.map(({ slots }) => slots.flat()),
@@ -211,11 +178,9 @@ test("the analyser lists the nodes of Redis's own cluster", async (t) => {
 test("the HTML report works offline", async (t) => {
   const { client, url } = await russet(t);
   await plant(client);
-  const { page, faults } = await openPage(t, { offline: true });
-  const { sees, hasNoMarkup } = helpers(page);
+  const { page, sees, hasNoMarkup } = await openPage(t, { offline: true });
   await page.goto(htmlReport(url));
   await sees(`${TAG}:`, ".treemap");
   await sees("app:订单");
   await hasNoMarkup();
-  assert.deepEqual(faults, []);
 });

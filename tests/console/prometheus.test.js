@@ -52,7 +52,7 @@ test("promtool parses the metrics, and their names are redis_exporter's", async 
   const primary = await busyServer(t);
   const replica = await russet(t, `replicaof 127.0.0.1 ${primary.port}`);
   const sentinel = await russet(t, `sentinel monitor m 127.0.0.1 ${primary.port} 1`, "--sentinel");
-  const servers = [primary, replica, sentinel, await cluster(t, russet)];
+  const servers = [primary, replica, sentinel, (await cluster(t, russet))[0]];
   await until(async () => /state=online/.test(await primary.client.info("replication")));
   const address = `127.0.0.1:${await freePort()}`;
   launch(t, "prometheus-redis-exporter", [

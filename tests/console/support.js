@@ -2,11 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { chromium } from "playwright-core";
@@ -23,12 +25,19 @@ export const folder = () => mkdtempSync(join(scratch, "it-"));
 
 const given = new Set();
 
+/** It lies below those that outgoing connections get, so a stopped server finds it free again. */
 export async function freePort() {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  const { port } = listener.address();
+  const port = randomInt(20_000, 32_000);
+  if (given.has(port)) return freePort();
+  given.add(port);
+  const listener = createServer().listen(port, "127.0.0.1");
+  try {
+    await once(listener, "listening");
+  } catch {
+    return freePort();
+  }
   await once(listener.close(), "close");
-  return given.has(port) ? freePort() : given.add(port) && port;
+  return port;
 }
 
 /** Waits until `attempt` gives something true without throwing, and returns that. */
@@ -46,7 +55,7 @@ export async function until(attempt) {
   }
 }
 
-/** Returns the function that kills it. */
+/** Returns the functions that kill it and signal it. */
 export function launch(t, program, args, cwd = folder()) {
   const child = spawn(program, args.map(String), { cwd, stdio: "ignore" });
   const ended = once(child, "exit");
@@ -55,7 +64,7 @@ export function launch(t, program, args, cwd = folder()) {
     return ended;
   };
   t.after(stop);
-  return stop;
+  return { stop, signal: (name) => child.kill(name) };
 }
 
 export function connect(t, port, options = {}) {
@@ -75,10 +84,23 @@ async function serve(t, program, args, config = "") {
   const [port, dir] = [await freePort(), folder()];
   const usual = `bind 127.0.0.1\nport ${port}\nsave ""\nrepl-diskless-sync-delay 0\n`;
   writeFileSync(join(dir, "conf"), usual + config);
-  const stop = launch(t, program, ["conf", ...args], dir);
   const client = connect(t, port);
-  await until(() => client.ping());
-  return { port, client, stop, url: `redis://127.0.0.1:${port}` };
+  let running;
+  const start = async () => {
+    running = launch(t, program, ["conf", ...args], dir);
+    await until(() => client.ping());
+  };
+  await start();
+  return {
+    port,
+    client,
+    address: `127.0.0.1:${port}`,
+    url: `redis://127.0.0.1:${port}`,
+    start,
+    stop: () => running.stop(),
+    freeze: () => running.signal("SIGSTOP"),
+    thaw: () => running.signal("SIGCONT"),
+  };
 }
 
 export async function russet(t, config = "", ...args) {
@@ -89,23 +111,30 @@ export async function russet(t, config = "", ...args) {
 
 export const redis = (t, config) => serve(t, join(REDIS_BIN, "redis-server"), [], config);
 
-/** Three primaries and a replica, each made by `start`. Returns the first. */
-export async function cluster(t, start) {
+/** Three primaries, and then a replica for each of the first few, all made by `start`. */
+export async function cluster(t, start, { replicas = 1, config = "" } = {}) {
+  const ranges = [
+    [0, 5460],
+    [5461, 10922],
+    [10923, 16383],
+  ];
   const nodes = [];
-  for (const slots of [[0, 5460], [5461, 10922], [10923, 16383], null]) {
+  for (const slots of [...ranges, ...Array(replicas).fill(null)]) {
     const bus = await freePort();
-    const config = `cluster-enabled yes\ncluster-port ${bus}\n`;
-    const node = await start(t, config);
+    const node = await start(t, `cluster-enabled yes\ncluster-port ${bus}\n${config}\n`);
     if (slots) await node.client.cluster("ADDSLOTSRANGE", ...slots);
     for (const { client } of nodes) await client.cluster("MEET", "127.0.0.1", node.port, bus);
-    nodes.push(node);
+    nodes.push({ ...node, id: await node.client.cluster("MYID") });
   }
-  const [first, , , replica] = nodes.map(({ client }) => client);
-  await until(async () => replica.cluster("REPLICATE", await first.cluster("MYID")));
-  await until(async () => (await first.cluster("NODES")).includes("slave"));
-  for (const { client } of nodes)
+  for (const [index, { client }] of nodes.slice(3).entries()) {
+    await until(() => client.cluster("REPLICATE", nodes[index].id));
+  }
+  for (const { client } of nodes) {
+    const listed = async () => (await client.cluster("NODES")).split("slave").length - 1;
+    await until(async () => (await listed()) === replicas);
     await until(async () => /state:ok/.test(await client.cluster("INFO")));
-  return nodes[0];
+  }
+  return nodes;
 }
 
 export const analyze = (source, format) =>
@@ -118,18 +147,26 @@ export function htmlReport(source) {
   return `file://${path}`;
 }
 
-/** A page, and the list of what has gone wrong in it. */
+let browser;
+const allFaults = [];
+after(async () => {
+  await (await browser)?.close();
+  assert.deepEqual(allFaults, []);
+});
+
+export const NARROW = { viewport: { width: 390, height: 760 }, hasTouch: true };
+
+/** A page with ways to use it. The test fails if anything goes wrong in the page. */
 export async function openPage(t, options = {}) {
   const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({
-    executablePath,
-    args: ["--disable-gpu", "--disable-quic"],
+  browser ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const page = await (await browser).newPage({
+    viewport: { width: 1360, height: 900 },
+    ...options,
   });
-  t.after(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...options });
   page.setDefaultTimeout(PATIENCE);
   const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`));
   page.on("console", (message) => {
     const isRefusal = message.text().startsWith("Failed to load resource");
@@ -138,5 +175,50 @@ export async function openPage(t, options = {}) {
   page.on("request", (request) => {
     if (!/^(file:|http:\/\/127\.0\.0\.1:)/.test(request.url())) faults.push(request.url());
   });
-  return { page, faults };
+  // A hook that throws would keep later ones from stopping their servers, so the check comes last.
+  t.after(async () => {
+    await page.close();
+    if (faults.length > 0) allFaults.push({ test: t.name, faults });
+  });
+  return { page, ...actions(page) };
 }
+
+function actions(page) {
+  const [views, button] = [
+    page.getByRole("navigation", { name: "Views" }),
+    (name) => page.getByRole("button", { name, exact: true }),
+  ];
+  const found = (text, within) => page.locator(within).getByText(text).filter({ visible: true });
+  return {
+    open: (site, view, parameters = {}) =>
+      page.goto(`${site}/#${view}?${new URLSearchParams(parameters)}`),
+    go: (name) => views.getByRole("link", { name, exact: true }).click(),
+    views: () => views.getByRole("link").allInnerTexts(),
+    press: (name) => button(name).click(),
+    click: (text, within = "main") => found(text, within).first().click(),
+    sees: (text, within = "main") => found(text, within).first().waitFor(),
+    seesNo: (text, within = "main") => until(async () => (await found(text, within).count()) === 0),
+    /** Waits for a row of a table whose cells, joined by spaces, match. */
+    seesRow: (pattern) =>
+      until(async () => {
+        const rows = await page.locator("main tr").allInnerTexts();
+        assert.match(
+          rows.map((row) => row.replace(/\s+/g, " ").trim()).join("\n"),
+          new RegExp(pattern, "m"),
+        );
+        return true;
+      }),
+    submit: async (text, field = page.getByRole("searchbox").first()) => {
+      await field.fill(text);
+      await field.press("Enter");
+    },
+    logIn: async (user, password) => {
+      await page.getByLabel("User").fill(user);
+      await page.getByLabel("Password").fill(password);
+      await page.keyboard.press("Enter");
+    },
+    hasNoMarkup: async () => assert.equal(await page.locator("main :is(script, img)").count(), 0),
+  };
+}
+
+export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));

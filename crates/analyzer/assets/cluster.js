@@ -4,11 +4,11 @@ import { card, count, counted, h, hue, literal } from "./dom.js";
 
 const SLOTS = 16384;
 
-/** `state` is `good`, `warn` or `bad`. */
+/** `state` is `good`, `warn`, `bad` or `unknown`. */
 export function serverBox({ address, role, state, status, detail, isThis }) {
   return h(
     isThis ? "div.server.this" : "div.server",
-    {},
+    { "data-health": state },
     h("header", {}, h("span.muted", {}, role), h("span.status", { "data-state": state }, status)),
     literal(address),
     h("small", {}, detail),
@@ -20,22 +20,30 @@ export function family(primary, replicas) {
   return h("div.family", {}, primary, replicas.length > 0 && h("ul", {}, branches));
 }
 
-const slotCount = (node) => node.slots.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+export const slotCount = (node) =>
+  node.slots.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+
+export const nodeAddress = (node) => `${node.hostname ?? node.ip}:${node.port}`;
+
+/** Only the console's nodes have `answers`, which is null until it has tried them. */
+export function nodeState(node) {
+  if (node.flags.includes("fail")) return ["bad", "failed"];
+  if (node.answers === false) return ["bad", "not answering"];
+  if (node.flags.includes("fail?") || !node.is_connected) return ["warn", "unreachable"];
+  return node.answers === null ? ["unknown", "checking"] : ["good", "connected"];
+}
 
 function nodeBox(node) {
-  const has = (flag) => node.flags.includes(flag);
-  let [state, status] = ["good", "connected"];
-  if (has("fail")) [state, status] = ["bad", "failed"];
-  else if (has("fail?") || !node.is_connected) [state, status] = ["warn", "unreachable"];
+  const [state, status] = nodeState(node);
   return serverBox({
-    address: `${node.hostname ?? node.ip}:${node.port}`,
+    address: nodeAddress(node),
     role: node.primary ? "Replica" : "Primary",
     state,
     status,
     detail: [node.id.slice(0, 8), ...(node.primary ? [] : [counted(slotCount(node), "slot")])].join(
       " · ",
     ),
-    isThis: has("myself"),
+    isThis: node.flags.includes("myself"),
   });
 }
 
@@ -44,7 +52,9 @@ export function clusterCard(nodes) {
   const ranges = heads.flatMap((node, index) =>
     node.slots.map(([first, last]) => {
       const [left, width] = [first, last - first + 1].map((slots) => `${(100 * slots) / SLOTS}%`);
-      return h("i", { title: `${first}–${last}`, style: { left, width, background: hue(index) } });
+      const opacity = nodeState(node)[0] === "bad" ? 0.2 : 1;
+      const style = { left, width, opacity, background: hue(index) };
+      return h("i", { title: `${first}–${last}`, style });
     }),
   );
   const shards = heads.map((node, index) => {

@@ -3,7 +3,7 @@
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(node.style, value);
-    else if (typeof value === "function") node.addEventListener(name.slice(2), value);
+    else if (typeof value === "function") node[name] = value;
     else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
   }
   node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
@@ -27,7 +27,14 @@ export function show(node, ...children) {
 
 export const count = (number) => Math.round(number).toLocaleString("en-US");
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
+
+/** Only all is 100%, and only none is 0%. */
+export function percent(part, whole) {
+  const share = (100 * part) / (whole || 1);
+  const isPartial = share > 0 && share < 100;
+  return `${(isPartial ? Math.min(Math.max(share, 0.1), 99.9) : share).toFixed(1)}%`;
+}
+
 const brief = (number) => Number(number.toPrecision(3)).toLocaleString("en-US");
 
 export function size(bytes) {
@@ -47,9 +54,14 @@ export function duration(micros) {
   return `${scale > 1e6 ? count(micros / scale) : brief(micros / scale)} ${unit}`;
 }
 
+/** To the second, as in `2h 59m 58s`. */
 export function lifetime(millis) {
   if (millis == null) return "none";
-  return millis > 0 ? duration(millis * 1000) : "overdue";
+  if (millis <= 0) return "overdue";
+  const seconds = Math.ceil(millis / 1000);
+  const amounts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
+  const parts = amounts.map((amount, index) => `${count(Math.floor(amount))}${"dhms"[index]}`);
+  return parts.slice(amounts.findIndex((amount) => amount >= 1)).join(" ");
 }
 
 /** A user's text, kept apart from the direction of the text around it. */
@@ -64,6 +76,7 @@ const MODULE_TYPES = new Map([
   ["TopK-TYPE", "topk"],
   ["TDIS-TYPE", "tdigest"],
   ["TSDB-TYPE", "timeseries"],
+  ["trietype0", "suggest"],
 ]);
 
 export const typeName = (type) => MODULE_TYPES.get(type) ?? type;
@@ -77,11 +90,14 @@ export const stat = (label, value, detail) =>
 export const empty = (title, ...body) =>
   h("div.state", {}, h("strong", {}, title), h("p", {}, body));
 
-/** Each column is a title, a function that gives its cell, and perhaps a class. */
-export function table(columns, rows) {
+/**
+ * Each column is a title, a function that gives its cell, and perhaps classes. A narrow screen leaves
+ * out those with the class `extra`. `keyOf` names a row, so that a refresh can find it again.
+ */
+export function table(columns, rows, keyOf) {
   const head = columns.map(([title, , kind]) => h("th", { class: kind }, title));
   const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
-  const body = rows.map((row) => h("tr", {}, cells(row)));
+  const body = rows.map((row) => h("tr", { "data-key": keyOf?.(row) }, cells(row)));
   return h(
     "div.scroll",
     {},

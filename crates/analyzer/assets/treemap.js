@@ -17,6 +17,13 @@ function nested(report) {
   return path[0];
 }
 
+/** The node of a prefix, or the nearest one above it. */
+function nodeOf(node, name) {
+  const isAbove = (child) => child.children.length > 0 && name.startsWith(child.name);
+  const child = node.children.find(isAbove);
+  return child ? nodeOf(child, name) : node;
+}
+
 /** A node's children, and one more for the keys that are in none of them. */
 function partsOf(node) {
   const left = (field) => node.children.reduce((rest, child) => rest - child[field], node[field]);
@@ -55,9 +62,11 @@ function squarified(parts, [x, y, width, height]) {
   return boxes;
 }
 
-export function treemap(report) {
+/** `links` is as for `reportCards`. With it, a tile that has no parts leads to its keys. */
+export function treemap(report, links) {
   const [trail, field, caption] = [h("nav.trail"), h("div.treemap"), h("p.caption")];
-  let focus = nested(report);
+  let focus = nodeOf(nested(report), links?.zoom ?? "");
+  const zoom = (node) => (links ? location.assign(links.toZoom(node.name)) : draw(node));
 
   function explain(node) {
     const lasting = percent(node.keys_without_ttl, node.keys);
@@ -73,11 +82,14 @@ export function treemap(report) {
       if (!(width >= 2 && height >= 2)) return [];
       const color = inherited ?? (part.isRest ? "var(--muted)" : hue(index));
       const target = part.children.length ? part : node;
+      const leadsToKeys = links && part.children.length === 0;
+      const openKeys = () => location.assign(links.toKeysOf(part.isRest ? node.name : part.name));
       const attributes = {
         "aria-label": `${part.name} ${size(part.bytes)}`,
-        "aria-disabled": target === focus && "true",
+        "aria-disabled": !leadsToKeys && target === focus && "true",
+        "data-leaf": leadsToKeys,
         style: { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` },
-        onclick: () => draw(target),
+        onclick: leadsToKeys ? openKeys : () => zoom(target),
         onpointerenter: () => explain(part),
         onfocus: () => explain(part),
       };
@@ -96,8 +108,10 @@ export function treemap(report) {
     const steps = [];
     for (let step = node; step; step = step.parent) steps.unshift(step);
     const button = (step) =>
-      h("button", { disabled: step === node, onclick: () => draw(step) }, step.label);
-    show(trail, steps.map(button));
+      h("button", { disabled: step === node, onclick: () => zoom(step) }, step.label);
+    const toKeys =
+      links && node.name && h("a", { href: links.toKeysOf(node.name) }, "Show its keys");
+    show(trail, steps.map(button), toKeys);
     show(field, tiles(node, [0, 0, field.clientWidth + GAP, field.clientHeight + GAP]));
     explain(node);
   }

@@ -1,71 +1,71 @@
-// Asking the server, and what to show when it refuses.
+// Asking the server. An error has the status of the answer, or 0 if none has come.
 
-import { card, empty, h, show } from "./dom.js";
+/** The server itself gives up on a command after ten seconds. */
+const PATIENCE_MILLIS = 15_000;
+/** It sends something on a stream every fifteen seconds, so one that is silent for longer is dead. */
+const STREAM_PATIENCE_MILLIS = 40_000;
 
 const refusal = (status, text) => Object.assign(new Error(text.trim()), { status });
+const silence = () =>
+  refusal(0, "It may have stopped. This view goes on by itself once it is back.");
 
-async function request(route, parameters, signal) {
-  const query = new URLSearchParams(parameters);
+/** Asking again may help. */
+export const isPassing = (error) => [0, 429, 502, 503, 504].includes(error.status);
+
+/** `login` is the value of the Authorization header. It lasts as long as the tab. */
+async function request(route, parameters, signal, login = sessionStorage.login) {
+  const given = Object.entries(parameters).filter(([, value]) => value != null);
+  const query = new URLSearchParams(given);
   const url = new URL(`api/${route}?${query}`, location.origin + location.pathname);
-  const response = await fetch(url, { signal });
-  if (!response.ok) throw refusal(response.status, await response.text());
-  return response;
+  // The first header keeps the browser's own dialog away when a login is refused.
+  const headers = { "x-requested-with": "console", ...(login && { authorization: login }) };
+  const response = await fetch(url, { signal, headers });
+  if (response.ok) return response;
+  // What is not plain text is the page of a proxy.
+  const isOurs = response.headers.get("content-type")?.startsWith("text/plain");
+  const reason = isOurs ? await response.text() : `The answer has the status ${response.status}.`;
+  throw refusal(response.status, reason);
 }
 
-export const get = async (...args) => (await request(...args)).json();
-
-/** Yields server-sent events. Unlike EventSource, it tells why it fails and does not start over. */
-export async function* listen(...args) {
-  const reader = (await request(...args)).body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines.filter((line) => line.startsWith("data:"))) {
-      const message = JSON.parse(line.slice("data:".length));
-      if (message.error) throw refusal(message.status, message.error);
-      yield message;
-    }
-  }
-}
-
-export function failure(error) {
-  if (!error.status) return empty("The server cannot be reached", "It may have stopped.");
-  const titles = { 401: "Not logged in", 403: "Not permitted", 404: "Not found" };
-  return empty(titles[error.status] ?? "The server cannot answer", error.message);
-}
-
-/** Fills `node` with what `draw` gives, or with why it has failed. */
-export async function load(node, signal, draw, frame = (state) => card(null, state)) {
+export async function get(route, parameters, signal, login) {
+  const limit = AbortSignal.any([AbortSignal.timeout(PATIENCE_MILLIS), signal].filter(Boolean));
   try {
-    const content = await draw();
-    if (!signal?.aborted) show(node, content);
+    return await (await request(route, parameters, limit, login)).json();
   } catch (error) {
-    if (signal?.aborted) return;
-    show(node, frame(failure(error)));
-    return error;
+    throw error.status ? error : silence();
   }
+}
+
+function nextChunk(reader) {
+  const timer = setTimeout(() => reader.cancel(), STREAM_PATIENCE_MILLIS);
+  return reader.read().finally(() => clearTimeout(timer));
+}
+
+/** Yields server-sent events until the caller leaves. Unlike EventSource, it tells why it fails. */
+export async function* listen(route, parameters, signal) {
+  let reader;
+  try {
+    const response = await request(route, parameters, signal);
+    reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let rest = "";
+    for (let chunk = await nextChunk(reader); !chunk.done; chunk = await nextChunk(reader)) {
+      const lines = (rest + chunk.value).split("\n");
+      rest = lines.pop();
+      for (const line of lines.filter((line) => line.startsWith("data:"))) {
+        const message = JSON.parse(line.slice("data:".length));
+        if (message.error) throw refusal(message.status, message.error);
+        yield message;
+      }
+    }
+  } catch (error) {
+    if (error.status) throw error;
+  } finally {
+    reader?.cancel().catch(() => {});
+  }
+  throw silence();
 }
 
 export const pause = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
-
-/** Asking again would only fill ACL LOG. */
-export const isFinal = (error) => error?.status === 401 || error?.status === 403;
-
-/** A block that is loaded anew every two seconds, but not while its text is selected. */
-export function polled(signal, draw) {
-  const node = h("div.stack", {}, spinner());
-  const isInUse = () => !getSelection().isCollapsed && node.contains(getSelection().anchorNode);
-  (async () => {
-    while (!signal.aborted) {
-      if (!document.hidden && !isInUse() && isFinal(await load(node, signal, draw))) return;
-      await pause(2000);
-    }
-  })();
-  return node;
-}
-
-export const spinner = () => h("div.state.muted", { role: "status" }, "Loading…");
 
 /** The parts of a value of INFO's such as `keys=1,expires=0`. */
 export const parts = (value) => Object.fromEntries(value.split(",").map((part) => part.split("=")));
@@ -77,40 +77,5 @@ export const matching = (info, pattern) =>
     return found ? [[found[1], parts(value)]] : [];
   });
 
-export const address = (view, parameters) => `#${view}?${new URLSearchParams(parameters)}`;
-
-export const heading = (title, ...controls) =>
-  h("header.heading", {}, h("h1", {}, title), controls);
-
-/** A form whose fields become the view's parameters. */
-export function filters(view, ...fields) {
-  const go = (event) => {
-    event.preventDefault();
-    const next = address(view, new FormData(form));
-    if (next === location.hash) dispatchEvent(new Event("hashchange"));
-    else location.hash = next;
-  };
-  const onchange = (event) => event.target.type !== "search" && go(event);
-  const form = h("form.controls", { onsubmit: go, onchange }, fields);
-  return form;
-}
-
-export const databaseField = (value) =>
-  h(
-    "label.muted",
-    {},
-    "Database",
-    h("input", { type: "number", name: "db", min: 0, required: true, value }),
-  );
-
-export const searchField = (name, value, placeholder) =>
-  h("input", {
-    type: "search",
-    name,
-    value,
-    placeholder,
-    "aria-label": placeholder,
-    spellcheck: "false",
-  });
-
-export const clock = (millis) => new Date(millis).toLocaleTimeString("en-GB");
+/** The databases that have keys, each as its number and its figures. */
+export const databasesOf = (info) => matching(info ?? {}, /^db(\d+)$/).sort(([a], [b]) => a - b);

@@ -1,44 +1,60 @@
-// The frame, and which view is in it. A view's parameters are in the address.
+// The frame, and which view is in it.
 
-import { clients, slowLog } from "./activity.js";
-import { get } from "./api.js";
-import { h, literal, show, svg } from "./dom.js";
-import { events } from "./events.js";
-import { keys } from "./keys.js";
-import { memory } from "./memory.js";
-import { overview, watchFigures } from "./overview.js";
-import { topology } from "./topology.js";
+import { card, empty, h, literal, show, svg } from "./dom.js";
+import { pulsing, spinner } from "./live.js";
+import { isLoggedIn, loginForm, logOut } from "./login.js";
+import { morph } from "./morph.js";
+import { isFollowed, place } from "./place.js";
+import { keepPulse, onPulse, pulse } from "./pulse.js";
+import { banners, light, scopeNote } from "./status.js";
+import { offeredViews, VIEWS } from "./views/index.js";
 
-/** Each with its title and the outline of its icon. */
-const VIEWS = new Map([
-  ["overview", [overview, "Overview", "M2 11h3l3-7 4 12 3-5h3"]],
-  ["memory", [memory, "Memory", "M3 3h14v14H3zM11 3v14M11 10h6"]],
-  [
-    "keys",
-    [keys, "Keys", "M9.5 10.5 17 3m-3 3 2.5 2.5M10 13.5a3.5 3.5 0 1 1-7 0 3.5 3.5 0 0 1 7 0"],
-  ],
-  ["slowlog", [slowLog, "Slow log", "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0M10 6v4l3 2"]],
-  ["clients", [clients, "Clients", "M3 4h14v9H3zM7 17h6M10 13v4"]],
-  ["events", [events, "Events", "M11 2 4 11h6l-1 7 7-9h-6z"]],
-  ["topology", [topology, "Topology", "M7 3h6v4H7zM2 13h6v4H2zM12 13h6v4h-6zM10 7v3M5 13v-3h10v3"]],
-]);
-
-const [main, nav, footer] = ["main", "nav", "footer"].map((name) => document.querySelector(name));
+const [main, nav, footer, alerts] = ["main", "nav", "footer", ".banners"].map((selector) =>
+  document.querySelector(selector),
+);
 let leaving = new AbortController();
 
-function route() {
-  const [asked, query] = location.hash.slice(1).split("?");
-  const current = VIEWS.has(asked) ? asked : "overview";
-  const [view, title] = VIEWS.get(current);
-  const links = [...VIEWS].map(([name, [, label, d]]) => {
-    const icon = svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d }));
-    return h("a", { href: `#${name}`, "aria-current": name === current && "page" }, icon, label);
-  });
-  show(nav, links);
-  document.title = `${title} · Russet`;
+function leave() {
   leaving.abort();
   leaving = new AbortController();
-  show(main, view(Object.fromEntries(new URLSearchParams(query)), leaving.signal));
+}
+
+function askForLogin(notice) {
+  leave();
+  show(nav);
+  document.title = "Log in · Russet";
+  show(main, loginForm(notice));
+  main.querySelector("input").focus();
+}
+
+function navigationLink({ name, title, icon }, current) {
+  const outline = svg("path", { d: icon });
+  const picture = svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, outline);
+  return h("a", { href: `#${name}`, "aria-current": name === current && "page" }, picture, title);
+}
+
+function draw() {
+  if (pulse.error?.status === 401) {
+    return askForLogin(isLoggedIn() && `The login no longer works. ${pulse.error.message}`);
+  }
+  if (!pulse.latest) return show(main, spinner());
+  const [[asked, parameters], offered] = [place(), offeredViews(pulse.latest)];
+  // A view that lacks only a right says so itself. One that does not apply here is passed over.
+  const named = VIEWS.find(({ name, appliesTo }) => name === asked && appliesTo(pulse.latest));
+  const view = named ?? offered.find(({ isLanding }) => isLanding) ?? offered[0];
+  leave();
+  morph(
+    nav,
+    offered.map((it) => navigationLink(it, view.name)),
+  );
+  if (!view) {
+    const advice = "It needs INFO or SCAN, for example.";
+    return show(main, card(null, empty("This user may use no view", advice)));
+  }
+  if (!named) history.replaceState(null, "", `#${view.name}`);
+  document.title = `${view.title} · Russet`;
+  const [heading, ...body] = view.draw(named ? parameters : {}, leaving.signal);
+  show(main, heading, view.isPerNode && pulsing(leaving.signal, scopeNote), body);
 }
 
 function themeButton() {
@@ -55,15 +71,29 @@ function themeButton() {
   return button;
 }
 
+function account() {
+  if (!pulse.latest || pulse.error?.status === 401) return null;
+  const [label, onclick] = isLoggedIn() ? ["Log out", logOut] : ["Log in", () => askForLogin()];
+  return ["User ", literal(pulse.latest.user), " · ", h("button.plain", { onclick }, label)];
+}
+
 const [health, user] = [h("div"), h("div.muted")];
 show(footer, health, user, themeButton());
-addEventListener("hashchange", route);
-route();
-watchFigures((info, error) => {
-  const role = { master: "Primary", slave: "Replica" }[info?.role] ?? "Sentinel";
-  let [state, text] = ["good", `${role} · ${info?.russet_version}`];
-  if (error?.status === 403) [state, text] = ["good", "Limited rights"];
-  else if (error) [state, text] = error.status ? ["warn", "Not answering"] : ["bad", "Unreachable"];
-  show(health, h("span.status", { "data-state": state }, text));
+addEventListener("hashchange", () => {
+  if (!isFollowed()) draw();
 });
-show(user, "User ", literal((await get("session")).user));
+addEventListener("redraw", draw);
+
+/** What the frame was last drawn for. */
+let drawnFor = null;
+onPulse(undefined, () => {
+  const isRefused = pulse.error?.status === 401;
+  document.body.toggleAttribute("data-stale", pulse.error != null && !isRefused);
+  morph(alerts, banners());
+  morph(health, light());
+  morph(user, account());
+  const standing = JSON.stringify([isRefused, pulse.latest?.mode, pulse.latest?.rights]);
+  if (standing !== drawnFor) draw();
+  drawnFor = standing;
+});
+keepPulse();

@@ -1,10 +1,9 @@
-//! The console's files, which are part of the program.
+//! The console's files, which are part of the program. They hold no data, and so need no login.
 
 use analyzer::output::{SCRIPTS, STYLE};
 use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 
-use super::client::Client;
 use super::failure::{Failure, Result};
 
 macro_rules! files {
@@ -12,11 +11,14 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "index.html" "console.css" "icon.svg" "app.js" "api.js" "chart.js" "overview.js" "memory.js"
-    "keys.js" "value.js" "activity.js" "events.js" "topology.js"
+    "index.html" "icon.svg" "console.css" "views.css" "api.js" "app.js" "chart.js" "controls.js"
+    "countdown.js" "figures.js" "health.js" "live.js" "login.js" "morph.js" "place.js" "pulse.js"
+    "status.js" "views/activity.js" "views/cells.js" "views/events.js" "views/hot-keys.js"
+    "views/index.js" "views/keys.js" "views/memory.js" "views/overview.js" "views/rules.js"
+    "views/search.js" "views/slot-moves.js" "views/topology.js" "views/value.js"
 };
 
-pub(super) async fn serve(uri: Uri, _: Client) -> Result<impl IntoResponse> {
+pub(super) async fn serve(uri: Uri) -> Result<impl IntoResponse> {
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty());
     let name = name.unwrap_or("index.html");
     let mut all = FILES.iter().chain(&SCRIPTS).chain(&[("report.css", STYLE)]);

@@ -47,10 +47,10 @@ pub trait Backend: Send + Sync + 'static {
     fn host_names(&self) -> Vec<String>;
     /// Why the server should get no traffic now, if it should not.
     fn reason_not_ready(&self) -> Option<&'static str>;
-    /// Whether the user of the client with this id may ask what a key is.
-    fn lets_client_see(&self, client_id: u64, key: &[u8]) -> bool;
-    /// Whether `notify-keyspace-events` has `E` and not `K`.
-    fn has_only_keyevent_channels(&self) -> bool;
-    /// How to show a value of a module's type, by the name that TYPE gives.
-    fn preview_of(&self, type_name: &str) -> Option<store::Preview>;
+    /// Whether the user of the client with this id may run a command, such as `slowlog|get`.
+    fn lets_client_run(&self, client_id: u64, name: &str, arguments: &[&[u8]]) -> bool;
+    /// The letters of `notify-keyspace-events`.
+    fn event_setting(&self) -> String;
+    /// The modules' types by the names that TYPE gives, and how to show a value of each.
+    fn module_types(&self) -> Vec<(&'static str, store::Preview)>;
 }

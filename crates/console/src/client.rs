@@ -15,8 +15,8 @@ use base64ct::{Base64, Encoding};
 use redis::{Parser, Value};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::failure::{Failure, Result};
-use super::{Backend, Visitor};
+use super::failure::{Failure, LOGIN_ADVICE, Result, TOO_LARGE};
+use super::{Site, Visitor};
 
 const MAX_REPLY_BYTES: u64 = 32 << 20;
 const REPLY_PATIENCE: Duration = Duration::from_secs(10);
@@ -25,10 +25,11 @@ const REPLY_PATIENCE: Duration = Duration::from_secs(10);
 pub type Steps = Vec<(u64, u64)>;
 
 pub struct Client {
-    pub backend: Arc<dyn Backend>,
+    pub site: Arc<Site>,
     pub user: Vec<u8>,
     id: u64,
-    is_in_cluster: bool,
+    /// `standalone`, `cluster` or `sentinel`.
+    pub mode: String,
     socket: Arc<UnixStream>,
     parser: Parser,
     _place: OwnedSemaphorePermit,
@@ -53,14 +54,14 @@ impl Link for Client {
     fn receive(&mut self) -> live::Result<Value> {
         let mut input = (&*self.socket).take(MAX_REPLY_BYTES);
         self.parser.parse_value(&mut input).map_err(|error| match input.limit() {
-            0 => Error::Other("The reply is too large to show.".into()),
+            0 => Error::Other(TOO_LARGE.into()),
             _ if error.is_timeout() => Error::Other("The server is paused or busy.".into()),
             _ => Error::Other("The server has closed the connection.".into()),
         })
     }
 
     fn may_see(&self, key: &[u8]) -> bool {
-        self.backend.lets_client_see(self.id, key)
+        self.may("type", &[key])
     }
 }
 
@@ -77,7 +78,7 @@ impl<S: Sync> FromRequestParts<S> for Client {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let malformed = || Failure(StatusCode::UNAUTHORIZED, String::new());
+        let malformed = || Failure(StatusCode::UNAUTHORIZED, LOGIN_ADVICE.into());
         let login = parts.headers.get(header::AUTHORIZATION);
         let login = login.map(|header| credentials(header).ok_or_else(malformed)).transpose()?;
         let visitor = parts.extensions.get::<Visitor>().ok_or_else(malformed)?;
@@ -93,10 +94,10 @@ impl Client {
         socket.set_read_timeout(Some(REPLY_PATIENCE))?;
         let user = remote.certificate_user.as_deref().unwrap_or("default").into();
         Ok(Self {
-            backend: Arc::clone(&site.backend),
+            site: Arc::clone(site),
             user,
             id: 0,
-            is_in_cluster: false,
+            mode: String::new(),
             socket: Arc::new(socket),
             parser: Parser::new(),
             _place: place.map_err(std::io::Error::other)?,
@@ -113,7 +114,7 @@ impl Client {
         let mut fields: HashMap<String, Value> = parsed(self.call(&hello)?)?;
         let mut field = |name| fields.remove(name).unwrap_or_default();
         self.id = parsed(field("id"))?;
-        self.is_in_cluster = parsed::<String>(field("mode"))? == "cluster";
+        self.mode = parsed(field("mode"))?;
         Ok(self)
     }
 
@@ -123,6 +124,11 @@ impl Client {
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         tokio::task::spawn_blocking(|| work(self)).await.map_err(Failure::unavailable)?
+    }
+
+    /// Whether the user may run a command, such as `slowlog|get`. Trying it would fill ACL LOG.
+    pub fn may(&self, name: &str, arguments: &[&[u8]]) -> bool {
+        self.site.backend.lets_client_run(self.id, name, arguments)
     }
 
     pub fn ask<T: redis::FromRedisValue>(&mut self, words: &[&[u8]]) -> live::Result<T> {
@@ -139,11 +145,24 @@ impl Client {
 
     /// Keeps a cluster's replica from sending the client on to its primary.
     pub fn read_locally(&mut self) -> Result<()> {
-        if self.is_in_cluster { self.try_ask::<()>(&[b"READONLY"]).map(drop) } else { Ok(()) }
+        if self.mode == "cluster" && self.may("readonly", &[]) {
+            self.try_ask::<()>(&[b"READONLY"]).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn select(&mut self, db: u32) -> live::Result<()> {
         if db == 0 { Ok(()) } else { self.ask(&[b"SELECT", db.to_string().as_bytes()]) }
+    }
+
+    /// Gets ready to read a database's keys. Looking at one is not to save it from eviction.
+    pub fn enter(&mut self, db: u32) -> Result<()> {
+        if self.may("client|no-touch", &[b"ON"]) {
+            self.try_ask::<()>(&[b"CLIENT", b"NO-TOUCH", b"ON"])?;
+        }
+        self.read_locally()?;
+        Ok(self.select(db)?)
     }
 
     pub fn leash(&self) -> Leash {

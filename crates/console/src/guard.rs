@@ -31,10 +31,15 @@ pub(super) async fn guard(
 ) -> Response {
     let backend = &visitor.site.backend;
     let (is_kept_out, names) = (backend.keeps_out(&visitor.remote), backend.host_names());
+    let is_from_console = request.headers().contains_key("x-requested-with");
     let mut response = match check(is_kept_out, &names, request.uri().path(), request.headers()) {
         Ok(()) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };
+    // The page has a form for logging in. A challenge would put the browser's own dialog over it.
+    if is_from_console {
+        response.headers_mut().remove(header::WWW_AUTHENTICATE);
+    }
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

@@ -11,6 +11,7 @@ mod client;
 mod failure;
 mod guard;
 mod metrics;
+mod probes;
 
 use std::io;
 use std::sync::Arc;
@@ -45,6 +46,7 @@ pub struct Site {
     clients: Arc<Semaphore>,
     feeds: Arc<Semaphore>,
     analyses: Arc<Semaphore>,
+    probes: Arc<probes::Probes>,
 }
 
 /// Who has sent a request, and to where.
@@ -67,7 +69,15 @@ impl Site {
         let [connections, clients, feeds, analyses] =
             [max_connections, MAX_CLIENTS, MAX_FEEDS, MAX_ANALYSES]
                 .map(|most| Arc::new(Semaphore::new(most)));
-        Arc::new(Self { router, backend, connections, clients, feeds, analyses })
+        Arc::new(Self {
+            router,
+            backend,
+            connections,
+            clients,
+            feeds,
+            analyses,
+            probes: Arc::default(),
+        })
     }
 
     /// Serves a connection on a task of its own, unless there are too many.

@@ -69,16 +69,26 @@ pub struct Counters {
     lateness: Box<Histogram>,
     /// By error code. Only a reader ever contends for the lock.
     errors: Mutex<BTreeMap<String, u64>>,
+    /// They are those of a connection of the console's, whose commands are no part of the load.
+    is_console: bool,
 }
 
 impl Counters {
-    fn new(commands: usize) -> Arc<Self> {
+    fn new(commands: usize, is_console: bool) -> Arc<Self> {
         Arc::new(Self {
             stats: Default::default(),
             commands: (0..commands).map(|_| CommandCounters::default()).collect(),
             lateness: Box::default(),
             errors: Mutex::default(),
+            is_console,
         })
+    }
+
+    /// What these add to a total. A refusal or an expiry counts whoever has met it.
+    fn share_of(&self, stat: usize) -> u64 {
+        let is_load =
+            [Stat::Commands, Stat::Hits, Stat::Misses].iter().any(|&it| it as usize == stat);
+        if self.is_console && is_load { 0 } else { self.stats[stat].get() }
     }
 
     #[inline(always)]
@@ -117,7 +127,7 @@ pub struct Stats {
 
 impl Stats {
     pub fn new(workers: usize, commands: usize) -> Self {
-        let fixed: Vec<_> = (0..=workers).map(|_| Counters::new(commands)).collect();
+        let fixed: Vec<_> = (0..=workers).map(|_| Counters::new(commands, false)).collect();
         Self {
             fixed: fixed.clone().into(),
             all: RwLock::new(fixed),
@@ -138,30 +148,42 @@ impl Stats {
 
     /// Counters that nobody else writes for as long as the caller keeps them.
     pub fn spare(&self) -> Arc<Counters> {
+        self.unused(false)
+    }
+
+    /// As [`Self::spare`], but their commands, hits and misses are left out of the totals.
+    pub fn spare_for_console(&self) -> Arc<Counters> {
+        self.unused(true)
+    }
+
+    fn unused(&self, is_console: bool) -> Arc<Counters> {
         let mut all = self.all.write();
-        let unused = all.iter().position(|counters| Arc::strong_count(counters) == 1);
+        let unused =
+            all.iter().position(|it| it.is_console == is_console && Arc::strong_count(it) == 1);
         let index = unused.unwrap_or_else(|| {
-            all.push(Counters::new(self.of_background().commands.len()));
+            all.push(Counters::new(self.of_background().commands.len(), is_console));
             all.len() - 1
         });
         Arc::clone(&all[index])
     }
 
     pub fn total(&self, stat: Stat) -> u64 {
-        self.all.read().iter().map(|thread| thread.stats[stat as usize].get()).sum()
+        self.all.read().iter().map(|thread| thread.share_of(stat as usize)).sum()
     }
 
     /// The total of every statistic, for a reader that wants many.
     pub fn totals(&self) -> impl Fn(Stat) -> u64 + use<> {
         let mut totals = [0; STATS];
         for thread in self.all.read().iter() {
-            totals.iter_mut().zip(&thread.stats).for_each(|(total, own)| *total += own.get());
+            totals.iter_mut().enumerate().for_each(|(stat, total)| *total += thread.share_of(stat));
         }
         move |stat| totals[stat as usize]
     }
 
     pub fn command_total(&self, id: u16, pick: fn(&CommandCounters) -> &Counter) -> u64 {
-        self.all.read().iter().map(|thread| pick(thread.of_command(id)).get()).sum()
+        let all = self.all.read();
+        let counted = all.iter().filter(|thread| !thread.is_console);
+        counted.map(|thread| pick(thread.of_command(id)).get()).sum()
     }
 
     /// How long a command's calls took, if any was timed.

@@ -8,20 +8,24 @@ use super::{Browser, start};
 use crate::support::certificates::Identity;
 use crate::support::{TestServer, wait_until};
 
-const GUARDED: &str = "/ /app.js /metrics /api/session /api/figures /api/slowlog /api/clients \
-                       /api/topology /api/keys /api/key?name=a /api/analysis";
+const GUARDED: &str = "/metrics /api/pulse /api/slowlog /api/clients /api/hotkeys /api/indexes \
+                       /api/rules /api/keys /api/key?name=a /api/analysis";
 
 #[test]
-fn all_but_the_health_routes_need_a_login() {
+fn all_but_the_health_routes_and_the_files_need_a_login() {
     let (_server, mut client, browser) = start("");
     client.check("SET a 1\nCONFIG SET requirepass se:cret");
     assert_eq!([browser.text("/healthz"), browser.text("/readyz")], ["ok\n", "ready\n"]);
     let strangers = [browser.logged_in("default:wrong"), browser.with("Authorization: Basic !")];
-    for path in GUARDED.split_whitespace().chain(["/api/events", "/nothing"]) {
+    for path in GUARDED.split_whitespace().chain(["/api/events", "/api/search"]) {
         let (status, head, _) = browser.request(&format!("GET {path}"));
         assert!(status == 401 && head.contains("www-authenticate: Basic"), "{path}");
         assert_eq!(strangers.each_ref().map(|it| it.status(path)), [401; 2]);
     }
+    let (status, head, text) =
+        strangers[0].with("X-Requested-With: console").request("GET /api/pulse");
+    assert!(status == 401 && !head.contains("www-authenticate") && text.contains("is wrong"));
+    assert_eq!(["/", "/views/keys.js"].map(|it| browser.status(it)), [200; 2]);
     let user = browser.logged_in("default:se:cret");
     GUARDED.split_whitespace().for_each(|path| _ = user.text(path));
     assert!(user.request("GET /").1.contains("content-security-policy: default-src 'none'"));
@@ -45,7 +49,9 @@ fn a_user_sees_only_what_its_commands_could() {
     }
     // Keys that were only passed over are no denials.
     assert_eq!(client.info("acl_access_denied_key"), "0");
-    for path in "/metrics /api/figures /api/slowlog /api/clients /api/topology".split(' ') {
+    let pulse = user.json("/api/pulse");
+    assert!(pulse["user"] == "app" && pulse["info"].is_null() && pulse["latencies"].is_null());
+    for path in "/metrics /api/slowlog /api/clients /api/hotkeys /api/rules".split(' ') {
         assert_eq!(user.status(path), 403, "{path}");
     }
     assert_eq!(
@@ -53,12 +59,16 @@ fn a_user_sees_only_what_its_commands_could() {
         [403; 2]
     );
 
+    client.check("ACL SETUSER app +hotkeys\nHOTKEYS START METRICS 1 NET\nMGET app:1 other:1");
+    let text = user.text("/api/hotkeys");
+    assert!(text.contains("app:1") && !text.contains("other"), "{text}");
+
     client.check("ACL SETUSER app -getrange\nACL SETUSER scraper on >x +info");
     assert_eq!(user.status("/api/key?name=app:1"), 403);
     assert!(!browser.logged_in("scraper:x").text("/metrics").contains("slowlog_length"));
     client.check("ACL DELUSER app");
     assert!(feed.next().unwrap()["error"].is_string() && feed.next().is_none());
-    assert_eq!(user.status("/"), 401);
+    assert_eq!(user.status("/api/pulse"), 401);
 }
 
 #[test]

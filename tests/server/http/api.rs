@@ -4,12 +4,25 @@ use serde_json::{Value, json};
 
 use super::{Browser, start};
 
-/// Every page of an answer, by the cursor that `cursor` points to.
-fn pages(browser: &Browser, path: &str, cursor: &str) -> Vec<Value> {
-    let next = |page: &Value| {
-        Some(browser.json(&format!("{path}&cursor={}", page.pointer(cursor)?.as_str()?)))
-    };
+/// Every batch of a list of keys.
+fn batches(browser: &Browser, path: &str) -> Vec<Value> {
+    let next =
+        |page: &Value| Some(browser.json(&format!("{path}&cursor={}", page["cursor"].as_str()?)));
     std::iter::successors(Some(browser.json(path)), next).collect()
+}
+
+/// Every page of a value. Each is the same whether it is jumped to or reached from the one before.
+fn pages(browser: &Browser, path: &str) -> Vec<Value> {
+    let next = |page: &Value| {
+        let number = page["pager"]["number"].as_u64().filter(|&it| page["pager"]["pages"] != it)?;
+        let from = page["pager"]["next"].as_str().unwrap_or_default();
+        let [jumped, reached] = ["", from].map(|from| {
+            browser.json(&format!("{path}&page={}&from={from}", number + 1))["page"].take()
+        });
+        assert_eq!(jumped, reached);
+        Some(reached)
+    };
+    std::iter::successors(Some(browser.json(path)["page"].take()), next).collect()
 }
 
 #[test]
@@ -48,7 +61,7 @@ fn every_type_is_shown() {
     assert_eq!(page("series")["rows"][9], json!(["labels", "a b, c d"]));
     assert_eq!(browser.json("/api/keys?type=zset")["keys"].as_array().unwrap().len(), 1);
     assert_eq!(browser.status("/api/key?name=missing"), 404);
-    assert_eq!(browser.status("/api/key?name=list&cursor=-1"), 400);
+    assert_eq!(browser.status("/api/key?name=list&page=-1"), 400);
     assert_eq!(client.info("rdb_changes_since_last_save"), "0");
 }
 
@@ -64,6 +77,9 @@ fn large_things_come_in_pages() {
         "ZADD zset # #",
         "HSET hash # v",
         "XADD stream * f #",
+        "ARSET array #0 v",
+        "TS.ADD series # 1",
+        "VADD vectors VALUES 2 1 # e#",
     ] {
         client.pipeline((0..600).map(|index| form.replace('#', &index.to_string())));
     }
@@ -72,27 +88,26 @@ fn large_things_come_in_pages() {
         let items = pages.iter().flat_map(|page| page.pointer(list).unwrap().as_array().unwrap());
         items.map(Value::to_string).collect::<BTreeSet<_>>().len()
     };
-    assert_eq!(items(pages(&browser, "/api/keys?db=1&pattern=k*", "/cursor"), "/keys"), 600);
-    let of = |name| pages(&browser, &format!("/api/key?db=1&name={name}"), "/page/cursor");
+    assert_eq!(items(batches(&browser, "/api/keys?db=1&pattern=k*"), "/keys"), 600);
+    let of = |name| pages(&browser, &format!("/api/key?db=1&name={name}"));
     assert_eq!(
-        ["list", "set", "zset", "hash", "stream"].map(|it| items(of(it), "/page/rows")),
-        [600; 5]
+        ["list", "set", "zset", "hash", "stream", "array", "series", "vectors"]
+            .map(|it| items(of(it), "/rows")),
+        [600; 8]
     );
     let parts = of("text");
-    assert_eq!(
-        parts.iter().map(|it| it["page"]["text"].as_str().unwrap()).collect::<String>(),
-        long
-    );
+    assert_eq!(parts.iter().map(|it| it["text"].as_str().unwrap()).collect::<String>(), long);
 
     client.call_words(&[
         "JSON.SET",
         "json",
         "$",
-        &format!(r#"{{"a":"{}","b":1}}"#, "x".repeat(2 << 20)),
+        &format!(r#"{{"a":"{}","b":1}}"#, "x".repeat(200_000)),
     ]);
-    assert!(of("json")[0]["page"]["note"].is_string());
-    assert!(of("json&path=$.a")[0]["page"]["note"].is_string());
-    assert_eq!(of("json&path=$.b")[0]["page"]["text"], "[\n  1\n]");
+    assert_eq!(of("json")[0]["rows"][1][0], json!({ "label": "b", "path": "$.b" }));
+    let length = |page: &Value| page["text"].as_str().unwrap().len();
+    assert_eq!(of("json&path=$.a").iter().map(length).sum::<usize>(), 200_002);
+    assert_eq!(of("json&path=b")[0]["text"], "1");
 }
 
 #[test]
@@ -111,11 +126,37 @@ fn the_feed_takes_either_kind_of_channel_and_counts_what_it_skips() {
     let feed = &mut browser.events("/api/events");
     feed.next();
     std::thread::scope(|scope| {
-        let reader = scope.spawn(|| feed.any(|message| message["skipped"] != 0));
+        let reader = scope.spawn(|| feed.any(|message| message["skipped"].is_u64()));
         crate::support::wait_until(|| {
             client.pipeline(["INCR a"; 5]);
             reader.is_finished()
         });
         assert!(reader.join().unwrap());
     });
+}
+
+#[test]
+fn large_elements_make_shorter_pages() {
+    let (_server, mut client, browser) = start("");
+    let element = "x".repeat(1 << 20);
+    (0..40).for_each(|_| _ = client.call_words(&["RPUSH", "list", &element]));
+    let page = browser.json("/api/key?name=list&page=40")["page"].take();
+    assert_eq!([&page["pager"]["size"], &page["rows"][0][1]["bytes"]], [1, 1 << 20]);
+    let id = page["rows"][0][1]["id"].as_str().unwrap();
+    let cell = browser.json(&format!("/api/key?name=list&page=40&cell={id}"));
+    assert_eq!(cell["page"]["pager"]["total"], 1 << 20);
+    assert_eq!(browser.status(&format!("/api/key?name=list&page=39&cell={id}")), 404);
+}
+
+#[test]
+fn requests_are_no_part_of_the_load_but_their_refusals_count() {
+    let (_server, mut client, browser) = start("--slowlog-log-slower-than 0");
+    client.check("SET a 1\nSLOWLOG RESET\nCONFIG RESETSTAT");
+    for path in ["/metrics", "/api/pulse", "/api/keys", "/api/key?name=a", "/api/analysis"] {
+        browser.text(path);
+    }
+    assert_eq!(browser.logged_in("nobody:x").status("/api/pulse"), 401);
+    assert_eq!(client.info("total_commands_processed"), "1");
+    assert_eq!([client.info("keyspace_hits"), client.info("acl_access_denied_auth")], ["0", "1"]);
+    assert!(!browser.text("/api/slowlog").contains("russet-http"));
 }

@@ -71,6 +71,11 @@ pub fn nodes(link: &mut impl Link) -> Result<Vec<Node>> {
         Err(Error::Refused { .. }) if is_cluster.is_none() => return Ok(Vec::new()),
         reply => parsed(reply?)?,
     };
+    parse_nodes(&text)
+}
+
+/// The nodes in a reply to CLUSTER NODES, in the order of their slots.
+pub fn parse_nodes(text: &str) -> Result<Vec<Node>> {
     let nodes = text.lines().map(Node::parse).collect::<Option<Vec<_>>>();
     let mut nodes = nodes.ok_or_else(Error::unexpected)?;
     nodes.sort_by_key(|node| (node.slots.is_empty(), node.slots.first().copied(), node.port));

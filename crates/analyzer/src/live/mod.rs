@@ -6,7 +6,7 @@ mod endpoint;
 mod remote;
 mod scan;
 
-pub use cluster::{Node, nodes};
+pub use cluster::{Node, nodes, parse_nodes};
 pub use connection::{Address, Connection, Transport};
 pub use endpoint::Endpoint;
 use redis::{Cmd, RedisError, Value};

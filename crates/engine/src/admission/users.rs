@@ -17,11 +17,14 @@ impl Engine {
         Ok(())
     }
 
-    /// Whether a client's user may ask what a key is. Nothing is logged.
-    pub fn lets_client_see(&self, id: u64, key: &[u8]) -> bool {
+    /// Whether a client's user may run the command that is declared under `name`, such as
+    /// `slowlog|get`, with these arguments. Nothing is logged.
+    pub fn lets_client_run(&self, id: u64, name: &str, arguments: &[&[u8]]) -> bool {
+        let words: Vec<_> =
+            name.split('|').map(str::as_bytes).chain(arguments.iter().copied()).collect();
         let account = self.clients.get(id).and_then(|handle| handle.account());
-        let asked = account.zip(self.commands.declared_as(b"type"));
-        asked.is_some_and(|(account, called)| account.user().check(called, &[b"type", key]).is_ok())
+        let asked = account.zip(self.commands.declared_as(name.as_bytes()));
+        asked.is_some_and(|(account, called)| account.user().check(called, &words).is_ok())
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Origin {
     pub is_tls: bool,
     /// Over loopback or a Unix socket.
     pub is_local: bool,
+    /// It serves a request to the HTTP port, and so stays out of the figures that it reads.
+    pub is_console: bool,
     pub worker: usize,
     /// The common name in its verified TLS certificate, under `tls-auth-clients-user CN`.
     pub certificate_user: Option<String>,

@@ -48,7 +48,10 @@ impl Connection {
     /// For a new client, unless there are `maxclients` already.
     pub fn open(engine: &Arc<Engine>, origin: Origin) -> Option<Self> {
         let stats = &engine.keyspace.stats;
-        let counters = Arc::clone(stats.of_worker(origin.worker));
+        let counters = match origin.is_console {
+            true => stats.spare_for_console(),
+            false => Arc::clone(stats.of_worker(origin.worker)),
+        };
         let handle = engine.clients.create(origin);
         handle.fixed_bytes.set(size_of::<(ClientHandle, Self, State)>() as u64);
         let mut step = engine.new_step(Source::Client, Some(&handle), counters);

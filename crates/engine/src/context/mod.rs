@@ -147,7 +147,9 @@ impl Context<'_> {
     pub fn leave_worker(&mut self) {
         if self.step.source() == Source::Client && self.client.worker_counters.is_none() {
             // Only one thread may write the worker's counters, and that is now the other one.
-            let spare = self.engine.keyspace.stats.spare();
+            let stats = &self.engine.keyspace.stats;
+            let is_console = self.client.handle.origin.is_console;
+            let spare = if is_console { stats.spare_for_console() } else { stats.spare() };
             self.client.worker_counters = Some(self.step.replace_counters(spare));
             threads::leave_worker();
         }

@@ -45,12 +45,14 @@ impl Context<'_> {
         client.checked_flags = SILENCES | if is_replica { WRITE } else { 0 };
 
         client.is_monitored = self.engine.monitors.is_watched();
-        client.tracks_hot_keys = self.engine.hot_keys.is_active(self.step.worker()) == Some(true);
+        let is_load = !client.handle.origin.is_console;
+        client.tracks_hot_keys =
+            is_load && self.engine.hot_keys.is_active(self.step.worker()) == Some(true);
         let sizes =
             [self.config.commandlog_request_larger_than, self.config.commandlog_reply_larger_than];
         let sizes = sizes.into_iter().filter_map(|size| usize::try_from(size).ok());
         client.observed_bytes = sizes.min().unwrap_or(usize::MAX);
-        client.keeps_histograms = self.config.latency_tracking;
+        client.keeps_histograms = is_load && self.config.latency_tracking;
         let hard = self.config.client_output_buffer_limit.normal.hard;
         self.reply.set_limit((hard > 0 && self.step.source() == Source::Client).then_some(hard));
         self.review_what_is_observed();

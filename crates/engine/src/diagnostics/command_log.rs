@@ -49,6 +49,9 @@ impl CommandLog {
         (excess, amount): (Excess, u64),
         sender: &ClientHandle,
     ) {
+        if sender.origin.is_console {
+            return;
+        }
         let (most, longest) = (config.slowlog_entry_max_argc, config.slowlog_entry_max_string_len);
         let kept = if words.len() > most { most - 1 } else { words.len() };
         let shorten = |word: &[u8]| match word.split_at_checked(longest) {

@@ -1,31 +1,18 @@
-//! The server's figures, its slow commands, its clients and its partners.
+//! What clients are doing: their slow commands, their connections and their hot keys.
 
 use std::collections::BTreeMap;
 
-use analyzer::live::{self, Link, parsed};
-use analyzer::text::shown;
+use analyzer::live::{Link, parsed};
+use analyzer::text::{meant, shown};
 use serde_json::{Value, json};
 
 use super::Parameters;
+use super::reply::to_object;
 use crate::client::Client;
 use crate::failure::Result;
 
-/// INFO holds every stripe, so it is asked for no more than the page shows.
-const FIGURES: &str = "server clients memory stats replication commandstats keyspace";
 const MAX_SLOW_COMMANDS: &[u8] = b"200";
 const MAX_CLIENTS: usize = 1000;
-
-pub(super) fn session(client: &mut Client, _: &Parameters) -> Result<Value> {
-    // A certificate that names no user leaves the client the default one.
-    let user = client.try_ask(&[b"ACL", b"WHOAMI"])?.unwrap_or(client.user.clone());
-    Ok(json!({ "user": shown(&user) }))
-}
-
-pub(super) fn figures(client: &mut Client, asked: &Parameters) -> Result<Value> {
-    let info = BTreeMap::from_iter(client.info(FIGURES)?);
-    let latencies = if asked.without_latencies { None } else { client.latencies()? };
-    Ok(json!({ "info": info, "latencies": latencies }))
-}
 
 pub(super) fn slow_log(client: &mut Client, _: &Parameters) -> Result<Value> {
     type Entry = (u64, u64, u64, Vec<Vec<u8>>, Vec<u8>, Vec<u8>);
@@ -41,8 +28,13 @@ pub(super) fn slow_log(client: &mut Client, _: &Parameters) -> Result<Value> {
 
 pub(super) fn clients(client: &mut Client, asked: &Parameters) -> Result<Value> {
     let text: Vec<u8> = client.ask(&[b"CLIENT", b"LIST"])?;
+    let (wanted, address) = (asked.name.to_lowercase(), format!(" addr={} ", asked.address));
+    let is_wanted = |line: &String| {
+        line.to_lowercase().contains(&wanted)
+            && (asked.address.is_empty() || line.contains(&address))
+    };
     let lines = text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    let lines: Vec<_> = lines.map(shown).filter(|line| line.contains(&asked.name)).collect();
+    let lines: Vec<_> = lines.map(shown).filter(is_wanted).collect();
     let clients = lines
         .iter()
         .take(MAX_CLIENTS)
@@ -50,7 +42,18 @@ pub(super) fn clients(client: &mut Client, asked: &Parameters) -> Result<Value> 
     Ok(json!({ "total": lines.len(), "clients": clients.collect::<Vec<_>>() }))
 }
 
-pub(super) fn topology(client: &mut Client, _: &Parameters) -> Result<Value> {
-    let info = BTreeMap::from_iter(client.info("server replication sentinel")?);
-    Ok(json!({ "info": info, "cluster": live::nodes(client)? }))
+pub(super) fn hot_keys(client: &mut Client, _: &Parameters) -> Result<Value> {
+    let reports: Option<Vec<redis::Value>> = client.ask(&[b"HOTKEYS", b"GET"])?;
+    let Some(report) = reports.iter().flatten().next() else {
+        return Ok(json!({ "report": null }));
+    };
+    let mut report = to_object(report);
+    for metric in ["by-cpu-time-us", "by-net-bytes"] {
+        if let Some(Value::Array(items)) = report.get_mut(metric) {
+            let is_visible =
+                |[key, _]: &&[Value; 2]| client.may_see(&meant(key.as_str().unwrap_or_default()));
+            *items = items.as_chunks().0.iter().filter(is_visible).map(|it| json!(it)).collect();
+        }
+    }
+    Ok(json!({ "report": report }))
 }
