@@ -44,6 +44,8 @@ pub struct Running {
     /// It is stuck in a command, so that only its node runs.
     pub is_stalled: bool,
     pub orders: VecDeque<Order>,
+    /// The migrations for which it has paused its slots.
+    pub paused: Vec<Id>,
     /// The stream and the slot of a rule that a client has asked for.
     pub defines: Option<(Blob, u16)>,
     pub confirmations: watch::Sender<()>,
@@ -60,6 +62,8 @@ pub struct Servers {
     pub steps: Vec<crate::outbox::Step>,
     /// How many entries the stream has been sent again.
     pub repeats: usize,
+    pub uses_lists: bool,
+    pub lists: crate::migration::Lists,
 }
 
 #[derive(Clone)]
@@ -68,6 +72,15 @@ pub struct Machine(pub Arc<Mutex<Servers>>, pub usize);
 impl Server {
     pub fn view(&self) -> Option<&Arc<View>> {
         self.running.as_ref()?.view.as_ref()
+    }
+
+    /// The slots that it serves while it has a lease. Those that it has paused are none of them.
+    pub fn served(&self) -> Slots {
+        let Some((running, view)) = self.running.as_ref().zip(self.view()) else {
+            return Slots::default();
+        };
+        let paused = view.exports().filter(|migration| running.paused.contains(&migration.id));
+        paused.fold(view.served(), |served, migration| served.without(&migration.slots))
     }
 
     pub fn is_stalled(&self) -> bool {
