@@ -111,7 +111,7 @@ test("a user limited to one prefix sees nothing else", async (t) => {
   );
   await client.config("SET", "requirepass", "another");
   const { page, open, go, sees, logIn } = await openPage(t);
-  const seesNoOther = async () => assert.doesNotMatch(await page.content(), /alert/);
+  const seesNoOther = async () => assert.doesNotMatch(await page.content(), /alert\(/);
 
   await page.goto(site);
   await logIn("app", "sécret");

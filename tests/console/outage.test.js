@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { cluster, openPage, russet, until } from "./support.js";
+import { cluster, connect, openPage, russet, until } from "./support.js";
 
 const light = (page, state) => page.locator(`aside .status[data-state="${state}"]`).waitFor();
 
@@ -129,6 +129,25 @@ test("a silent replica is not green, nor is a replica whose primary is silent", 
   await Promise.all([silentReplica.stop(), silentPrimary.stop()]);
   await above.sees("disconnected", '.server[data-health="bad"]');
   await below.sees("link down", '.server[data-health="bad"]');
+});
+
+test("a server that is busy with a script is said to be so", async (t) => {
+  const { client, site, port } = await russet(t, "busy-reply-threshold 50");
+  await client.set("kept", "1");
+  const { page, open, sees, seesNo } = await openPage(t);
+  await open(site, "keys", { name: "kept" });
+  await sees("1 byte", ".value");
+  const script = connect(t, port)
+    .eval("while true do end", 0)
+    .catch(() => {});
+  await sees("busy with a script", ".banners");
+  await light(page, "bad");
+  await sees("busy with a script. This is from", ".value");
+  await sees("1 byte", ".value");
+  await client.script("KILL");
+  await script;
+  await light(page, "good");
+  await seesNo("busy", "body");
 });
 
 test("a view goes on while text is selected, and the selection stays", async (t) => {

@@ -31,6 +31,15 @@ test("Events follows the setting, and says at once when it has dropped a burst",
   await set("");
   await sees("Keyspace events are off");
   await sees("burst:");
+
+  // A feed that begins on the channels of keys has to change over.
+  await set("KA");
+  await page.reload();
+  await sees("notify-keyspace-events is AK");
+  await set("Ex");
+  await sees("notify-keyspace-events is xE");
+  await client.set("order:2", "unpaid", "PX", 1);
+  await seesRow("expired order:2");
 });
 
 test("Memory names the databases that have keys, and notices new ones", async (t) => {

@@ -12,7 +12,7 @@ const run = async (client, script) => {
 
 test("a time series has a chart that shows its spikes, and its samples", async (t) => {
   const { client, site } = await russet(t);
-  await client.call("TS.CREATE", "heat", "LABELS", "room", TAG);
+  await client.call("TS.CREATE", "heat", "LABELS", "room", "<img src=x>");
   const sample = (index) => ["heat", 1_700_000_000_000 + index * 1000, index === 700 ? 95 : -5];
   await client.call("TS.MADD", ...times(2000, sample).flat());
   const { page, open, sees, seesRow, click, hasNoMarkup } = await openPage(t);
@@ -29,7 +29,7 @@ test("a time series has a chart that shows its spikes, and its samples", async (
   }
   assert.ok(boxes.some(({ height }) => height > plot.height / 3));
   await click("Properties");
-  await sees(`room ${TAG}`);
+  await sees("room <img src=x>");
   await hasNoMarkup();
 });
 

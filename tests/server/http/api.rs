@@ -58,7 +58,7 @@ fn every_type_is_shown() {
         "{\n  \"a\": [\n    18446744073709551615,\n    \"\\u202e\"\n  ]\n}"
     );
     assert_eq!(page("bloom")["rows"][0], json!(["Capacity", "50"]));
-    assert_eq!(page("series")["rows"][9], json!(["labels", "a b, c d"]));
+    assert_eq!(page("series")["summaries"][0]["rows"][9], json!(["labels", "a b, c d"]));
     assert_eq!(browser.json("/api/keys?type=zset")["keys"].as_array().unwrap().len(), 1);
     assert_eq!(browser.status("/api/key?name=missing"), 404);
     assert_eq!(browser.status("/api/key?name=list&page=-1"), 400);

@@ -7,7 +7,7 @@ use analyzer::text::{meant, shown};
 use serde_json::{Value, json};
 
 use super::Parameters;
-use super::reply::to_object;
+use super::reply::{to_json, to_object};
 use super::value::{Cell, Pager};
 use crate::client::Client;
 use crate::failure::{Failure, Result};
@@ -18,7 +18,8 @@ const MAX_FIELDS: usize = 50;
 
 pub(super) fn indexes(client: &mut Client, asked: &Parameters) -> Result<Value> {
     client.enter(0)?;
-    let mut names: Vec<Vec<u8>> = client.ask(&[b"FT._LIST"])?;
+    let names: Vec<redis::Value> = client.ask(&[b"FT._LIST"])?;
+    let mut names: Vec<_> = names.iter().filter_map(|it| to_json(it).as_str().map(meant)).collect();
     // The one that the page has chosen comes first, so that it is there however many there are.
     let chosen = meant(&asked.name);
     names.sort_by(|a, b| (*a != chosen, a).cmp(&(*b != chosen, b)));

@@ -29,7 +29,10 @@ pub fn page(client: &mut Client, key: &Described, asked: &Parameters) -> Result<
             Value::Array(vec![Value::SimpleString("Entries".into()), count])
         }
         None => {
-            return Ok(Page { note: Some("The console cannot show this type."), ..Page::default() });
+            return Ok(Page {
+                note: Some("The console cannot show this type."),
+                ..Page::default()
+            });
         }
     };
     let properties = Table::new("Properties", &["Property", "Value"], pairs(&figures));
