@@ -1,6 +1,8 @@
 // Servers are killed, frozen and restarted under an open page, which must never look healthy then.
 
 import assert from "node:assert/strict";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { cluster, connect, openPage, russet, until } from "./support.js";
 
@@ -79,6 +81,9 @@ test("a frozen server is not answering, for any user, and leaves a gap in the ch
   const [admin, reader] = [await openPage(t), await openPage(t)];
   await reader.page.goto(site);
   await reader.press("Log in");
+  await reader.press("Cancel");
+  await reader.sees("Throughput");
+  await reader.press("Log in");
   await reader.logIn("reader", "secret");
   await reader.sees("User reader", "aside");
   await admin.page.goto(site);
@@ -150,6 +155,19 @@ test("a server that is busy with a script is said to be so", async (t) => {
   await seesNo("busy", "body");
 });
 
+test("a snapshot that has failed is in the banner", async (t) => {
+  const { client, site } = await russet(t);
+  const { page, sees } = await openPage(t);
+  await page.goto(site);
+  await light(page, "good");
+  const [, dir] = await client.config("GET", "dir");
+  // A file cannot be renamed to the name of a folder.
+  mkdirSync(join(dir, "dump.rdb"));
+  await client.bgsave();
+  await sees("The last snapshot has failed", ".banners");
+  await light(page, "bad");
+});
+
 test("a view goes on while text is selected, and the selection stays", async (t) => {
   const { client, site } = await russet(t, "slowlog-log-slower-than 0");
   await client.set("chosen", "1");
@@ -209,12 +227,9 @@ test("every view keeps what it showed through a restart, and then goes on", asyn
   }
   await events.sees("The feed has broken off");
 
-  // The list of keys is read once on the server's return, so its new key must be there by then.
-  await tabs[0].page.context().setOffline(true);
   await start();
   await client.set("new:1", "1");
   await client.set("old:1", "new value", "KEEPTTL");
-  await tabs[0].page.context().setOffline(false);
   await client.multi().select(3).set("far", "1").select(0).exec();
   await client.call("FT.CREATE", "new-index", "SCHEMA", "name", "TEXT");
   await client.call("XNOTIFY", "CREATE", "new-rule", "MATCH", "x", "EVENTS", 1, "del");

@@ -36,7 +36,7 @@ test("a key is found by the name that is shown", async (t) => {
 });
 
 test("a TTL is exact and counts down, and scores and members' TTLs keep to one line", async (t) => {
-  const { client, site } = await russet(t);
+  const { client, site, freeze } = await russet(t);
   const long = "a long member ".repeat(30);
   await client.zadd("board", 1234567.125, long, 2, "lasting");
   await client.hset("hash", "field", long);
@@ -64,10 +64,10 @@ test("a TTL is exact and counts down, and scores and members' TTLs keep to one l
   }
   await seesRow("^0 lasting 2 none$");
   await sees(/expires in 2h 2\dm \d+s/);
-  // The list is not read again, so it is the page that counts.
-  const listed = page.locator(".keys .countdown");
-  const first = await listed.innerText();
-  await until(async () => (await listed.innerText()) !== first);
+  // No answer comes from here on, so it is the page that counts.
+  freeze();
+  const seen = new Set();
+  await until(async () => seen.add(await page.locator(".facts .countdown").innerText()).size > 2);
 });
 
 test("a stream shows its newest entries first, and its groups, consumers and pending entries", async (t) => {

@@ -112,6 +112,13 @@ test("in a cluster, a view says that it covers one node, and slot moves are show
   await sees("in slot 3300", ".value");
   await submit("{a}:theirs");
   await sees(`This key belongs to the node ${third.address}.`);
+  await source.client.call("FT.CREATE", "shop", "SCHEMA", "name", "TEXT");
+  await source.client.hset("{b}:boots", "name", "boots");
+  await third.client.hset("{a}:boots", "name", "boots");
+  await open(source.site, "search", { query: "boots" });
+  await seesRow("^shop ready HASH 2 ");
+  await sees("2 documents in");
+  await page.goBack();
   await click("2 other shards");
   await sees("16,384 of 16,384 slots");
 

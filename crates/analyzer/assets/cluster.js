@@ -59,7 +59,8 @@ export function clusterCard(nodes) {
   );
   const shards = heads.map((node, index) => {
     const box = nodeBox(node);
-    box.style.borderTop = `3px solid ${hue(index)}`;
+    // A shard's colour may be green, which a dead node must not wear.
+    if (nodeState(node)[0] !== "bad") box.style.borderTop = `3px solid ${hue(index)}`;
     return family(box, nodes.filter((other) => other.primary === node.id).map(nodeBox));
   });
   const assigned = heads.reduce((sum, node) => sum + slotCount(node), 0);

@@ -19,11 +19,11 @@ function leave() {
   leaving = new AbortController();
 }
 
-function askForLogin(notice) {
+function askForLogin(options) {
   leave();
   show(nav);
   document.title = "Log in · Russet";
-  show(main, loginForm(notice));
+  show(main, loginForm(options));
   main.querySelector("input").focus();
 }
 
@@ -35,7 +35,9 @@ function navigationLink({ name, title, icon }, current) {
 
 function draw() {
   if (pulse.error?.status === 401) {
-    return askForLogin(isLoggedIn() && `The login no longer works. ${pulse.error.message}`);
+    return askForLogin({
+      notice: isLoggedIn() && `The login no longer works. ${pulse.error.message}`,
+    });
   }
   if (!pulse.latest) return show(main, spinner());
   const [[asked, parameters], offered] = [place(), offeredViews(pulse.latest)];
@@ -73,7 +75,9 @@ function themeButton() {
 
 function account() {
   if (!pulse.latest || pulse.error?.status === 401) return null;
-  const [label, onclick] = isLoggedIn() ? ["Log out", logOut] : ["Log in", () => askForLogin()];
+  const [label, onclick] = isLoggedIn()
+    ? ["Log out", logOut]
+    : ["Log in", () => askForLogin({ cancel: draw })];
   return ["User ", literal(pulse.latest.user), " · ", h("button.plain", { onclick }, label)];
 }
 

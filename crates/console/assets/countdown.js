@@ -2,7 +2,8 @@
 
 import { h, lifetime } from "./dom.js";
 
-const left = (deadline) => (deadline > Date.now() ? lifetime(deadline - Date.now()) : "expired");
+/** It does not say "expired", as the TTL may have been extended since it was read. */
+const left = (deadline) => (deadline > Date.now() ? lifetime(deadline - Date.now()) : "0s");
 
 /** `deadline` is by the browser's clock, so that it need not agree with the server's. */
 export const countdown = (deadline) =>

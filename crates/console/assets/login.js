@@ -17,8 +17,8 @@ function basic(user, password) {
   return `Basic ${btoa(String.fromCharCode(...bytes))}`;
 }
 
-/** `notice` says why it is shown, if the user has not asked for it. */
-export function loginForm(notice) {
+/** `notice` says why it is shown. `cancel` is for a user who can go on without a login. */
+export function loginForm({ notice, cancel }) {
   const field = (attributes) => h("input", { autocapitalize: "none", ...attributes });
   const user = field({ name: "user", placeholder: "default", autocomplete: "username" });
   const password = field({ name: "password", type: "password", autocomplete: "current-password" });
@@ -46,7 +46,12 @@ export function loginForm(notice) {
     h("label", {}, "User", user),
     h("label", {}, "Password", password),
     complaint,
-    h("div.controls", {}, h("button", {}, "Log in")),
+    h(
+      "div.controls",
+      {},
+      h("button", {}, "Log in"),
+      cancel && h("button", { type: "button", onclick: cancel }, "Cancel"),
+    ),
   );
   return h("div.login", {}, card(null, form));
 }

@@ -38,8 +38,11 @@ function slowTable(entries) {
     ["Took", ({ micros }) => duration(micros), "number"],
     ["", ({ micros }) => bar(micros, longest), "meter extra"],
     ["Command", command, "grow"],
-    ["Client", sender, "tight extra"],
-    ["Address", (entry) => entry.name && literal(entry.address), "tight extra"],
+    [
+      "Client",
+      (entry) => [sender(entry), entry.name && h("div.muted", {}, literal(entry.address))],
+      "tight extra",
+    ],
   ];
   return table(columns, entries, ({ id, time }) => `${id} ${time}`);
 }
@@ -60,7 +63,7 @@ function clientTable(clients) {
     client.name && literal(client.name),
     " ",
     roles(client),
-    h("small.narrow", {}, literal(client.addr)),
+    h("small.narrow.tight", {}, literal(client.addr)),
   ];
   const command = ({ cmd }) => cmd !== "NULL" && literal(cmd.toUpperCase().replace("|", " "));
   const columns = [

@@ -7,7 +7,7 @@ import { amended } from "../place.js";
 
 const FIGURES = "Score TTL Size Count Sample Consumers Pending Lag Idle Deliveries".split(" ");
 const SHORT = ["Index", "Rank", "ID", "Time", "Timestamp", "Quantile", "Last delivered"];
-const NAMES = ["Field", "Name", "Property", "Of group", "Attributes"];
+const NAMES = ["Field", "Name", "Property", "Group", "Consumer", "Of group", "Attributes"];
 
 function kindOf(title) {
   if (FIGURES.includes(title)) return "number";

@@ -45,11 +45,13 @@ function keyList(search, batches, signal) {
   const start = () => ({ keys: new Map(), cursor: "0", batches: 0 });
   let [listed, wanted, comebacks] = [start(), batches, pulse.comebacks];
 
+  /** A short list is kept current. A longer one would move under the pointer, and cost more. */
+  const isShort = () => listed.batches === 1 && !listed.cursor;
+
   async function load() {
     // A cursor means nothing to a server that has restarted, and its keys may be others.
-    const isOver = listed.keys.size === 0 && !listed.cursor;
     const seen = pulse.comebacks;
-    const next = comebacks !== seen || isOver ? start() : listed;
+    const next = comebacks !== seen || isShort() ? start() : listed;
     while (next.cursor && next.batches < wanted) {
       const batch = await get("keys", { ...search, cursor: next.cursor }, signal);
       for (const key of batch.keys) {
@@ -82,7 +84,7 @@ function keyList(search, batches, signal) {
   }
 
   const list = live(signal, draw, {
-    period: () => (listed.keys.size > 0 ? null : 2000),
+    period: () => (isShort() ? 2000 : null),
     frame: (it) => it,
   });
   return list;
@@ -120,7 +122,7 @@ export function keys(parameters, signal) {
     h("option", { value, selected: value === search.type }, typeName(value) || "All types");
   const controls = filters(
     "keys",
-    searchField("pattern", search.pattern, "Name or pattern, such as user:*"),
+    searchField("pattern", search.pattern, "Name or pattern"),
     h("select", { name: "type", "aria-label": "Type" }, ["", ...pulse.latest.types].map(option)),
     databaseField(search.db),
     h("button", {}, "Search"),

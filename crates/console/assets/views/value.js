@@ -26,7 +26,7 @@ function facts({ type, length, bytes, ttl_ms }) {
   const all = [
     length != null && `${counted(length, NOUNS[type] ?? "item")} · `,
     bytes != null && `${size(bytes)} in memory · `,
-    ttl_ms == null ? "no TTL" : ["expires in ", countdown(Date.now() + ttl_ms)],
+    h("span", {}, ttl_ms == null ? "no TTL" : ["expires in ", countdown(Date.now() + ttl_ms)]),
   ];
   return h("p.muted.facts", {}, typeBadge(type), " ", all);
 }
