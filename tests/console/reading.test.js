@@ -191,13 +191,12 @@ test("a tile or a prefix leads to its keys, and Reload and Back keep the place",
   const few = await total.innerText();
   await press("Load more");
   await until(async () => (await total.innerText()) !== few);
-  const many = await total.innerText();
-  const name = await page.locator(".keys .mono").last().innerText();
-  await page.locator(".key").last().click();
-  await page.reload();
+  const name = await page.locator(".keys .mono").first().innerText();
+  await page.locator(".key").first().click();
+  // A batch also ends by time, so it is the request for the second that shows it to be restored.
+  await Promise.all([page.waitForRequest(/api\/keys\?.*cursor=[1-9]/), page.reload()]);
   await sees(name, ".value h2");
-  await sees(name, ".key[aria-current]");
-  await sees(many);
+  await page.locator(".key[aria-current]", { hasText: name }).waitFor();
   assert.equal(await page.getByRole("searchbox").inputValue(), "job[a]:*");
   await page.goBack();
   await sees("Choose a key");
