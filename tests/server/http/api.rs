@@ -160,3 +160,10 @@ fn requests_are_no_part_of_the_load_but_their_refusals_count() {
     assert_eq!([client.info("keyspace_hits"), client.info("acl_access_denied_auth")], ["0", "1"]);
     assert!(!browser.text("/api/slowlog").contains("russet-http"));
 }
+
+#[test]
+fn looking_at_a_temporary_index_does_not_keep_it() {
+    let (_server, mut client, browser) = start("");
+    client.check("FT.CREATE brief TEMPORARY 1 SCHEMA name TEXT");
+    crate::support::wait_until(|| browser.json("/api/indexes")["total"] == 0);
+}

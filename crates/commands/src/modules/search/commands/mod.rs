@@ -38,7 +38,10 @@ fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Confli
 fn readable(service: &Service, ctx: &mut Context, args: Args) -> Result<Arc<Listed>> {
     let listed = service.find(args[1])?;
     ctx.check_prefixes(&listed.schema().prefixes, false, &args)?;
-    listed.touch();
+    // A page that is left open would keep a TEMPORARY index for ever.
+    if !ctx.client.handle.origin.is_console {
+        listed.touch();
+    }
     let language = listed.schema().language;
     if language.needs_loading()
         || args.iter().map(|word| word.len()).sum::<usize>() > LONG_REQUEST_BYTES
