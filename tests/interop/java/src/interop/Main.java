@@ -18,7 +18,10 @@ import org.junit.platform.launcher.listeners.SummaryGeneratingListener;
 import org.junit.platform.launcher.listeners.TestExecutionSummary.Failure;
 import tools.jackson.databind.json.JsonMapper;
 
-/** Serves the requests of programs.py, and {@code test CLASS ADDRESS}, which runs a JUnit class. */
+/**
+ * Serves the requests of programs.py; {@code test CLASS ADDRESS}, which runs a JUnit class; and
+ * {@code load lock|cache ADDRESS COUNT}.
+ */
 public final class Main {
   private static final List<Writer> writers = new ArrayList<>();
 
@@ -56,6 +59,15 @@ public final class Main {
           writer.stop();
         }
         writers.clear();
+      }
+      case "load" -> {
+        var server = Address.parse(words.get(2));
+        int count = Integer.parseInt(words.get(3));
+        if (words.get(1).equals("lock")) {
+          Loads.takeLocks(server, count);
+        } else {
+          Loads.hitCache(server, count);
+        }
       }
       case "report" -> {}
       default -> throw new IllegalArgumentException("unknown request " + words);
