@@ -172,7 +172,7 @@ def seconds_on(server: Server, cpus: list[int], queries: Vectors) -> float:
     server.kill()
     server.start("--io-threads", str(len(cpus)))
     samples = []
-    for _ in range(2 * SAMPLES):
+    for _ in range(5 * SAMPLES):
         began = time.perf_counter()
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda _: ask(server, queries, "EF", BUILD_EF), range(4)))
@@ -212,9 +212,7 @@ def main() -> int:
     parser.add_argument("--program", default=str(ROOT / "target/release/russet"))
     parser.add_argument("--count", type=int, default=200_000, help="of vectors")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs/images/vectors.png")
-    parser.add_argument(
-        "--only-q8", action="store_true", help="quicker, but stays below 99%% recall"
-    )
+    parser.add_argument("--noquant", action="store_true", help="measure sets of floats too")
     args = parser.parse_args()
     model = Model()
     data, queries = model.embed(args.count), model.embed(QUERIES)
@@ -222,7 +220,7 @@ def main() -> int:
         servers = {
             f"{engine} {quantisation}": stack.enter_context(Server(program))
             for engine, program in (("Redis", peer("redis")), ("Russet", args.program))
-            for quantisation in (("Q8",) if args.only_q8 else ("Q8", "NOQUANT"))
+            for quantisation in (("Q8", "NOQUANT") if args.noquant else ("Q8",))
         }
         fillers = [
             Process(target=add, args=(server, data, range(len(data)), name.split()[1]))

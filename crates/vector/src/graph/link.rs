@@ -77,10 +77,11 @@ impl Graph {
         links
     }
 
-    /// `candidates` are the nearest first.
+    /// `candidates` are the nearest first. The node takes as many uncovered ones as it has room for. The
+    /// usual limit of `m` would leave it fewer links for the same memory, and removals would cost recall.
     fn link_to_best(&mut self, id: NodeId, candidates: &[Neighbour], level: usize) {
         let mut links = self.measured_links(id, level);
-        for (wanted, takes_covered) in [(self.m, false), (self.min_links(), true)] {
+        for (wanted, takes_covered) in [(self.max_links(level), false), (self.min_links(), true)] {
             for &candidate in candidates {
                 if links.len() >= wanted {
                     break;
