@@ -20,6 +20,9 @@ const REST: Duration = Duration::from_millis(100);
 const SHORT_REST: Duration = Duration::from_millis(5);
 /// How long it rests after it has met a held stripe.
 const RETRY: Duration = Duration::from_millis(1);
+/// How often a worker takes back the blocks that other threads free in its pages, while those are many.
+/// That takes time for each block, and a million at once would stall its connections.
+const COLLECT_EVERY: Duration = Duration::from_millis(20);
 /// Waste is worth a pass once it has grown by this, or by a thirty-second of what is in use.
 const LEAST_WASTE: usize = 2 << 20;
 
@@ -56,6 +59,9 @@ pub struct Defragger<O: Observer> {
     passes_seen: u64,
     evictions_seen: u64,
     limit: usize,
+    /// When it last took its blocks back, and the most memory that has been in use since.
+    collected: Instant,
+    peak_memory: usize,
 }
 
 impl<O: Observer> Defragger<O> {
@@ -69,7 +75,15 @@ impl<O: Observer> Defragger<O> {
         let defragger = |step: Step<O>| {
             let limit = step.config().maxmemory as usize;
             store::suit_allocator_to(limit);
-            Self { step, shared: Arc::clone(&shared), passes_seen: 0, evictions_seen: 0, limit }
+            Self {
+                step,
+                shared: Arc::clone(&shared),
+                passes_seen: 0,
+                evictions_seen: 0,
+                limit,
+                collected: Instant::now(),
+                peak_memory: 0,
+            }
         };
         steps.filter(|_| store::Allocator::is_in_use()).map(defragger).collect()
     }
@@ -82,6 +96,19 @@ impl<O: Observer> Defragger<O> {
         }
     }
 
+    /// Says whether much is being freed.
+    fn collect_freed_blocks(&mut self) -> bool {
+        let keyspace = self.step.keyspace();
+        let used = keyspace.used_memory();
+        self.peak_memory = self.peak_memory.max(used);
+        let is_freeing = keyspace.is_defrag_running() || used + LEAST_WASTE < self.peak_memory;
+        if is_freeing && self.collected.elapsed() >= COLLECT_EVERY {
+            store::release_own_free_pages();
+            (self.collected, self.peak_memory) = (Instant::now(), used);
+        }
+        is_freeing
+    }
+
     /// Does a little, and returns how long to rest.
     pub fn turn(&mut self) -> Duration {
         self.follow_limit();
@@ -91,11 +118,13 @@ impl<O: Observer> Defragger<O> {
             store::release_own_free_pages();
             keyspace.lazyfree.return_free_memory();
         }
+        let is_freeing = self.collect_freed_blocks();
         let Some(mut progress) = shared.progress.try_lock() else { return SHORT_REST };
         if progress.position.is_none() && !self.start_pass(&mut progress) {
             let evictions = keyspace.stats.total(Stat::EvictedKeys);
             let is_evicting = std::mem::replace(&mut self.evictions_seen, evictions) != evictions;
-            return if is_evicting { SHORT_REST } else { REST };
+            let rest = if is_freeing { COLLECT_EVERY } else { REST };
+            return if is_evicting { SHORT_REST } else { rest };
         }
 
         let began = Instant::now();

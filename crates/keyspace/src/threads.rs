@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::io;
 use std::thread::{Builder, JoinHandle};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
@@ -50,5 +51,25 @@ pub fn leave_worker() {
     // If that thread had not begun by the time this returns, this one would take them back.
     if let Some(runtime) = worker() {
         step_aside(|| _ = pollster::block_on(runtime.spawn(async {})));
+    }
+}
+
+/// For long work in the background: lets the workers have the core every so often. The scheduler by
+/// itself may keep one waiting for tens of milliseconds.
+pub struct Slices(Instant);
+
+impl Slices {
+    const LENGTH: Duration = Duration::from_micros(500);
+
+    pub fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    /// The caller holds no stripe.
+    pub fn yield_if_due(&mut self) {
+        if self.0.elapsed() > Self::LENGTH {
+            std::thread::yield_now();
+            self.0 = Instant::now();
+        }
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use keyspace::threads::Slices;
 use keyspace::{Room, Source, quoted};
 use resp::{Parsed, Parser};
 use store::Conflict;
@@ -67,8 +68,10 @@ impl Importer {
         } else {
             input.extend(bytes);
         }
-        let mut used = 0;
-        while self.run_window(&input, &mut used)? {}
+        let (mut used, mut slices) = (0, Slices::start());
+        while self.run_window(&input, &mut used)? {
+            slices.yield_if_due();
+        }
         input.drain(..used);
         self.input = input;
         self.check_not_flushed()

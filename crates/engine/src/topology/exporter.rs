@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use keyspace::threads::Slices;
 use keyspace::{Copied, Drainer, SlotCopy};
 use parking_lot::MutexGuard;
 use rdb::{Encoder, commands_for};
-use resp::{Parsed, Parser, Reply};
+use resp::{Mark, Parsed, Parser, Reply};
 use store::{Entry, SLOTS, Value};
 
 use crate::command::Traits;
@@ -31,6 +32,7 @@ pub struct Exporter<'a> {
     /// Room for what is drained of the export log.
     writes: Vec<u8>,
     flushes: u64,
+    slices: Slices,
 }
 
 impl<'a> Exporter<'a> {
@@ -47,19 +49,37 @@ impl<'a> Exporter<'a> {
             commands.bulks([&b"FUNCTION"[..], b"LOAD", b"REPLACE", &source]);
         }
         let (streaming, writes) = (vec![false; SLOTS], Vec::new());
-        Self { engine, step, drainer, streaming, commands, writes, flushes }
+        Self {
+            engine,
+            step,
+            drainer,
+            streaming,
+            commands,
+            writes,
+            flushes,
+            slices: Slices::start(),
+        }
     }
 
     /// Copies a slot. It fails if the keys that change meanwhile keep it busy for over `patience`.
     pub fn copy_slot(&mut self, slot: u16, patience: Duration, drain: Drain) -> Outcome {
         let (mut copy, mut large, mut catching_up_since) = (SlotCopy::new(slot), Vec::new(), None);
         loop {
-            let commands = &mut self.commands;
+            self.slices.yield_if_due();
+            let (commands, mut strings) = (&mut self.commands, Strings::default());
             let cut = self.step.copy_some(&mut copy, |copied| match copied {
-                Copied::Small(entry) => write_whole(commands, entry, entry.deadline()),
+                Copied::Small(entry) if strings.add(commands, entry) => {}
+                Copied::Small(entry) => {
+                    strings.finish(commands);
+                    write_whole(commands, entry, entry.deadline());
+                }
                 Copied::Large(entry, deadline) => large.push((entry, deadline)),
-                Copied::Gone(name) => commands.bulks([b"UNLINK", name]),
+                Copied::Gone(name) => {
+                    strings.finish(commands);
+                    commands.bulks([b"UNLINK", name]);
+                }
             });
+            strings.finish(commands);
             // Up to the cut, the log may have commands for this slot that the copy includes.
             self.pass_on_writes(cut.unwrap_or_else(|| self.engine.keyspace.export.log.last()))?;
             for (entry, deadline) in large.drain(..) {
@@ -120,15 +140,49 @@ impl Drop for Exporter<'_> {
     }
 }
 
+/// A run of strings without deadlines, in one slot. They go as one MSET, which is quicker to run.
+#[derive(Default)]
+struct Strings {
+    /// Where its words start among the commands, and how many keys it has.
+    open: Option<(Mark, usize)>,
+}
+
+impl Strings {
+    /// More would keep the target's stripe for too long.
+    const MAX_KEYS: usize = 64;
+
+    /// Says whether the entry is such a string.
+    fn add(&mut self, commands: &mut Reply, entry: &Entry) -> bool {
+        let Some(text) = entry.text().filter(|_| entry.deadline().is_none()) else { return false };
+        let (_, keys) = self.open.get_or_insert_with(|| (commands.mark(), 0));
+        commands.bulk(entry.key());
+        commands.bulk(text.bytes(&mut itoa::Buffer::new()));
+        *keys += 1;
+        if *keys == Self::MAX_KEYS {
+            self.finish(commands);
+        }
+        true
+    }
+
+    /// It must come before any other command is written.
+    fn finish(&mut self, commands: &mut Reply) {
+        if let Some((start, keys)) = self.open.take() {
+            commands.insert(start, |head| {
+                head.array(1 + 2 * keys);
+                head.bulk("MSET");
+            });
+        }
+    }
+}
+
 /// Writes a command that replaces the key.
 fn write_whole(commands: &mut Reply, entry: &Entry, deadline: Option<u64>) {
+    let (Some(text), Some(at)) = (entry.text(), deadline) else {
+        return write_payload(commands, entry, deadline);
+    };
     let (mut digits, mut value_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-    let Some(text) = entry.text() else { return write_payload(commands, entry, deadline) };
-    let (key, value) = (entry.key(), text.bytes(&mut value_digits));
-    match deadline {
-        None => commands.bulks([b"SET", key, value]),
-        Some(at) => commands.bulks([b"SET", key, value, b"PXAT", digits.format(at).as_bytes()]),
-    }
+    let (value, at) = (text.bytes(&mut value_digits), digits.format(at).as_bytes());
+    commands.bulks([b"SET", entry.key(), value, b"PXAT", at]);
 }
 
 fn write_payload(commands: &mut Reply, entry: &Entry, deadline: Option<u64>) {

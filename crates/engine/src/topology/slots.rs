@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use keyspace::threads::Slices;
 use keyspace::{Error, SlotState, SlotStates};
 use store::{SLOTS, STRIPES};
 
@@ -77,8 +78,10 @@ impl Engine {
     /// it has had to stop: for a pause, or because one of the slots is no longer another shard's.
     /// `step` holds nothing.
     pub fn delete_foreign_keys(&self, step: &mut Step, picks: impl Fn(u16) -> bool) -> bool {
+        let mut slices = Slices::start();
         for slot in slots(picks) {
             loop {
+                slices.yield_if_due();
                 let has_more = step.with_stripe(stripe_of(slot), |step| {
                     step.refresh_settings();
                     self.may_delete_keys_of(slot).then(|| step.delete_some_of_slot(slot))
