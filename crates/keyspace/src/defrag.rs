@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use stats::Stat;
 use store::{Cursor, Defrag, STRIPES};
 
+use crate::shared::Mode;
 use crate::step::{Observer, Step};
 
 /// How long the worker's connections wait for one turn.
@@ -182,7 +183,9 @@ impl<O: Observer> Defragger<O> {
         let waste = self.waste();
         let accepted = waste.min(progress.accepted.unwrap_or(waste));
         progress.accepted = Some(accepted);
-        let starts = waste > accepted + self.notable_waste();
+        // Slots that are leaving will soon make more holes, and a pass would only slow them down.
+        let may_wait = self.limit == 0 && self.step.keyspace().mode().contains(Mode::EXPORT_LOG);
+        let starts = waste > accepted + self.notable_waste() && !may_wait;
         if starts {
             progress.position = Some(Position::default());
             self.step.keyspace().defrag.is_running.store(true, Relaxed);
