@@ -14,7 +14,7 @@ from servers import Server, peer
 
 ROOT = Path(__file__).resolve().parent.parent
 INTEROP = ROOT / "tests" / "interop"
-ROUNDS = 3
+ROUNDS = 5
 
 
 def micros_each(client: "subprocess.Popen[str]", kind: str, server: Server, count: int) -> float:
