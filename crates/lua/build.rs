@@ -20,8 +20,6 @@ const CHANGES: &[(&str, &str, &str)] = &[
     ("lstrlib.c", "lua_tolstring(ms->L, 3, &l);", "@ russet_work(ms->L, l);"),
     // The stock search for plain text is quadratic.
     ("lstrlib.c", "lmemfind(s+init,", "memmem(s+init,"),
-    ("lgc.c", "#include \"lgc.h\"", "@\n#include \"changes.h\""),
-    ("lgc.c", "(g->estimate/100) * g->gcpause", "@ + RUSSET_LEAST_GARBAGE"),
     ("lvm.c", "#include \"lvm.h\"", "@\n#include \"changes.h\""),
     ("lvm.c", "lua_number2str(s, n);", "if (!russet_spell_integer(s, n)) @"),
     // Only this file knows the node that stands for none.

@@ -38,12 +38,6 @@ static inline unsigned int russet_hash(lua_State *L, const char *bytes, size_t l
 }
 
 /*
- * Each cycle of the collector goes through all the libraries, which are most of a small heap. So a
- * cycle waits for this many more bytes of garbage than it otherwise would.
- */
-#define RUSSET_LEAST_GARBAGE (192 * 1024)
-
-/*
  * Spells a positive whole number as "%.14g" does, which takes the C library ten times as long. The
  * result is false for any other number.
  */
