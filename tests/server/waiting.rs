@@ -83,6 +83,27 @@ fn a_scripts_clock_goes_on_while_it_waits_for_a_key() {
 }
 
 #[test]
+fn the_totals_include_a_change_that_a_client_has_heard_of() {
+    for (listen, tell) in [
+        ("SUBSCRIBE __keyevent@0__:set", "PING"),
+        ("SUBSCRIBE news", "PUBLISH news x"),
+        ("CLIENT TRACKING ON\nGET k", "PING"),
+    ] {
+        for (ask, expected) in
+            [("DBSIZE", "1"), ("INFO keyspace", "keys=1,"), ("RANDOMKEY", "\"k\"")]
+        {
+            let server = TestServer::with("--io-threads 4 --notify-keyspace-events E$");
+            let (mut writer, mut listener) = (server.client(), server.client());
+            listener.check(&format!("HELLO 3\n{listen}"));
+            writer.send(&format!("MULTI\nSET k v\n{tell}\nDEBUG SLEEP 0.1\nEXEC"));
+            assert!(matches!(listener.read(), Frame::Many(b'>', _)));
+            let reply = listener.call(ask).to_string();
+            assert!(reply.contains(expected), "{listen}, and then {ask}: {reply}");
+        }
+    }
+}
+
+#[test]
 fn a_client_that_has_closed_is_given_no_element() {
     for (command, push, count) in [
         ("BLPOP k 0", "RPUSH k a", "LLEN k"),

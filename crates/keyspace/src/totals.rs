@@ -30,6 +30,8 @@ struct Lane {
     /// The bytes that the total lacks. It is written under the lock above. Under eviction a worker
     /// frees as much as it adds, and so leaves the total alone.
     unreported: AtomicIsize,
+    /// A stripe of each step that has told a client of changes which it has not published yet.
+    tellers: Mutex<SmallVec<[u16; 8]>>,
 }
 
 pub struct Totals {
@@ -87,6 +89,22 @@ impl Totals {
             self.add_to_memory(std::mem::take(&mut unreported));
         }
         lane.unreported.store(unreported, Relaxed);
+    }
+
+    pub(crate) fn add_teller(&self, worker: usize, stripe: usize) {
+        self.lanes[worker].0.tellers.lock().push(stripe as u16);
+    }
+
+    #[inline(never)]
+    pub(crate) fn remove_teller(&self, worker: usize, stripe: usize) {
+        let mut tellers = self.lanes[worker].0.tellers.lock();
+        let at = tellers.iter().position(|&it| usize::from(it) == stripe);
+        tellers.swap_remove(at.expect("the step has added it"));
+    }
+
+    pub(crate) fn stripes_of_tellers(&self) -> SmallVec<[usize; 8]> {
+        let of_lanes = self.lanes.iter().flat_map(|lane| lane.0.tellers.lock().clone());
+        of_lanes.map(usize::from).collect()
     }
 
     /// The number of keys in a database at one instant between steps.

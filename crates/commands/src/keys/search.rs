@@ -154,6 +154,11 @@ fn scan(ctx: &mut Context, args: Args) -> Result {
     Ok(())
 }
 
+fn is_empty(ctx: &mut Context) -> Result<bool> {
+    ctx.step.try_lock_for_totals()?;
+    Ok(ctx.step.key_count() == 0)
+}
+
 fn randomkey(ctx: &mut Context, _: Args) -> Result {
     let mut rng = Rng::new();
     // An odd stride visits every stripe, in an order that favours none.
@@ -161,7 +166,7 @@ fn randomkey(ctx: &mut Context, _: Args) -> Result {
     let stripes = (0..STRIPES).map(|turn| (start + turn * stride) % STRIPES);
 
     for (turn, stripe) in stripes.clone().enumerate() {
-        if turn == 1 && ctx.step.key_count() == 0 {
+        if turn == 1 && is_empty(ctx)? {
             break;
         }
         ctx.leave_stripes();
@@ -170,7 +175,7 @@ fn randomkey(ctx: &mut Context, _: Args) -> Result {
         }
     }
     // The only keys may have moved to stripes that were visited already, so this round keeps each.
-    if ctx.step.key_count() > 0 {
+    if !is_empty(ctx)? {
         for stripe in stripes {
             if reply_random_key_in(ctx, stripe, &mut rng)? {
                 return Ok(());

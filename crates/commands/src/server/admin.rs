@@ -33,6 +33,7 @@ pub(crate) static FAMILY: Family =
             )
             .doc("2.0.0", "", "Reads and changes settings."),
             Command::new("info", -1, LOADING | STALE, info)
+                .locks(|ctx, _| ctx.step.try_lock_for_totals())
                 .acl(acl::DANGEROUS)
                 .tips("nondeterministic_output request_policy:all_shards response_policy:special")
                 .doc("1.0.0", "[section...]", "Reports the server's state and statistics."),

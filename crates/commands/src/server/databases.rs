@@ -35,7 +35,8 @@ pub(crate) static FAMILY: Family = Family {
 /// The totals need no stripe, but they include the keys of slots that come or go.
 fn lock_to_count(ctx: &mut Context, args: Args) -> std::result::Result<(), store::Conflict> {
     if ctx.step.slot_states().are_ordinary() {
-        return lock_all_if_nested(ctx, args);
+        lock_all_if_nested(ctx, args)?;
+        return ctx.step.try_lock_for_totals();
     }
     ctx.step.try_lock_all()
 }

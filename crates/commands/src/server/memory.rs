@@ -19,11 +19,10 @@ pub(crate) static FAMILY: Family = Family {
                 "key [SAMPLES count:integer]",
                 "Gives the bytes that a key and its value take. The figure is kept, not sampled.",
             ),
-            Command::new("memory|stats", 2, 0, stats).tips(PER_SHARD).doc(
-                "4.0.0",
-                "",
-                "Tells what the memory is used for.",
-            ),
+            Command::new("memory|stats", 2, 0, stats)
+                .locks(|ctx, _| ctx.step.try_lock_for_totals())
+                .tips(PER_SHARD)
+                .doc("4.0.0", "", "Tells what the memory is used for."),
             Command::new("memory|doctor", 2, 0, doctor).tips(PER_SHARD).doc(
                 "4.0.0",
                 "",

@@ -94,6 +94,7 @@ impl Context<'_> {
     /// Runs PUBLISH or SPUBLISH, and returns how many got the message here.
     pub fn publish(&mut self, kind: ChannelKind, args: Args) -> Result<usize> {
         let (channel, message) = (args[1], args[2]);
+        self.step.begin_telling();
         if self.client.routing.is_some() {
             self.engine.host.broadcast(kind == ChannelKind::Shard, channel, message)?;
         } else {

@@ -7,6 +7,10 @@ use super::Audience;
 use crate::command::ChannelKind;
 use crate::pubsub::Sender;
 
+pub(super) fn have_listeners(audience: &Audience) -> bool {
+    audience.channels.has_listeners_for_events() || audience.remote_events.forward().is_some()
+}
+
 pub(super) fn publish(key: &[u8], change: KeyChange, audience: &Audience, now: Circumstances) {
     let wanted = now.config.notify_keyspace_events;
     let Some(event) = change.notification().filter(|it| wanted.intersects(it.class())) else {
@@ -19,7 +23,7 @@ pub(super) fn publish(key: &[u8], change: KeyChange, audience: &Audience, now: C
     }
     let channels = &audience.channels;
     let forward = audience.remote_events.forward().filter(|_| !now.is_replayed);
-    if forward.is_none() && !channels.has_listeners(ChannelKind::Channel) {
+    if forward.is_none() && !channels.has_listeners_for_events() {
         return;
     }
     let sender = Sender::new(now.config, now.counters, now.worker);

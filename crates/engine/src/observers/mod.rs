@@ -81,6 +81,7 @@ impl Observers {
     /// Tells those who follow prefixes of the keys that have changed so far.
     pub(crate) fn broadcast_changes(step: &mut Step) {
         if !step.observer().changed.is_empty() {
+            step.begin_telling();
             let (observers, circumstances) = step.observer_mut();
             observers.audience.tracking.broadcast(mem::take(&mut observers.changed), circumstances);
         }
@@ -142,6 +143,13 @@ impl Observer for Observers {
             }
         } else {
             events::publish(key, change, &self.audience, now);
+        }
+    }
+
+    fn tells_at_once(&self, change: KeyChange, stripe: &Interest) -> bool {
+        match change {
+            KeyChange::Modified { .. } => stripe.has_readers(),
+            _ => change.notification().is_some() && events::have_listeners(&self.audience),
         }
     }
 

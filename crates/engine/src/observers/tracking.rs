@@ -275,8 +275,12 @@ pub(super) fn invalidate_everything(step: &mut Step) {
             gauge.settle();
         }
     }
+    let trackers = tracking.trackers.read(step.worker());
+    if !trackers.by_id.is_empty() {
+        step.begin_telling();
+    }
     let (_, now) = step.observer_mut();
-    tracking.trackers.read(now.worker).by_id.values().for_each(|tracker| tracker.tell(None, now));
+    trackers.by_id.values().for_each(|tracker| tracker.tell(None, now));
 }
 
 /// Notes that a client has read a command's keys, whose stripes are held.

@@ -103,6 +103,9 @@ pub trait Observer: Sized + Send + Sync + 'static {
         circumstances: Circumstances,
     );
 
+    /// Whether [`Self::on_key`] may tell a client of this change, rather than put that off.
+    fn tells_at_once(&self, change: KeyChange, stripe: &Self::PerStripe) -> bool;
+
     fn on_databases(step: &mut Step<Self>, change: DatabaseChange);
 
     /// Whether it has put something off until the end of the step.
@@ -153,6 +156,9 @@ impl<O: Observer> State<O> {
             self.note_for_rules(key, change);
         }
         if change.notification().is_none_or(|event| self.wants(event)) {
+            if self.telling.is_none() && self.observer.tells_at_once(change, stripe) {
+                self.begin_telling(self.placement.key(key).hash.stripe());
+            }
             let (observer, circumstances) = self.observer_and_circumstances();
             observer.on_key(key, change, stripe, circumstances);
         }

@@ -130,6 +130,7 @@ impl<O: Observer> Step<O> {
     #[inline(always)]
     pub fn release(&mut self) {
         debug_assert!(self.state.tally.is_empty(), "a change must be settled before it is seen");
+        debug_assert!(self.state.telling.is_none(), "a step that has told of a change must settle");
         self.locks.release();
     }
 
@@ -211,6 +212,10 @@ impl<O: Observer> Step<O> {
         part.state.earlier_tallies.clear();
         self.state.is_throttled |= std::mem::take(&mut part.state.is_throttled);
         self.state.is_dirty = true;
+        if let Some(stripe) = part.state.telling {
+            self.state.begin_telling(stripe);
+            part.state.end_telling();
+        }
         part.locks.hand_over(0..STRIPES, &mut self.locks);
     }
 }

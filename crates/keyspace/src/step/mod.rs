@@ -17,6 +17,7 @@ mod outbox;
 mod pending_events;
 mod prefetch;
 mod state;
+mod telling;
 mod time;
 
 use std::mem;
@@ -257,6 +258,7 @@ impl<O: Observer> Step<O> {
         if !(self.state.tally.is_empty() && self.state.earlier_tallies.is_empty()) {
             self.publish_tallies();
         }
+        self.state.end_telling();
         self.state.is_dirty = false;
     }
 
@@ -265,6 +267,7 @@ impl<O: Observer> Step<O> {
     fn finish_put_off_work(&mut self) {
         while !self.state.pending_events.is_empty() || self.state.observer.has_work() {
             self.record_pending_events();
+            self.begin_telling();
             O::settle(self);
         }
         if self.state.is_hiding {

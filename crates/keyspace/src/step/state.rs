@@ -60,6 +60,8 @@ pub(crate) struct State<O: Observer> {
     pub(super) hiding_collections: Vec<(u32, Box<[u8]>)>,
     pub(super) indexing: Indexing,
     pub(super) obstacle: Option<Obstacle>,
+    /// The stripe that readers of the totals wait for, once it has told a client of its changes.
+    pub(super) telling: Option<usize>,
     pub(super) observer: O,
 
     // Its time.
@@ -135,6 +137,7 @@ impl<O: Observer> State<O> {
             hiding_collections: Vec::new(),
             indexing: Indexing::default(),
             obstacle: None,
+            telling: None,
             observer,
             now: Now::default(),
             clock: Clock::new(),

@@ -148,6 +148,11 @@ impl<T> Locks<T> {
         !self.has_token() && self.order.is_empty()
     }
 
+    /// The stripe that it has held the longest.
+    pub fn first(&self) -> Option<usize> {
+        self.order.first().map(|&stripe| stripe.into())
+    }
+
     pub fn holds_all(&self) -> bool {
         self.order.len() == STRIPES
     }
