@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Measures how much faster two cores are than one at applying a stream, and at expiring keys."""
+"""Measures how much faster two cores are than one at applying a stream, expiring keys and adding jobs."""
 
 import argparse
 import os
 import random
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +17,16 @@ from servers import Server, encode
 ROOT = Path(__file__).resolve().parent.parent
 KEYS, COMMANDS, ROUNDS, TARGET = 1_000_000, 4_000_000, 3, 1.5
 EMPTY_SNAPSHOT = b"REDIS0011\xff" + bytes(8)
+JOBS, QUEUES = 200_000, 8
+# As job queues do, it makes a key's name from a counter, and so cannot declare it.
+ADD_JOB = """
+local job, id = cjson.decode(ARGV[1]), redis.call('INCR', KEYS[1] .. ':id')
+redis.call('HSET', KEYS[1] .. ':' .. id, 'name', job.name, 'data', cjson.encode(job.data))
+redis.call('LPUSH', KEYS[1] .. ':wait', id)
+redis.call('XADD', KEYS[1] .. ':events', 'MAXLEN', '~', 1000, '*', 'event', 'waiting', 'job', id)
+return id
+"""
+JOB = '{"name":"mail","data":{"to":"a@example.com","items":[1,2,3]}}'
 
 
 @cache
@@ -61,6 +72,15 @@ def expire(program: str, cpus: list[int]) -> float:
         return time.time() - deadline
 
 
+def jobs(program: str, cpus: list[int]) -> float:
+    """Seconds in which 50 connections add jobs to random queues, 16 at a time."""
+    with start(program, cpus) as server:
+        sha = server.client()("SCRIPT", "LOAD", ADD_JOB)
+        load = "random", server.port, 50, 16, JOBS, QUEUES, "EVALSHA", sha, 1, "queue:########", JOB
+        tool = Path(program).with_name("russet-bench")
+        return float(subprocess.check_output([tool, *map(str, load)]).split()[0])
+
+
 def start(program: str, cpus: list[int], *flags: object) -> Server:
     """This process keeps to the same cores, so that one core has no help from the other."""
     os.sched_setaffinity(0, cpus)
@@ -68,7 +88,8 @@ def start(program: str, cpus: list[int], *flags: object) -> Server:
 
 
 def main() -> int:
-    measures: dict[str, Callable[[str, list[int]], float]] = {"apply": apply, "expire": expire}
+    measures: dict[str, Callable[[str, list[int]], float]]
+    measures = {"apply": apply, "expire": expire, "jobs": jobs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", nargs="?", choices=measures)
     parser.add_argument("--program", default=str(ROOT / "target/release/russet"))

@@ -31,6 +31,8 @@ enum Call {
     Transfer(usize, usize),
     /// By a script that makes up its second key, and so locks as it goes.
     AddTo(usize, usize),
+    /// By a script that declares no key, and so is tentative when it meets another.
+    UndeclaredTransfer(usize, usize),
     Push(usize, i64),
     Pop(usize),
     Move(usize, usize),
@@ -50,6 +52,8 @@ impl Call {
             Self::SetAll(value),
             Self::Transfer(a, b),
             Self::AddTo(a, b),
+            Self::UndeclaredTransfer(a, b),
+            Self::UndeclaredTransfer(b, a),
             Self::Push(a, value),
             Self::Pop(a),
             Self::Move(a, b),
@@ -61,6 +65,7 @@ impl Call {
     fn send(self, client: &mut Client) -> String {
         const ADD: &str =
             "redis.call([[INCRBY]], [[n]]..ARGV[1], redis.call([[INCR]], KEYS[1]) % 7)";
+        const TRANSFER: &str = "{redis.call([[DECR]], ARGV[1]), redis.call([[INCR]], ARGV[2])}";
         let commands = match self {
             Self::Get(a) => format!("GET n{a}"),
             Self::Set(a, value) => format!("SET n{a} {value}"),
@@ -71,6 +76,7 @@ impl Call {
             Self::SetAll(value) => format!("MSET n0 {value} n1 {value} n2 {value}"),
             Self::Transfer(a, b) => format!("MULTI\nDECR n{a}\nINCR n{b}\nEXEC"),
             Self::AddTo(a, b) => format!("EVAL 'return {ADD}' 1 n{a} {b}"),
+            Self::UndeclaredTransfer(a, b) => format!("EVAL 'return {TRANSFER}' 0 n{a} n{b}"),
             Self::Push(a, value) => format!("RPUSH l{a} {value}"),
             Self::Pop(a) => format!("LPOP l{a}"),
             Self::Move(a, b) => format!("LMOVE l{a} l{b} LEFT RIGHT"),
@@ -103,7 +109,9 @@ impl Data {
             Call::Rename(a, b) => self.counters[b] = self.counters[a].take(),
             Call::GetAll => return format!("[{}]", self.counters.map(bulk).join(", ")),
             Call::SetAll(value) => self.counters.fill(Some(value)),
-            Call::Transfer(a, b) => return format!("{:?}", [self.add(a, -1), self.add(b, 1)]),
+            Call::Transfer(a, b) | Call::UndeclaredTransfer(a, b) => {
+                return format!("{:?}", [self.add(a, -1), self.add(b, 1)]);
+            }
             Call::AddTo(a, b) => {
                 let amount = self.add(a, 1).rem_euclid(7);
                 return self.add(b, amount).to_string();

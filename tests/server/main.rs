@@ -59,6 +59,7 @@ mod stored_data;
 mod streams;
 mod strings;
 mod support;
+mod tentative_scripts;
 mod timeseries;
 mod tls;
 mod tracking;

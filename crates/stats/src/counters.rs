@@ -38,6 +38,8 @@ pub enum Stat {
     ReplicatedBytesWritten,
     RecordedEvents,
     LostEvents,
+    TentativeScripts,
+    RolledBackScripts,
     FullSyncs,
     PartialSyncs,
     RefusedPartialSyncs,

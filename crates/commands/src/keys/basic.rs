@@ -42,6 +42,7 @@ pub(crate) static FAMILY: Family = family(&[
         .keys(Keys::at(2, OW | INSERT))
         .doc("1.0.0", "key newkey:key", "Renames a key if the new name is free."),
     Command::new("copy", -3, WRITE | DENY_OOM, copy)
+        .traits(Traits::NAMES_DATABASE)
         .key(RO | ACCESS)
         .keys(Keys::at(2, OW | UPDATE))
         .doc(
@@ -49,11 +50,10 @@ pub(crate) static FAMILY: Family = family(&[
             "source:key destination:key [DB destination-db:integer] [REPLACE]",
             "Copies a value and its deadline to another key.",
         ),
-    Command::new("move", 3, WRITE | FAST, move_key).key(RW | ACCESS | UPDATE).doc(
-        "1.0.0",
-        "key db:integer",
-        "Moves a key to another database, if it is free there.",
-    ),
+    Command::new("move", 3, WRITE | FAST, move_key)
+        .traits(Traits::NAMES_DATABASE)
+        .key(RW | ACCESS | UPDATE)
+        .doc("1.0.0", "key db:integer", "Moves a key to another database, if it is free there."),
 ]);
 
 fn del(ctx: &mut Context, args: Args) -> Result {

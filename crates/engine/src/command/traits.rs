@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const NAMED_IN_CAPITALS = 1 << 17;
         /// RESTORE and RESTORE-ASKING: the third argument is a payload.
         const RESTORES = 1 << 18;
+        /// MOVE and COPY, which may write their key in another database than the selected one.
+        const NAMES_DATABASE = 1 << 19;
     }
 }
 

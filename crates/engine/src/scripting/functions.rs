@@ -1,8 +1,8 @@
 //! Libraries of functions.
 //!
 //! They share one Lua state, as a library's locals last from call to call. Only the holder of the
-//! wide token uses it. A function that neither writes nor can tell one state from another runs in
-//! a state of its worker's instead.
+//! wide token uses it. A function that cannot tell one state from another runs in a state of its
+//! worker's instead.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use lua::{Function, Vm};
 use parking_lot::{Mutex, RwLock};
 
 use super::cache::MAX_BYTES;
-use super::header::{self, Flags, Writes};
+use super::header::{self, Flags};
 use keyspace::{Error, Result};
 
 pub struct Library {
@@ -28,11 +28,9 @@ impl Library {
         Flags::named(&self.functions[index].flags)
     }
 
-    /// Whether a function runs without the token. With `setfenv`, any may keep something.
+    /// Whether a function can run without the token. With `setfenv`, any may keep something.
     pub fn runs_in_parallel(&self, index: usize, has_deprecated_api: bool) -> bool {
-        self.functions[index].is_stateless
-            && self.flags(index).writes == Writes::No
-            && !has_deprecated_api
+        self.functions[index].is_stateless && !has_deprecated_api
     }
 }
 

@@ -118,6 +118,10 @@ pub trait Observer: Sized + Send + Sync + 'static {
 impl<O: Observer> State<O> {
     #[inline(always)]
     pub(super) fn modified(&mut self, key: &[u8], by_command: bool, stripe: &mut O::PerStripe) {
+        debug_assert!(
+            self.tentative.as_ref().is_none_or(|it| it.has_original(self.db(), key)),
+            "a tentative step has changed a key that it could not put back"
+        );
         self.is_dirty = true;
         let for_every_key = Mode::OBSERVES_EVERY_KEY | Mode::INDEXED | Mode::EXPORT_LOG;
         if O::follows(stripe) | self.mode.intersects(for_every_key) {
@@ -156,11 +160,25 @@ impl<O: Observer> State<O> {
             self.note_for_rules(key, change);
         }
         if change.notification().is_none_or(|event| self.wants(event)) {
-            if self.telling.is_none() && self.observer.tells_at_once(change, stripe) {
-                self.begin_telling(self.placement.key(key).hash.stripe());
+            let db = self.db();
+            match &mut self.tentative {
+                Some(tentative) => tentative.hold_back(db, key, change),
+                None => self.tell_observer(key, change, stripe),
             }
-            let (observer, circumstances) = self.observer_and_circumstances();
-            observer.on_key(key, change, stripe, circumstances);
         }
+    }
+
+    #[inline]
+    pub(super) fn tell_observer(
+        &mut self,
+        key: &[u8],
+        change: KeyChange,
+        stripe: &mut O::PerStripe,
+    ) {
+        if self.telling.is_none() && self.observer.tells_at_once(change, stripe) {
+            self.begin_telling(self.placement.key(key).hash.stripe());
+        }
+        let (observer, circumstances) = self.observer_and_circumstances();
+        observer.on_key(key, change, stripe, circumstances);
     }
 }

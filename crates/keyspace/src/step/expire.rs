@@ -84,7 +84,11 @@ impl<O: Observer> Step<O> {
     /// The write guard for a key of a held stripe, which has not expired anything. `place` is where
     /// the key is, if that is known.
     #[inline]
-    fn key_mut_as_it_is<'a>(&'a mut self, key: Key<'a>, place: Option<Place>) -> KeyMut<'a, O> {
+    pub(super) fn key_mut_as_it_is<'a>(
+        &'a mut self,
+        key: Key<'a>,
+        place: Option<Place>,
+    ) -> KeyMut<'a, O> {
         let stripe = self.locks.get_mut(key.hash.stripe()).expect("the caller holds its stripe");
         let partition = stripe.databases.get_or_create(self.state.db(), key.hash);
         let place = place.or_else(|| partition.table().find(key));

@@ -18,6 +18,7 @@ mod pending_events;
 mod prefetch;
 mod state;
 mod telling;
+mod tentative;
 mod time;
 
 use std::mem;
@@ -240,6 +241,7 @@ impl<O: Observer> Step<O> {
     /// All of [`Self::commit`] but the unlocking.
     #[inline(always)]
     pub fn settle(&mut self) {
+        debug_assert!(!self.is_tentative(), "it must be confirmed or rolled back first");
         if self.state.is_dirty {
             self.settle_changes();
         }
@@ -320,6 +322,7 @@ impl<O: Observer> Step<O> {
     pub fn abandon(&mut self) {
         assert!(self.state.keyspace.is_stopped(), "its changes stay in memory");
         self.state.journal.clear();
+        self.state.tentative = None;
         self.state.pending_events = Default::default();
         self.state.indexing = Default::default();
         self.state.observer = self.state.observer.sibling();

@@ -13,6 +13,7 @@ use super::changes::{Circumstances, Observer};
 use super::indexing::Indexing;
 use super::marks::Obstacle;
 use super::pending_events::PendingEvents;
+use super::tentative::Tentative;
 use crate::access::Access;
 use crate::clock::{Clock, Now};
 use crate::log::{AofWatermark, Journal, Logs, Record};
@@ -62,6 +63,7 @@ pub(crate) struct State<O: Observer> {
     pub(super) obstacle: Option<Obstacle>,
     /// The stripe that readers of the totals wait for, once it has told a client of its changes.
     pub(super) telling: Option<usize>,
+    pub(super) tentative: Option<Box<Tentative>>,
     pub(super) observer: O,
 
     // Its time.
@@ -138,6 +140,7 @@ impl<O: Observer> State<O> {
             indexing: Indexing::default(),
             obstacle: None,
             telling: None,
+            tentative: None,
             observer,
             now: Now::default(),
             clock: Clock::new(),

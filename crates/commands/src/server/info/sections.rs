@@ -77,6 +77,8 @@ pub(super) fn stats(ctx: &Context, fields: &mut Fields) {
         ("sync_partial_err", Stat::RefusedPartialSyncs),
         ("xnotify_recorded_events", Stat::RecordedEvents),
         ("xnotify_lost_events", Stat::LostEvents),
+        ("scripts_tentative", Stat::TentativeScripts),
+        ("scripts_rolled_back", Stat::RolledBackScripts),
         ("keyspace_hits", Stat::Hits),
         ("keyspace_misses", Stat::Misses),
         ("total_error_replies", Stat::Errors),

@@ -1,6 +1,7 @@
 //! One run of a script, and the commands that it calls.
 
 mod long;
+mod tentative;
 
 use std::mem;
 use std::ops::Range;
@@ -45,7 +46,7 @@ struct Run<'a, 'c> {
     logs: Logs,
     /// From when it counts as long: others can see it and kill it, and it leaves its worker.
     long_from_nanos: u64,
-    /// A read-only script has met a held stripe, and is to start over.
+    /// It is read-only or tentative, has met something that is held, and is to start over.
     conflict: Option<Conflict>,
     /// The last error that a command gave it, which has been counted.
     last_error: Option<Vec<u8>>,
@@ -117,9 +118,7 @@ impl Context<'_> {
             return Err(Error::OutOfMemory);
         }
         if !(read_only || plan.keeps_to_keys) {
-            self.step.try_take_token()?;
-            // The last holder may have made this server a replica.
-            self.refresh_settings();
+            self.take_token_or_begin_tentative()?;
         } else if !read_only {
             args.keys(plan.keys.clone())
                 .try_for_each(|key| self.step.try_lock_key_to_write(key))?;
@@ -162,6 +161,9 @@ impl Context<'_> {
         self.step.select(db);
         self.client.handle.activity.db.set(db.into());
 
+        if self.step.is_tentative() {
+            self.end_tentative(conflict.is_some());
+        }
         conflict.map_or(Ok(()), Err)?;
         let outcome = outcome?;
         // Redis 6 and before logged a script that had written, whatever it then replied.
@@ -227,7 +229,13 @@ impl Run<'_, '_> {
 
     /// Takes the stripes that a command needs, as the script's way of locking allows.
     fn lock(&mut self, called: Registered, args: Args) -> std::result::Result<(), Conflict> {
+        if self.ctx.step.is_tentative() {
+            self.prepare_tentative(called, args)?;
+        }
         let ctx = &mut *self.ctx;
+        if ctx.step.is_tentative() {
+            return Ok(());
+        }
         // Its stripes are held, and a key that the scan has missed is an error to look up.
         if self.plan.keeps_to_keys && !ctx.step.has_token() {
             return Ok(());
