@@ -25,9 +25,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
-use tokio::sync::{Mutex as Token, OwnedMutexGuard};
 
-use self::parked::Parked;
+use self::parked::{Parked, TOKEN};
 use self::stripe::{Manner, Stripe};
 use crate::key::STRIPES;
 use crate::memory::prefetch::{CACHE_LINE, prefetch, prefetch_to_write};
@@ -51,7 +50,7 @@ fn contains(set: &StripeSet, stripe: usize) -> bool {
 /// A `T` behind each of [`STRIPES`] locks.
 pub struct Stripes<T> {
     stripes: Arc<[Stripe<T>; STRIPES]>,
-    token: Arc<Token<()>>,
+    token: Arc<Stripe<()>>,
     parked: Arc<Parked>,
     late_wakeups: AtomicU64,
 }
@@ -75,8 +74,8 @@ impl<T> Stripes<T> {
             stripes: Arc::clone(&self.stripes),
             order: SmallVec::new(),
             attempt: None,
-            token: None,
-            token_queue: Arc::clone(&self.token),
+            has_token: false,
+            token: Arc::clone(&self.token),
             parked: Arc::clone(&self.parked),
             held: [0; STRIPES / 64],
         }
@@ -87,7 +86,10 @@ impl<T> Stripes<T> {
     /// returns true.
     pub fn review_waiters(&self) -> bool {
         self.parked.retain(|index| {
-            let was_missed = self.stripes[index].review(Instant::now());
+            let was_missed = match index {
+                TOKEN => self.token.review(Instant::now()),
+                _ => self.stripes[index].review(Instant::now()),
+            };
             if was_missed == Some(true) {
                 self.late_wakeups.fetch_add(1, Relaxed);
             }
@@ -132,8 +134,8 @@ pub struct Locks<T> {
     stripes: Arc<[Stripe<T>; STRIPES]>,
     order: SmallVec<[u16; 16]>,
     attempt: Option<Box<Attempt>>,
-    token: Option<OwnedMutexGuard<()>>,
-    token_queue: Arc<Token<()>>,
+    has_token: bool,
+    token: Arc<Stripe<()>>,
     parked: Arc<Parked>,
     held: StripeSet,
 }
@@ -186,17 +188,20 @@ impl<T> Locks<T> {
 
     #[inline]
     pub fn has_token(&self) -> bool {
-        self.token.is_some()
+        self.has_token
     }
 
     /// Tries for the token, which allows [`Self::wait_keeping_all`].
     #[inline]
     pub fn try_take_token(&mut self) -> Result<(), Conflict> {
-        if self.token.is_none() {
-            let taken = Arc::clone(&self.token_queue).try_lock_owned();
-            self.token = Some(taken.or(Err(Conflict::Token))?);
+        self.has_token = self.has_token || self.token.try_lock();
+        if self.has_token { Ok(()) } else { Err(Conflict::Token) }
+    }
+
+    fn let_go_of_token(&mut self) {
+        if mem::take(&mut self.has_token) {
+            self.token.unlock();
         }
-        Ok(())
     }
 
     /// Waits until it has what it met a conflict over. It may let go of anything else meanwhile, so
@@ -208,7 +213,7 @@ impl<T> Locks<T> {
         });
         // A wait can be cancelled and begun again any number of times.
         attempt.conflicts = attempt.conflicts.saturating_add(1);
-        attempt.needs_token |= self.token.is_some();
+        attempt.needs_token |= self.has_token;
         attempt.needed.iter_mut().zip(self.held).for_each(|(needed, held)| *needed |= held);
         match conflict {
             Conflict::Flagged => return self.release(),
@@ -235,7 +240,7 @@ impl<T> Locks<T> {
     async fn gather(&mut self, needed: &StripeSet, needs_token: bool) -> Result<(), usize> {
         if needs_token && self.try_take_token().is_err() {
             self.let_go_from(0);
-            self.token = Some(Arc::clone(&self.token_queue).lock_owned().await);
+            self.has_token = self.token.wait(Manner::EmptyHanded, || self.parked.add(TOKEN)).await;
         }
         let patience = self.attempt.as_ref().map_or(FIRST_PATIENCE, |attempt| attempt.patience);
         for stripe in (0..STRIPES).filter(|&stripe| contains(needed, stripe)) {
@@ -254,7 +259,7 @@ impl<T> Locks<T> {
 
     async fn wait_empty_handed(&mut self, stripe: usize) {
         self.let_go_from(0);
-        self.token = None;
+        self.let_go_of_token();
         self.wait(stripe, Manner::EmptyHanded).await;
     }
 
@@ -318,7 +323,7 @@ impl<T> Locks<T> {
             self.stripes[stripe].unlock();
         }
         self.order.clear();
-        if self.attempt.is_some() | self.token.is_some() {
+        if self.attempt.is_some() | self.has_token {
             self.end_attempt();
         }
     }
@@ -326,7 +331,7 @@ impl<T> Locks<T> {
     #[inline(never)]
     fn end_attempt(&mut self) {
         self.attempt = None;
-        self.token = None;
+        self.let_go_of_token();
     }
 
     /// Sets a held stripe's flag. It lies beside the lock, so reading it costs no cache miss.

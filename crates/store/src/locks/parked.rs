@@ -11,10 +11,13 @@ use std::thread::{self, Thread};
 
 use crate::key::STRIPES;
 
+/// Stands for the wide token among the stripes' indexes.
+pub(super) const TOKEN: usize = STRIPES;
+
 #[derive(Default)]
 pub(super) struct Parked {
-    /// One bit for each stripe.
-    bits: [AtomicU64; STRIPES / 64],
+    /// One bit for each stripe, and one for [`TOKEN`].
+    bits: [AtomicU64; STRIPES / 64 + 1],
     /// The watcher will look again soon, so it need not be woken.
     is_watched: AtomicBool,
     watcher: OnceLock<Thread>,

@@ -17,6 +17,9 @@ use shuttle::sync::atomic::AtomicBool;
 
 /// A few microseconds: longer than most commands, and cheaper than waking a task.
 const SPINS: usize = if cfg!(test) { 1 } else { 64 };
+/// The first waiter spins for this long before it sleeps. That outlasts most scripts, and a sleep
+/// would leave the stripe idle for about as long, until the waiter's thread is running again.
+const FIRST_WAITERS_SPIN: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 30 });
 /// A first waiter that leaves a free stripe untaken for this long has a worker that is stuck.
 const LONGEST_TURN: Duration = Duration::from_millis(50);
 
@@ -116,10 +119,7 @@ impl<T> Stripe<T> {
                     self.reserved.store(true, SeqCst);
                 }
                 // The spin nearly always outlasts an unlock that has missed the flag.
-                place.has_lock = (0..SPINS).any(|_| {
-                    hint::spin_loop();
-                    !self.locked.load(SeqCst) && !self.locked.swap(true, Acquire)
-                });
+                place.has_lock = self.spin_as_first_waiter();
             }
             if place.has_lock || gives_up_at.is_some_and(|time| time <= Instant::now()) {
                 return Poll::Ready(place.has_lock);
@@ -128,6 +128,19 @@ impl<T> Stripe<T> {
             Poll::Pending
         })
         .await
+    }
+
+    fn spin_as_first_waiter(&self) -> bool {
+        let gives_up_at = Instant::now() + FIRST_WAITERS_SPIN;
+        loop {
+            let has_lock = (0..SPINS).any(|_| {
+                hint::spin_loop();
+                !self.locked.load(SeqCst) && !self.locked.swap(true, Acquire)
+            });
+            if has_lock || Instant::now() >= gives_up_at {
+                return has_lock;
+            }
+        }
     }
 
     fn join(&self, manner: Manner, waker: &Waker) -> Place<'_, T> {
