@@ -1,6 +1,22 @@
 use crate::support::{Frame, TestServer, check, check_events};
 
 #[test]
+fn a_counter_keeps_its_value_and_deadline_as_it_crosses_32_bits() {
+    check(
+        r#"
+        SET n 2147483647 EXAT 4000000000
+        INCR n -> 2147483648
+        DECRBY n 4294967296 -> -2147483648
+        DECR n -> -2147483649
+        INCR n -> -2147483648
+        GET n -> "-2147483648"
+        OBJECT ENCODING n -> "int"
+        EXPIRETIME n -> 4000000000
+        "#,
+    );
+}
+
+#[test]
 fn strlen_counts_bytes() {
     check(
         r#"

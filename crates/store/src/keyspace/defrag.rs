@@ -72,6 +72,8 @@ impl Defrag {
                 break;
             }
         }
+        // A value's size is in its own block.
+        found.iter().filter_map(|entry| entry.object()).for_each(|value| value.prefetch());
         let mut staying = Vec::with_capacity(found.len());
         for entry in found {
             if entry.blocks().into_iter().flatten().any(|block| self.is_doomed(block)) {

@@ -5,86 +5,16 @@ use std::mem::ManuallyDrop;
 use std::slice;
 
 use super::blob::Blob;
-use super::layout::{MAX_INLINE, OBJECT_SIZE, Raw, Shape, Timer};
+use super::layout::{MAX_INLINE, OBJECT_SIZE, Raw, Shape, Timer, block_size};
 use super::object::{Object, Stored, Type, Typed, erase};
-use crate::integer::parse_integer;
+use super::text::{EDITED, INTEGER, TEXT, Text};
 use crate::key::Key;
 use crate::memory::footprint::Block;
-use crate::memory::footprint::allocated;
 use crate::memory::prefetch::Address;
 use crate::memory::tagged::Tagged;
 use crate::table::Item;
 
-const INTEGER: u8 = 0;
-const TEXT: u8 = 1;
-/// Inline text that was changed in place, which Redis calls `raw` at any length.
-const EDITED: u8 = 2;
 const MAX_EMBSTR: usize = 44;
-
-/// A string value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Text<'a> {
-    Integer(i64),
-    Bytes(&'a [u8]),
-}
-
-impl<'a> Text<'a> {
-    /// The form in which `bytes` take the least room.
-    #[inline]
-    pub fn compact(bytes: &'a [u8]) -> Self {
-        parse_integer(bytes).map_or(Self::Bytes(bytes), Self::Integer)
-    }
-
-    #[inline]
-    pub fn bytes(self, digits: &'a mut itoa::Buffer) -> &'a [u8] {
-        match self {
-            Self::Integer(value) => digits.format(value).as_bytes(),
-            Self::Bytes(bytes) => bytes,
-        }
-    }
-
-    #[inline]
-    pub fn integer(self) -> Option<i64> {
-        match self {
-            Self::Integer(value) => Some(value),
-            Self::Bytes(bytes) => parse_integer(bytes),
-        }
-    }
-
-    pub fn len(self) -> usize {
-        self.bytes(&mut itoa::Buffer::new()).len()
-    }
-
-    pub fn is_empty(self) -> bool {
-        matches!(self, Self::Bytes([]))
-    }
-
-    /// The kind and the inline length with which it is stored.
-    #[inline(always)]
-    fn storage(self) -> (u8, usize) {
-        match self {
-            Self::Integer(_) => (INTEGER, size_of::<i64>()),
-            Self::Bytes(bytes) if bytes.len() <= MAX_INLINE => (TEXT, bytes.len()),
-            Self::Bytes(_) => (Blob::KIND, OBJECT_SIZE),
-        }
-    }
-
-    /// # Safety
-    /// `raw` has the shape that [`Self::storage`] gives, and no value yet.
-    #[inline(always)]
-    unsafe fn write(self, raw: Raw) {
-        // SAFETY: the shape has room for each form, aligned in the case of a blob.
-        unsafe {
-            match self {
-                Self::Integer(value) => raw.value().cast::<i64>().write_unaligned(value),
-                Self::Bytes(bytes) if bytes.len() <= MAX_INLINE => {
-                    raw.value().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-                }
-                Self::Bytes(bytes) => raw.value().cast::<Blob>().write(Blob::new(bytes)),
-            }
-        }
-    }
-}
 
 pub struct Entry(Tagged);
 
@@ -163,6 +93,9 @@ impl Entry {
         unsafe {
             match shape.kind() {
                 TEXT | EDITED => Some(Text::Bytes(slice::from_raw_parts(value, shape.value_len()))),
+                INTEGER if shape.value_len() == size_of::<i32>() => {
+                    Some(Text::Integer(value.cast::<i32>().read_unaligned().into()))
+                }
                 INTEGER => Some(Text::Integer(value.cast::<i64>().read_unaligned())),
                 _ => self.get::<Blob>().map(|blob| Text::Bytes(blob.bytes())),
             }
@@ -257,12 +190,12 @@ impl Entry {
     /// All the memory that the entry owns.
     #[inline]
     pub fn bytes(&self) -> usize {
-        allocated(self.raw().size()) + self.object().map_or(0, Object::heap_bytes)
+        block_size(self.raw().size()) + self.object().map_or(0, Object::heap_bytes)
     }
 
     /// The entry's own block, and its value's if that has just one.
     pub(super) fn blocks(&self) -> [Option<Block>; 2] {
-        let own = Block(self.raw().pointer().addr().get(), allocated(self.raw().size()));
+        let own = Block(self.raw().pointer().addr().get(), block_size(self.raw().size()));
         [Some(own), self.object().and_then(Object::block)]
     }
 

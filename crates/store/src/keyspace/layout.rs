@@ -6,7 +6,7 @@
 //!
 //! The header holds the value's kind (4 bits), the timer's form (2), a snapshot epoch (1), the
 //! value's length (9), the key's length (8) and the access clock (24). A 16-byte key with a
-//! 16-byte value takes 48 bytes with or without a deadline.
+//! 16-byte value takes 40 bytes, and 48 with a deadline.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -14,6 +14,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use crate::memory::footprint::allocated;
+use crate::memory::prefetch::CACHE_LINE;
 
 const HEADER: usize = 6;
 const LONG_KEY: usize = 255;
@@ -80,8 +81,18 @@ impl Shape {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Raw(*mut u8);
 
+/// The block that an entry of this size takes. Three in four blocks of 56 bytes would lie across two
+/// cache lines, and no block of 64 does, so that class is skipped.
+#[inline(always)]
+pub(super) const fn block_size(size: usize) -> usize {
+    match allocated(size) {
+        56 => CACHE_LINE,
+        class => class,
+    }
+}
+
 fn layout(size: usize) -> Layout {
-    Layout::from_size_align(allocated(size), ALIGN).expect("a key is at most 4 GB")
+    Layout::from_size_align(block_size(size), ALIGN).expect("a key is at most 4 GB")
 }
 
 #[inline]
@@ -153,7 +164,7 @@ impl Raw {
         let mut new = self;
         // SAFETY: both allocations hold the bytes copied, and the old one is not used again.
         unsafe {
-            if allocated(size) != allocated(old.size(key_end)) {
+            if block_size(size) != block_size(old.size(key_end)) {
                 new = Self(allocate(size));
                 let kept = if keep == 0 { key_end } else { old.value_start(key_end) + keep };
                 new.0.copy_from_nonoverlapping(self.0, kept);

@@ -12,6 +12,7 @@ mod partition;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod text;
 mod value;
 mod walk;
 
@@ -19,8 +20,9 @@ pub use big_argument::BigArgument;
 pub use blob::Blob;
 pub use databases::{Databases, PartitionCursor};
 pub use defrag::Defrag;
-pub use entry::{Entry, Text};
+pub use entry::Entry;
 pub use object::{Object, Stored, Type, Typed};
 pub use partition::{Due, Measure, Partition};
 pub use tally::{Class, Tally};
+pub use text::Text;
 pub use value::Value;

@@ -5,10 +5,11 @@
 #![allow(unsafe_code)]
 
 use super::deadlines::Deadlines;
-use super::entry::{Entry, Text, earliest};
+use super::entry::{Entry, earliest};
 use super::layout::Timer;
 use super::object::{Object, Type, Typed};
 use super::tally::{Class, Tally};
+use super::text::Text;
 use super::walk::Walk;
 use crate::key::Key;
 use crate::table::{Place, Table};

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::entry::{Entry, Text};
+use super::entry::Entry;
 use super::object::{Object, Type};
+use super::text::Text;
 
 /// A type, and the number of bits in a value's length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -163,7 +163,7 @@ fn a_partition_matches_a_map_and_expires_exactly_what_is_due() {
 }
 
 #[test]
-fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
+fn a_small_key_takes_40_bytes_and_48_with_a_deadline() {
     let (mut partition, key) = (Partition::default(), Key::new(b"profile:00000001"));
     let place = partition.insert(
         key,
@@ -171,7 +171,7 @@ fn a_small_key_takes_48_bytes_with_or_without_a_deadline() {
         None,
         &mut Tally::default(),
     );
-    assert_eq!(partition.entry_bytes(), 48);
+    assert_eq!(partition.entry_bytes(), 40);
     partition.set_deadline(place, Some(4_000_000_000_000), &mut Tally::default());
     assert_eq!(partition.entry_bytes(), 48);
 }

@@ -1,7 +1,8 @@
 //! An entry's value, in a form that can be matched exhaustively.
 
-use super::entry::{Entry, Text};
+use super::entry::Entry;
 use super::object::Type;
+use super::text::Text;
 use crate::array::Array;
 use crate::hash::Hash;
 use crate::list::List;

@@ -25,26 +25,13 @@ impl List {
     /// The element at `index` and those after it. There are none if `index` is out of range.
     #[inline]
     pub fn iter_from(&self, index: usize) -> Elements<'_> {
-        self.walk(index, End::Front)
-    }
-
-    /// The element at `index` and those before it. There are none if `index` is out of range.
-    #[inline]
-    pub fn iter_back_from(&self, index: usize) -> Elements<'_> {
-        self.walk(index, End::Back)
-    }
-
-    #[inline]
-    fn walk(&self, index: usize, origin: End) -> Elements<'_> {
-        let Some((position, block, index)) = self.locate(index) else {
-            let position = if origin == End::Front { self.block_count() } else { 0 };
-            return Elements { list: self, origin, position, frames: Frames::default() };
+        let (position, frames) = match self.locate(index) {
+            Some((position, block, index)) => {
+                (position, Frames(&block.bytes()[block.offset_of(index)..]))
+            }
+            None => (self.block_count(), Frames::default()),
         };
-        let frames = Frames(match origin {
-            End::Front => &block.bytes()[block.offset_of(index)..],
-            End::Back => &block.bytes()[..block.offset_of(index + 1)],
-        });
-        Elements { list: self, origin, position, frames }
+        Elements { list: self, origin: End::Front, position, frames }
     }
 }
 

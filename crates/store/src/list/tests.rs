@@ -94,8 +94,6 @@ fn behaves_like_a_deque_and_leaves_its_shared_copies_alone() {
             let index = rng.usize(..model.len() + 2);
             assert_eq!(list.get(index), model.get(index).map(Vec::as_slice));
             assert!(list.iter_from(index).eq(model.iter().skip(index)));
-            let before = if index < model.len() { index + 1 } else { 0 };
-            assert!(list.iter_back_from(index).eq(model.iter().take(before).rev()));
             match rng.u8(..100) {
                 0..3 => {
                     check(&copy, &copy_model);

@@ -111,3 +111,26 @@ pub fn release_own_free_pages() {
     // SAFETY: as above.
     unsafe { mi_collect(false) }
 }
+
+#[cfg(test)]
+mod tests {
+    use libmimalloc_sys::{mi_free, mi_malloc, mi_usable_size};
+
+    use crate::memory::footprint::allocated;
+
+    /// This fails if the linker has taken the stock build of mimalloc.
+    #[test]
+    fn its_size_classes_are_those_that_the_store_counts_with() {
+        for size in 1..5000 {
+            // SAFETY: the block is freed once, after its size has been read.
+            let (address, usable) = unsafe {
+                let block = mi_malloc(size);
+                let found = (block.addr(), mi_usable_size(block));
+                mi_free(block);
+                found
+            };
+            assert_eq!(usable, allocated(size));
+            assert!(size % 16 != 0 || address % 16 == 0, "an aligned block would be padded");
+        }
+    }
+}

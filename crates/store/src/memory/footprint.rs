@@ -1,15 +1,14 @@
 //! What an allocation really costs.
 
-/// The bytes that the allocator sets aside for a request of `size`: multiples of 16 up to 128,
+/// The bytes that the allocator sets aside for a request of `size`: multiples of 8 up to 64,
 /// then four classes per doubling, then whole pages.
 ///
 /// A buffer that grows to exactly this size wastes nothing.
 #[inline]
 pub const fn allocated(size: usize) -> usize {
     let step = match size {
-        0..=8 => 8,
-        9..=128 => 16,
-        129..=0x8_0000 => 1 << ((size - 1).ilog2() - 2),
+        0..=64 => 8,
+        65..=0x8_0000 => 1 << ((size - 1).ilog2() - 2),
         _ => 4096,
     };
     (size + step - 1) & !(step - 1)
@@ -26,6 +25,6 @@ mod tests {
     #[test]
     fn sizes_round_up_to_their_class() {
         let sizes = [0, 1, 9, 36, 52, 128, 129, 161, 257, 4097, 600_000];
-        assert_eq!(sizes.map(allocated), [0, 8, 16, 48, 64, 128, 160, 192, 320, 5120, 602_112]);
+        assert_eq!(sizes.map(allocated), [0, 8, 16, 40, 56, 128, 160, 192, 320, 5120, 602_112]);
     }
 }
