@@ -23,7 +23,7 @@ pub enum Mutability {
     Protected,
     Fixed,
     /// Fixed, but it takes the value that it has. Tools that write back all of `CONFIG GET *` skip
-    /// Redis's fixed settings, and know nothing of Russet's own.
+    /// Redis's fixed settings, and know nothing of Russet's own or of the modules'.
     Pinned,
 }
 

@@ -315,7 +315,7 @@ settings! {
     /// The rules of a series that TS.ADD, TS.INCRBY or TS.DECRBY makes.
     ts_compaction_policy: CompactionPolicy = CompactionPolicy::default(), Compactions, Works;
     /// The threads on which Redis runs queries across a cluster.
-    ts_num_threads: u8 = 3, Integer(1..=16), NoEffect, fixed;
+    ts_num_threads: u8 = 3, Integer(1..=16), NoEffect, pinned;
     /// How Redis's shards talk to each other for such queries.
     ts_libmr_protocol: Vec<u8> = b"INTERNAL".into(), Text, NoEffect;
 }
@@ -602,9 +602,9 @@ settings! {
     /// The positions between two values of one TEXT field.
     search_multi_text_slop: u32 = 100, Integer(0..=u32::MAX as i128), Pending;
     /// A library of scorers and expanders for Redis to load.
-    search_ext_load: Vec<u8> = vec![], Text, Pending, fixed;
+    search_ext_load: Vec<u8> = vec![], Text, Pending, pinned;
     /// The settings of Redis's Chinese tokeniser, with its dictionary.
-    search_friso_ini: Vec<u8> = vec![], Text, Pending, fixed;
+    search_friso_ini: Vec<u8> = vec![], Text, Pending, pinned;
     /// Whether Redis gives a partial result when a query times out. Russet gives an error.
     search_on_timeout: &'static str = "fail", OneOf(&["return", "fail", "return-strict"]), NoEffect;
     /// What Redis does with a query while it is out of memory.
