@@ -17,7 +17,9 @@ struct TokenHolder(Client);
 impl TokenHolder {
     fn new(server: &TestServer, admin: &mut Client) -> Self {
         let mut client = server.client();
-        client.send("EVAL \"local call = redis.call while true do end\" 0");
+        client.send(
+            "EVAL \"local call = redis.call call('PUBLISH', 'take', 'it') while true do end\" 0",
+        );
         wait_until(|| admin.call("FUNCTION KILL").to_string().starts_with("-BUSY"));
         Self(client)
     }
@@ -44,8 +46,8 @@ fn split(commands: &str) -> Vec<Vec<String>> {
 /// Runs `commands` in a script that is then rolled back, and that does nothing when it runs again.
 fn run_and_roll_back(server: &TestServer, admin: &mut Client, commands: &[Vec<String>]) {
     let mut client = server.client();
-    let (before, holder) =
-        (admin.info_number("scripts_rolled_back"), TokenHolder::new(server, admin));
+    let holder = TokenHolder::new(server, admin);
+    let before = admin.info_number("scripts_rolled_back");
     let source = format!(
         "redis.call('SELECT', 9) if redis.call('EXISTS', 'again') == 1 then return 'second' end \
          redis.call('SELECT', 0) {RUN_ALL} redis.call('PUBLISH', 'needs the token', '')"

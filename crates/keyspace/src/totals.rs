@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -24,14 +25,22 @@ struct ByDatabase {
     others: BTreeMap<u32, Tally>,
 }
 
+/// A step that has told a client of changes which it has not published yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Teller {
+    /// One that it holds until then.
+    pub(crate) stripe: usize,
+    /// When readers stop waiting for it, if they ever do.
+    pub(crate) awaited_until: Option<Instant>,
+}
+
 #[derive(Default)]
 struct Lane {
     databases: Mutex<ByDatabase>,
     /// The bytes that the total lacks. It is written under the lock above. Under eviction a worker
     /// frees as much as it adds, and so leaves the total alone.
     unreported: AtomicIsize,
-    /// A stripe of each step that has told a client of changes which it has not published yet.
-    tellers: Mutex<SmallVec<[u16; 8]>>,
+    tellers: Mutex<SmallVec<[Teller; 2]>>,
 }
 
 pub struct Totals {
@@ -91,20 +100,19 @@ impl Totals {
         lane.unreported.store(unreported, Relaxed);
     }
 
-    pub(crate) fn add_teller(&self, worker: usize, stripe: usize) {
-        self.lanes[worker].0.tellers.lock().push(stripe as u16);
+    pub(crate) fn add_teller(&self, worker: usize, teller: Teller) {
+        self.lanes[worker].0.tellers.lock().push(teller);
     }
 
     #[inline(never)]
     pub(crate) fn remove_teller(&self, worker: usize, stripe: usize) {
         let mut tellers = self.lanes[worker].0.tellers.lock();
-        let at = tellers.iter().position(|&it| usize::from(it) == stripe);
+        let at = tellers.iter().position(|teller| teller.stripe == stripe);
         tellers.swap_remove(at.expect("the step has added it"));
     }
 
-    pub(crate) fn stripes_of_tellers(&self) -> SmallVec<[usize; 8]> {
-        let of_lanes = self.lanes.iter().flat_map(|lane| lane.0.tellers.lock().clone());
-        of_lanes.map(usize::from).collect()
+    pub(crate) fn tellers(&self) -> Vec<Teller> {
+        self.lanes.iter().flat_map(|lane| lane.0.tellers.lock().clone()).collect()
     }
 
     /// The number of keys in a database at one instant between steps.

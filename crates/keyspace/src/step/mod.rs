@@ -170,10 +170,6 @@ impl<O: Observer> Step<O> {
         self.state.no_touch = no_touch;
     }
 
-    pub fn is_no_touch(&self) -> bool {
-        self.state.no_touch
-    }
-
     /// Whether due keys are only hidden from reads, as on a replica or during a pause.
     pub fn keeps_expired(&self) -> bool {
         self.state.keeps_expired

@@ -63,6 +63,7 @@ pub(crate) struct State<O: Observer> {
     pub(super) obstacle: Option<Obstacle>,
     /// The stripe that readers of the totals wait for, once it has told a client of its changes.
     pub(super) telling: Option<usize>,
+    pub(super) is_in_script: bool,
     pub(super) tentative: Option<Box<Tentative>>,
     pub(super) observer: O,
 
@@ -140,6 +141,7 @@ impl<O: Observer> State<O> {
             indexing: Indexing::default(),
             obstacle: None,
             telling: None,
+            is_in_script: false,
             tentative: None,
             observer,
             now: Now::default(),

@@ -2,11 +2,17 @@
 //! message, an invalidation, or the reply to a blocked command. Such a client must not then read totals
 //! from before the step. So the step first names one of its stripes, and a reader of totals waits for that.
 
+use std::time::{Duration, Instant};
+
 use store::Conflict;
 
 use super::Step;
 use super::changes::Observer;
 use super::state::State;
+use crate::totals::Teller;
+
+/// A script may never end, and monitoring must go on beside it. So readers wait only this long for one.
+const WAIT_FOR_SCRIPT: Duration = Duration::from_millis(1);
 
 impl<O: Observer> State<O> {
     /// The step holds `stripe` until it has settled.
@@ -14,7 +20,8 @@ impl<O: Observer> State<O> {
         if self.telling.is_none() {
             self.telling = Some(stripe);
             self.is_dirty = true;
-            self.keyspace.totals.add_teller(self.worker, stripe);
+            let awaited_until = self.is_in_script.then(|| Instant::now() + WAIT_FOR_SCRIPT);
+            self.keyspace.totals.add_teller(self.worker, Teller { stripe, awaited_until });
         }
     }
 
@@ -34,9 +41,22 @@ impl<O: Observer> Step<O> {
         }
     }
 
+    pub fn set_in_script(&mut self, is_in_script: bool) {
+        self.state.is_in_script = is_in_script;
+    }
+
     /// Tries for the end of every step that a client may have heard of. The totals then include those.
     pub fn try_lock_for_totals(&mut self) -> Result<(), Conflict> {
-        let stripes = self.state.keyspace.totals.stripes_of_tellers();
-        stripes.into_iter().try_for_each(|stripe| self.try_lock(stripe))
+        for Teller { stripe, awaited_until } in self.state.keyspace.totals.tellers() {
+            match awaited_until {
+                None => self.try_lock(stripe)?,
+                Some(time) => {
+                    while Instant::now() < time && self.try_lock(stripe).is_err() {
+                        std::thread::yield_now();
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 }

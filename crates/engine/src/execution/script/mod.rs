@@ -127,6 +127,7 @@ impl Context<'_> {
         let (db, called) = (self.step.db(), self.client.running);
         let is_nested = mem::replace(&mut self.client.is_nested, true);
         self.client.is_scripted = true;
+        self.step.set_in_script(true);
         let mut reply = mem::take(self.reply);
         let mut run = Run {
             long_from_nanos: self.step.nanos() + NANOS_PER_MILLI,
@@ -158,6 +159,7 @@ impl Context<'_> {
         self.client.running = called;
         self.client.is_nested = is_nested;
         self.client.is_scripted = false;
+        self.step.set_in_script(false);
         self.step.select(db);
         self.client.handle.activity.db.set(db.into());
 
