@@ -104,6 +104,6 @@ fn blocks_keep_their_bytes_while_others_come_and_go() {
                 spare.give_back(block, size);
             }
         }
-        assert!((1..=MOST_BYTES).contains(&spare.bytes.get()));
+        assert!((MOST_BYTES / 2..=MOST_BYTES).contains(&spare.bytes.get()));
     }
 }
