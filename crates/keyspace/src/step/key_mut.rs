@@ -16,7 +16,7 @@ use crate::access::Access;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::lazyfree::is_plain_block;
-use crate::shared::{Mode, Stripe};
+use crate::shared::Stripe;
 
 /// A key that is written with a deadline in the past is left this long to the commands that meet
 /// it, as it is in Redis, before the timer takes it.
@@ -404,28 +404,5 @@ impl<'a, O: Observer> KeyMut<'a, O> {
             self.show_all_members();
         }
         self.place = None;
-    }
-
-    #[inline(always)]
-    fn unsaved(&self, place: Place) -> Option<u32> {
-        let running = self.state.mode.contains(Mode::SNAPSHOT);
-        running.then(|| self.partition.unsaved(place, self.state.epoch()))?
-    }
-
-    /// Saves the entry as it is for a running snapshot. This comes before every change to one.
-    #[inline(always)]
-    pub(super) fn preserve(&mut self, place: Place) {
-        if let Some(db) = self.unsaved(place) {
-            let copy =
-                self.partition.save(place, self.key, self.state.epoch(), &mut self.state.tally);
-            self.hand_to_snapshot(db, copy);
-        }
-    }
-
-    #[inline(never)]
-    fn hand_to_snapshot(&mut self, db: u32, entry: Entry) {
-        let state = &mut *self.state;
-        state.is_dirty = true;
-        state.is_throttled |= state.keyspace.snapshot_queue.push(state.worker, db, entry);
     }
 }
