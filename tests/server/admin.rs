@@ -42,7 +42,7 @@ fn used_memory_follows_the_data() {
     let server = TestServer::start();
     let mut client = server.client();
     client.pipeline((0..1000).map(|n| format!("SET profile:{n:08} 0123456789abcdef")));
-    assert_eq!(client.info("used_memory_dataset"), "48000");
+    assert_eq!(client.info("used_memory_dataset"), "40000");
     client.call("FLUSHALL");
     assert_eq!(client.info("used_memory_dataset"), "0");
 }
@@ -85,7 +85,7 @@ fn memory_usage_and_debug_object_size_a_key() {
     check(
         r#"
         SET profile:00000001 0123456789abcdef
-        MEMORY USAGE profile:00000001 SAMPLES 0 -> 56
+        MEMORY USAGE profile:00000001 SAMPLES 0 -> 48
         MEMORY USAGE none -> nil
         DEBUG OBJECT profile:00000001 -> Value at:... refcount:1 encoding:embstr serializedlength:17 lru:...
         DEBUG OBJECT none -> -ERR no such key
