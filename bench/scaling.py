@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures how much faster two cores are than one at applying a stream, expiring keys and adding jobs."""
+"""Measures how much faster two cores are than one at a stream, at expiry and at adding jobs."""
 
 import argparse
 import os
