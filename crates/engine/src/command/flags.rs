@@ -87,6 +87,9 @@ pub mod acl {
         TRANSACTION "transaction" = 20,
         SCRIPTING "scripting" = 21,
     }
+
+    /// The categories of the types that have members.
+    pub const COLLECTIONS: u32 = HASH | LIST | SET | SORTED_SET | GEO | STREAM | ARRAY;
 }
 
 /// The names of the flags that are set.

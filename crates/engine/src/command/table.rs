@@ -78,15 +78,8 @@ impl Table {
         category: u32,
         subcommands: usize,
     ) {
-        let collections = acl::HASH
-            | acl::LIST
-            | acl::SET
-            | acl::SORTED_SET
-            | acl::GEO
-            | acl::STREAM
-            | acl::ARRAY;
         let id = u16::try_from(self.all.len()).expect("ids fit 16 bits");
-        let on_collection = category & collections != 0 || command.member_at != 0;
+        let on_collection = category & acl::COLLECTIONS != 0 || command.member_at != 0;
         let registered = Registered { command, id, on_collection, is_hidden: false };
         let categories = command.categories_in(category);
         self.all.push(Row { registered, group, categories, subcommands });

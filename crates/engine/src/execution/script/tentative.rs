@@ -13,17 +13,8 @@ use crate::command::{Registered, Traits};
 use crate::context::Context;
 
 /// The commands in these categories touch only the keys that they declare, and only Redis's own types.
-const KEYS_ALONE: u32 = acl::KEYSPACE
-    | acl::STRING
-    | acl::BITMAP
-    | acl::HYPERLOGLOG
-    | acl::HASH
-    | acl::LIST
-    | acl::SET
-    | acl::SORTED_SET
-    | acl::GEO
-    | acl::STREAM
-    | acl::ARRAY;
+const KEYS_ALONE: u32 =
+    acl::KEYSPACE | acl::STRING | acl::BITMAP | acl::HYPERLOGLOG | acl::COLLECTIONS;
 /// Those with one of these traits reach further all the same.
 const REACHES_FURTHER: Traits = Traits::LOCKS_MORE
     .union(Traits::MIGRATES)
@@ -42,9 +33,18 @@ impl Context<'_> {
         if self.step.source() != Source::Client || self.client.tracker.is_some() {
             return Err(conflict);
         }
+        // A function has taken its first stripe only after it was admitted.
+        if !self.may_still_write() {
+            return Err(conflict);
+        }
         self.step.begin_tentative();
         self.counters().add(Stat::TentativeScripts, 1);
         Ok(())
+    }
+
+    /// While a step holds nothing, the server may be paused, stopped or made a replica.
+    fn may_still_write(&mut self) -> bool {
+        self.has_current_settings() && self.step.refresh_mode()
     }
 
     /// Ends a tentative run. `must_start_over` says that it has met a conflict.
@@ -77,8 +77,7 @@ impl Run<'_, '_> {
         if !is_undoable {
             ctx.step.try_take_token()?;
         }
-        // While it held nothing, the server may have been paused, stopped or made a replica.
-        if held_nothing && !(ctx.has_current_settings() && ctx.step.refresh_mode()) {
+        if held_nothing && !ctx.may_still_write() {
             return Err(Conflict::Token);
         }
         if !is_undoable {
