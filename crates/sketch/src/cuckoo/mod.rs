@@ -66,7 +66,10 @@ impl Cuckoo {
     fn push(&mut self, table: Table) {
         self.bytes += table.slots.len();
         self.heap_bytes += size_of::<Table>() + table.slots.heap_bytes();
-        self.tables.reserve_exact(1);
+        // Most filters have a table or two, but a header may ask for 65,536 at once.
+        if self.tables.len() == self.tables.capacity() {
+            self.tables.reserve_exact(1 + self.tables.len() / 8);
+        }
         self.tables.push(table);
     }
 
