@@ -228,7 +228,11 @@ impl Lane<'_> {
         {
             return Err(Error::StartOver(format!("the link to {} broke", server.address)));
         }
-        self.client_id = server.ask(&["CLIENT", "ID"]).ok().or(Some(0));
+        self.client_id = Some(match server.ask(&["CLIENT", "ID"]) {
+            // No client has this id, so the server refuses to kill it, and a broken link starts over.
+            Err(Error::Refused { .. }) => 0,
+            other => other?,
+        });
         Ok(server.into_transport())
     }
 }

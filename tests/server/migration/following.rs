@@ -1,5 +1,7 @@
 //! What the stream may hold, and what may happen to the links.
 
+use std::sync::{Arc, Mutex};
+
 use super::writers::{Router, Writers};
 use super::*;
 use crate::cluster::{PATIENT, cluster, reshard};
@@ -216,6 +218,27 @@ fn broken_links_resume_on_either_side() {
     assert_followed(&tool.cut_over());
     writers.refused().assert_all_on(target.address());
     assert_eq!(target.client().call("DEBUG DIGEST"), source.client().call("DEBUG DIGEST"));
+}
+
+#[test]
+fn a_link_to_the_target_that_breaks_while_it_is_made_resumes() {
+    let (source, target) = (server(""), server(""));
+    let mishaps = Arc::new(Mutex::new(Vec::new()));
+    let planned = Arc::clone(&mishaps);
+    let to = Proxy::start(target.address(), move || {
+        planned.lock().unwrap().pop().unwrap_or(Mishap::None)
+    });
+    let mut client = source.client();
+    client.check("SET before 1");
+    let tool = Tool::following(source.address(), to.address);
+    let own_id = "*2\r\n$6\r\nCLIENT\r\n$2\r\nID\r\n";
+    for request in ["INFO", "KILL", own_id] {
+        mishaps.lock().unwrap().push(Mishap::CutAtRequest(request));
+        target.client().check("CLIENT KILL TYPE normal");
+        wait_until_applied(&mut client, target.address());
+        assert!(mishaps.lock().unwrap().is_empty());
+    }
+    assert_followed(&tool.cut_over());
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub enum Mishap {
     Flip(usize),
     /// Until [`Proxy::release`].
     Hold(usize),
+    /// Whatever has passed, the link is cut in place of a request that has this text.
+    CutAtRequest(&'static str),
 }
 
 #[derive(Default)]
@@ -44,8 +46,12 @@ impl Proxy {
                 let (mishap, clone) = (plan(), |socket: &TcpStream| socket.try_clone().unwrap());
                 shared.links.fetch_add(1, SeqCst);
                 *shared.open.lock().unwrap() = vec![clone(&near), clone(&far)];
+                let (to_requests, to_replies) = match mishap {
+                    Mishap::CutAtRequest(_) => (mishap, Mishap::None),
+                    _ => (Mishap::None, mishap),
+                };
                 for (from, to, mishap) in
-                    [(clone(&near), clone(&far), Mishap::None), (far, near, mishap)]
+                    [(clone(&near), clone(&far), to_requests), (far, near, to_replies)]
                 {
                     let shared = Arc::clone(&shared);
                     thread::spawn(move || forward(from, to, mishap, &shared));
@@ -91,6 +97,11 @@ fn forward(mut from: TcpStream, mut to: TcpStream, mishap: Mishap, shared: &Shar
         match mishap {
             Mishap::Cut(at) if reaches(at) => {
                 _ = to.write_all(&buffer[..at - passed]);
+                break;
+            }
+            Mishap::CutAtRequest(text)
+                if memchr::memmem::find(&buffer[..size], text.as_bytes()).is_some() =>
+            {
                 break;
             }
             Mishap::Flip(at) if reaches(at) => buffer[at - passed] ^= 1,

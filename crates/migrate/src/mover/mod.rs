@@ -27,6 +27,9 @@ use crate::job::{Job, TICK};
 use crate::server::Server;
 use crate::writer::Writer;
 
+/// Whatever has broken one connection to the target may break the next one too.
+const MAX_NEW_CONNECTIONS: u32 = 3;
+
 pub struct Mover<'a> {
     job: &'a Job<'a>,
     /// Its place among the source's shards.
@@ -146,7 +149,7 @@ impl<'a> Mover<'a> {
         }
     }
 
-    /// Runs questions on a primary of the target, and once more if the connection fails.
+    /// Runs questions on a primary of the target, and again on a new connection if they fail.
     fn ask_target<T>(
         &mut self,
         shard: usize,
@@ -156,14 +159,18 @@ impl<'a> Mover<'a> {
             return Ok(answer);
         }
         let target = self.job.target;
-        let opened = target.open(&target.shards[shard].primary);
-        opened.and_then(|server| ask(self.targets[shard].insert(server))).map_err(|error| {
-            if is_passing(&error) {
-                Error::StartOver(format!("the target: {error}"))
-            } else {
-                error
+        let mut connections = 0;
+        loop {
+            connections += 1;
+            let opened = target.open(&target.shards[shard].primary);
+            match opened.and_then(|server| ask(self.targets[shard].insert(server))) {
+                Err(Error::Link(_)) if connections < MAX_NEW_CONNECTIONS => {}
+                Err(error) if is_passing(&error) => {
+                    return Err(Error::StartOver(format!("the target: {error}")));
+                }
+                other => return other,
             }
-        })
+        }
     }
 }
 
