@@ -8,12 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use libmimalloc_sys::{
     mi_collect, mi_free, mi_is_in_heap_region, mi_malloc, mi_malloc_aligned, mi_option_set,
-    mi_option_t, mi_realloc, mi_realloc_aligned, mi_zalloc_aligned,
+    mi_option_t, mi_realloc, mi_realloc_aligned, mi_zalloc, mi_zalloc_aligned,
 };
 use nix::sys::prctl;
 
-/// mimalloc, asked for an alignment only where a plain block lacks it. Its aligned calls pad any
-/// size that is not a power of two, which would turn a 48-byte entry into 64.
+/// mimalloc, asked for an alignment only where a plain block lacks it. Its aligned calls pad most
+/// sizes, which would turn a 48-byte entry into 64, and a list's block of 8 KB into 10.
 pub struct Allocator;
 
 impl Allocator {
@@ -50,8 +50,13 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: it takes any size, and a layout's alignment is a power of two.
-        unsafe { mi_zalloc_aligned(layout.size(), layout.align()).cast() }
+        // SAFETY: these take any size, and a layout's alignment is a power of two.
+        unsafe {
+            match layout.align() {
+                ..=WORD => mi_zalloc(layout.size()).cast(),
+                align => mi_zalloc_aligned(layout.size(), align).cast(),
+            }
+        }
     }
 
     #[inline]
@@ -114,8 +119,11 @@ pub fn release_own_free_pages() {
 
 #[cfg(test)]
 mod tests {
+    use std::alloc::{GlobalAlloc, Layout};
+
     use libmimalloc_sys::{mi_free, mi_malloc, mi_usable_size};
 
+    use super::Allocator;
     use crate::memory::footprint::allocated;
 
     /// This fails if the linker has taken the stock build of mimalloc.
@@ -131,6 +139,26 @@ mod tests {
             };
             assert_eq!(usable, allocated(size));
             assert!(size % 16 != 0 || address % 16 == 0, "an aligned block would be padded");
+        }
+    }
+
+    #[test]
+    fn a_block_that_fills_its_size_class_is_not_padded_however_it_is_made() {
+        let classes = std::iter::successors(Some(8), |&size| Some(allocated(size + 1)));
+        for size in classes.take_while(|&size| size <= 512 << 10) {
+            for align in [1, 4, 8] {
+                let layout = |size| Layout::from_size_align(size, align).unwrap();
+                // SAFETY: no layout is empty, and each block is freed once, after its size has been read.
+                unsafe {
+                    let grown = Allocator.realloc(Allocator.alloc(layout(1)), layout(1), size);
+                    for block in
+                        [Allocator.alloc(layout(size)), Allocator.alloc_zeroed(layout(size)), grown]
+                    {
+                        assert_eq!(mi_usable_size(block.cast()), size);
+                        Allocator.dealloc(block, layout(size));
+                    }
+                }
+            }
         }
     }
 }
