@@ -32,6 +32,11 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn push_value(&mut self) {
         let lua = self.lua;
+        // Most replies to a script are 0 or 1.
+        if let [b':', digit @ b'0'..=b'9', b'\r', b'\n', rest @ ..] = self.rest {
+            self.rest = rest;
+            return lua.push_number((digit - b'0').into());
+        }
         let Some((&kind, line)) = self.line().split_first() else { self.malformed() };
         match kind {
             b'$' | b'*' if line == b"-1" => lua.push_bool(false),

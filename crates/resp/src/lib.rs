@@ -3,6 +3,7 @@
 mod double;
 mod reply;
 mod request;
+mod short_bulk;
 mod value;
 mod words;
 

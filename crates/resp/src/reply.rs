@@ -4,7 +4,7 @@ use std::mem;
 
 use bytes::Bytes;
 
-use crate::Double;
+use crate::{Double, short_bulk};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -101,8 +101,10 @@ impl Reply {
     #[inline]
     pub fn bulk(&mut self, value: impl AsRef<[u8]>) {
         let value = value.as_ref();
-        let needed = value.len() + 16;
-        if self.bytes.capacity() - self.bytes.len() >= needed || self.grow(needed) {
+        let (room, needed) = (self.bytes.capacity() - self.bytes.len(), value.len() + 16);
+        if value.len() <= short_bulk::LONGEST && room >= short_bulk::ROOM {
+            short_bulk::append(&mut self.bytes, value);
+        } else if room >= needed || self.grow(needed) {
             self.header(b'$', value.len());
             self.raw(value);
             self.raw(b"\r\n");
