@@ -116,10 +116,13 @@ impl<O: Observer> Step<O> {
         let seen = self.locks.iter().filter(|_| has_seen_keys);
         let deadlines = seen.filter_map(|stripe| stripe.databases.earliest_deadline());
         let first_kept = deadlines.min().unwrap_or(u64::MAX);
-        threads::step_aside(|| match conflict {
-            Conflict::Flagged => self.finish_others_migration(),
-            _ => pollster::block_on(self.locks.wait_keeping_all(conflict)),
-        });
+        // Handing the worker to another thread takes longer than most holders do.
+        if !self.locks.spin_keeping_all(conflict) {
+            threads::step_aside(|| match conflict {
+                Conflict::Flagged => self.finish_others_migration(),
+                _ => pollster::block_on(self.locks.wait_keeping_all(conflict)),
+            });
+        }
         let now = self.now();
         self.set_clock(unix_time());
         let first_kept = first_kept.min(self.state.latest_due.saturating_add(1));

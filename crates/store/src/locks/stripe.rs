@@ -130,7 +130,7 @@ impl<T> Stripe<T> {
         .await
     }
 
-    fn spin_as_first_waiter(&self) -> bool {
+    pub(super) fn spin_as_first_waiter(&self) -> bool {
         let gives_up_at = Instant::now() + FIRST_WAITERS_SPIN;
         loop {
             let has_lock = (0..SPINS).any(|_| {

@@ -81,6 +81,18 @@ impl<T> Locks<T> {
         self.wait(stripe, Manner::EmptyHanded).await;
     }
 
+    /// Spins for a stripe for about as long as a script takes, and says whether it has got it. Only the
+    /// token's holder may do that, as it passes those who wait.
+    pub fn spin_keeping_all(&mut self, conflict: Conflict) -> bool {
+        assert!(self.has_token(), "others wait their turn");
+        let Conflict::Stripe(stripe) = conflict else { return false };
+        let has_lock = self.stripes[usize::from(stripe)].spin_as_first_waiter();
+        if has_lock {
+            self.note_held(stripe.into());
+        }
+        has_lock
+    }
+
     /// As [`Self::resolve`], but it lets go of nothing. Only the token's holder may do that.
     pub async fn wait_keeping_all(&mut self, conflict: Conflict) {
         assert!(self.has_token(), "two holders that keep all could wait for each other");
