@@ -241,6 +241,7 @@ ROWS: dict[str, Row] = {
     "memory/hash": partial(memory, HSET, M // 2, 1.1),
     "memory/set-member": partial(memory, SADD, 2 * M, 1.2),
     "memory/sorted-set-member": partial(memory, ZADD, M, 1.2),
+    "memory/list-element": partial(memory, f"RPUSH queue {VALUE}", 4 * M, 0.95),
     "eviction/set-x16": speed((SET_100B, M), SET_100B, M, 16, span=100 * M, flags=CACHE),
     "expiry/lateness": expiry,
     "stalls/large-deletion": large_deletion,
