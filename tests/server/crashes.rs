@@ -24,7 +24,9 @@ fn a_fatal_signal_is_reported_once_and_ends_the_process() {
         let log = last_words(process, signal);
         let version = format!("# Russet {} (build ", env!("CARGO_PKG_VERSION"));
         assert_eq!(log.matches(&version).count(), 1, "{log}");
-        assert!(log.contains(signal.as_str()) && log.contains("russet::program::"), "{log}");
+        assert!(log.contains(signal.as_str()), "{log}");
+        // The kernel may pick any thread, and the backtrace must reach that one's start.
+        assert!(log.contains("russet::program::") || log.contains("thread_start"), "{log}");
         assert!(!log.contains("private"), "{log}");
     }
 }
