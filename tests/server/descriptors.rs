@@ -1,7 +1,7 @@
 //! The limit on open files.
 
 use std::fs;
-use std::io::Read;
+use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 
@@ -25,6 +25,16 @@ fn flood(address: SocketAddr) -> Vec<TcpStream> {
     idle
 }
 
+/// Each kind of port closes the connection after this request.
+fn wait_until_served(address: SocketAddr) {
+    let mut socket = TcpStream::connect(address).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.write_all(b"POST / HTTP/1.0\r\n\r\n").unwrap();
+    if let Err(error) = socket.read_to_end(&mut Vec::new()) {
+        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+    }
+}
+
 #[track_caller]
 fn writes_its_files(client: &mut Client) {
     client.wait_for_jobs();
@@ -44,6 +54,8 @@ fn no_port_can_take_the_descriptors_that_files_need() {
         let process = Process::start(dir.path(), &format!("--io-threads 1 --appendonly yes {tls}"));
         let mut client = process.client();
         let address = open_port(&mut client, setting);
+        // An HTTP port that began to serve under the low limit would take too few connections to reach it.
+        wait_until_served(address);
         set_limit(&process, 128, 128);
         let _idle = flood(address);
         writes_its_files(&mut client);
