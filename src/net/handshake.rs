@@ -8,7 +8,6 @@ use std::task::Poll;
 use std::time::Duration;
 
 use engine::{Connection, Engine, Origin};
-use stats::Stat;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -45,7 +44,7 @@ pub async fn serve(
         Err(error) => return log_failure(&origin, &error),
     };
     if super::is_kept_out(&engine, origin.is_local) {
-        engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
+        super::count_rejection(&engine);
         _ = stream.write_all(super::PROTECTED_MODE).await;
     } else {
         if engine.config().tls_auth_clients_user == "CN" {

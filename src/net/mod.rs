@@ -130,9 +130,13 @@ async fn accept_tcp(
     }
 }
 
+fn count_rejection(engine: &Engine) {
+    engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
+}
+
 /// Refuses a connection for which there is no descriptor to spare, without waiting for it.
 fn turn_away(socket: &impl AsFd, speaks_resp: bool, engine: &Engine) {
-    engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
+    count_rejection(engine);
     if speaks_resp {
         _ = SockRef::from(socket)
             .send_with_flags(worker::TOO_MANY_CLIENTS, nix::libc::MSG_NOSIGNAL);
@@ -148,7 +152,7 @@ async fn welcome_tcp(mut stream: TcpStream, is_tls: bool, workers: &Workers) -> 
     let (config, address) = (workers.services.engine.config(), stream.peer_addr()?);
     let is_local = address.ip().to_canonical().is_loopback();
     if !is_tls && is_kept_out(&workers.services.engine, is_local) {
-        workers.services.engine.keyspace.stats.of_background().add(Stat::RejectedConnections, 1);
+        count_rejection(&workers.services.engine);
         return stream.write_all(PROTECTED_MODE).await;
     }
     stream.set_nodelay(true)?;

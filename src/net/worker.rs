@@ -9,7 +9,6 @@ use keyspace::{Defragger, threads};
 use parking_lot::Mutex;
 use persistence::Persistence;
 use replication::Replication;
-use stats::Stat;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -172,13 +171,7 @@ impl Workers {
     /// As [`Self::deal`], but it becomes a client only after its handshake, which the worker does.
     pub fn deal_tls(&self, mut origin: Origin, socket: std::net::TcpStream) {
         let Some(place) = self.handshakes.admit(self.services.engine.config().maxclients) else {
-            return self
-                .services
-                .engine
-                .keyspace
-                .stats
-                .of_background()
-                .add(Stat::RejectedConnections, 1);
+            return super::count_rejection(&self.services.engine);
         };
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
