@@ -1,7 +1,7 @@
 //! In a cluster: the keys of a slot.
 
 use stats::Stat;
-use store::{Entry, STRIPES};
+use store::{Entry, STRIPES, stripe_of_slot};
 
 use crate::shared::SlotStates;
 use crate::step::{Observer, Step};
@@ -30,19 +30,19 @@ impl<O: Observer> Step<O> {
 
     /// The slot's stripe must be held.
     pub fn keys_in_slot(&self, slot: u16) -> impl Iterator<Item = &[u8]> {
-        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        let databases = self.databases(stripe_of_slot(slot)).expect("its stripe is held");
         databases.entries_in_slot(slot).map(Entry::key)
     }
 
     /// The slot's stripe must be held.
     pub fn count_keys_in_slot(&self, slot: u16) -> usize {
-        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        let databases = self.databases(stripe_of_slot(slot)).expect("its stripe is held");
         databases.count_in_slot(slot)
     }
 
     /// The memory of a slot's keys and values. Its stripe must be held.
     pub fn bytes_in_slot(&self, slot: u16) -> usize {
-        let databases = self.databases(usize::from(slot) % STRIPES).expect("its stripe is held");
+        let databases = self.databases(stripe_of_slot(slot)).expect("its stripe is held");
         databases.bytes_in_slot(slot)
     }
 

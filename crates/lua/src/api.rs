@@ -5,7 +5,7 @@ use std::fmt;
 use resp::{Double, Protocol};
 
 use crate::raw::{Kind, Lua};
-use crate::{from_resp, sandbox, seal};
+use crate::{from_resp, interrupt, seal};
 
 const VERSION: [u32; 3] = [8, 8, 0];
 const LOG_LEVELS: [&str; 4] = ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"];
@@ -108,7 +108,7 @@ fn pcall(lua: Lua) -> i32 {
 
 /// Pushes the command's reply, and tells whether it is anything but an error.
 fn run_command(lua: Lua) -> bool {
-    sandbox::stop_if_killed(lua);
+    interrupt::stop_if_killed(lua);
     if let Err(error) = spell_arguments(lua) {
         from_resp::push_error(lua, error.as_bytes());
         return false;

@@ -1,7 +1,8 @@
 //! `getfenv`, `setfenv` and `newproxy`, less the two uses that would reach beyond a script.
 
+use crate::guards::guard;
 use crate::raw::{Kind, Lua, upvalue};
-use crate::sandbox::{Globals, guard};
+use crate::sandbox::Globals;
 
 const NAMES: [&str; 3] = ["getfenv", "setfenv", "newproxy"];
 

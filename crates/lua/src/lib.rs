@@ -9,6 +9,8 @@ mod codecs;
 mod context;
 mod deprecated;
 mod from_resp;
+mod guards;
+mod interrupt;
 mod lexer;
 mod library;
 mod limits;
@@ -21,11 +23,16 @@ mod stateless;
 mod to_resp;
 mod vm;
 
+pub use limits::SOURCE as MAX_SOURCE;
 pub use scan::names_only_keys;
 pub use vm::Vm;
 
 /// The version of the C compiler that has built Lua, as GCC counts them.
 pub const GCC_VERSION: &str = env!("GCC_VERSION");
+
+/// The flags that a script's header, or the registration of a function, may have.
+pub const FLAGS: [&str; 5] =
+    ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
 
 /// The server, as a running script sees it.
 pub trait Host {

@@ -4,10 +4,7 @@ use resp::Protocol;
 
 use crate::api::{self, throw};
 use crate::raw::{Kind, Lua};
-use crate::{Function, Host, limits, seal};
-
-const FLAGS: [&str; 5] =
-    ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
+use crate::{FLAGS, Function, Host, limits, seal};
 
 /// The host of a library's body, which can reach only the log.
 pub struct Loading<'a>(pub &'a mut dyn FnMut(u8, &[u8]));

@@ -9,7 +9,7 @@ use crate::api::readable;
 use crate::raw::{Hooks, Kind, Lua, Slot, State};
 use crate::sandbox::{self, Globals};
 use crate::to_resp::{self, one_line};
-use crate::{Call, Function, Host, deprecated, library, limits, scan, seal, stateless};
+use crate::{Call, Function, Host, deprecated, interrupt, library, limits, scan, seal, stateless};
 
 /// Runs one script at a time. Each `Err` is a whole error reply, without `-` and the line break.
 pub struct Vm {
@@ -40,7 +40,8 @@ impl Default for Vm {
 
 impl Vm {
     pub fn new() -> Self {
-        let mut state = State::new(Hooks { on_error: describe_error, on_count: sandbox::on_count });
+        let mut state =
+            State::new(Hooks { on_error: describe_error, on_count: interrupt::on_count });
         let mut globals = None;
         let built = state.protect(None, |lua| globals = Some(sandbox::build(lua)));
         let globals = built.ok().and(globals).expect("no memory for Lua's libraries");

@@ -25,6 +25,7 @@ pub use hash::{Field, Hash};
 pub use integer::parse_integer;
 pub use key::{
     Key, KeyHash, Placement, SLOTS, SLOTS_PER_STRIPE, STRIPES, slot_of, slot_of_pattern,
+    stripe_of_slot,
 };
 pub use keyspace::*;
 pub use large::Large;
@@ -35,14 +36,13 @@ pub use memory::allocator::{
     Allocator, allow_huge_pages, forbid_huge_pages, release_own_free_pages, return_free_memory,
     suit_allocator_to,
 };
-pub use memory::footprint::allocated;
+pub use memory::footprint::{allocated, allocated_in_arc};
 pub use memory::lazyfree::become_lazyfree_thread;
 pub use memory::prefetch::{Address, prefetch_to_write, prefetch_whole};
 pub use module::{
     BoxedValue, LoadFault, ModuleIndexes, ModuleReader, ModuleType, ModuleValue, ModuleWriter,
     Preview, Provenance,
 };
-pub use packed::{Packed, Strings};
 pub use set::{Set, SetMember};
 pub use sorted_set::SortedSet;
 pub use stream::{

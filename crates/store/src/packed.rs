@@ -111,20 +111,6 @@ impl Packed {
         self.write(offset..old.offset(), self.len() - removed + strings.len(), strings);
     }
 
-    /// Moves the strings from `offset` on to a new buffer.
-    pub fn split_off(&mut self, offset: usize) -> Self {
-        let (moved, bytes) = (self.iter_from(offset).count(), &self.0.bytes()[offset..]);
-        let mut tail = Self::default();
-        tail.0.splice(0..0, bytes.len(), moved).copy_from_slice(bytes);
-        self.0.splice(offset..self.end(), 0, self.len() - moved);
-        tail
-    }
-
-    pub fn append(&mut self, other: &Self) {
-        let (end, count) = (self.end(), self.len() + other.len());
-        self.0.splice(end..end, other.end(), count).copy_from_slice(other.0.bytes());
-    }
-
     fn write(&mut self, range: Range<usize>, count: usize, strings: &[&[u8]]) {
         let size = strings.iter().map(|string| Self::size_of_string(string.len())).sum();
         let gap = if size == range.len() && count == self.len() {
@@ -222,10 +208,6 @@ mod tests {
             let offset = packed.skip(0, index);
             packed.splice(offset, count, &new.iter().map(Vec::as_slice).collect::<Vec<_>>());
             model.splice(index..model.len().min(index + count), new);
-
-            let tail = packed.split_off(offset);
-            assert_eq!((packed.len(), tail.len()), (index, model.len() - index));
-            packed.append(&tail.clone());
 
             assert!(packed.iter().eq(&model) && packed.len() == model.len());
             let size: usize = model.iter().map(|s| Packed::size_of_string(s.len())).sum();

@@ -200,7 +200,7 @@ impl Context<'_> {
         self.check_waiter()
             .or_else(|| self.check_deferred_reply())
             .or_else(|| self.check_resumption())
-            .or_else(|| self.step.wait_for_snapshot().map(|time| Wait::Signal(Some(time))))
+            .or_else(|| self.step.throttle().map(|time| Wait::Signal(Some(time))))
             .or((self.reply.len() >= TURN_BYTES).then_some(Wait::Turn))
     }
 }

@@ -247,7 +247,7 @@ impl Applier {
         }
         relay(bytes, self.step.db());
         self.step.commit();
-        while let Some(time) = self.step.wait_for_snapshot() {
+        while let Some(time) = self.step.throttle() {
             std::thread::sleep(time);
         }
         failure.map_or(Ok(()), |failure| Err(Halt::Diverged(failure)))

@@ -16,7 +16,6 @@ use crate::context::{Caller, Context};
 use crate::engine::Engine;
 use crate::execution::Window;
 use crate::observers::Step;
-use crate::topology::stripe_of;
 
 /// A larger payload is decoded before its stripe is taken.
 const LARGEST_IN_PLACE: usize = 16 * 1024;
@@ -51,7 +50,7 @@ impl Importer {
     /// Deletes the keys that an earlier time has left in a slot.
     pub fn clear_slot(&mut self, slot: u16) -> Outcome {
         loop {
-            self.lock(|ctx| ctx.step.try_lock(stripe_of(slot)))?;
+            self.lock(|ctx| ctx.step.try_lock_slot(slot))?;
             let has_more = self.step.delete_some_of_slot(slot);
             self.step.commit();
             if !has_more {
@@ -98,7 +97,7 @@ impl Importer {
                 HashedWords::new(&window.words[range.clone()], &window.hashes[range], placement);
             self.run_command(call.called, hashed.args())?;
         }
-        while let Some(time) = self.step.wait_for_snapshot() {
+        while let Some(time) = self.step.throttle() {
             std::thread::sleep(time);
         }
         Ok(window.is_full())

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use lua::Vm;
-use parking_lot::Mutex;
 use store::allocated;
 
+use super::Parked;
 use super::header::{self, Flags};
 use crate::command::keys::Find;
 use crate::command::{Table, Traits};
@@ -87,10 +87,6 @@ impl Machine {
 }
 
 #[derive(Default)]
-#[repr(align(128))]
-struct Parked(Mutex<Option<Box<Machine>>>);
-
-#[derive(Default)]
 struct Scripts {
     by_sha: HashMap<Sha, Script, ahash::RandomState>,
     /// By a quick hash of the source. Many clients send the whole source with each EVAL, and its
@@ -121,7 +117,7 @@ pub struct Cache {
     scripts: ReadMostly<Scripts>,
     /// The memory of the scripts. It changes under their lock.
     script_bytes: AtomicUsize,
-    machines: Box<[Parked]>,
+    machines: Box<[Parked<Machine>]>,
     flushes: AtomicU64,
     /// It ticks with each script that is added.
     clock: AtomicU64,

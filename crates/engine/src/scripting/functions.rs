@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use lua::{Function, Vm};
 use parking_lot::{Mutex, RwLock};
 
+use super::Parked;
 use super::cache::MAX_BYTES;
 use super::header::{self, Flags};
 use keyspace::{Error, Result};
@@ -95,7 +96,7 @@ fn folded(function: &Function) -> Vec<u8> {
 pub struct Machine {
     vm: Option<Vm>,
     /// For the count of their memory.
-    workers: Arc<[Parked]>,
+    workers: Arc<[Parked<Vm>]>,
     last_id: u64,
 }
 
@@ -151,17 +152,13 @@ impl Machine {
     }
 }
 
-#[derive(Default)]
-#[repr(align(128))]
-struct Parked(Mutex<Option<Box<Vm>>>);
-
 pub struct Functions {
     pub libraries: RwLock<Libraries>,
     pub machine: Mutex<Machine>,
     /// The size of the libraries' sources, which can be read while a library loads.
     source_bytes: AtomicUsize,
     /// Each has loaded the libraries that its worker has needed since the last change.
-    workers: Arc<[Parked]>,
+    workers: Arc<[Parked<Vm>]>,
 }
 
 impl Functions {

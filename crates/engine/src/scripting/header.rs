@@ -1,11 +1,7 @@
 //! The `#!` line of a script or a library.
 
 use keyspace::{Error, Result, quoted};
-
-/// Compiling takes a good deal more memory than the source.
-pub const MAX_SOURCE: usize = 64 << 20;
-const FLAGS: [&str; 5] =
-    ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
+use lua::{FLAGS, MAX_SOURCE};
 
 /// Whether a script may write.
 #[derive(Clone, Copy, PartialEq, Eq)]

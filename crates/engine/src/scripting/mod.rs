@@ -13,10 +13,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use parking_lot::Mutex;
+use stats::OwnLine;
 
 use self::cache::Cache;
 use self::functions::Functions;
 use keyspace::{Error, Result};
+
+/// Where a worker keeps its Lua state between runs. It is empty while a script has the state.
+type Parked<T> = OwnLine<Mutex<Option<Box<T>>>>;
 
 /// Which commands run and kill it.
 #[derive(Clone, Copy, PartialEq, Eq)]

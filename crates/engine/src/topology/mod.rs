@@ -10,4 +10,3 @@ mod slots;
 pub use across::{OwnSlots, Shards};
 pub use exporter::Exporter;
 pub use outbox::Intake;
-pub(crate) use slots::stripe_of;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use keyspace::threads::Slices;
 use keyspace::{Error, SlotState, SlotStates};
-use store::{SLOTS, STRIPES};
+use store::{SLOTS, stripe_of_slot};
 
 use crate::admission::{DOWN, UNASSIGNED};
 use crate::command::ChannelKind;
@@ -14,10 +14,6 @@ use crate::restrictions::{Route, Routing};
 
 fn slots(picks: impl Fn(u16) -> bool) -> impl Iterator<Item = u16> {
     (0..SLOTS as u16).filter(move |&slot| picks(slot))
-}
-
-pub(crate) fn stripe_of(slot: u16) -> usize {
-    usize::from(slot) % STRIPES
 }
 
 impl Engine {
@@ -62,7 +58,7 @@ impl Engine {
     /// Those among the picked slots that have keys. `step` holds nothing.
     pub fn slots_with_keys(step: &mut Step, picks: impl Fn(u16) -> bool) -> BTreeSet<u16> {
         let has_keys = |&slot: &u16| {
-            step.with_stripe(stripe_of(slot), |it| it.keys_in_slot(slot).next().is_some())
+            step.with_stripe(stripe_of_slot(slot), |it| it.keys_in_slot(slot).next().is_some())
         };
         slots(picks).filter(has_keys).collect()
     }
@@ -82,7 +78,7 @@ impl Engine {
         for slot in slots(picks) {
             loop {
                 slices.yield_if_due();
-                let has_more = step.with_stripe(stripe_of(slot), |step| {
+                let has_more = step.with_stripe(stripe_of_slot(slot), |step| {
                     step.refresh_settings();
                     self.may_delete_keys_of(slot).then(|| step.delete_some_of_slot(slot))
                 });

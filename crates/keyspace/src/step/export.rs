@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use store::{Cursor, Databases, Entry, Item, Key, STRIPES};
+use store::{Cursor, Databases, Entry, Item, Key, stripe_of_slot};
 
 use super::Step;
 use super::changes::Observer;
@@ -91,7 +91,7 @@ impl<O: Observer> Step<O> {
     /// Copies some more of a slot, as one step. Once the copy is whole, it returns the last number of
     /// the export log that the copy includes.
     pub fn copy_some(&mut self, copy: &mut SlotCopy, mut take: impl FnMut(Copied)) -> Option<u64> {
-        let stripe = usize::from(copy.slot) % STRIPES;
+        let stripe = stripe_of_slot(copy.slot);
         self.with_stripe(stripe, |step| {
             step.keyspace().export.set_stage(copy.slot, Stage::Copying);
             let mut names = copy.walk(step.databases(stripe).expect("it is held"), &mut take);

@@ -5,7 +5,7 @@
 
 use config::EventClasses;
 use stats::Stat;
-use store::{BigArgument, Entry, Key, Object, Partition, Place, Stored, Text, Type, Typed};
+use store::{Entry, Key, Object, Partition, Place, Stored, Text, Type, Typed};
 
 use super::changes::{KeyChange, Observer};
 use super::due_members::Named;
@@ -15,20 +15,11 @@ use super::state::State;
 use crate::access::Access;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::lazyfree::is_plain_block;
 use crate::shared::Stripe;
 
 /// A key that is written with a deadline in the past is left this long to the commands that meet
 /// it, as it is in Redis, before the timer takes it.
 const OVERDUE_MILLIS: u64 = 100;
-
-/// The deadline that a new value gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ttl {
-    None,
-    Keep,
-    At(u64),
-}
 
 /// One key of a held stripe, whether it exists or not, with the right to change it.
 pub struct KeyMut<'a, O: Observer> {
@@ -147,47 +138,6 @@ impl<'a, O: Observer> KeyMut<'a, O> {
         self.state.emit(self.key.name, change, self.observed);
     }
 
-    /// Replaces whatever the key holds with a string.
-    #[inline(always)]
-    pub fn set_text(&mut self, value: Text, ttl: Ttl) {
-        let deadline = self.resolve(ttl);
-        if let Text::Bytes(bytes) = value
-            && bytes.len() >= BigArgument::LEAST
-            && let Some(blob) = self.state.big_arguments.adopt(bytes)
-        {
-            return self.replace(Entry::with_object(self.key, blob), deadline);
-        }
-        if self.entry().is_some_and(|entry| entry.object().is_some() && !is_plain_block(entry)) {
-            return self.replace(Entry::with_text(self.key, value), deadline);
-        }
-        let existed = self.exists();
-        self.write_text(value, deadline);
-        if existed {
-            self.notify(Event::OVERWRITTEN);
-        }
-    }
-
-    /// Gives a string, or a missing key, a value derived from its old one. The deadline stays.
-    #[inline(always)]
-    pub fn update_text(&mut self, value: Text) {
-        self.write_text(value, self.deadline());
-    }
-
-    /// A string's bytes to change in place, cut or padded with zeros to `len`. A missing key is
-    /// created.
-    pub fn resize_text(&mut self, len: usize) -> Result<&mut [u8]> {
-        self.text()?;
-        let place = match self.place {
-            Some(place) => {
-                self.preserve(place);
-                self.mark_changed();
-                place
-            }
-            None => self.insert(Entry::with_text(self.key, Text::Bytes(&[])), None),
-        };
-        Ok(self.partition.resize_text(place, len, &mut self.state.tally))
-    }
-
     /// Replaces whatever the key holds with a value, without a deadline, and sends `event`. An
     /// empty value deletes the key instead. This is how the …STORE commands end.
     pub fn store<T: Typed + Object>(&mut self, value: T, event: Event) {
@@ -283,29 +233,8 @@ impl<'a, O: Observer> KeyMut<'a, O> {
         }
     }
 
-    #[inline(always)]
-    fn resolve(&self, ttl: Ttl) -> Option<u64> {
-        match ttl {
-            Ttl::None => None,
-            Ttl::Keep => self.deadline(),
-            Ttl::At(deadline) => Some(deadline),
-        }
-    }
-
-    #[inline(always)]
-    fn write_text(&mut self, value: Text, deadline: Option<u64>) {
-        if let Some(place) = self.place {
-            self.preserve(place);
-            self.partition.set_text(place, value, deadline, &mut self.state.tally);
-            self.set_alarm(deadline);
-            self.mark_changed();
-        } else {
-            self.insert(Entry::with_text(self.key, value), deadline);
-        }
-    }
-
     #[inline(never)]
-    fn replace(&mut self, mut entry: Entry, deadline: Option<u64>) {
+    pub(super) fn replace(&mut self, mut entry: Entry, deadline: Option<u64>) {
         let Some(place) = self.place else {
             self.insert(entry, deadline);
             return;
@@ -322,7 +251,7 @@ impl<'a, O: Observer> KeyMut<'a, O> {
     }
 
     #[inline(never)]
-    fn insert(&mut self, entry: Entry, deadline: Option<u64>) -> Place {
+    pub(super) fn insert(&mut self, entry: Entry, deadline: Option<u64>) -> Place {
         let place = self.add_new(entry, deadline);
         self.mark_changed();
         self.notify(Event::NEW);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use store::{Conflict, Key, STRIPES};
+use store::{Conflict, Key, STRIPES, stripe_of_slot};
 
 use super::changes::Observer;
 use super::{Source, Step};
@@ -19,7 +19,7 @@ impl<O: Observer> Step<O> {
     }
 
     pub fn try_lock_slot(&mut self, slot: u16) -> Locked {
-        self.try_lock(usize::from(slot) % STRIPES)
+        self.try_lock(stripe_of_slot(slot))
     }
 
     /// Tries for a key that is to be read.

@@ -19,6 +19,7 @@ mod pending_events;
 mod prefetch;
 mod preserve;
 mod state;
+mod strings;
 mod telling;
 mod tentative;
 mod time;
@@ -32,13 +33,14 @@ pub use changes::{Circumstances, DatabaseChange, KeyChange, Observer};
 use config::Config;
 pub use edit::Edit;
 pub use export::{Copied, SlotCopy};
-pub use key_mut::{KeyMut, Ttl};
+pub use key_mut::KeyMut;
 pub use lookup::{text, typed};
 pub use prefetch::Target;
 pub use state::Source;
 use state::State;
 use stats::{Counters, Stat};
 use store::{Key, Locks, Placement};
+pub use strings::Ttl;
 
 use crate::access::Access;
 use crate::clock::{NANOS_PER_MILLI, Now, unix_time};
@@ -287,7 +289,7 @@ impl<O: Observer> Step<O> {
         Some((observed, observer, circumstances))
     }
 
-    /// Whether its writes have outrun a snapshot or the indexers, so that [`Self::wait_for_snapshot`]
+    /// Whether its writes have outrun a snapshot or the indexers, so that [`Self::throttle`]
     /// must be asked.
     #[inline(always)]
     pub fn is_throttled(&self) -> bool {
@@ -296,7 +298,7 @@ impl<O: Observer> Step<O> {
 
     /// Helps indexers that are behind, and says how long to sleep before asking again.
     /// It must hold nothing meanwhile.
-    pub fn wait_for_snapshot(&mut self) -> Option<Duration> {
+    pub fn throttle(&mut self) -> Option<Duration> {
         if !self.state.is_throttled {
             return None;
         }

@@ -8,7 +8,7 @@ use std::{iter, mem};
 
 use super::slice::{Rank, Slice};
 use crate::list::End;
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::allocated_in_arc;
 
 pub(super) const LEVEL_BITS: u32 = 6;
 
@@ -72,8 +72,7 @@ pub(super) fn positions(mut bitmap: u64, from: End) -> impl Iterator<Item = u32>
 }
 
 fn bytes_for_children(count: usize) -> usize {
-    let owner_counts = 2 * size_of::<usize>();
-    if count == 0 { 0 } else { allocated(owner_counts + count * size_of::<Node>()) }
+    if count == 0 { 0 } else { allocated_in_arc(count * size_of::<Node>()) }
 }
 
 impl Node {

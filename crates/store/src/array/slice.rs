@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 use crate::memory::prefetch::{CACHE_LINE, prefetch};
 use crate::memory::shared_bytes::SharedBytes;
 
@@ -127,10 +127,9 @@ impl Slice {
         }
         let long = Arc::make_mut(self.long.get_or_insert_default());
         long.values.splice(removed, value.map(Arc::from));
-        let shared = |size| allocated(2 * size_of::<usize>() + size);
-        long.heap_bytes = shared(size_of::<LongValues>())
+        long.heap_bytes = allocated_in_arc(size_of::<LongValues>())
             + allocated(long.values.len() * size_of::<Arc<[u8]>>())
-            + long.values.iter().map(|value| shared(value.len())).sum::<usize>();
+            + long.values.iter().map(|value| allocated_in_arc(value.len())).sum::<usize>();
         if long.values.is_empty() {
             self.long = None;
         }

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
-pub use slot::{Placement, SLOTS, SLOTS_PER_STRIPE, slot_of, slot_of_pattern};
+pub use slot::{Placement, SLOTS, SLOTS_PER_STRIPE, slot_of, slot_of_pattern, stripe_of_slot};
 
 /// How many lock stripes the keyspace has, whatever the number of threads.
 pub const STRIPES: usize = 1024;

@@ -24,6 +24,12 @@ pub fn slot_of(name: &[u8]) -> u16 {
     CRC.checksum(tag(name).map_or(name, |tag| &name[tag])) % SLOTS as u16
 }
 
+/// The stripe that has the keys of a slot.
+#[inline]
+pub fn stripe_of_slot(slot: u16) -> usize {
+    usize::from(slot) % STRIPES
+}
+
 /// The slot of every name that a glob pattern matches, if they all have one.
 pub fn slot_of_pattern(pattern: &[u8]) -> Option<u16> {
     let decisive = tag(pattern).map_or(pattern, |tag| &pattern[..tag.end]);

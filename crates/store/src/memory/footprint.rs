@@ -14,6 +14,15 @@ pub const fn allocated(size: usize) -> usize {
     (size + step - 1) & !(step - 1)
 }
 
+/// The two counts that an `Arc` keeps before its contents.
+pub(crate) const ARC_HEADER: usize = 2 * size_of::<usize>();
+
+/// As [`allocated`], for an `Arc` whose contents have this size.
+#[inline]
+pub const fn allocated_in_arc(size: usize) -> usize {
+    allocated(ARC_HEADER + size)
+}
+
 /// One allocation: its address, and its size class.
 #[derive(Clone, Copy)]
 pub struct Block(pub(crate) usize, pub(crate) usize);

@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 
 /// Stands for no deadline.
 const NEVER: u64 = u64::MAX;
@@ -17,8 +17,6 @@ const LEAF_WIDTH: usize = if cfg!(test) { 16 } else { 128 };
 const BRANCH_WIDTH: usize = if cfg!(test) { 4 } else { 16 };
 /// A node's room grows by this many deadlines, or by one child.
 const LEAF_GROWTH: usize = 8;
-/// The two counts that an `Arc` keeps before its contents.
-const ARC_HEADER: usize = 2 * size_of::<usize>();
 
 /// A clone takes constant time, and shares each node until either tree writes to it.
 #[derive(Clone)]
@@ -58,7 +56,7 @@ impl Totals {
             Rows::Leaf(all) => all.len().next_multiple_of(LEAF_GROWTH) * size_of::<u64>(),
             Rows::Branch(children) => size_of_val(&children[..]),
         };
-        let bytes = allocated(ARC_HEADER + size_of::<Rows>()) + allocated(room);
+        let bytes = allocated_in_arc(size_of::<Rows>()) + allocated(room);
         let mut totals =
             Self { len: 0, due: 0, bytes, earliest: NEVER, latest_due: 0, earliest_live: NEVER };
         match rows {

@@ -254,14 +254,6 @@ impl SortedSet {
         }
     }
 
-    pub fn pop_first(&mut self) -> Option<(Vec<u8>, f64)> {
-        self.pop_at(0)
-    }
-
-    pub fn pop_last(&mut self) -> Option<(Vec<u8>, f64)> {
-        self.pop_at(self.len().checked_sub(1)?)
-    }
-
     fn pop_at(&mut self, rank: usize) -> Option<(Vec<u8>, f64)> {
         let popped =
             self.range(rank..rank + 1).next().map(|(member, score)| (member.to_vec(), score));

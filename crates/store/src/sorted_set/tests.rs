@@ -78,9 +78,12 @@ impl Pair {
         let swap = |(member, score)| (score, member);
         match rng.u8(..30) {
             0 if !self.model.is_empty() => {
-                assert_eq!(self.set.pop_first().map(swap), Some(self.model.remove(0)));
+                assert_eq!(self.set.pop_at(0).map(swap), Some(self.model.remove(0)));
             }
-            1 => assert_eq!(self.set.pop_last().map(swap), self.model.pop()),
+            1 => assert_eq!(
+                self.set.pop_at(self.model.len().saturating_sub(1)).map(swap),
+                self.model.pop()
+            ),
             _ => {}
         }
         assert_eq!(self.set.len(), self.model.len());
@@ -159,7 +162,7 @@ fn behaves_like_a_sorted_vector_and_so_do_its_copies() {
             pair.remove_some_range(&mut rng, 1 + pair.model.len() / 2);
             pair.assert_same();
         }
-        assert!(pair.set.heap_bytes() <= 80 && pair.set.pop_first().is_none());
+        assert!(pair.set.heap_bytes() <= 80 && pair.set.pop_at(0).is_none());
         copy.assert_same();
     }
 }

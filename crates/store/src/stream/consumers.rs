@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::StreamId;
 use super::shared_map::{SharedMap, tree_bytes};
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 
 /// Stands for a consumer in its group until that consumer is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,13 +39,8 @@ impl Consumer {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        name_bytes(&self.name) + self.pending.heap_bytes()
+        allocated_in_arc(self.name.len()) + self.pending.heap_bytes()
     }
-}
-
-/// What a name takes in an `Arc`.
-pub(super) fn name_bytes(name: &[u8]) -> usize {
-    allocated(2 * size_of::<usize>() + name.len())
 }
 
 #[derive(Clone, Default)]

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::consumers::name_bytes;
 use super::shared_map::tree_bytes;
 use super::{Group, StreamId};
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 
 /// The groups are boxed so that a stream with one does not pay for a tree node of eleven.
 #[derive(Default)]
@@ -17,7 +16,7 @@ pub(super) struct Groups {
 }
 
 pub(super) fn footprint(name: &[u8], group: &Group) -> usize {
-    name_bytes(name) + allocated(size_of::<Group>()) + group.heap_bytes()
+    allocated_in_arc(name.len()) + allocated(size_of::<Group>()) + group.heap_bytes()
 }
 
 impl Groups {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::id::StreamId;
 use super::shared_map::tree_bytes;
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 
 type Name = Arc<[u8]>;
 
@@ -59,30 +59,26 @@ struct Record {
     deadline: u64,
 }
 
-fn shared_bytes(size: usize) -> usize {
-    allocated(2 * size_of::<usize>() + size)
-}
-
 impl Producer {
     fn heap_bytes(&self, name: &[u8]) -> usize {
-        let own = shared_bytes(size_of::<Self>()) + shared_bytes(name.len());
+        let own = allocated_in_arc(size_of::<Self>()) + allocated_in_arc(name.len());
         own + tree_bytes(&self.records) + self.order.len() * size_of::<Name>() + self.id_bytes
     }
 
     fn record(&mut self, id: &[u8], record: Record, max_size: usize, now: u64) {
         if self.records.remove(id).is_some() {
             self.order.retain(|other| **other != *id);
-            self.id_bytes -= shared_bytes(id.len());
+            self.id_bytes -= allocated_in_arc(id.len());
         }
         while let Some(oldest) = self.order.front()
             && (self.order.len() >= max_size || self.records[oldest].deadline < now)
         {
-            self.id_bytes -= shared_bytes(oldest.len());
+            self.id_bytes -= allocated_in_arc(oldest.len());
             self.records.remove(oldest);
             self.order.pop_front();
         }
         let id = Name::from(id);
-        self.id_bytes += shared_bytes(id.len());
+        self.id_bytes += allocated_in_arc(id.len());
         self.order.push_back(id.clone());
         self.records.insert(id, record);
         self.latest_deadline = self.latest_deadline.max(record.deadline);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{allocated, allocated_in_arc};
 
 const CHUNK_LEN: usize = if cfg!(test) { 8 } else { 64 };
 
@@ -33,8 +33,7 @@ pub(super) fn tree_bytes<K, V>(tree: &BTreeMap<K, V>) -> usize {
 }
 
 fn chunk_bytes<K, V>(chunk: &Chunk<K, V>) -> usize {
-    let counts = 2 * size_of::<usize>();
-    allocated(counts + size_of_val(chunk)) + allocated(chunk.capacity() * size_of::<(K, V)>())
+    allocated_in_arc(size_of_val(chunk)) + allocated(chunk.capacity() * size_of::<(K, V)>())
 }
 
 fn search<K: Ord, V>(chunk: &Chunk<K, V>, key: &K) -> Result<usize, usize> {

@@ -4,11 +4,8 @@ use std::ops::Range;
 use std::{array, mem};
 
 use crate::large::member::{Link, MemberRef};
-use crate::memory::footprint::allocated;
+use crate::memory::footprint::{ARC_HEADER, allocated_in_arc};
 use crate::memory::prefetch::{CACHE_LINE, prefetch};
-
-/// The two counts that an `Arc` keeps before its contents.
-const ARC_HEADER: usize = 2 * size_of::<usize>();
 
 /// A leaf's `Count` and `Child` are `()`. Rows from `len` on hold defaults.
 ///
@@ -78,7 +75,7 @@ impl<'a> Keys<'a> {
 
 impl<Count: Default, Child: Default, const WIDTH: usize> Node<Count, Child, WIDTH> {
     pub(super) const WIDTH: usize = WIDTH;
-    pub(super) const HEAP_BYTES: usize = allocated(ARC_HEADER + size_of::<Self>());
+    pub(super) const HEAP_BYTES: usize = allocated_in_arc(size_of::<Self>());
 
     pub(super) fn new() -> Self {
         Self {
