@@ -2,9 +2,6 @@
 
 use std::cmp::Ordering;
 
-use crate::error::{Error, Result};
-use crate::limits;
-
 /// Of equal items, the earlier comes first.
 pub(crate) struct Best<T, F> {
     items: Vec<T>,
@@ -58,38 +55,6 @@ impl<T, F: Fn(&T, &T) -> Ordering> Best<T, F> {
     pub(crate) fn into_sorted(mut self) -> Vec<T> {
         self.trim();
         self.items
-    }
-}
-
-/// Counts the memory that a request holds.
-#[derive(Default)]
-pub(crate) struct Held(pub(crate) usize);
-
-impl Held {
-    #[inline]
-    pub(crate) fn add(&mut self, bytes: usize) -> Result {
-        self.0 += bytes;
-        if self.0 > limits::HELD_BYTES {
-            return Err(Error::limit("The results would take more than 1 GB"));
-        }
-        Ok(())
-    }
-
-    /// As [`Self::add`], for an item of `best`, which may have dropped some of those counted before.
-    #[inline]
-    pub(crate) fn add_among<T>(
-        &mut self,
-        bytes: usize,
-        items: &[T],
-        size: impl Fn(&T) -> usize,
-    ) -> Result {
-        if self.add(bytes).is_err() {
-            self.0 = 0;
-            // Counting double leaves room, so that this is not done again for every item.
-            self.add(2 * items.iter().map(size).sum::<usize>())?;
-            self.0 /= 2;
-        }
-        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@
 mod bytes;
 mod error;
 mod geo;
+mod held;
 pub mod limits;
 mod text;
 mod words;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::best::Held;
 use crate::bytes::{Reader, Writer};
 use crate::catalog::Dictionary;
 use crate::error::{Error, Result, shown};
+use crate::held::Held;
 use crate::host::{Host, Run, Settings};
 use crate::index::Snapshot;
 use crate::limits;

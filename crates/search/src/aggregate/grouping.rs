@@ -4,10 +4,10 @@ use hashbrown::HashTable;
 
 use super::Row;
 use super::reducer::{Gathered, Reducer};
-use crate::best::Held;
 use crate::document::HASHER;
 use crate::error::Result;
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::Run;
 
 #[derive(Default)]

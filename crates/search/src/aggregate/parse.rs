@@ -94,10 +94,17 @@ impl Aggregate {
             }
         }
         let query = Query::parse(text, options, schema)?;
-        let (names, given, steps) = Default::default();
         let distances: Vec<(_, Name)> = query.distances().map(|it| (it.0, it.1.into())).collect();
         let knn = query.knn();
-        let mut plan = Aggregate { query, fusion: None, cursor, given, width: 0, steps, names };
+        let mut plan = Aggregate {
+            query,
+            fusion: None,
+            cursor,
+            given: Vec::new(),
+            width: 0,
+            steps: Vec::new(),
+            names: Vec::new(),
+        };
         let mut planner = Planner::new(&mut plan, schema);
         for (clause, name) in distances {
             let place = planner.give(&name, Given::Distance(clause))?;

@@ -10,10 +10,11 @@ use std::{mem, vec};
 use super::grouping::Groups;
 use super::source::{Loader, Matches};
 use super::{Aggregate, Load, Row, Step};
-use crate::best::{Best, Held};
+use crate::best::Best;
 use crate::bytes::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::{Host, Run};
 use crate::index::Snapshot;
 use crate::matching::{Plan, Statistics};
@@ -135,10 +136,7 @@ impl Pipeline {
         out.integer(self.state.is_cut_short.into());
         out.list(&rows, |out, row| {
             out.list(&row.values, |out, value| value.write(out));
-            out.list(&row.extras, |out, (name, value)| {
-                out.string(name);
-                value.write(out);
-            });
+            Value::write_named(&row.extras, out);
         });
         Ok(out.0)
     }
@@ -154,7 +152,7 @@ impl Pipeline {
         let is_grouped = matches!(request.steps.get(meeting), Some(Step::Group(_)));
         let read_row = |input: &mut Reader| {
             let values: Vec<Value> = input.list(Value::read)?;
-            let extras = input.list(|input| Some((input.string()?.into(), Value::read(input)?)))?;
+            let extras = Value::read_named(input)?;
             (is_grouped || values.len() == request.width).then_some(Row {
                 values,
                 extras,

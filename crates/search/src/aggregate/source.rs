@@ -6,10 +6,10 @@ use std::vec;
 
 use super::fusion::{DISTANCE, TEXT_SCORE};
 use super::{Aggregate, Given, Load, Row};
-use crate::best::Held;
 use crate::document::{Document, Locator};
 use crate::error::Result;
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::Run;
 use crate::matching::{Plan, Reading, Scores};
 use crate::part::{Cursor, is_of_text, text_of};
@@ -107,7 +107,8 @@ impl Matches {
             }
             let (docs, scores) = self.of_slice(self.begun, request, schema, run)?;
             *total += docs.len() as u64;
-            (self.docs, self.scores) = (docs.into_iter(), scores.into_iter());
+            self.docs = docs.into_iter();
+            self.scores = scores.into_iter();
             self.begun += 1;
         };
         let score = self.scores.next().unwrap_or(0.0);

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::bytes::{Reader, Writer};
-use crate::words::{parse_number, print_number};
+use crate::words::{Name, parse_number, print_number};
 
 /// Lists are nested once for each GROUPBY with a TOLIST, and there are no more steps than this.
 const MAX_DEPTH: usize = crate::limits::STEPS + 2;
@@ -122,6 +122,18 @@ impl Value {
 
     pub(crate) fn read(input: &mut Reader) -> Option<Self> {
         Self::read_within(input, MAX_DEPTH)
+    }
+
+    /// Writes the fields of a hit or of a row.
+    pub(crate) fn write_named(fields: &[(Name, Self)], out: &mut Writer) {
+        out.list(fields, |out, (name, value)| {
+            out.string(name);
+            value.write(out);
+        });
+    }
+
+    pub(crate) fn read_named(input: &mut Reader) -> Option<Vec<(Name, Self)>> {
+        input.list(|input| Some((input.string()?.into(), Self::read(input)?)))
     }
 
     fn read_within(input: &mut Reader, depth: usize) -> Option<Self> {

@@ -75,7 +75,7 @@ impl Docs {
 
     #[inline(always)]
     pub(super) fn filtered(&self, passes: impl Fn(u32) -> bool) -> Self {
-        let (mut kept, listed);
+        let listed;
         let list = match self {
             Self::List(list) => list,
             Self::Bits(bits) => {
@@ -83,7 +83,7 @@ impl Docs {
                 &listed
             }
         };
-        kept = Vec::new();
+        let mut kept = Vec::new();
         extend_with(&mut kept, list, |_, doc| passes(doc));
         Self::List(kept)
     }

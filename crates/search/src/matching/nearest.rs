@@ -7,8 +7,9 @@ use vector::NodeId;
 
 use super::docs::Docs;
 use super::plan::{Clause, Plan};
-use crate::best::{Best, Held};
+use crate::best::Best;
 use crate::error::Result;
+use crate::held::Held;
 use crate::host::Run;
 use crate::index::{Shelf, Snapshot, Vectors};
 use crate::query::{Policy, Query, VectorQuery};

@@ -6,6 +6,7 @@ mod bits;
 mod builder;
 mod columns;
 mod extract;
+mod inverter;
 mod merge;
 mod postings;
 mod terms;

@@ -2,30 +2,10 @@
 
 use super::{Node, Pattern, Query, Region, VectorQuery, Word};
 use crate::part::{TermKind, text_of};
-use crate::schema::{FieldFlags, FieldMask, Kind, Schema};
-use crate::text::sound_of;
+use crate::schema::{FieldMask, Schema};
 use crate::words::print_digits;
 
 impl Query {
-    /// The keys of the terms that a word stands for, with its own first.
-    pub(crate) fn terms_of(&self, word: &Word, schema: &Schema) -> Vec<Vec<u8>> {
-        let mut keys = vec![TermKind::Word.key(&word.text)];
-        if word.is_exact {
-            return keys;
-        }
-        if word.fields & schema.mask_of(|field| !field.has(FieldFlags::NOSTEM)) != 0 {
-            let stem = self.options.language.stem(&word.text);
-            keys.push(TermKind::Stem.key(stem.as_ref().unwrap_or(&word.text)));
-            keys.extend(stem.map(|stem| TermKind::Word.key(&stem)));
-        }
-        let phonetic = schema.mask_of(|it| matches!(it.kind, Kind::Text { is_phonetic: true, .. }));
-        if word.is_sounded && word.fields & phonetic != 0 {
-            keys.extend(sound_of(&word.text).map(|sound| TermKind::Sound.key(&sound)));
-        }
-        keys.extend(schema.groups_of(&word.text).iter().map(|group| TermKind::Group.key(group)));
-        keys
-    }
-
     /// One line for each node, and one for the end of each that has members.
     pub fn explain(&self, schema: &Schema) -> Vec<String> {
         let mut lines = Lines { query: self, schema, lines: Vec::new(), depth: 0 };

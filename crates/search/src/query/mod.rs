@@ -16,7 +16,8 @@ pub(crate) use self::vector::{Policy, VectorQuery, check_names};
 use crate::error::Result;
 use crate::geo::Point;
 use crate::part::{Span, TermKind};
-use crate::schema::{FieldMask, Schema};
+use crate::schema::{Field, FieldFlags, FieldMask, Schema};
+use crate::text::sound_of;
 
 /// How near each other the members of an intersection must be.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -143,6 +144,25 @@ impl Query {
 
     pub(crate) fn distance_named(&self, name: &[u8]) -> Option<usize> {
         self.distances().find(|(_, own)| *own == name).map(|(index, _)| index)
+    }
+
+    /// The keys of the terms that a word stands for, with its own first.
+    pub(crate) fn terms_of(&self, word: &Word, schema: &Schema) -> Vec<Vec<u8>> {
+        let mut keys = vec![TermKind::Word.key(&word.text)];
+        if word.is_exact {
+            return keys;
+        }
+        if word.fields & schema.mask_of(|field| !field.has(FieldFlags::NOSTEM)) != 0 {
+            let stem = self.options.language.stem(&word.text);
+            keys.push(TermKind::Stem.key(stem.as_ref().unwrap_or(&word.text)));
+            keys.extend(stem.map(|stem| TermKind::Word.key(&stem)));
+        }
+        let phonetic = schema.mask_of(Field::is_phonetic);
+        if word.is_sounded && word.fields & phonetic != 0 {
+            keys.extend(sound_of(&word.text).map(|sound| TermKind::Sound.key(&sound)));
+        }
+        keys.extend(schema.groups_of(&word.text).iter().map(|group| TermKind::Group.key(group)));
+        keys
     }
 
     pub fn dialect(&self) -> u8 {

@@ -9,7 +9,7 @@ use super::{Node, Pattern, Proximity, VectorQuery, Word};
 use crate::error::{Error, Result, shown};
 use crate::limits;
 use crate::part::TermKind;
-use crate::schema::{FieldFlags, FieldMask, Kind, Schema};
+use crate::schema::{Field, FieldFlags, FieldMask, Schema};
 use crate::text::{Language, characters, lowered, tokenize};
 use crate::words::{parse_integer, parse_number};
 
@@ -362,9 +362,7 @@ impl<'a> Parser<'a> {
             }
             b"inorder" => proximity.is_in_order = truth()?,
             b"phonetic" => {
-                let phonetic = self
-                    .schema
-                    .mask_of(|it| matches!(it.kind, Kind::Text { is_phonetic: true, .. }));
+                let phonetic = self.schema.mask_of(Field::is_phonetic);
                 let is_sounded = truth()?;
                 node.map_or(Ok(()), |node| set_sounded(node, is_sounded, phonetic))?;
             }

@@ -71,6 +71,18 @@ impl Field {
         self.flags.contains(flags)
     }
 
+    /// Whether a word in it is indexed under its stem too.
+    #[inline]
+    pub(crate) fn stems(&self, word: &[u8]) -> bool {
+        const LEAST_STEMMED_BYTES: usize = 4;
+        word.len() >= LEAST_STEMMED_BYTES && !self.has(FieldFlags::NOSTEM)
+    }
+
+    #[inline]
+    pub(crate) fn is_phonetic(&self) -> bool {
+        matches!(self.kind, Kind::Text { is_phonetic: true, .. })
+    }
+
     /// Its bit if it is a TEXT field, and otherwise none.
     pub(crate) fn mask(&self) -> FieldMask {
         if let Kind::Text { number, .. } = self.kind { 1 << number } else { 0 }

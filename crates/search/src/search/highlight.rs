@@ -8,7 +8,7 @@ use crate::error::{Error, Result, shown};
 use crate::limits;
 use crate::matching::Plan;
 use crate::part::TermKind;
-use crate::schema::{Field, FieldFlags, FieldMask, Kind, Schema};
+use crate::schema::{Field, FieldMask, Schema};
 use crate::text::{Language, is_separator, sound_of, tokenize};
 use crate::words::{Name, Words, checked_name};
 
@@ -151,11 +151,11 @@ impl<'a> Marker<'a> {
 
     fn is_wanted(&self, token: &[u8], field: &Field, language: Language) -> bool {
         let has = |kind: TermKind, text: &[u8]| self.terms.contains(&kind.key(text)[..]);
-        let is_phonetic = matches!(field.kind, Kind::Text { is_phonetic: true, .. });
-        let is_stemmed = token.len() >= 4 && !field.has(FieldFlags::NOSTEM);
         has(TermKind::Word, token)
-            || is_stemmed && language.stem(token).is_some_and(|stem| has(TermKind::Stem, &stem))
-            || is_phonetic && sound_of(token).is_some_and(|sound| has(TermKind::Sound, &sound))
+            || field.stems(token)
+                && language.stem(token).is_some_and(|stem| has(TermKind::Stem, &stem))
+            || field.is_phonetic()
+                && sound_of(token).is_some_and(|sound| has(TermKind::Sound, &sound))
             || self.schema.groups_of(token).iter().any(|group| has(TermKind::Group, group))
     }
 

@@ -3,10 +3,10 @@
 use super::highlight::Marker;
 use super::request::SortBy;
 use super::{Hit, Search};
-use crate::best::Held;
 use crate::document::{Document, Locator};
 use crate::error::Result;
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::Run;
 use crate::matching::{Plan, Reading};
 use crate::schema::{Field, Schema};

@@ -12,10 +12,10 @@ pub(crate) use rank::best_matches;
 pub use request::{Search, Shown};
 pub(crate) use request::{Wanted, not_in_schema, parse_limit, unknown_argument, without_at};
 
-use crate::best::Held;
 use crate::bytes::{Reader, Writer};
 use crate::error::Result;
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::{Host, Run};
 use crate::index::Snapshot;
 use crate::matching::{Plan, Statistics};
@@ -174,10 +174,7 @@ impl Hits {
             out.number(hit.distance);
             hit.sort_key.write(out);
             hit.payload.write(out);
-            out.list(&hit.fields, |out, (name, value)| {
-                out.string(name);
-                value.write(out);
-            });
+            Value::write_named(&hit.fields, out);
         });
         out.0
     }
@@ -193,7 +190,7 @@ impl Hits {
                 distance: input.number()?,
                 sort_key: Value::read(input)?,
                 payload: Value::read(input)?,
-                fields: input.list(|input| Some((input.string()?.into(), Value::read(input)?)))?,
+                fields: Value::read_named(input)?,
             })
         })?;
         Some(Self { total, hits, is_cut_short, has_gaps: false, top_score })

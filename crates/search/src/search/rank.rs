@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use super::Search;
 use super::request::SortBy;
-use crate::best::{Best, Held};
+use crate::best::Best;
 use crate::document::Locator;
 use crate::error::Result;
 use crate::expression::Value;
+use crate::held::Held;
 use crate::host::Run;
 use crate::matching::{Docs, Plan, Scores};
 use crate::part::Part;

@@ -36,7 +36,7 @@ enum Node<'a> {
     /// Every document matches, as if it had a term once with this factor.
     Everything(f64),
     Term(Box<TermNode<'a>>),
-    /// As the two above, for these documents. The number is a hint for [`Docs::first_from`].
+    /// As `Everything`, for these documents alone. The number is a hint for [`Docs::first_from`].
     Set(Docs, usize, f64),
     /// The value for each document of the part, or NaN.
     Table(Vec<f64>),
