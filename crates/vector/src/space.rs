@@ -107,10 +107,6 @@ impl Space {
         }
     }
 
-    pub fn distance(&self, probe: &Probe, other: &Probe) -> f32 {
-        self.distance_to(probe, &other.lines, other.scale)
-    }
-
     /// It is never NaN: a sum that has overflowed both ways counts as far.
     #[inline(always)]
     pub(crate) fn distance_to(&self, probe: &Probe, vector: &[Line], scale: f32) -> f32 {

@@ -320,22 +320,4 @@ impl Graph {
         }
         (passed.into_sorted(), false)
     }
-
-    /// The nodes at most `radius` away, the nearest first.
-    pub fn within(&self, probe: &Probe, radius: f32, ef: usize) -> Vec<Neighbour> {
-        let mut width = ef.max(64);
-        while self.cost_of_search(width) < self.len() {
-            let mut found = self.nearest(probe, width, width);
-            found.retain(|neighbour| neighbour.distance <= radius);
-            // The far half of a beam is where a search misses nodes.
-            if found.len() <= width / 2 {
-                return found;
-            }
-            width *= 4;
-        }
-        let all = self.ids().map(|id| self.measure(probe, id));
-        let mut found: Vec<_> = all.filter(|neighbour| neighbour.distance <= radius).collect();
-        found.sort_unstable();
-        found
-    }
 }

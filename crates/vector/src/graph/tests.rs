@@ -92,10 +92,6 @@ fn searches_find_the_nearest_through_filters_and_after_replacements() {
                 recall(&graph, passes, |probe| graph.nearest_passing(probe, 10, 50, passes)) > 0.97
             );
         }
-        let within = |probe: &Probe| {
-            graph.within(probe, graph.scan(probe, 10, graph.ids(), |_| true)[9].distance, 10)
-        };
-        assert!(recall(&graph, |_| true, within) > 0.97);
     }
 }
 
