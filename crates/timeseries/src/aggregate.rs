@@ -196,11 +196,16 @@ impl Accumulator {
             }
             State::Moments { sum, squares, count, origin } => {
                 *origin = origin.or_else(|| numbers().next());
-                let (origin, mut totals) = (origin.unwrap_or(0.0), (*sum, *squares, 0));
+                let origin = origin.unwrap_or(0.0);
+                let (mut new_sum, mut new_squares, mut added) = (*sum, *squares, 0);
                 for offset in numbers().map(|number| number - origin) {
-                    totals = (totals.0 + offset, totals.1 + offset * offset, totals.2 + 1);
+                    new_sum += offset;
+                    new_squares += offset * offset;
+                    added += 1;
                 }
-                (*sum, *squares, *count) = (totals.0, totals.1, count.saturating_add(totals.2));
+                *sum = new_sum;
+                *squares = new_squares;
+                *count = count.saturating_add(added);
             }
             State::Twa(twa) => samples.iter().filter(is_number).for_each(|&sample| twa.add(sample)),
         }
@@ -268,7 +273,8 @@ impl Accumulator {
         loaded.has_counted = version < 9 || reader.unsigned()? != 0;
         match &mut loaded.state {
             State::Extremes { max, min } => {
-                (*max, *min) = (reader.double()?, reader.double()?);
+                *max = reader.double()?;
+                *min = reader.double()?;
                 if version < 6 {
                     reader.string()?;
                 }
@@ -282,11 +288,14 @@ impl Accumulator {
                 }
             }
             State::Mean { sum, count, has_overflowed } => {
-                (*sum, *count) = (reader.double()?, reader.double()?);
+                *sum = reader.double()?;
+                *count = reader.double()?;
                 *has_overflowed = version >= 4 && reader.unsigned()? != 0;
             }
             State::Moments { sum, squares, count, .. } => {
-                (*sum, *squares, *count) = (reader.double()?, reader.double()?, reader.unsigned()?);
+                *sum = reader.double()?;
+                *squares = reader.double()?;
+                *count = reader.unsigned()?;
             }
             State::Twa(twa) => *twa = Twa::load(reader)?,
         }

@@ -5,6 +5,7 @@ pub(crate) mod deadline;
 pub(crate) mod member_deadlines;
 pub(crate) mod number;
 pub(crate) mod scan;
+pub(crate) mod tips;
 pub(crate) mod work;
 
 use engine::prelude::*;
@@ -22,6 +23,27 @@ pub(crate) fn lock_all_if_nested(
     _: Args,
 ) -> std::result::Result<(), store::Conflict> {
     if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
+}
+
+/// For a command that may need any key. Within a transaction or a script it cannot start over, so that
+/// needs the wide token.
+pub(crate) fn token_if_nested(
+    ctx: &mut Context,
+    _: Args,
+) -> std::result::Result<(), store::Conflict> {
+    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
+}
+
+/// An index counted from the front, given one that counts from the back if it is negative.
+#[inline]
+pub(crate) fn from_front(index: i64, len: usize) -> i64 {
+    if index < 0 { index + len as i64 } else { index }
+}
+
+/// Whether a FLUSH has no option, or one of the two that it may have.
+pub(crate) fn is_flush_mode(words: &[&[u8]]) -> bool {
+    words.len() <= 1
+        && words.iter().all(|word| matches!(Keyword::new(word).bytes(), b"ASYNC" | b"SYNC"))
 }
 
 pub(crate) fn parse_slot(word: &[u8]) -> Result<u16> {

@@ -8,6 +8,7 @@ use resp::Protocol;
 
 use super::client::printable;
 use crate::common::database_index;
+use crate::common::tips::ON_EVERY_SHARD;
 use crate::server::modules;
 use crate::transaction::lock_watched;
 
@@ -19,7 +20,7 @@ pub(crate) static FAMILY: Family = Family {
     commands: &[
         Command::new("ping", -1, FAST | WHILE_SUBSCRIBED, ping)
             .traits(Traits::FAILS_WITH_DISK.union(Traits::IN_LOGS))
-            .tips("request_policy:all_shards response_policy:all_succeeded")
+            .tips(ON_EVERY_SHARD)
             .doc("1.0.0", "[message]", "Answers PONG, or with the message."),
         Command::new("echo", 2, LOADING | STALE | FAST, echo).doc(
             "1.0.0",

@@ -6,8 +6,7 @@ use engine::{Handler, Replies, Timeout};
 
 use super::client_filter::Filter;
 use super::tracking;
-
-const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
+use crate::common::tips::ON_EVERY_NODE;
 
 pub(crate) static FAMILY: Family = Family {
     group: "connection",

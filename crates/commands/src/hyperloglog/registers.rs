@@ -59,7 +59,8 @@ fn sigma(share: f64) -> f64 {
     }
     let (mut power, mut weight) = (share, 0.5);
     sum_series(share, || {
-        (power, weight) = (power * power, weight * 2.0);
+        power *= power;
+        weight *= 2.0;
         power * weight
     })
 }
@@ -71,7 +72,8 @@ fn tau(share: f64) -> f64 {
     }
     let (mut root, mut weight) = (share, 1.0);
     let sum = sum_series(1.0 - share, || {
-        (root, weight) = (root.sqrt(), weight * 0.5);
+        root = root.sqrt();
+        weight *= 0.5;
         -(1.0 - root) * (1.0 - root) * weight
     });
     sum / 3.0

@@ -116,7 +116,8 @@ impl Split {
         let (mut before, mut previous_run) = (index, 0);
         for (run, old) in runs(body) {
             if before >= run.len {
-                (before, previous_run) = (before - run.len, old.start);
+                before -= run.len;
+                previous_run = old.start;
                 continue;
             }
             if run.value >= value {

@@ -3,7 +3,8 @@
 use engine::prelude::*;
 use store::{End, List};
 
-use super::{all_if_zero, family, from_front, limit, parse_directed, positions, push_event, span};
+use super::{all_if_zero, family, limit, parse_directed, positions, push_event, span};
+use crate::common::from_front;
 
 const PUSH: u32 = WRITE | DENY_OOM | FAST;
 const ELEMENTS: &str = "key element...";

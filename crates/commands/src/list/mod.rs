@@ -11,6 +11,7 @@ use config::Config;
 use engine::prelude::*;
 use store::{End, ListLimit};
 
+use crate::common::from_front;
 use crate::common::work::note_progress;
 
 const fn family(commands: &'static [Command]) -> Family {
@@ -44,12 +45,6 @@ fn parse_end(word: &[u8]) -> Result<End> {
 fn parse_directed(word: &[u8]) -> Result<(End, usize)> {
     let count = integer_within(word, -i64::MAX..=i64::MAX)?;
     Ok((if count < 0 { End::Back } else { End::Front }, count.unsigned_abs() as usize))
-}
-
-/// An index counted from the front, given one that counts from the back if it is negative.
-#[inline]
-fn from_front(index: i64, len: usize) -> i64 {
-    if index < 0 { index + len as i64 } else { index }
 }
 
 /// The indexes from `start` through `stop` that a list of `len` elements has.

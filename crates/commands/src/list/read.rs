@@ -3,7 +3,8 @@
 use engine::prelude::*;
 use store::{End, List};
 
-use super::{all_if_zero, family, from_front, parse_directed, positions, span};
+use super::{all_if_zero, family, parse_directed, positions, span};
+use crate::common::from_front;
 
 pub(crate) static FAMILY: Family = family(&[
     Command::new("llen", 2, READONLY | FAST, llen).key(RO).doc(

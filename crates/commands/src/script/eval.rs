@@ -4,11 +4,12 @@ use engine::prelude::*;
 use engine::scripting::ScriptKind;
 use engine::scripting::cache::Arrival;
 
-use super::{ONE_SUCCEEDS, family, is_flush_mode, key_range, runner};
+use super::{ONE_SUCCEEDS, family, key_range, runner};
+use crate::common::is_flush_mode;
+use crate::common::tips::ON_EVERY_NODE;
 
 const BY_SOURCE: &str = "script numkeys:integer [key...] [arg...]";
 const BY_SHA: &str = "sha1 numkeys:integer [key...] [arg...]";
-const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
 
 pub(crate) static FAMILY: Family = family(&[
     runner("eval", false, Traits::RUNS_SOURCE.union(Traits::IN_LOGS), eval).doc(

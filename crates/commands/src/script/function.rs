@@ -11,7 +11,9 @@ use rdb::{Decoder, Encoder};
 use resp::Reply;
 use store::STRIPES;
 
-use super::{ALL_SUCCEED, ONE_SUCCEEDS, family, is_flush_mode, key_range, runner};
+use super::{ONE_SUCCEEDS, family, key_range, runner};
+use crate::common::is_flush_mode;
+use crate::common::tips::ON_EVERY_SHARD;
 
 const CALL: &str = "function numkeys:integer [key...] [arg...]";
 /// Each library has a limit of its own, and this is the one for all of a FUNCTION RESTORE.
@@ -21,7 +23,7 @@ const RESTORE_TIME: Duration = Duration::from_secs(5);
 const fn changer(name: &'static str, arity: i32, flags: u32, handler: Handler) -> Command {
     Command::new(name, arity, flags | WRITE | NO_SCRIPT, handler)
         .locks_all_writers()
-        .tips(ALL_SUCCEED)
+        .tips(ON_EVERY_SHARD)
 }
 
 pub(crate) static FAMILY: Family = family(&[

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use engine::Handler;
 use engine::prelude::*;
-use store::Conflict;
 
-const ALL_SUCCEED: &str = "request_policy:all_shards response_policy:all_succeeded";
+use crate::common::token_if_nested;
+
 const ONE_SUCCEEDS: &str = "request_policy:all_shards response_policy:one_succeeded";
 
 const fn family(commands: &'static [Command]) -> Family {
@@ -22,12 +22,8 @@ const fn runner(name: &'static str, read_only: bool, runs: Traits, handler: Hand
     Command::new(name, -3, flags | NO_SCRIPT | STALE | SKIP_MONITOR | NO_MANDATORY_KEYS, handler)
         .keys(Keys::at(2, keys).counted())
         .traits(runs)
+        // Whether a script needs the token shows only when it runs.
         .locks(token_if_nested)
-}
-
-/// Whether a script needs the token shows only when it runs, and a transaction cannot start over then.
-fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Conflict> {
-    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
 }
 
 /// The indexes of the keys, of which there are `count`.
@@ -39,10 +35,4 @@ fn key_range(args: Args, count: i64) -> Result<Range<usize>> {
         }
         Ok(count) => Ok(3..3 + count),
     }
-}
-
-/// Whether a FLUSH has no option, or one of the two that it may have.
-fn is_flush_mode(words: &[&[u8]]) -> bool {
-    words.len() <= 1
-        && words.iter().all(|word| matches!(Keyword::new(word).bytes(), b"ASYNC" | b"SYNC"))
 }

@@ -4,7 +4,8 @@ use engine::acl::Selector;
 use engine::prelude::*;
 use resp::Reply;
 
-const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
+use crate::common::tips::ON_EVERY_NODE;
+
 const MAX_PASSWORD_BITS: i64 = 4096;
 
 pub(crate) static FAMILY: Family = Family {

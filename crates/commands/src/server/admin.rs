@@ -5,8 +5,7 @@ use engine::prelude::*;
 
 use super::allows;
 use super::info;
-
-const ON_EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded";
+use crate::common::tips::ON_EVERY_NODE;
 
 pub(crate) static FAMILY: Family =
     Family {

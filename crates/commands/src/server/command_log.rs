@@ -3,10 +3,11 @@
 use engine::diagnostics::command_log::Excess;
 use engine::prelude::*;
 
+use crate::common::tips::ON_EVERY_NODE;
+
 const ASKS: u32 = ADMIN | LOADING | STALE;
 const GET_TIPS: &str = "request_policy:all_nodes nondeterministic_output";
 const LEN_TIPS: &str = "request_policy:all_nodes response_policy:agg_sum nondeterministic_output";
-const RESET_TIPS: &str = "request_policy:all_nodes response_policy:all_succeeded";
 const KINDS: &str = "<SLOW|LARGE-REQUEST|LARGE-REPLY>";
 
 pub(crate) static FAMILY: Family = Family {
@@ -22,23 +23,22 @@ pub(crate) static FAMILY: Family = Family {
     ],
 };
 
-const SLOWLOG: &[Command] =
-    &[
-        Command::new("slowlog|get", -2, ASKS, slowlog_get).tips(GET_TIPS).doc(
-            "2.2.12",
-            "[count:integer]",
-            "Gives the latest slow commands; -1 gives all.",
-        ),
-        Command::new("slowlog|len", 2, ASKS, |ctx, _| len(ctx, Excess::Slow)).tips(LEN_TIPS).doc(
-            "2.2.12",
-            "",
-            "Counts the slow commands that are remembered.",
-        ),
-        Command::new("slowlog|reset", 2, ASKS, |ctx, _| reset(ctx, Excess::Slow))
-            .tips(RESET_TIPS)
-            .doc("2.2.12", "", "Forgets the slow commands."),
-        Command::help("slowlog|help", "6.2.0"),
-    ];
+const SLOWLOG: &[Command] = &[
+    Command::new("slowlog|get", -2, ASKS, slowlog_get).tips(GET_TIPS).doc(
+        "2.2.12",
+        "[count:integer]",
+        "Gives the latest slow commands; -1 gives all.",
+    ),
+    Command::new("slowlog|len", 2, ASKS, |ctx, _| len(ctx, Excess::Slow)).tips(LEN_TIPS).doc(
+        "2.2.12",
+        "",
+        "Counts the slow commands that are remembered.",
+    ),
+    Command::new("slowlog|reset", 2, ASKS, |ctx, _| reset(ctx, Excess::Slow))
+        .tips(ON_EVERY_NODE)
+        .doc("2.2.12", "", "Forgets the slow commands."),
+    Command::help("slowlog|help", "6.2.0"),
+];
 
 const COMMANDLOG: &[Command] = &[
     Command::new("commandlog|get", 4, ASKS, commandlog_get).tips(GET_TIPS).doc(
@@ -50,7 +50,7 @@ const COMMANDLOG: &[Command] = &[
         .tips(LEN_TIPS)
         .doc("8.1.0", KINDS, "Counts the commands in a log."),
     Command::new("commandlog|reset", 3, ASKS, |ctx, args| reset(ctx, parse_kind(args[2])?))
-        .tips(RESET_TIPS)
+        .tips(ON_EVERY_NODE)
         .doc("8.1.0", KINDS, "Empties a log."),
     Command::help("commandlog|help", "8.1.0"),
 ];

@@ -2,9 +2,8 @@
 
 use engine::prelude::*;
 
-use crate::common::{database_index, lock_all_if_nested};
-
-const ON_EVERY_SHARD: &str = "request_policy:all_shards response_policy:all_succeeded";
+use crate::common::tips::ON_EVERY_SHARD;
+use crate::common::{database_index, is_flush_mode, lock_all_if_nested};
 
 pub(crate) static FAMILY: Family = Family {
     group: "server",
@@ -47,10 +46,8 @@ fn dbsize(ctx: &mut Context, _: Args) -> Result {
 }
 
 fn flush(ctx: &mut Context, args: Args, only: Option<u32>) -> Result {
-    match args[1..] {
-        [] => {}
-        [mode] if matches!(Keyword::new(mode).bytes(), b"ASYNC" | b"SYNC") => {}
-        _ => return Err(Error::Syntax),
+    if !is_flush_mode(&args[1..]) {
+        return Err(Error::Syntax);
     }
     ctx.step.flush(only);
     if only.is_none() && !ctx.step.source().is_replayed() {

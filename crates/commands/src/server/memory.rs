@@ -5,6 +5,7 @@ use engine::prelude::*;
 use store::Entry;
 
 use super::databases_with_keys;
+use crate::common::tips::ON_EVERY_SHARD;
 
 const PER_SHARD: &str = "nondeterministic_output request_policy:all_shards response_policy:special";
 
@@ -33,9 +34,11 @@ pub(crate) static FAMILY: Family = Family {
                 "",
                 "Says that the allocator keeps no statistics.",
             ),
-            Command::new("memory|purge", 2, 0, purge)
-                .tips("request_policy:all_shards response_policy:all_succeeded")
-                .doc("4.0.0", "", "Gives free memory back to the system."),
+            Command::new("memory|purge", 2, 0, purge).tips(ON_EVERY_SHARD).doc(
+                "4.0.0",
+                "",
+                "Gives free memory back to the system.",
+            ),
             Command::help("memory|help", "4.0.0"),
         ],
     )

@@ -128,7 +128,8 @@ fn set_id(ctx: &mut Context, args: Args) -> Result {
         if args.len() > 7 {
             return Err(Error::subcommand_syntax(&args));
         }
-        (group.last_delivered, group.entries_read) = (id?, entries_read);
+        group.last_delivered = id?;
+        group.entries_read = entries_read;
         Ok(())
     })??;
     report(&mut stream, Event::stream("xgroup-setid"));

@@ -5,7 +5,8 @@ use std::ops::Range;
 use engine::prelude::*;
 use keyspace::Ttl;
 
-use super::get_set::{Condition, put};
+use super::condition::Condition;
+use super::get_set::put;
 use super::{family, reply_value};
 use crate::common::deadline::TtlOption;
 

@@ -1,11 +1,10 @@
 //! Reading and writing one whole string, with conditions and deadlines.
 
-use std::mem::discriminant;
-
 use engine::prelude::*;
 use keyspace::Ttl;
 use store::Entry;
 
+use super::condition::{Condition, digest_of};
 use super::{family, reply_value};
 use crate::common::deadline::{TtlOption, Unit, expire_at, log_deadline, persist};
 
@@ -75,76 +74,6 @@ pub(crate) static FAMILY: Family = family(&[
         "Gives the XXH3 hash of a key's string.",
     ),
 ]);
-
-/// What must hold of a key for a command to go ahead.
-#[derive(Clone, Copy, Default)]
-pub(super) enum Condition<'a> {
-    #[default]
-    Always,
-    Absent,
-    Present,
-    Equal(&'a [u8]),
-    Unequal(&'a [u8]),
-    DigestEqual(&'a [u8]),
-    DigestUnequal(&'a [u8]),
-}
-
-impl<'a> Condition<'a> {
-    /// Reads the condition if `keyword` is one, and says whether it was.
-    #[inline]
-    pub(super) fn read(&mut self, keyword: &Keyword, options: &mut Options<'a>) -> Result<bool> {
-        let new = match keyword.bytes() {
-            b"NX" => Self::Absent,
-            b"XX" => Self::Present,
-            b"IFEQ" => Self::Equal(options.value()?),
-            b"IFNE" => Self::Unequal(options.value()?),
-            b"IFDEQ" => Self::DigestEqual(options.value()?),
-            b"IFDNE" => Self::DigestUnequal(options.value()?),
-            _ => return Ok(false),
-        };
-        if !matches!(self, Self::Always) && discriminant(self) != discriminant(&new) {
-            return Err(Error::Syntax);
-        }
-        *self = new;
-        Ok(true)
-    }
-
-    pub(super) fn compares(self) -> bool {
-        !matches!(self, Self::Always | Self::Absent | Self::Present)
-    }
-
-    #[inline]
-    pub(super) fn holds(self, guard: &KeyMut) -> Result<bool> {
-        match self {
-            Self::Always => Ok(true),
-            Self::Absent => Ok(!guard.exists()),
-            Self::Present => Ok(guard.exists()),
-            Self::Equal(value) => Ok(equals(guard.text()?, value)),
-            Self::Unequal(value) => Ok(!equals(guard.text()?, value)),
-            Self::DigestEqual(digest) => has_digest(guard.text()?, digest),
-            Self::DigestUnequal(digest) => Ok(!has_digest(guard.text()?, digest)?),
-        }
-    }
-}
-
-fn equals(text: Option<Text>, value: &[u8]) -> bool {
-    text.is_some_and(|text| text.bytes(&mut itoa::Buffer::new()) == value)
-}
-
-fn digest_of(text: Text) -> String {
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.bytes(&mut itoa::Buffer::new())))
-}
-
-fn has_digest(text: Option<Text>, digest: &[u8]) -> Result<bool> {
-    match text {
-        Some(_) if digest.len() != 16 => {
-            Err(Error::message("must be exactly 16 hexadecimal characters"))
-        }
-        text => {
-            Ok(text.is_some_and(|text| digest.eq_ignore_ascii_case(digest_of(text).as_bytes())))
-        }
-    }
-}
 
 fn get(ctx: &mut Context, args: Args) -> Result {
     reply_value(ctx.reply, ctx.step.find(args.key(1))?)
@@ -304,7 +233,7 @@ fn delex(ctx: &mut Context, args: Args) -> Result {
 
 fn delifeq(ctx: &mut Context, args: Args) -> Result {
     let mut guard = ctx.step.key_mut(args.key(1))?;
-    let is_equal = guard.text()?.is_some_and(|it| it.bytes(&mut itoa::Buffer::new()) == args[2]);
+    let is_equal = Condition::Equal(args[2]).holds(&guard)?;
     ctx.reply.flag(is_equal && guard.delete());
     ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
     Ok(())

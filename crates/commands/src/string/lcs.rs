@@ -32,14 +32,16 @@ fn common_runs(a: &[u8], b: &[u8]) -> Vec<Run> {
             let above = *cell;
             bits[column / 64] |= u64::from(above > left) << (column % 64);
             left = if byte == other { diagonal + 1 } else { above.max(left) };
-            (*cell, diagonal) = (left, above);
+            *cell = left;
+            diagonal = above;
         }
     }
     let (mut runs, mut in_a, mut in_b) = (Vec::<Run>::new(), a.len(), b.len());
     while in_a > 0 && in_b > 0 {
         if a[in_a - 1] == b[in_b - 1] {
             let longer = runs.pop_if(|run| (run.in_a, run.in_b) == (in_a, in_b));
-            (in_a, in_b) = (in_a - 1, in_b - 1);
+            in_a -= 1;
+            in_b -= 1;
             runs.push(Run { in_a, in_b, len: longer.map_or(1, |run| run.len + 1) });
         } else if go_up[(in_a - 1) * words_per_row + (in_b - 1) / 64] >> ((in_b - 1) % 64) & 1 == 1
         {

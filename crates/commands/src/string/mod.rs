@@ -1,6 +1,7 @@
 //! Strings.
 
 pub(super) mod batch;
+mod condition;
 pub(super) mod counter;
 pub(super) mod get_set;
 pub(super) mod lcs;

@@ -55,15 +55,14 @@ impl Series {
     pub const MAX_RULES: usize = 1024;
 
     pub fn new(settings: Settings, labels: Labels) -> Self {
-        let (samples, rules, key) = Default::default();
         let mut series = Self {
-            samples,
+            samples: Samples::default(),
             settings,
-            rules,
+            rules: Vec::new(),
             other_bytes: 0,
             source: None,
             labels,
-            key,
+            key: Arc::default(),
             listing: None,
         };
         series.measure();

@@ -94,7 +94,8 @@ fn sort(ctx: &mut Context, args: Args, may_store: bool) -> Result {
             let needs_order = entry.value_type() == Type::Set
                 && (request.destination.is_some() || ctx.client.is_scripted);
             if needs_order && request.unsorted {
-                (request.unsorted, request.alphabetic) = (false, true);
+                request.unsorted = false;
+                request.alphabetic = true;
             }
             let mut elements = copy_elements(entry, &request)?;
             if needs_order && request.alphabetic && request.by.is_some() {

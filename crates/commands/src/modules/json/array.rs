@@ -7,6 +7,7 @@ use resp::Reply;
 use super::each::Targets;
 use super::format::Format;
 use super::{GROWS, at_most, budget, family, parse, parse_index, path_at};
+use crate::common::from_front;
 use crate::modules::common::refuse_surplus;
 
 pub(super) static FAMILY: Family = family(&[
@@ -33,11 +34,6 @@ pub(super) static FAMILY: Family = family(&[
 ]);
 
 const UNLIKE: &str = "not an array";
-
-/// An index that counts from the end if it is negative.
-pub(super) fn from_start(index: i64, len: usize) -> i64 {
-    if index < 0 { index + len as i64 } else { index }
-}
 
 fn arrays<'a>(ctx: &'a mut Context, key: Key<'a>, path: &Path) -> Result<Targets<'a>> {
     Ok(Targets::find(ctx, key, path, UNLIKE, |value| Ok(value.as_array().is_some()))?.inner_first())
@@ -67,7 +63,7 @@ fn add(
         values.push(value);
     }
     let position = |len: usize| {
-        let at = usize::try_from(index.map_or(len as i64, |index| from_start(index, len)));
+        let at = usize::try_from(index.map_or(len as i64, |index| from_front(index, len)));
         at.ok().filter(|&at| at <= len).ok_or(Error::message("index out of bounds"))
     };
     let targets = Targets::find(ctx, args.key(1), &path, UNLIKE, |value| {
@@ -112,7 +108,7 @@ fn pop(ctx: &mut Context, args: Args) -> Result {
     ctx.log.instead(|log| _ = log.words(&args[..2]).word(path.text()).number(index));
     let popped = arrays(ctx, args.key(1), &path)?.change("json.arrpop", |value| {
         let array = value.as_array_mut()?;
-        let at = (from_start(index, array.len()).max(0) as usize).min(array.len().checked_sub(1)?);
+        let at = (from_front(index, array.len()).max(0) as usize).min(array.len().checked_sub(1)?);
         let item = array[at].clone();
         array.remove(at..at + 1);
         Some(item)
@@ -125,9 +121,9 @@ fn trim(ctx: &mut Context, args: Args) -> Result {
     let lengths = arrays(ctx, args.key(1), &path)?.change("json.arrtrim", |value| {
         let array = value.as_array_mut()?;
         let len = array.len();
-        let end = (from_start(stop, len).max(0) as usize + 1).min(len);
+        let end = (from_front(stop, len).max(0) as usize + 1).min(len);
         array.remove(end..len);
-        array.remove(0..(from_start(start, len).max(0) as usize).min(end));
+        array.remove(0..(from_front(start, len).max(0) as usize).min(end));
         Some(array.len())
     });
     lengths.reply(ctx.reply, &path, Reply::count)

@@ -4,11 +4,11 @@ use engine::prelude::*;
 use json::{Budget, Path, Value};
 use resp::Reply;
 
-use super::array::from_start;
 use super::{
     at_most, check_room, family, missing_key, missing_path, missing_path_or, parse_index, path_at,
     read, read_whole, reply_scalar, select,
 };
+use crate::common::from_front;
 use crate::common::work::expect_work_on_bytes;
 
 pub(super) static FAMILY: Family = family(&[
@@ -185,7 +185,7 @@ fn arrindex(ctx: &mut Context, args: Args) -> Result {
         expect_work_on_bytes(value.total_bytes());
         budget.read(value).map_err(Error::of)?;
         let items = value.as_array().map_or(&[][..], |array| array);
-        let within = |index| (from_start(index, items.len()).max(0) as usize).min(items.len());
+        let within = |index| (from_front(index, items.len()).max(0) as usize).min(items.len());
         // A start past the end means the last element.
         let start = within(start).min(items.len().saturating_sub(1));
         let mut range = start..if stop == 0 { items.len() } else { within(stop) };

@@ -88,22 +88,12 @@ fn debug(ctx: &mut Context, args: Args) -> Result {
     ctx.reply.array(1 + bloom.layers().len());
     ctx.reply.bulk(format!("size:{}", bloom.items()));
     for shape @ Shape { capacity, error_rate, hashes, bits, items, .. } in bloom.layers() {
-        let (bytes, width, rate) = (shape.bytes(), bloom.hash_width(), rate_text(*error_rate));
+        let (bytes, width) = (shape.bytes(), bloom.hash_width());
+        let rate = search::print_digits(*error_rate, 6);
         ctx.reply.bulk(format!(
             "bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{width} capacity:{capacity} \
              size:{items} ratio:{rate}"
         ));
     }
     Ok(())
-}
-
-/// A number between 0 and 1 as C's `%g` prints it.
-fn rate_text(rate: f64) -> String {
-    let scientific = format!("{rate:.5e}");
-    let (digits, exponent) = scientific.split_once('e').expect("it has an exponent");
-    let trimmed = |text: &str| text.trim_end_matches('0').trim_end_matches('.').to_owned();
-    match exponent.trim_start_matches('-').parse().expect("an exponent is a number") {
-        zeros @ 0..=4_usize => trimmed(&format!("{rate:.*}", 5 + zeros)),
-        zeros => format!("{}e-{zeros:02}", trimmed(digits)),
-    }
 }

@@ -212,10 +212,11 @@ fn add_all(
                 if when == When::IfAbsent && cuckoo.contains(item) {
                     answer(ctx.reply, Ok(false));
                 } else {
-                    answer(
-                        ctx.reply,
-                        cuckoo.add(item, limit).map(|()| added.push(item)).map(|()| true),
-                    );
+                    let outcome = cuckoo.add(item, limit);
+                    if outcome.is_ok() {
+                        added.push(item);
+                    }
+                    answer(ctx.reply, outcome.map(|()| true));
                 }
             }
             if !added.is_empty() {

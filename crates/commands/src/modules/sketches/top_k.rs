@@ -124,6 +124,7 @@ fn increment(ctx: &mut Context, args: Args) -> Result {
     }
     drop(sketch);
     if sound.len() < pairs.len() {
+        // Redis's message has these 28 spaces in its middle.
         ctx.reply_error(&error(&format!(
             "increment must be an integer greater or equal to 0{:28}and smaller or equal to 100,000",
             ""

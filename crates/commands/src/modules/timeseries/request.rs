@@ -133,9 +133,13 @@ impl<'a> Request<'a> {
             count: usize::MAX,
             is_reversed,
         };
-        let (shown_labels, filters) = Default::default();
-        let mut request =
-            Self { query, wants_latest: false, shown_labels, filters, grouping: None };
+        let mut request = Self {
+            query,
+            wants_latest: false,
+            shown_labels: ShownLabels::None,
+            filters: Vec::new(),
+            grouping: None,
+        };
         let (mut options, mut shaping) = (args.options(first), Shaping::default());
         while let Some(keyword) = options.keyword() {
             let (name, options) = (keyword.bytes(), &mut options);

@@ -216,7 +216,8 @@ fn drop_with_keys(service: &Arc<Service>, ctx: &mut Context, args: Args) -> Resu
     drop_as_told(service, ctx, args, b"KEEPDOCS", false)
 }
 
-/// With `option`, the documents are deleted if `option_deletes`, and otherwise they are without it.
+/// `option` is the command's one option. `option_deletes` says whether the documents are deleted with
+/// it; without it, the opposite holds.
 fn drop_as_told(
     service: &Service,
     ctx: &mut Context,

@@ -12,7 +12,6 @@ mod words;
 use std::sync::Arc;
 
 use engine::prelude::*;
-use store::Conflict;
 
 use super::service::{Listed, Service};
 
@@ -27,12 +26,6 @@ pub(super) static FAMILIES: &[&Family<Service>] = &[
 
 /// A request with more bytes than this takes long even to parse.
 const LONG_REQUEST_BYTES: usize = 16 << 10;
-
-/// For a command that may read any key. Within a transaction or a script it cannot start over, so that
-/// needs the wide token.
-fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Conflict> {
-    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
-}
 
 /// The index that a command names first, if its user may read all keys that the index can have.
 fn readable(service: &Service, ctx: &mut Context, args: Args) -> Result<Arc<Listed>> {

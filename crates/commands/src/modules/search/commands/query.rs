@@ -9,7 +9,8 @@ use search::{Coverage, Document, Hit, Hits, Query, Reach, Search, Shown, Tags, V
 use search::{decode_tags, encode_tags, print_digits, tag_field};
 
 use super::shards::{self, Asker, Question, Wish};
-use super::{readable, replies, token_if_nested, with_index};
+use super::{readable, replies, with_index};
+use crate::common::token_if_nested;
 use crate::modules::search::service::{Listed, Service, Session, settings, show_document};
 use crate::modules::search::{command, family};
 

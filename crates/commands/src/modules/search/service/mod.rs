@@ -5,6 +5,7 @@
 mod agreed;
 mod cursors;
 mod documents;
+mod dropping;
 mod indexers;
 mod pool;
 mod roster;
