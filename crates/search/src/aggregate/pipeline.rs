@@ -290,8 +290,11 @@ impl Puller<'_> {
     /// Does a step that takes one row at a time.
     fn passes(&mut self, own: usize, step: Option<&Step>, row: &mut Row) -> Result<bool> {
         if let Some(Step::Apply(expression, ..) | Step::Filter(expression)) = step {
+            // Each APPLY may add a large value to the row.
+            let bytes = row.bytes();
+            Held::default().add(bytes)?;
             // Its functions take time by the length of the strings.
-            self.run.spend(expression.size * (20 + row.bytes() / 16))?;
+            self.run.spend(expression.size * (20 + bytes / 16))?;
         }
         match (step, &self.loaders[own], &self.state.source) {
             (Some(Step::Filter(expression)), ..) => Ok(expression.evaluate(&row.values)?.is_true()),

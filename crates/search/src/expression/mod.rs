@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 pub use value::Value;
 
 use crate::error::{Error, Result, shown};
+use crate::held::Held;
 use crate::words::Name;
 
 #[derive(Clone, Copy)]
@@ -46,12 +47,13 @@ pub(crate) struct Expression {
 
 impl Expression {
     pub(crate) fn evaluate(&self, row: &[Value]) -> Result<Value> {
-        self.root.evaluate(row)
+        self.root.evaluate(row, &mut Held::default())
     }
 }
 
 impl Node {
-    fn evaluate(&self, row: &[Value]) -> Result<Value> {
+    /// `made` counts what the functions have given. Many such values may wait for a call or an operator.
+    fn evaluate(&self, row: &[Value], made: &mut Held) -> Result<Value> {
         Ok(match self {
             Self::Constant(value) => value.clone(),
             Self::Property(place, name) => match &row[*place] {
@@ -64,40 +66,43 @@ impl Node {
                 }
                 value => value.clone(),
             },
-            Self::Not(inner) => (!inner.evaluate(row)?.is_true()).into(),
+            Self::Not(inner) => (!inner.evaluate(row, made)?.is_true()).into(),
             Self::Chain(first, rest) => {
-                let mut value = first.evaluate(row)?;
+                let mut value = first.evaluate(row, made)?;
                 for (operator, right) in rest {
-                    value = operator.apply(&value, right, row)?;
+                    value = operator.apply(&value, right, row, made)?;
                 }
                 value
             }
             Self::Exists(inner) => match &**inner {
                 Self::Property(place, _) => !row[*place].is_absent(),
-                inner => !inner.evaluate(row)?.is_absent(),
+                inner => !inner.evaluate(row, made)?.is_absent(),
             }
             .into(),
             Self::Case(parts) => {
                 let [test, then, otherwise] = &**parts;
-                if test.evaluate(row)?.is_true() { then } else { otherwise }.evaluate(row)?
+                if test.evaluate(row, made)?.is_true() { then } else { otherwise }
+                    .evaluate(row, made)?
             }
             Self::Call(function, arguments) => {
                 let values: Result<SmallVec<[Value; 3]>> =
-                    arguments.iter().map(|argument| argument.evaluate(row)).collect();
-                function.call(&values?)?
+                    arguments.iter().map(|argument| argument.evaluate(row, made)).collect();
+                let value = function.call(&values?)?;
+                made.add(value.bytes())?;
+                value
             }
         })
     }
 }
 
 impl Operator {
-    fn apply(self, left: &Value, right: &Node, row: &[Value]) -> Result<Value> {
+    fn apply(self, left: &Value, right: &Node, row: &[Value], made: &mut Held) -> Result<Value> {
         Ok(match self {
-            Self::And => (left.is_true() && right.evaluate(row)?.is_true()).into(),
-            Self::Or => (left.is_true() || right.evaluate(row)?.is_true()).into(),
-            Self::Comparison(holds) => holds(left.compare(&right.evaluate(row)?)).into(),
+            Self::And => (left.is_true() && right.evaluate(row, made)?.is_true()).into(),
+            Self::Or => (left.is_true() || right.evaluate(row, made)?.is_true()).into(),
+            Self::Comparison(holds) => holds(left.compare(&right.evaluate(row, made)?)).into(),
             Self::Arithmetic(apply) => {
-                let numbers = left.number().zip(right.evaluate(row)?.number());
+                let numbers = left.number().zip(right.evaluate(row, made)?.number());
                 let (left, right) =
                     numbers.ok_or_else(|| Error::expression("Invalid numeric value"))?;
                 Value::Number(apply(left, right))
@@ -144,6 +149,17 @@ mod tests {
         ] {
             assert_eq!(outcome(text), wanted, "{text}");
         }
+    }
+
+    #[test]
+    fn what_functions_make_is_bounded_in_all() {
+        let row = [Value::from(&vec![b'a'; crate::limits::STRING_BYTES][..])];
+        let copy = |times: usize| {
+            let text = vec!["strlen(to_str(@n))"; times].join("+");
+            Expression::parse(text.as_bytes(), &mut Fixed).unwrap().evaluate(&row)
+        };
+        assert!(copy(2).is_ok());
+        assert!(copy(65).unwrap_err().to_string().contains("1 GB"));
     }
 
     #[test]
