@@ -18,12 +18,13 @@ pub(crate) enum Blocks {
 }
 
 impl Blocks {
-    /// The whole blocks start as one, so even a large sketch is made at once.
     pub(crate) fn zeros(len: usize) -> Self {
+        if len <= MAX_UNSHARED { Self::Own(vec![0; len].into()) } else { Self::shared_zeros(len) }
+    }
+
+    /// The whole blocks start as one, so even a large sketch is made at once.
+    pub(crate) fn shared_zeros(len: usize) -> Self {
         static ZEROS: [u8; BLOCK] = [0; BLOCK];
-        if len <= MAX_UNSHARED {
-            return Self::Own(vec![0; len].into());
-        }
         let whole = std::iter::repeat_n(Arc::from(&ZEROS[..]), len / BLOCK);
         let rest = (!len.is_multiple_of(BLOCK)).then(|| Arc::from(&ZEROS[..len % BLOCK]));
         Self::Shared { blocks: whole.chain(rest).collect(), len }

@@ -28,6 +28,9 @@ pub static TYPE: ModuleType = ModuleType {
 
 const DAMAGED: LoadFault = LoadFault::Invalid("a cuckoo filter is damaged or past a limit");
 
+/// A filter whose tables grow would pass any limit before it had more than this many.
+const FEW_TABLES: usize = 64;
+
 /// All of a filter but its slots.
 struct Header {
     tables: u64,
@@ -154,7 +157,17 @@ impl Chunked for Cuckoo {
             ],
         };
         let (mut cuckoo, sizes) = header.check(limit).filter(|_| bytes.is_empty())?;
-        sizes.into_iter().try_for_each(|buckets| cuckoo.push_empty(buckets, limit)).ok()?;
+        if sizes.len() <= FEW_TABLES {
+            sizes.into_iter().try_for_each(|buckets| cuckoo.push_empty(buckets, limit)).ok()?;
+            return Some(cuckoo);
+        }
+        // So many fit only if all have one size. Each by itself may be too small to share its zeros,
+        // and writing 2 GB of those would take seconds.
+        let bytes = cuckoo.room_for(header.buckets, limit).ok()?;
+        let empty = Table::new(header.buckets, Blocks::shared_zeros(bytes));
+        for _ in 0..sizes.len() {
+            cuckoo.push(empty.clone());
+        }
         Some(cuckoo)
     }
 
@@ -164,5 +177,23 @@ impl Chunked for Cuckoo {
 
     fn write_chunk(&mut self, offset: usize, bytes: &[u8]) -> bool {
         blocks::write_chunk(self.tables.iter_mut().map(|table| &mut table.slots), offset, bytes)
+    }
+}
+
+#[test]
+fn the_many_tables_of_a_header_share_their_zeros_until_they_are_written() {
+    const TABLE_BYTES: usize = 128 * 255;
+    let counts = [1, 128, 0, MAX_TABLES as u64].map(u64::to_le_bytes);
+    let settings = [255, 20, 1].map(u16::to_le_bytes);
+    let header = [counts.as_flattened(), settings.as_flattened()].concat();
+    let mut cuckoo = Cuckoo::from_header(&header, Limit::CLIENT).unwrap();
+    assert_eq!(cuckoo.header(), header);
+    assert_eq!(cuckoo.slots(), MAX_TABLES * TABLE_BYTES);
+    let start = |table: usize| cuckoo.tables[table].slots.pieces().next().unwrap().as_ptr();
+    assert_eq!(start(0), start(MAX_TABLES - 1));
+
+    assert!(cuckoo.write_chunk(TABLE_BYTES, &[7; TABLE_BYTES]));
+    for (table, byte) in [0, 7, 0].into_iter().enumerate() {
+        assert_eq!(cuckoo.chunk(table * TABLE_BYTES), [byte; TABLE_BYTES]);
     }
 }
