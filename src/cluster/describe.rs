@@ -1,21 +1,21 @@
-//! The cluster as Redis Cluster's replies show it, and as the log does.
+//! The cluster as Redis Cluster's replies show it.
 
 use std::sync::Arc;
 
 use cluster::{Health, Id, Profile, Shard, View, node_line};
 use engine::prelude::*;
+use replication::port_of;
 
 use super::commands::{member, view};
 use super::routes::{coverage, endpoint, is_down};
-use super::{Cluster, adapter};
-use replication::port_of;
+use super::{Cluster, status};
 
 /// This node shows its settings at once, before they are in the log. A node that has met no other
 /// is where its client has found it.
 fn profile(ctx: &Context, view: &View, node: Id) -> Profile {
     let mut profile = view.topology.members[&node].profile.clone();
     if node == view.me {
-        adapter::apply_settings(&mut profile, ctx.config);
+        status::apply_settings(&mut profile, ctx.config);
     }
     if let Ok(address) = ctx.client.handle.origin.local_address.parse::<std::net::SocketAddr>()
         && profile.ip.is_empty()
@@ -29,7 +29,7 @@ fn profile(ctx: &Context, view: &View, node: Id) -> Profile {
 fn health(cluster: &Arc<Cluster>, ctx: &Context, view: &View, node: Id) -> &'static str {
     let member = &view.topology.members[&node];
     let has_copy =
-        if node == view.me { adapter::has_copy(cluster, ctx.engine) } else { member.has_copy() };
+        if node == view.me { status::has_copy(cluster, ctx.engine) } else { member.has_copy() };
     if member.health != Health::Up {
         "fail"
     } else if has_copy || view.topology.is_primary(node) {
@@ -209,32 +209,4 @@ pub fn links(ctx: &mut Context, _: Args) -> Result {
     ctx.check_cluster()?;
     ctx.reply.array(0);
     Ok(())
-}
-
-pub fn log_changes(old: &View, new: &View) {
-    match (old.has_lease, new.has_lease) {
-        _ if old.topology.group != new.topology.group || !new.is_in_group() => {}
-        (true, false) => tracing::warn!("This node is out of touch with the cluster's majority"),
-        (false, true) => tracing::info!("This node is in touch with the cluster's majority"),
-        _ => {}
-    }
-    for (&node, member) in &new.topology.members {
-        let Profile { name, ip, port, .. } = &member.profile;
-        let news = match old.topology.members.get(&node) {
-            None => "has joined",
-            Some(_) if old.topology.is_up(node) && !new.topology.is_up(node) => "has failed",
-            Some(_) if !old.topology.is_up(node) && new.topology.is_up(node) => "is back",
-            Some(_) if !old.topology.is_primary(node) && new.topology.is_primary(node) => {
-                "is promoted"
-            }
-            Some(_) => continue,
-        };
-        tracing::info!("Node {node} ({}) {news}", format!("{name} {ip}:{port}").trim_start());
-    }
-    let in_sync = |view: &View| view.appointment().map(|shard| shard.in_sync.len());
-    if let (Some(before), Some(count)) = (in_sync(old), in_sync(new))
-        && before != count
-    {
-        tracing::info!("Replicas in sync: {count}");
-    }
 }

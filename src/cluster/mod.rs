@@ -1,7 +1,9 @@
 //! Cluster mode: the program's side of a [`cluster::Node`].
 
 mod adapter;
+mod adoption;
 mod bus;
+mod chores;
 mod commands;
 mod definitions;
 mod describe;
@@ -15,6 +17,7 @@ mod questions;
 mod routes;
 mod secrets;
 mod slot_stats;
+mod status;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock, Weak};
@@ -25,9 +28,8 @@ pub use bus::listen;
 use cluster::{Id, MAX_MESSAGE, Node, View};
 pub use commands::FAMILY;
 use config::Config;
-use engine::Engine;
 use engine::prelude::*;
-use engine::{AskShards, Fields};
+use engine::{AskShards, Engine, Fields};
 use lost_slots::LostSlots;
 use parking_lot::Mutex;
 use persistence::Persistence;
@@ -37,8 +39,7 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::net::Workers;
-use crate::process::Process;
-use crate::process::StartError;
+use crate::process::{Process, StartError};
 
 /// A server's membership of a cluster. Outside cluster mode it has no node.
 pub struct Cluster {

@@ -91,7 +91,7 @@ impl Group {
                 self.hand_over(),
                 self.yield_if_stalled(),
                 self.keep_in_touch(),
-                self.import(),
+                self.join_from_conf(),
                 self.claim_slots_of_keys(),
                 self.watch_members(),
                 self.seat_voters(),

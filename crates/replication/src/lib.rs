@@ -15,6 +15,7 @@ mod role;
 mod sender;
 mod shard;
 mod spool;
+mod synced;
 mod transfer;
 mod wait;
 mod wire;
@@ -25,8 +26,7 @@ use std::time::Instant;
 
 use cluster::View;
 use config::Config;
-use engine::Step;
-use engine::{Engine, Freshness};
+use engine::{Engine, Freshness, Step};
 pub use gate::{Gate, lease_clock};
 pub use history::random_id;
 use history::{History, Position};

@@ -1,25 +1,20 @@
 //! The thread that keeps a replica connected to its primary, and runs what that sends.
 
-use std::collections::VecDeque;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use engine::Step;
-use engine::{Applier, Engine, Halt, Origin};
-
-use persistence::aof::Aof;
+use engine::{Applier, Engine, Halt, Origin, Step};
 
 use super::receive::receive;
 use super::retry::{Failure, Rests};
 use super::role::Stage;
-use super::wire::{TICK, Tie, Wire};
+use super::synced::Synced;
+use super::wire::{SHORT_TICK, TICK, Tie, Wire};
 use super::{Replication, is_id};
 
 const ACKNOWLEDGE_EVERY: Duration = Duration::from_secs(1);
-/// How often it looks whether a pause has ended, or the append-only file has been synced.
-const SHORT_TICK: Duration = Duration::from_millis(5);
 /// The most that one command or transaction may take.
 const MAX_STEP: usize = 8 << 30;
 
@@ -242,7 +237,8 @@ impl Link<'_> {
         let db = self.replication.state.lock().history.now.db;
         let mut applier = Applier::new(engine, origin, db);
         self.tie.with(|upstream| upstream.handle = Some(Arc::clone(applier.handle())))?;
-        let (mut syncs, mut must_acknowledge) = (Syncs::default(), true);
+        let mut synced = Synced::default();
+        let mut must_acknowledge = true;
         let is_waited_for = self.replication.has_strong_primary();
         let aof = &self.replication.persistence.aof;
         wire.heard = Instant::now();
@@ -280,22 +276,22 @@ impl Link<'_> {
                 self.update_restrictions();
             }
 
-            must_acknowledge |= syncs.advance(aof, engine.keyspace.aof_log.last(), offset)
+            must_acknowledge |= synced.advance(aof, engine.keyspace.aof_log.last(), offset)
                 || matches!(halt, Halt::Asked)
                 || is_waited_for && used > 0;
             if std::mem::take(&mut must_acknowledge) || wire.spoke.elapsed() >= ACKNOWLEDGE_EVERY {
-                let synced = syncs.offset.map_or("-1".into(), |offset| offset.to_string());
+                let on_disk = synced.offset.map_or("-1".into(), |offset| offset.to_string());
                 wire.send(&[
                     b"REPLCONF",
                     b"ACK",
                     offset.to_string().as_bytes(),
                     b"FACK",
-                    synced.as_bytes(),
+                    on_disk.as_bytes(),
                 ])?;
             }
             match halt {
                 Halt::Incomplete => {
-                    if let Some(timeout) = syncs.new_timeout() {
+                    if let Some(timeout) = synced.new_timeout() {
                         wire.stream.socket().set_read_timeout(Some(timeout))?;
                     }
                     applier.handle().activity.bytes_read.add(wire.fill()? as u64);
@@ -329,50 +325,5 @@ impl Link<'_> {
             self.replication.wake_senders();
         }
         Ok(state.history.now.offset)
-    }
-}
-
-/// How much of the stream the append-only file has on disk, for the primary's WAITAOF.
-#[derive(Default)]
-struct Syncs {
-    offset: Option<u64>,
-    /// Numbers of the log that are not synced yet, and the offsets that they stand for.
-    pending: VecDeque<(u64, u64)>,
-    /// The socket has the short timeout.
-    is_watching: bool,
-}
-
-impl Syncs {
-    /// With more, the newest is replaced.
-    const MOST_PENDING: usize = 4096;
-
-    /// Notes that the stream has been run up to `offset`, and says whether more of it is on disk.
-    ///
-    /// `last` is the last step in the AOF log.
-    fn advance(&mut self, aof: &Aof, last: u64, offset: u64) -> bool {
-        let before = self.offset;
-        let Some(synced) = aof.synced_step() else {
-            self.pending.clear();
-            self.offset = None;
-            return false;
-        };
-        let is_full = self.pending.len() == Self::MOST_PENDING;
-        if self.pending.pop_back_if(|(sequence, _)| *sequence == last || is_full).is_none()
-            && last > synced
-        {
-            aof.hurry();
-        }
-        self.pending.push_back((last, offset));
-        while let Some((_, offset)) = self.pending.pop_front_if(|(sequence, _)| *sequence <= synced)
-        {
-            self.offset = Some(offset);
-        }
-        self.offset > before
-    }
-
-    /// How long a read may wait, if that has changed.
-    fn new_timeout(&mut self) -> Option<Duration> {
-        let was_watching = std::mem::replace(&mut self.is_watching, !self.pending.is_empty());
-        (was_watching != self.is_watching).then_some(if was_watching { TICK } else { SHORT_TICK })
     }
 }

@@ -19,6 +19,8 @@ const TLS_RECORD: usize = 16 * 1024;
 const LARGEST_KEPT: usize = 4 << 20;
 /// The longest that a read waits before the thread looks around.
 pub const TICK: Duration = Duration::from_millis(100);
+/// How often the thread looks whether a pause has ended, or the append-only file has been synced.
+pub const SHORT_TICK: Duration = Duration::from_millis(5);
 const KEEPALIVE: Duration = Duration::from_secs(1);
 
 /// The link that one thread runs, for as long as its primary is the server's.

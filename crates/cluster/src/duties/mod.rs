@@ -2,8 +2,8 @@
 
 mod contact;
 mod export;
+mod from_conf;
 mod handover;
-mod import;
 mod in_sync;
 mod leader;
 mod listening;

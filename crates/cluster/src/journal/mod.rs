@@ -3,9 +3,10 @@
 mod format;
 pub(crate) mod records;
 mod store;
+mod stored;
 
 pub use format::Damage;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use format::checksum;
-pub(crate) use format::{Applied, Local, Record, Stored};
 pub(crate) use store::Store;
+pub(crate) use stored::{Applied, Local, Record, Stored};

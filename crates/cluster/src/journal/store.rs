@@ -8,8 +8,8 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::format::{Applied, Local, Record, Stored};
 use super::records::{Entry, Membership, Payload};
+use super::stored::{Applied, Local, Record, Stored};
 use crate::host::{Disk, DiskWrite, Pending};
 use crate::topology::{Refusal, Seat, Slots};
 

@@ -9,6 +9,7 @@ mod inbox;
 mod intake;
 mod lease;
 mod opening;
+mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,19 +23,15 @@ pub(crate) use group::Group;
 pub use opening::{Files, OpenError};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
-use tokio::time::{sleep, timeout};
+use views::view_of;
 
 use crate::bus::{Bus, MAX_MESSAGE, Publisher, Reach};
 use crate::host::{Disk, Host, Pending, Stream};
 use crate::journal::{Damage, Local, Store, Stored};
 use crate::keys::Key;
 use crate::offsets::Offsets;
-use crate::topology::{Contact, Id, Profile, Slots, Topology};
+use crate::topology::{Contact, Id, Profile, Topology};
 use crate::view::View;
-
-/// Tools cover slots one at a time, and adopting a view stops all commands for a moment. So a node
-/// that only looks on takes in what this much time brings at once.
-const COVERING_PAUSE: Duration = Duration::from_millis(20);
 
 /// How many questions for all shards are under way at once. Each takes a link to every primary, and
 /// enough links must be left for Raft and the outbox.
@@ -209,50 +206,6 @@ impl Node {
         }
     }
 
-    pub(crate) async fn publish_views(&self) {
-        loop {
-            _ = timeout(self.pace(), self.changed.notified()).await;
-            if self.latest_view().is_some_and(|view| view.only_adds_others_slots_to(&self.view())) {
-                sleep(COVERING_PAUSE).await;
-            }
-            let (group, old) = (self.current_group().await, self.view());
-            let Some(mut view) = view_of(&group.store) else { continue };
-            view.has_lease = group.lease(&view) > self.host.now();
-            view.leader = group.leader().and_then(|seat| Some(view.topology.seated(seat)?.0));
-            view.dropped = group.store.take_dropped_slots();
-            let is_new = !view.is_same_as(&old);
-            // A lease holds for the view that was adopted when it was asked for, and for later ones.
-            self.host.set_lease(group.lease(&view));
-            if is_new {
-                self.bus.directory.lock().follow(Some(&old.topology), &view.topology);
-                self.bus.trust(&view.topology);
-                self.publisher.follow(&view);
-                let view = Arc::new(view);
-                if !view.moving.is_empty() {
-                    *self.last_moved.lock() = Duration::MAX;
-                }
-                self.adopt(&group, &view).await;
-                if view.moving.is_empty() {
-                    let mut last_moved = self.last_moved.lock();
-                    *last_moved = self.host.now().min(*last_moved);
-                }
-                self.review_activities(&view);
-                self.arrivals.lock().retain(|id, _| view.topology.is_running(*id));
-                self.views.send_replace(view);
-            }
-        }
-    }
-
-    /// A long command may keep the host from adopting a view, and the lease goes on meanwhile.
-    async fn adopt(&self, group: &Arc<Group>, view: &Arc<View>) {
-        let mut adopted = self.host.adopt(Arc::clone(view));
-        while timeout(self.pace(), &mut adopted).await.is_err() {
-            if self.group.borrow().as_ref().is_some_and(|it| Arc::ptr_eq(it, group)) {
-                self.host.set_lease(group.lease(view));
-            }
-        }
-    }
-
     /// How often its duties look around.
     pub(crate) fn pace(&self) -> Duration {
         let pace = self.host.profile().node_timeout / 32;
@@ -264,38 +217,4 @@ impl Node {
         let patience = self.host.profile().node_timeout / 4;
         patience.clamp(Duration::from_millis(250), Duration::from_secs(2))
     }
-}
-
-fn view_of(store: &Store) -> Option<View> {
-    store.read(|contents| {
-        let (local, applied) = (&contents.stored.local, &contents.applied);
-        // A joiner may first be sent a snapshot from before it was taken in. One that has been
-        // taken in has no seat either, if it is forgotten at once.
-        let is_in = |it: &&Arc<Topology>| {
-            local.previous.as_ref().is_none_or(|previous| {
-                it.seated(local.seat).is_some() || it.absorbed.contains(&previous.group)
-            })
-        };
-        let current = applied.topology.as_ref().filter(is_in);
-        let mut topology = Arc::clone(current.or(local.previous.as_ref())?);
-        for (node, correction) in &local.corrections {
-            let member = Arc::make_mut(&mut topology).members.get_mut(node);
-            if let Some(member) = member.filter(|member| member.boot <= correction.boot) {
-                correction.endpoint.put_in(&mut member.profile);
-            }
-        }
-        Some(View {
-            me: local.id,
-            boot: local.boot,
-            moving: topology.moves_of(local.id),
-            topology,
-            has_lease: false,
-            leader: None,
-            is_importing: local.is_importing,
-            dropped: Slots::default(),
-            corrections: local.corrections.len(),
-            index: current.map(|_| applied.index()),
-            voters: applied.membership.seats.voters.clone(),
-        })
-    })
 }

@@ -12,7 +12,7 @@ use crate::node::Group;
 use crate::topology::{Change, Id, Moving, Refusal, Topology};
 
 impl Group {
-    pub(crate) async fn import(self: &Arc<Self>) {
+    pub(crate) async fn join_from_conf(self: &Arc<Self>) {
         let local = self.store.read(|contents| contents.stored.local.clone());
         let text = local.conf.text.filter(|_| local.is_importing);
         let Some(Ok(listing)) = text.as_deref().map(Listing::parse) else { return };
