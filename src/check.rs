@@ -13,15 +13,15 @@ use std::path::{Path, PathBuf};
 use config::Config;
 use indicatif::{ProgressBar, ProgressStyle};
 use keyspace::Policy;
+use persistence::aof::{self, manifest::Manifest};
+use persistence::durable::sync_folder_of;
+use persistence::load::{Loader, Tally};
 
 use crate::host::assemble;
 use crate::net::Listeners;
 use crate::process::Process;
 use crate::settings::{self, Invocation};
 use crate::tls::Tls;
-use persistence::aof::{self, manifest::Manifest};
-use persistence::durable::sync_folder_of;
-use persistence::load::{Loader, Tally};
 
 const USAGE: &str = "usage: russet check [--fix | --truncate-to-timestamp UNIX-TIME] FILE [CONFIG] \
     [--directive value ...], where FILE is an RDB file, an AOF or an AOF's manifest";

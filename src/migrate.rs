@@ -80,8 +80,8 @@ struct Request<'a> {
 
 impl<'a> Request<'a> {
     fn parse(words: &'a [&'a [u8]]) -> Result<Self> {
-        let (mut this, mut at) =
-            (Self { keys: 3..4, copies: false, replaces: false, login: &[] }, 6);
+        let mut this = Self { keys: 3..4, copies: false, replaces: false, login: &[] };
+        let mut at = 6;
         while let Some(word) = words.get(at) {
             at += 1;
             match Keyword::new(word).bytes() {

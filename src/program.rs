@@ -12,9 +12,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::check::Expected;
 use crate::net::Ports;
-use crate::process::Phase;
 use crate::process::daemon::{self, Parent};
-use crate::process::{crash, descriptors, info, oom_score, supervisor, title};
+use crate::process::{Phase, crash, descriptors, info, oom_score, supervisor, title};
 use crate::server::Server;
 use crate::settings::{self, Invocation, Loaded};
 use crate::{analyze, check, logging, migrate_tool};
@@ -102,8 +101,8 @@ fn serve(mut loaded: Loaded, parent: &mut Option<Parent>) -> Result<(), Box<dyn 
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let _context = runtime.enter();
-    let (terminate, interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let terminate = signal(SignalKind::terminate())?;
+    let interrupt = signal(SignalKind::interrupt())?;
     // A file past `ulimit -f` is then an error to report, as a full disk is, and not the end.
     let _oversize = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
     let _hangup = signal(SignalKind::hangup())?;

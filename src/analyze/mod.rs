@@ -123,8 +123,8 @@ fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
     // A pipe does not tell its size.
     let size = Some(file.metadata()?).filter(|it| it.is_file()).map(|it| it.len());
     bar.set_length(size.unwrap_or(0));
-    let (size, limits) =
-        (size.unwrap_or(u64::MAX), keyspace::small_form_limits(&Config::default()));
+    let size = size.unwrap_or(u64::MAX);
+    let limits = keyspace::small_form_limits(&Config::default());
     analyzer::file::read(
         bar.wrap_read(file),
         size,

@@ -15,10 +15,8 @@ use tokio::time::{sleep, timeout};
 
 use super::adapter::Adapter;
 use super::secrets;
-use crate::net::Ports;
-use crate::net::{Listeners, is_kept_out};
-use crate::process::StartError;
-use crate::process::descriptors;
+use crate::net::{Listeners, Ports, is_kept_out};
+use crate::process::{StartError, descriptors};
 use crate::tls::TlsStream;
 
 pub const PORT_OFFSET: u16 = 10_000;

@@ -8,12 +8,11 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use cluster::{Disk, DiskWrite, Files, Host, Node, OpenError, Pending};
-use config::Config;
+use config::{Config, text};
+use persistence::durable::{self, Draft, sync_folder_of};
 use tokio::sync::oneshot;
 
 use crate::process::StartError;
-use config::text;
-use persistence::durable::{self, Draft, sync_folder_of};
 
 /// The journal holds the node's private key.
 const JOURNAL_MODE: u32 = 0o600;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use cluster::{Address, Failover, Id, Moving, Order, Refusal, Slots, View};
 use engine::prelude::*;
+use keyspace::threads::step_aside;
 use resp::Reply;
 
 use super::Cluster;
 use super::bus::PORT_OFFSET;
 use super::commands::{member, slot, view};
-use keyspace::threads::step_aside;
 
 pub fn give(cluster: &Arc<Cluster>, ctx: &mut Context, order: Order) -> Result {
     give_and_answer(cluster, ctx, order, |_, reply| reply.ok())

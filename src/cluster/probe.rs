@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use engine::Engine;
+use persistence::Persistence;
 use tokio::runtime::Handle;
 use tokio::time::sleep;
-
-use persistence::Persistence;
 
 const POLL: Duration = Duration::from_millis(20);
 

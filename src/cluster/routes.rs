@@ -2,8 +2,7 @@
 
 use cluster::{Id, Moving, Profile, SLOTS, View};
 use config::Config;
-use engine::{Endpoint, Health, Route, Routing};
-use engine::{Engine, Step};
+use engine::{Endpoint, Engine, Health, Route, Routing, Step};
 use replication::port_of;
 
 use super::Cluster;
@@ -77,8 +76,8 @@ pub fn install(cluster: &Cluster, engine: &Engine, step: &Step, view: &View) {
     }
     let endpoints = topology.members.values().map(|member| endpoint(&member.profile)).collect();
     let tenure = cluster.replication.gate.tenure();
-    let (routing, outdated) =
-        (Routing::new(routes, endpoints, health(view), tenure), cluster.lost_slots.lock().hidden());
+    let routing = Routing::new(routes, endpoints, health(view), tenure);
+    let outdated = cluster.lost_slots.lock().hidden();
     engine.set_routing(step, routing, |slot| outdated.contains(slot));
 }
 

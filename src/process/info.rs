@@ -9,8 +9,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use config::Config;
-use engine::Context;
-use engine::Fields;
+use engine::{Context, Fields};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::sysinfo::sysinfo;
 use nix::sys::time::TimeVal;

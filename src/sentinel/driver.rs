@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{process, thread};
 
-use engine::ChannelKind;
-use engine::{DeferredReply, Engine};
+use engine::{ChannelKind, DeferredReply, Engine};
 use parking_lot::Mutex;
 use sentinel::{Action, Event, Level, LinkId, Sentinel, Words};
 use tokio::net::lookup_host;
@@ -49,8 +48,8 @@ pub(super) fn run(
     requests: mpsc::UnboundedReceiver<Request>,
     mut file: StateFile,
 ) {
-    let ((events, inbox), (saves, wanted)) =
-        (mpsc::channel(MAX_EVENTS), std::sync::mpsc::channel());
+    let (events, inbox) = mpsc::channel(MAX_EVENTS);
+    let (saves, wanted) = std::sync::mpsc::channel();
     let outcomes = events.clone();
     thread::scope(|scope| {
         // A slow disk delays votes, but not pings.

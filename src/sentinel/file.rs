@@ -5,12 +5,12 @@ use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use config::merge::{Wanted, merge};
 use config::{Lines, LogLevel};
 use engine::Engine;
 use sentinel::{DIRECTIVES, Words};
 
 use crate::settings::rewrite::{self, replace_file};
-use config::merge::{Wanted, merge};
 
 pub(super) struct StateFile {
     path: PathBuf,
@@ -73,7 +73,8 @@ impl StateFile {
             text = rewrite::updated(&text, &self.path, &config)?;
         }
         replace_file(&self.path, &text)?;
-        (self.text, self.others) = (text, others);
+        self.text = text;
+        self.others = others;
         Ok(())
     }
 }

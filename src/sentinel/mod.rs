@@ -8,9 +8,8 @@ mod script;
 
 use std::sync::{Arc, OnceLock};
 
-use engine::Engine;
-use engine::Fields;
 use engine::prelude::{Context, Family};
+use engine::{Engine, Fields};
 use parking_lot::Mutex;
 use sentinel::{Identity, Sentinel, Stored};
 use tokio::sync::mpsc;

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use config::Config;
+use config::{Config, text};
 use engine::Engine;
 use engine::prelude::*;
+use keyspace::threads::step_aside;
 use parking_lot::Mutex;
 
 use super::rewrite::{remove_leftovers_of, replace_file};
-use config::text;
-use keyspace::threads::step_aside;
 
 pub static FAMILY: Family =
     Family {

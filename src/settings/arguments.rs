@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use config::Setting;
+use config::directive::{Directive, Source};
 
 use super::LoadError;
-use config::directive::{Directive, Source};
 
 #[derive(Default)]
 pub(super) struct Arguments {

@@ -6,12 +6,11 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use config::{Config, OBSOLETE_DIRECTIVES, Setting, Support};
+use config::directive::{Directive, Place, Source, parse_file};
+use config::{Config, OBSOLETE_DIRECTIVES, Setting, Support, text};
 
 use super::include::expand;
 use super::{Blame, LoadError, Loaded, Problem, unknown};
-use config::directive::{Directive, Place, Source, parse_file};
-use config::text;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 /// The files of the modules whose commands are built in, without their extensions.

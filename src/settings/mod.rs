@@ -18,15 +18,13 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{self, PathBuf};
 
-use config::{Config, InvalidValue};
-
-pub use self::sentinel::Surroundings;
 use arguments::Arguments;
 pub use arguments::without_secrets;
 use config::directive::{Place, Source, SyntaxError, SyntaxFault};
+use config::{Config, InvalidValue, text};
 use loader::Loader;
 
-use config::text;
+pub use self::sentinel::Surroundings;
 
 const USAGE: &str = "\
 Usage: russet [FILE] [--directive value ...] [-]

@@ -10,17 +10,17 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use config::directive::Source;
+use config::merge::{Wanted, merge};
 use config::{Config, Lines, Setting, Visibility};
 use engine::prelude::*;
+use keyspace::threads::step_aside;
 use nix::unistd::geteuid;
 use parking_lot::Mutex;
+use persistence::durable::{self, Draft};
 
 use super::LoadError;
 use super::loader::Loader;
-use config::directive::Source;
-use config::merge::{Wanted, merge};
-use keyspace::threads::step_aside;
-use persistence::durable::{self, Draft};
 
 /// Its state is the path of the configuration file.
 pub static FAMILY: Family<Option<PathBuf>> = Family {

@@ -6,11 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use config::Config;
+use config::directive::{Place, Source};
 use sentinel::{DIRECTIVES, Stored};
 
 use super::loader::Loader;
 use super::{Blame, LoadError, Problem, unknown};
-use config::directive::{Place, Source};
 
 const DEFAULT_PORT: u16 = 26379;
 
@@ -79,8 +79,9 @@ impl Loader {
         }
         // It has no data, and must not touch the files of a server that shares its folder.
         let defaults = Config::default();
-        (config.save, config.appendonly, config.replicaof) =
-            (Vec::new(), false, defaults.replicaof);
+        config.save = Vec::new();
+        config.appendonly = false;
+        config.replicaof = defaults.replicaof;
         config.shutdown_on_sigint = defaults.shutdown_on_sigint;
         config.shutdown_on_sigterm = defaults.shutdown_on_sigterm;
     }

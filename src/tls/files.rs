@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use config::text;
 use openssl::dh::Dh;
 use openssl::error::ErrorStack;
 use openssl::pkey::PKey;
@@ -12,7 +13,6 @@ use openssl::ssl::SslContextBuilder;
 use openssl::x509::X509;
 
 use super::{ffi, reasons};
-use config::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 

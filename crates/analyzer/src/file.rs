@@ -18,8 +18,9 @@ pub fn read(
     analysis: &mut Analysis,
 ) -> Result<(), FileError> {
     let mut splitter = Splitter::new(source, size, true)?.passing_modules();
-    let (mut decoder, mut saved_at, mut has_foreign) =
-        (Decoder::for_stored(limits, module_types), None, false);
+    let mut decoder = Decoder::for_stored(limits, module_types);
+    let mut saved_at = None;
+    let mut has_foreign = false;
     while let Some(chunk) = splitter.next_chunk()? {
         let now = *saved_at.get_or_insert_with(|| {
             let mut fields = HashMap::new();

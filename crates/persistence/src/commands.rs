@@ -140,8 +140,10 @@ pub fn debug(persistence: &Persistence, ctx: &mut Context, args: Args) -> Result
     if ctx.engine.restrictions().loading {
         return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
     }
-    let (mut options, mut saves, mut clears, mut merges) =
-        (args.options(2), is_reload, true, false);
+    let mut options = args.options(2);
+    let mut saves = is_reload;
+    let mut clears = true;
+    let mut merges = false;
     while let Some(keyword) = options.keyword() {
         match keyword.bytes() {
             b"NOSAVE" => saves = false,

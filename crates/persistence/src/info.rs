@@ -2,8 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use engine::Context;
-use engine::Fields;
+use engine::{Context, Fields};
 use stats::Stat;
 
 use super::{History, Job, Persistence};

@@ -9,8 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use config::Config;
-use engine::REDIS_VERSION;
-use engine::{Engine, Step};
+use engine::{Engine, REDIS_VERSION, Step};
 use keyspace::{Sink, Snapshot, unix_time};
 use rdb::{Checksum, Encoder, Version};
 
@@ -97,7 +96,8 @@ impl FileSink<'_> {
         self.unsynced += bytes.len();
         let mut written = file.write_all(bytes);
         if self.unsynced >= self.sync_every {
-            (written, self.unsynced) = (written.and_then(|()| file.sync_data()), 0);
+            written = written.and_then(|()| file.sync_data());
+            self.unsynced = 0;
         }
         if let Err(error) = written {
             self.draft = Err(error);

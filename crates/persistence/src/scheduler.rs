@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use config::Config;
-use engine::Engine;
-use engine::{DeferredReply, Step};
+use engine::{DeferredReply, Engine, Step};
 use keyspace::{Snapshot, unix_time};
 use stats::Stat;
 

@@ -244,7 +244,9 @@ fn add_replica(
     let mut replica =
         Replica::new(Arc::clone(&ctx.client.handle), handshake, member.map(|(member, _)| member));
     if resumed.is_some() {
-        (replica.phase, replica.cursor, replica.acked) = (Phase::Online, resumed, resumed);
+        replica.phase = Phase::Online;
+        replica.cursor = resumed;
+        replica.acked = resumed;
         replica.start = Some(Start::Resumed(state.history.now.id.clone()));
     }
     let (kind, stat) =

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use config::Config;
-use engine::Engine;
-use engine::Step;
+use engine::{Engine, Step};
 
 use super::spool::{MEMORY_BUDGET, Spiller};
 use super::{Replication, State};

@@ -55,7 +55,8 @@ impl History {
     /// Starts over, with data that stands at a position of another stream.
     pub fn restart_at(&mut self, position: Position) {
         self.backlog = Some(Spool::starting_at(position.offset));
-        (self.now, self.previous) = (position, None);
+        self.now = position;
+        self.previous = None;
         self.marks.clear();
     }
 
@@ -73,7 +74,8 @@ impl History {
 
     /// The data is no longer what the stream has made it, so nobody may resume from or to it.
     pub fn disown(&mut self) {
-        (self.now.id, self.previous) = (random_id(), None);
+        self.now.id = random_id();
+        self.previous = None;
     }
 
     /// Whether it can go on for someone who has this many bytes of the stream with this id.

@@ -30,8 +30,9 @@ impl Replication {
                 Phase::Receiving => ("send_bulk", 0),
                 Phase::Online => ("online", replica.heard.elapsed().as_secs()),
             };
-            let (host, port, offset) =
-                (replica.host(), replica.handshake.port, replica.acked.unwrap_or(0));
+            let host = replica.host();
+            let port = replica.handshake.port;
+            let offset = replica.acked.unwrap_or(0);
             fields.add(
                 format_args!("slave{index}"),
                 format_args!("ip={host},port={port},state={phase},offset={offset},lag={lag}"),
@@ -63,8 +64,8 @@ impl Replication {
         config: &Config,
         fields: &mut Fields,
     ) {
-        let (is_up, silence) =
-            (upstream.stage == Stage::Connected, upstream.heard.elapsed().as_secs());
+        let is_up = upstream.stage == Stage::Connected;
+        let silence = upstream.heard.elapsed().as_secs();
         fields
             .add("master_host", &upstream.host)
             .add("master_port", upstream.port)

@@ -4,15 +4,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::sync::Arc;
 
-use engine::Staging;
-use engine::Step;
+use engine::{Staging, Step};
 use keyspace::Policy;
+use persistence::load::Loader;
 use rdb::{Fault, FileError, Splitter};
 
 use super::history::{Position, random_id};
 use super::retry::Failure;
 use super::wire::{Tie, Wire};
-use persistence::load::Loader;
 
 /// Old data up to this size is kept beside the new, whatever `repl-diskless-load` says.
 const ALWAYS_KEPT: usize = 64 << 20;
@@ -37,7 +36,9 @@ impl Read for Payload<'_, '_> {
         while let Some(mark) = self.mark.as_ref().filter(|_| self.left == 0) {
             let buffered = self.wire.buffered();
             if let Some(at) = memchr::memmem::find(buffered, mark) {
-                (self.left, self.mark, self.trailer) = (at as u64, None, MARK_LEN);
+                self.left = at as u64;
+                self.mark = None;
+                self.trailer = MARK_LEN;
             } else if buffered.len() > MARK_LEN {
                 self.left = (buffered.len() - MARK_LEN) as u64;
             } else {

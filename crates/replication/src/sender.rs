@@ -107,7 +107,8 @@ impl<S: AsyncWrite + Unpin> Sender<'_, S> {
         self.write(mark.as_deref().unwrap_or("").as_bytes()).await?;
         let (replication, id) = (self.replication, self.handle.id);
         replication.update(self.engine, id, |replica| {
-            (replica.phase, replica.heard) = (Phase::Online, Instant::now());
+            replica.phase = Phase::Online;
+            replica.heard = Instant::now();
             tracing::info!("Synchronization with replica {} succeeded", replica.name());
         });
         // Redis finds the mark only if nothing follows it.
@@ -196,8 +197,8 @@ async fn listen(
         let mut is_first = false;
         replication.update(engine, handle.id, |replica| {
             is_first = replica.acked.is_none() && acked.is_some();
-            (replica.acked, replica.synced) =
-                (replica.acked.max(acked), replica.synced.max(synced));
+            replica.acked = replica.acked.max(acked);
+            replica.synced = replica.synced.max(synced);
             // How long it has waited for a snapshot counts from when it asked.
             if replica.phase != Phase::Waiting {
                 replica.heard = Instant::now();
@@ -234,7 +235,8 @@ fn parse_acknowledgements(input: &[u8]) -> io::Result<(usize, Option<u64>, Optio
                     let pair = options.chunks_exact(2).find(|it| it[0].eq_ignore_ascii_case(name));
                     u64::try_from(integer(pair?[1]).ok()?).ok()
                 };
-                (acked, synced) = (acked.max(value(b"ack")), synced.max(value(b"fack")));
+                acked = acked.max(value(b"ack"));
+                synced = synced.max(value(b"fack"));
             }
             [] => {}
             [name] if name.eq_ignore_ascii_case(b"ping") => {}

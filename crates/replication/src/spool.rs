@@ -133,7 +133,8 @@ impl Spool {
             if let Some(block) =
                 self.blocks.get_mut(self.spilled).filter(|it| is_next && is_same(it))
             {
-                (*block, self.spilled) = (copy, self.spilled + 1);
+                *block = copy;
+                self.spilled += 1;
             }
         }
     }

@@ -7,18 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use config::Config;
-use engine::Engine;
-use engine::Step;
+use engine::{Engine, Step};
 use keyspace::{Sink, Snapshot};
 use parking_lot::{Condvar, Mutex};
+use persistence::Replicas;
+use persistence::rdb_file::{self, Progress};
 use rdb::{Checksum, Version};
 use tokio::sync::Notify;
 
 use super::replicas::{Phase, Replica, Start};
 use super::spool::{BLOCK, MEMORY_BUDGET, Piece, Spiller, Spool};
 use super::{Replication, State};
-use persistence::Replicas;
-use persistence::rdb_file::{self, Progress};
 
 const TICK: Duration = Duration::from_millis(100);
 /// It spills this much at a time.

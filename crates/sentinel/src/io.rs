@@ -2,9 +2,7 @@
 
 use std::net::IpAddr;
 
-use resp::{Protocol, Reply};
-
-use resp::Value;
+use resp::{Protocol, Reply, Value};
 
 pub type Millis = u64;
 pub type Words = Vec<Vec<u8>>;

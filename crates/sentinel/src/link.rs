@@ -70,7 +70,8 @@ impl Link {
         if cx.is_due(&mut self.attempted_at, pause) {
             self.close(cx);
             let link = LinkId { group, serial: cx.serial() };
-            (self.id, self.attempts) = (Some(link), self.attempts.saturating_add(1));
+            self.id = Some(link);
+            self.attempts = self.attempts.saturating_add(1);
             cx.look_up(to);
             cx.has_come(cx.now + patience);
             cx.actions.push_back(Action::Connect { link, host: to.host.clone(), port: to.port });

@@ -179,7 +179,8 @@ impl Sentinel {
         self.cx.now += passed.unwrap_or(0);
         let cx = &mut self.cx;
         if passed.is_none_or(|passed| passed > cx.periods.tilt_trigger) {
-            (cx.tilt_since, self.tilts) = (Some(cx.now), self.tilts + 1);
+            cx.tilt_since = Some(cx.now);
+            self.tilts += 1;
             cx.announce(Level::Warning, "+tilt", "#tilt mode entered".into(), b"");
             self.groups.values_mut().for_each(|group| group.on_tilt(cx));
         } else if cx.tilt_since.take_if(|since| cx.now >= *since + cx.periods.tilt).is_some() {

@@ -104,7 +104,8 @@ impl Shared {
                 && running < MAX_RUNNING
                 && self.has_come(until)
             {
-                (running, job.attempts) = (running + 1, job.attempts + 1);
+                running += 1;
+                job.attempts += 1;
                 job.state = State::Running { since: self.now, pid: 0, is_killed: false };
                 self.actions.push_back(Action::RunScript { id: job.id, words: job.words.clone() });
             }

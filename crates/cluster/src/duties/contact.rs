@@ -162,8 +162,9 @@ impl Group {
             (true, false, true) => _ = self.propose(Change::gain_weight(other.weight)).await,
             (false, true, false) => _ = relay(Change::gain_weight(own.weight)).await,
             (true, ..) => {
-                let (group, weight, contacts) =
-                    (other.group, other.weight, contacts(other, address));
+                let group = other.group;
+                let weight = other.weight;
+                let contacts = contacts(other, address);
                 _ = self.propose(Change::Dissolve(Destination { group, weight, contacts })).await;
             }
             (false, ..) => _ = relay(Change::Dissolve(self.as_destination(own))).await,

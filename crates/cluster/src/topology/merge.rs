@@ -53,7 +53,8 @@ impl Topology {
             if self.led_by(node).is_ok_and(|shard| !shard.slots.is_empty()) {
                 other.remove(node)?;
                 let known = self.member(node)?;
-                (known.seat, known.profile) = (member.seat, member.profile);
+                known.seat = member.seat;
+                known.profile = member.profile;
             } else if self.members.contains_key(&node) {
                 self.remove(node)?;
             }
@@ -91,7 +92,9 @@ impl Topology {
     /// Drops all that refers to the old group's log and leases.
     fn start_anew(&mut self) {
         for member in self.members.values_mut() {
-            (member.health, member.failed_at, member.released_at) = (Health::Up, 0, 0);
+            member.health = Health::Up;
+            member.failed_at = 0;
+            member.released_at = 0;
         }
         self.shards.values_mut().for_each(|shard| shard.transfer = None);
         self.fail_migrations(|_, _| Some("the cluster has been founded anew".into()));

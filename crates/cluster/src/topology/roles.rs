@@ -40,7 +40,9 @@ impl Topology {
             return Err(Refusal::invalid("a node's address or name is not plain text"));
         }
         let has_restarted = std::mem::replace(&mut member.boot, boot) < boot;
-        (member.profile, member.health, member.has_arrived) = (profile, Health::Up, true);
+        member.profile = profile;
+        member.health = Health::Up;
+        member.has_arrived = true;
         if has_restarted {
             member.releasing = Slots::default();
             self.shard(node)?.disqualify(node);
@@ -112,7 +114,8 @@ impl Topology {
     pub(super) fn fail(&mut self, node: Id, index: u64) -> Outcome {
         let member = self.member(node)?;
         Refusal::unless(member.health == Health::Up)?;
-        (member.health, member.failed_at) = (Health::Failed, index);
+        member.health = Health::Failed;
+        member.failed_at = index;
         let shard = self.shard(node)?;
         let is_void = |it: &mut Transfer| it.to == node || shard.primary == node && !it.is_forced;
         shard.version += u64::from(shard.transfer.take_if(is_void).is_some());
@@ -122,7 +125,8 @@ impl Topology {
     pub(super) fn fence(&mut self, node: Id, failed_at: u64) -> Outcome {
         let member = self.member(node)?;
         Refusal::unless(member.health == Health::Failed && member.failed_at == failed_at)?;
-        (member.health, member.releasing) = (Health::Fenced, Slots::default());
+        member.health = Health::Fenced;
+        member.releasing = Slots::default();
         Ok(())
     }
 
@@ -154,8 +158,11 @@ impl Topology {
             in_sync.clear();
         }
         in_sync.extend(old.filter(|_| is_level));
-        (shard.is_appointed, shard.is_strong, shard.transfer) = (true, is_strong, None);
-        (shard.term, shard.version) = (shard.term + 1, shard.version + 1);
+        shard.is_appointed = true;
+        shard.is_strong = is_strong;
+        shard.transfer = None;
+        shard.term += 1;
+        shard.version += 1;
         shard.replace_in_sync(in_sync, old);
         Ok(())
     }
@@ -172,7 +179,8 @@ impl Topology {
                 "Master is down or failed, please use CLUSTER FAILOVER FORCE",
             ));
         }
-        (shard.transfer, shard.version) = (Some(Transfer { to, is_forced }), shard.version + 1);
+        shard.transfer = Some(Transfer { to, is_forced });
+        shard.version += 1;
         Ok(())
     }
 

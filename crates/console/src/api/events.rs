@@ -80,7 +80,8 @@ fn run(client: &mut Client, asked: &Parameters, sender: &Sender) -> Result<()> {
             continue;
         }
         if second.elapsed().as_secs() > 0 {
-            (second, sent) = (Instant::now(), 0);
+            second = Instant::now();
+            sent = 0;
         }
         let pass_on = || {
             let [key, event] = [key, event].map(|it| shown(start_of(it, MAX_NAME_BYTES)));

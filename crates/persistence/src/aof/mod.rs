@@ -19,9 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, Thread};
 
 use config::Config;
-use engine::Engine;
-use engine::Fields;
-use engine::Step;
+use engine::{Engine, Fields, Step};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 pub use replay::{cut, load, load_file};
 pub(crate) use rewrite::{reopen, rewrite};

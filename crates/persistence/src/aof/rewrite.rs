@@ -8,8 +8,7 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
-use engine::Engine;
-use engine::Step;
+use engine::{Engine, Step};
 use keyspace::Snapshot;
 use parking_lot::MutexGuard;
 

@@ -36,8 +36,8 @@ pub(super) struct Syncer {
 
 impl Syncer {
     pub(super) fn configure(&mut self, config: &Config) {
-        (self.policy, self.rests_during_jobs) =
-            (config.appendfsync, config.no_appendfsync_on_rewrite);
+        self.policy = config.appendfsync;
+        self.rests_during_jobs = config.no_appendfsync_on_rewrite;
     }
 
     pub(super) fn always(&self) -> bool {

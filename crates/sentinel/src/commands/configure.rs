@@ -173,7 +173,8 @@ impl Sentinel {
                 member.disconnect(cx);
             }
         }
-        (cx.settings, cx.identity.log_level) = (settings, log_level);
+        cx.settings = settings;
+        cx.identity.log_level = log_level;
         cx.actions.push_back(Action::SetLogLevel(log_level));
         self.confirm_change(reply)
     }

@@ -148,14 +148,20 @@ impl Group {
         self.members.swap(PRIMARY, new_primary);
         for (index, kind) in [(PRIMARY, Kind::Primary), (new_primary, Kind::Replica)] {
             let Member { kind: own_kind, server, pulse, .. } = &mut self.members[index];
-            (*own_kind, server.report.is_primary) = (kind, index == PRIMARY);
-            (server.role_since, server.reported_at, server.has_followed) = (cx.now, None, false);
-            (server.report.upstream, server.report.is_linked) = (None, false);
+            *own_kind = kind;
+            server.report.is_primary = index == PRIMARY;
+            server.role_since = cx.now;
+            server.reported_at = None;
+            server.has_followed = false;
+            server.report.upstream = None;
+            server.report.is_linked = false;
             pulse.loading_since = None;
         }
         for member in &mut self.members {
-            (member.server.repointing, member.server.astray_since) = (Repointing::NotBegun, None);
-            (member.server.asked_at, member.greeted_at) = (None, None);
+            member.server.repointing = Repointing::NotBegun;
+            member.server.astray_since = None;
+            member.server.asked_at = None;
+            member.greeted_at = None;
             member.server.report.replicas.clear();
             member.server.restart = None;
             member.peer.agreed_at = None;

@@ -1,12 +1,13 @@
 //! Agreeing that the primary is down, and electing the one sentinel that replaces it.
 
+use resp::Value;
+
 use super::{Failover, Group, PRIMARY, Phase};
 use crate::hello::valid_id;
 use crate::io::{Level, Millis, words};
 use crate::link::Expected;
 use crate::member::{Kind, Member, Vote};
 use crate::shared::{LAST_EPOCH, Shared};
-use resp::Value;
 
 /// The others see a failure at nearly the same moment, so one that does not agree yet is asked
 /// again this soon at first.

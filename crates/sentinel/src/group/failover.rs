@@ -102,7 +102,8 @@ impl Group {
         }
         let Some(chosen) = self.best_replica(cx) else {
             self.tell(cx, Level::Warning, "-failover-abort-no-good-slave", PRIMARY);
-            (self.failover, self.awaits_replica) = (None, true);
+            self.failover = None;
+            self.awaits_replica = true;
             cx.has_come(self.stands_at);
             return None;
         };

@@ -120,8 +120,10 @@ impl Group {
     }
 
     fn forget_failure(&mut self) {
-        (self.agreed_down_since, self.failover) = (None, None);
-        (self.stands_at, self.awaits_replica) = (0, false);
+        self.agreed_down_since = None;
+        self.failover = None;
+        self.stands_at = 0;
+        self.awaits_replica = false;
     }
 
     pub fn disconnect(&mut self, cx: &mut Shared) {

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use resp::Value;
+
 use super::{Group, PRIMARY};
 use crate::hello::{CHANNEL, Hello};
 use crate::io::{Level, LinkId, Millis, words};
@@ -9,7 +11,6 @@ use crate::link::Expected;
 use crate::member::{Kind, Member};
 use crate::report::Report;
 use crate::shared::Shared;
-use resp::Value;
 
 /// The bounds of the time that connecting may take.
 const CONNECT_PATIENCE: (Millis, Millis) = (2000, 5000);
@@ -72,8 +73,10 @@ impl Group {
             greeting.push((words(["SENTINEL", "MYID"]), Expected::Id));
         }
         if is_for_commands {
-            (member.pulse.pinged_at, member.greeted_at) = (None, None);
-            (member.server.asked_at, member.peer.asked_at) = (None, None);
+            member.pulse.pinged_at = None;
+            member.greeted_at = None;
+            member.server.asked_at = None;
+            member.peer.asked_at = None;
         } else {
             greeting.push((words(["SUBSCRIBE", CHANNEL]), Expected::Success("SUBSCRIBE")));
         }
@@ -144,7 +147,8 @@ impl Group {
         }
         match error.split(' ').next() {
             code if is_pong || matches!(code, Some("LOADING" | "MASTERDOWN")) => {
-                (pulse.silent_since, pulse.replied_well_at) = (None, cx.now);
+                pulse.silent_since = None;
+                pulse.replied_well_at = cx.now;
                 pulse.was_told_to_kill_script = false;
             }
             Some("BUSY") => {
@@ -176,7 +180,8 @@ impl Group {
         let has_restarted = !earlier.run_id.is_empty() && earlier.run_id != report.run_id;
         let has_new_role = earlier.is_primary != report.is_primary;
         if has_restarted && *kind == Kind::Primary && self.options.reboot_down_after > 0 {
-            (pulse.loading_since, pulse.pinged_at) = (Some(cx.now), None);
+            pulse.loading_since = Some(cx.now);
+            pulse.pinged_at = None;
         }
         if has_new_role {
             server.role_since = cx.now;

@@ -65,7 +65,8 @@ pub fn scanned(client: &mut Client, key: &Described, asked: &Parameters) -> Resu
             pager.from.get_or_insert_with(here);
             rows.push(row.to_vec());
         }
-        (cursor, skip) = (next, skip - passed);
+        cursor = next;
+        skip -= passed;
         if cursor == 0 {
             break;
         }

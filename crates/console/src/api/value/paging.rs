@@ -81,7 +81,8 @@ pub fn walk(
         let Some((next, _)) = read(&position, stride + 1)?.into_iter().nth(stride as usize) else {
             return Ok(Vec::new());
         };
-        (position, skip) = (next, skip - stride);
+        position = next;
+        skip -= stride;
     }
     let mut rows = read(&position, pager.size + 1)?;
     pager.from = rows.first().map(|row| row.0.clone());
