@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cluster::{Node, Stream};
+use cluster::{BUS_PORT_OFFSET, Node, Stream};
 use config::Config;
 use parking_lot::Mutex;
 use socket2::Socket;
@@ -19,14 +19,13 @@ use crate::net::{Listeners, Ports, is_kept_out};
 use crate::process::{StartError, descriptors};
 use crate::tls::TlsStream;
 
-pub const PORT_OFFSET: u16 = 10_000;
 const MAX_CONNECTIONS: usize = 8192;
 /// Of those, how many may have yet to prove themselves.
 const MAX_STRANGERS: usize = 1024;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// With whether another node has reached this one there.
+/// This node's address as far as it knows, and whether another node has reached it there.
 #[derive(Default)]
 pub struct OwnIp(Mutex<Option<(IpAddr, bool)>>);
 
@@ -56,7 +55,7 @@ pub fn listening_ip(source: IpAddr, config: &Config) -> IpAddr {
 pub fn port(config: &Config) -> Option<u16> {
     let base =
         if config.tls_cluster && config.tls_port != 0 { config.tls_port } else { config.port };
-    Some(config.cluster_port).filter(|&port| port != 0).or(base.checked_add(PORT_OFFSET))
+    Some(config.cluster_port).filter(|&port| port != 0).or(base.checked_add(BUS_PORT_OFFSET))
 }
 
 /// The bus's sockets, in cluster mode. With [`Ports::AnyFree`], `config` learns the port.
@@ -91,7 +90,10 @@ pub async fn accept(socket: Socket, node: Arc<Node>, adapter: Arc<Adapter>) -> i
         let places = [&connections, &strangers].map(|it| Arc::clone(it).try_acquire_owned());
         if let [Ok(connection), Ok(stranger)] = places {
             let served = serve(stream, peer, Arc::clone(&node), Arc::clone(&adapter), stranger);
-            tokio::spawn(async move { (served.await, connection).0 });
+            tokio::spawn(async move {
+                _ = served.await;
+                drop(connection);
+            });
         }
     }
 }

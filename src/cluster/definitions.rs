@@ -7,7 +7,7 @@ use cluster::{Blob, Definitions, Node, Refusal, View};
 use engine::prelude::*;
 use engine::{Bodies, Definition, Engine, Redefine, Redefined};
 
-use super::Cluster;
+use super::{Cluster, node_is_stopping};
 
 /// A definition from this node's files that the cluster has yet to hear of.
 #[derive(Clone)]
@@ -83,7 +83,7 @@ impl Cluster {
 
     pub fn redefine(&self, definition: Definition, change: Redefine, done: Redefined) {
         let Some((node, runtime)) = self.node_and_runtime() else {
-            return done(Err(Error::message("The node is stopping")));
+            return done(Err(node_is_stopping()));
         };
         runtime.spawn(async move {
             let change =

@@ -65,7 +65,7 @@ pub fn nodes(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
 pub fn replicas(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
     let view = view(cluster, ctx)?;
     let node = member(&view, args[2])?;
-    let shard = view.topology.shard_of(node).filter(|shard| shard.primary == node);
+    let shard = view.topology.shard_led_by(node);
     let shard = shard.ok_or(Error::message("The specified node is not a master"))?;
     let replicas = view.topology.replicas(shard);
     let lines: Vec<_> = replicas.map(|(node, _)| line(ctx, &view, node)).collect();
@@ -170,7 +170,7 @@ pub fn info(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result {
         ("slots_pfail", &0),
         ("slots_fail", &failed),
         ("known_nodes", &topology.members.len()),
-        ("size", &topology.shards.values().filter(|shard| !shard.slots.is_empty()).count()),
+        ("size", &topology.count_shards_with_slots()),
         ("current_epoch", &topology.epoch),
         ("my_epoch", &shard.map_or(0, |shard| shard.epoch)),
         ("stats_messages_sent", &sent),

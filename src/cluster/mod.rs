@@ -106,7 +106,9 @@ impl Cluster {
     }
 
     pub fn want_events(&self) {
-        self.node().inspect(|node| node.note_events_wanted());
+        if let Some(node) = self.node() {
+            node.note_events_wanted();
+        }
     }
 
     /// Whether this node is in a cluster, and answers commands on keys with CLUSTERDOWN.
@@ -123,9 +125,15 @@ impl Cluster {
         if channel.len() + message.len() > MAX_MESSAGE {
             return Err(Error::message("in a cluster, a message and its channel may have 64 MB"));
         }
-        self.node().inspect(|node| node.publish(is_sharded, channel, message));
+        if let Some(node) = self.node() {
+            node.publish(is_sharded, channel, message);
+        }
         Ok(())
     }
+}
+
+fn node_is_stopping() -> Error {
+    Error::message("The node is stopping")
 }
 
 pub fn section(ctx: &Context, fields: &mut Fields) {
@@ -148,10 +156,16 @@ pub fn start(
     definitions::foretell(engine, &view);
     engine.keyspace.hold_expiry(true);
     let weak = Arc::downgrade(&node);
-    engine.keyspace.outbox.listen(move || _ = weak.upgrade().map(|it| it.note_outbox_grew()));
+    engine.keyspace.outbox.listen(move || {
+        if let Some(node) = weak.upgrade() {
+            node.note_outbox_grew();
+        }
+    });
     let weak = Arc::downgrade(&node);
     engine.audience.remote_events.forward_with(move |channel, message| {
-        weak.upgrade().inspect(|node| node.publish_event(channel, message));
+        if let Some(node) = weak.upgrade() {
+            node.publish_event(channel, message);
+        }
     });
     *cluster.replication.view.write() = Some(view);
     _ = cluster.running.set((Arc::downgrade(&node), runtime.handle().clone()));

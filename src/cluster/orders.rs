@@ -3,14 +3,13 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use cluster::{Address, Failover, Id, Moving, Order, Refusal, Slots, View};
+use cluster::{Address, BUS_PORT_OFFSET, Failover, Id, Moving, Order, Refusal, Slots, View};
 use engine::prelude::*;
 use keyspace::threads::step_aside;
 use resp::Reply;
 
-use super::Cluster;
-use super::bus::PORT_OFFSET;
 use super::commands::{member, slot, view};
+use super::{Cluster, node_is_stopping};
 
 pub fn give(cluster: &Arc<Cluster>, ctx: &mut Context, order: Order) -> Result {
     give_and_answer(cluster, ctx, order, |_, reply| reply.ok())
@@ -22,8 +21,7 @@ pub fn give_and_answer(
     order: Order,
     answer: impl FnOnce(&View, &mut Reply) + Send + 'static,
 ) -> Result {
-    let (node, runtime) =
-        cluster.node_and_runtime().ok_or(Error::message("The node is stopping"))?;
+    let (node, runtime) = cluster.node_and_runtime().ok_or_else(node_is_stopping)?;
     let done = async move { Arc::clone(&node).order(order).await.map(|()| node.view()) };
     if let Some(deferred) = ctx.defer_reply() {
         runtime.spawn(async move {
@@ -98,7 +96,7 @@ pub fn flush_slots(cluster: &Arc<Cluster>, ctx: &mut Context, _: Args) -> Result
     if ctx.step.key_count() > 0 {
         return Err(Error::message("DB must be empty to perform CLUSTER FLUSHSLOTS."));
     }
-    let own = view.shard().filter(|shard| shard.primary == view.me);
+    let own = view.topology.shard_led_by(view.me);
     give(cluster, ctx, Order::DropSlots(own.map(|shard| shard.slots.clone()).unwrap_or_default()))
 }
 
@@ -159,8 +157,11 @@ pub fn meet(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Result {
         args.integer(index).map_err(|_| Error::message(invalid()))
     };
     let base = number(3, "base")?;
-    let bus =
-        if args.len() == 5 { number(4, "bus")? } else { base.saturating_add(PORT_OFFSET.into()) };
+    let bus = if args.len() == 5 {
+        number(4, "bus")?
+    } else {
+        base.saturating_add(BUS_PORT_OFFSET.into())
+    };
     let ip = str::from_utf8(args[2]).ok().and_then(|text| text.parse::<IpAddr>().ok());
     let (Some(ip), Ok(1..), Ok(port @ 1..)) = (ip, u16::try_from(base), u16::try_from(bus)) else {
         let address = format!("{}:{}", quoted(args[2]), quoted(args[3]));

@@ -13,6 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+use super::node_is_stopping;
 use crate::net::Workers;
 
 /// How many commands gather at once. Each blocks a thread, and the node needs such threads too.
@@ -30,8 +31,7 @@ impl AskShards for Asker {
         let words = words.iter().copied().map(Blob::from).collect();
         let (node, question) = (Arc::clone(&self.node), Question { user: user.into(), words });
         let asked = self.runtime.spawn(async move { node.ask_shards(question).await });
-        let replies =
-            pollster::block_on(asked).map_err(|_| Error::message("The node is stopping"))?;
+        let replies = pollster::block_on(asked).map_err(|_| node_is_stopping())?;
         let replies = replies.map_err(|refusal| Error::coded(refusal.to_string()))?;
         Ok(replies.into_iter().map(|reply| reply.0).collect())
     }

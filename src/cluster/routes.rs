@@ -30,7 +30,7 @@ fn health(view: &View) -> Health {
 
 /// Whether CLUSTER INFO gives the state as `fail`.
 pub fn is_down(view: &View, config: &Config) -> bool {
-    let is_primary = view.shard().is_some_and(|shard| shard.primary == view.me);
+    let is_primary = view.topology.is_primary(view.me);
     health(view).is_down(config) || is_primary && view.command().is_none()
 }
 

@@ -18,6 +18,8 @@ const METRICS: [(&str, Option<&str>); 5] = [
     ("network-bytes-in", Some("net")),
     ("network-bytes-out", Some("net")),
 ];
+/// The index of that metric in [`METRICS`].
+const MEMORY_BYTES: usize = 1;
 const DEFAULT_LIMIT: usize = 16;
 
 struct Ranking {
@@ -41,7 +43,7 @@ pub fn slot_stats(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Resu
     expect_work(slots.len() * 16);
     let mut rows = Vec::with_capacity(slots.len());
     for slot in slots.ranges().flatten() {
-        rows.push((slot, measure(ctx, slot, enabled.contains(&1))?));
+        rows.push((slot, measure(ctx, slot, enabled.contains(&MEMORY_BYTES))?));
     }
     if let Some(Ranking { metric, limit, is_ascending }) = ranking {
         // The sort is stable, so slots that are level stay in their order.

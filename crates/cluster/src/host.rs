@@ -89,6 +89,14 @@ pub struct Progress {
     pub confirmed: BTreeMap<(Id, u64), u64>,
 }
 
+impl Progress {
+    /// Whether a replica, in the boot that the view knows, has confirmed the stream up to `offset`.
+    pub(crate) fn has_confirmed(&self, view: &View, replica: Id, offset: u64) -> bool {
+        let boot = view.topology.members.get(&replica).map_or(0, |member| member.boot);
+        self.confirmed.get(&(replica, boot)) >= Some(&offset)
+    }
+}
+
 /// An XNOTIFY entry on its way. Its history and number name it for good.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OutboxEntry {
@@ -228,8 +236,8 @@ pub trait Host: Migrations + Outbox + Send + Sync + 'static {
     fn set_sends_events(&self, sends: bool);
     /// Runs the command on this shard's keys, and gives its reply.
     fn answer(&self, question: Question) -> Pending<Blob>;
-    /// Keeps MIGRATE from starting, and slots from migrating, until the hold is released or has lasted `longest`. It is done
-    /// once none is under way.
+    /// Keeps MIGRATE from starting, and slots from migrating, until the hold is released or has
+    /// lasted `longest`. It is done once none is under way.
     fn hold_migrations(&self, hold: u64, longest: Duration) -> Pending<()>;
     fn release_migrations(&self, hold: u64);
     /// The slots that have XNOTIFY rules here.

@@ -47,7 +47,7 @@ pub use keys::PublicKey;
 pub use node::{Activity, Files, Node, OpenError, Stage};
 pub use orders::{Failover, Order};
 pub use topology::{
-    Address, Blob, Definition, Definitions, Ending, Health, Id, Member, Migration, Moving, Plan,
-    Profile, Receipts, Refusal, SLOTS, Shard, Side, Slots, Topology,
+    Address, BUS_PORT_OFFSET, Blob, Definition, Definitions, Ending, Health, Id, Member, Migration,
+    Moving, Plan, Profile, Receipts, Refusal, SLOTS, Shard, Side, Slots, Topology,
 };
 pub use view::View;

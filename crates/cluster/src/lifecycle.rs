@@ -122,7 +122,7 @@ impl Group {
 fn is_passing_seat_on(view: &View) -> bool {
     let Some((member, (_, primary))) = view.member().zip(view.upstream()) else { return false };
     let is_seated = view.voters.iter().all(|voters| voters.contains(&primary.seat));
-    let shards = view.topology.shards.values().filter(|shard| !shard.slots.is_empty()).count();
+    let shards = view.topology.count_shards_with_slots();
     let needs_seat = shards <= MOST_VOTERS && view.shard().is_some_and(|it| !it.slots.is_empty());
     view.is_voter(member) && needs_seat && !is_seated
 }

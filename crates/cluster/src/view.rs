@@ -45,7 +45,7 @@ impl View {
     /// This node's shard, if it has been made its primary since it started.
     pub fn appointment(&self) -> Option<&Shard> {
         let is_announced = self.member().is_some_and(|member| member.boot == self.boot);
-        self.shard().filter(|shard| shard.primary == self.me && shard.is_appointed && is_announced)
+        self.topology.shard_led_by(self.me).filter(|shard| shard.is_appointed && is_announced)
     }
 
     /// As [`Self::appointment`], unless it counts as failed or is in no group for now.
@@ -58,7 +58,7 @@ impl View {
         let can_follow = |(_, it): (Id, &Member)| {
             it.health == Health::Up && it.has_copy() && !it.profile.declines_promotion
         };
-        let led = self.shard().filter(|shard| shard.primary == self.me);
+        let led = self.topology.shard_led_by(self.me);
         led.is_some_and(|shard| self.topology.replicas(shard).any(can_follow))
     }
 

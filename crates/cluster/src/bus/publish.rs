@@ -79,7 +79,10 @@ impl Publisher {
     /// Says whether the node is one that messages can go to.
     pub(crate) fn note_listener(&self, seat: Seat, is_listening: bool) -> bool {
         let until = is_listening.then(|| Instant::now() + LISTENING_TIME);
-        self.queues.lock().get_mut(&seat).map(|queue| queue.listens_until = until).is_some()
+        let mut queues = self.queues.lock();
+        let Some(queue) = queues.get_mut(&seat) else { return false };
+        queue.listens_until = until;
+        true
     }
 
     /// Forgets the listeners that have fallen silent, and says whether any is left.
@@ -158,7 +161,9 @@ impl Publisher {
             sleep(bus.patience() / 10).await;
             take();
         }
-        self.queues.lock().get_mut(&seat).filter(is_own).map(|queue| queue.wake.take());
+        if let Some(queue) = self.queues.lock().get_mut(&seat).filter(is_own) {
+            queue.wake = None;
+        }
         self.wanted.notify_one();
     }
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::topology::{Address, Id, MAX_NODES, Moving, Profile, SLOTS, Slots};
-
-/// Redis before 4.0 lists no bus port.
-const BUS_PORT_OFFSET: u16 = 10_000;
+use crate::topology::{Address, BUS_PORT_OFFSET, Id, MAX_NODES, Moving, Profile, SLOTS, Slots};
 
 pub(crate) struct Listing {
     pub me: Id,
@@ -176,6 +173,7 @@ fn parse_address(text: &str) -> Option<(Endpoint, Option<Id>)> {
     let port: u16 = port.parse().ok()?;
     let bus_port = match bus {
         Some(bus) => bus.parse().ok()?,
+        // Redis before 4.0 lists no bus port.
         None => port.checked_add(BUS_PORT_OFFSET)?,
     };
     let is_plain = |it: &str| it.len() <= 256 && it.bytes().all(|byte| byte.is_ascii_graphic());

@@ -28,7 +28,11 @@ impl Group {
             self.node.bus.close_idle_links();
             let local = self.store.read(|contents| contents.stored.local.clone());
             if view.index.is_some() && self.topology().is_some() && local.previous.is_some() {
-                _ = self.store.change_local(|it| (it.previous, it.contacts) = (None, vec![])).await;
+                let forget_old_group = |local: &mut Local| {
+                    local.previous = None;
+                    local.contacts.clear();
+                };
+                _ = self.store.change_local(forget_old_group).await;
             }
             if !view.has_lease {
                 in_touch_since = Instant::now();
@@ -121,12 +125,9 @@ impl Group {
         let summary = self.greet(address).await.filter(|summary| summary.is_settled);
         let is_over = match summary {
             Some(summary) if summary.group == self.id => {
-                if !summary.knows_you || topology.seated(summary.seat).is_none() {
-                    // One of the two may only be behind.
-                    began.elapsed() > MEETING_TIME
-                } else {
-                    true
-                }
+                // If they do not know each other, one of the two may only be behind.
+                let know_each_other = summary.knows_you && topology.seated(summary.seat).is_some();
+                know_each_other || began.elapsed() > MEETING_TIME
             }
             Some(summary) => self.merge(topology, address, &summary).await,
             None => began.elapsed() > MEETING_TIME,

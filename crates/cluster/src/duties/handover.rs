@@ -49,11 +49,9 @@ impl Group {
     ) -> Option<bool> {
         let (target, began) = (self.node.host.progress(true).offset, Instant::now());
         while self.node.view().command()?.version == shard.version {
-            let confirmed = self.node.host.progress(false).confirmed;
-            let is_level = shard.in_sync.iter().chain([&successor]).all(|node| {
-                let boot = view.topology.members.get(node).map_or(0, |member| member.boot);
-                confirmed.get(&(*node, boot)) >= Some(&target)
-            });
+            let progress = self.node.host.progress(false);
+            let mut awaited = shard.in_sync.iter().chain([&successor]);
+            let is_level = awaited.all(|&node| progress.has_confirmed(view, node, target));
             if is_level || began.elapsed() > time {
                 return Some(is_level);
             }
@@ -95,7 +93,7 @@ impl Group {
     fn unseen_force(&self) -> Option<Change> {
         let (view, topology) = (self.node.view(), self.topology()?);
         let seen = view.command().filter(|_| view.topology.group == self.id)?;
-        let shard = topology.shard_of(view.me).filter(|it| it.primary == view.me)?;
+        let shard = topology.shard_led_by(view.me)?;
         let transfer = shard.transfer.filter(|it| it.is_forced && shard.version > seen.version)?;
         let boot = topology.members.get(&transfer.to)?.boot;
         Some(Change::Appoint { node: transfer.to, boot, version: shard.version, is_level: false })

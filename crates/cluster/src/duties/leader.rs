@@ -24,7 +24,9 @@ impl Group {
         let mut vacancies = BTreeMap::new();
         loop {
             self.next_turn(&mut views).await;
-            self.topology().inspect(|topology| self.review_grants(topology));
+            if let Some(topology) = self.topology() {
+                self.review_grants(&topology);
+            }
             let Some(topology) = self.led() else {
                 vacancies.clear();
                 continue;

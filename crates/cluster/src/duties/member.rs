@@ -17,7 +17,7 @@ const REPEAT_PAUSE: Duration = Duration::from_secs(1);
 struct Announced {
     profile: Profile,
     at: Instant,
-    /// How many members had no key then. They run the release before this one, and store a profile
+    /// How many members had no key then. They run release 0.1.0, which stores a profile
     /// without its newer fields. So each needs to be told again once it has been upgraded.
     keyless: usize,
 }

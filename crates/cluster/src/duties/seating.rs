@@ -28,7 +28,7 @@ pub(super) fn pick_voters(
         };
         kind.extend(Some(member).filter(|it| is_fit(it) || voters.contains(&it.seat)));
     }
-    let shards = topology.shards.values().filter(|shard| !shard.slots.is_empty()).count();
+    let shards = topology.count_shards_with_slots();
     let mut seating = Seating { voters, leader, is_fit: &is_fit, chosen: Vec::new() };
     seating.add(&primaries, MOST_VOTERS);
     if shards == 0 {

@@ -30,10 +30,7 @@ impl Group {
                 };
                 confirmations.mark_unchanged();
                 let progress = host.progress(false);
-                let has_changes = |replica: &Id| {
-                    let boot = view.topology.members.get(replica).map_or(0, |it| it.boot);
-                    progress.confirmed.get(&(*replica, boot)) >= Some(&offset)
-                };
+                let has_changes = |&replica: &Id| progress.has_confirmed(&view, replica, offset);
                 if self.successors(&view, shard, &progress).iter().all(has_changes) {
                     return self.lease(&view) > host.now();
                 }

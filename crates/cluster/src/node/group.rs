@@ -37,12 +37,21 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) async fn start(node: &Arc<Node>, store: Store) -> Result<Arc<Self>, String> {
+        // The first write of a store replaces the journal.
         store.change_local(|_| ()).await.map_err(|error| error.to_string())?;
         let raft = raft::start(&store, &node.bus, node.host.profile().node_timeout).await?;
         let (id, seat) = store.read(|it| (it.stored.local.group, it.stored.local.seat));
-        let (node, leases, next) = (Arc::clone(node), Mutex::default(), Mutex::default());
-        let (leaving, absent) = (Notify::new(), Mutex::default());
-        Ok(Arc::new(Self { node, id, seat, store, raft, leases, next, leaving, absent }))
+        Ok(Arc::new(Self {
+            node: Arc::clone(node),
+            id,
+            seat,
+            store,
+            raft,
+            leases: Mutex::default(),
+            next: Mutex::default(),
+            leaving: Notify::new(),
+            absent: Mutex::default(),
+        }))
     }
 
     /// Has the node go on with the state that `next` makes of its own, unless it is leaving already.
@@ -87,7 +96,8 @@ impl Group {
         self.node.bus.ask(seat, self.id, request).await
     }
 
-    /// Has the leader log a change, and returns its index and outcome.
+    /// Has the leader log a change, and returns its index and outcome. The index is 0 if no leader
+    /// has answered in time.
     pub(crate) async fn submit(self: &Arc<Self>, change: Change) -> (u64, Result<(), Refusal>) {
         let applied = async {
             loop {
@@ -116,9 +126,14 @@ impl Group {
     /// As [`Self::submit`], and waits until the host has adopted the outcome.
     pub(crate) async fn propose(self: &Arc<Self>, change: Change) -> Result<(), Refusal> {
         let (index, outcome) = self.submit(change).await;
+        let is_adopted = self.adopts_within(index, PROPOSAL_TIME).await;
+        outcome.and(if is_adopted { Ok(()) } else { Err(Refusal::NoQuorum) })
+    }
+
+    /// Waits until the host has adopted this group's log up to `index`, and says whether it has.
+    pub(super) async fn adopts_within(&self, index: u64, patience: Duration) -> bool {
         let mut views = self.node.views.subscribe();
         let adopted = views.wait_for(|it| it.topology.group == self.id && it.index >= Some(index));
-        let is_adopted = timeout(PROPOSAL_TIME, adopted).await.is_ok();
-        outcome.and(if is_adopted { Ok(()) } else { Err(Refusal::NoQuorum) })
+        timeout(patience, adopted).await.is_ok()
     }
 }

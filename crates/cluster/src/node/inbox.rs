@@ -72,10 +72,7 @@ impl Group {
                     flag(is_wanted && self.node.host.add_rules(slot, rules).await)
                 }
                 Request::Adopted(index) => {
-                    let mut views = self.node.views.subscribe();
-                    let adopted = views
-                        .wait_for(|it| it.topology.group == self.id && it.index >= Some(index));
-                    flag(timeout(self.node.patience(), adopted).await.is_ok())
+                    flag(self.adopts_within(index, self.node.patience()).await)
                 }
                 Request::Deliver { batch, is_asking } => {
                     Response::Intake(self.take_in(batch, is_asking).await)

@@ -123,13 +123,15 @@ impl Group {
         }
     }
 
+    /// This voter's answer to a heartbeat from a node that acts on the log up to `index`.
     pub(crate) fn grant(&self, node: Id, index: u64) -> bool {
         let seat = self.store.read(|contents| {
             let member = contents.applied.topology.as_ref()?.members.get(&node)?;
             (index >= member.failed_at.max(contents.membership_index())).then_some(member.seat)
         });
-        seat.map(|seat| self.leases.lock().granted.insert(seat, (self.node.host.now(), true)))
-            .is_some()
+        let Some(seat) = seat else { return false };
+        self.leases.lock().granted.insert(seat, (self.node.host.now(), true));
+        true
     }
 
     /// Starts the clock for what is new to this voter, as it may have granted before a restart.

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Profile, Seat};
 
+/// How far the bus's port is above the one for clients, unless it is given.
+pub const BUS_PORT_OFFSET: u16 = 10_000;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Address {
     pub host: String,

@@ -50,7 +50,7 @@ impl Topology {
         for (node, member) in other.members.clone() {
             self.forgotten.retain(|&forgotten| forgotten != node);
             // It was reset without being forgotten. If it has slots here, that is like a restart.
-            if self.led_by(node).is_ok_and(|shard| !shard.slots.is_empty()) {
+            if self.has_slots(node) {
                 other.remove(node)?;
                 let known = self.member(node)?;
                 known.seat = member.seat;
@@ -110,8 +110,8 @@ impl Topology {
         let member = next.member(node)?.clone();
         next.announce(node, member.seat, boot, member.profile)?;
         if !next.led_by(node).is_ok_and(|shard| shard.is_appointed) {
-            next.member(next.shard_of(node).map_or(node, |it| it.primary))?.releasing =
-                Slots::default();
+            let primary = next.shard_of(node).map_or(node, |shard| shard.primary);
+            next.member(primary)?.releasing = Slots::default();
             next.appoint(node, false)?;
         }
         Ok(next)

@@ -15,8 +15,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::Address;
 pub(crate) use address::Contact;
+pub use address::{Address, BUS_PORT_OFFSET};
 pub use blob::Blob;
 pub(crate) use change::Change;
 pub use change::Refusal;
@@ -102,7 +102,8 @@ pub struct Member {
 }
 
 impl Member {
-    /// Whether a replica has its shard's data. A node from before keys were announced does not say.
+    /// Whether a replica has its shard's data. A node of release 0.1.0, which has no key, does not
+    /// say, and is taken to have it.
     pub fn has_copy(&self) -> bool {
         self.profile.copy_of == Some(self.shard) || self.profile.key.is_none()
     }
@@ -259,13 +260,22 @@ impl Topology {
         self.shards.iter().filter(|(_, shard)| shard.may_have_keys()).map(|(id, _)| *id).collect()
     }
 
+    /// A node's shard, if the node is its primary.
+    pub fn shard_led_by(&self, node: Id) -> Option<&Shard> {
+        self.shard_of(node).filter(|shard| shard.primary == node)
+    }
+
+    pub fn count_shards_with_slots(&self) -> usize {
+        self.shards.values().filter(|shard| !shard.slots.is_empty()).count()
+    }
+
     pub fn is_primary(&self, node: Id) -> bool {
-        self.shard_of(node).is_some_and(|shard| shard.primary == node)
+        self.shard_led_by(node).is_some()
     }
 
     /// Whether a node is a primary that has slots.
     pub(crate) fn has_slots(&self, node: Id) -> bool {
-        self.shard_of(node).is_some_and(|shard| shard.primary == node && !shard.slots.is_empty())
+        self.shard_led_by(node).is_some_and(|shard| !shard.slots.is_empty())
     }
 
     pub fn replicas<'a>(
@@ -279,7 +289,7 @@ impl Topology {
 
     /// The slots that a primary has on their way, each with the other shard's present primary.
     pub(crate) fn moves_of(&self, node: Id) -> BTreeMap<u16, Moving> {
-        let moves = self.shard_of(node).filter(|shard| shard.primary == node).map(|it| &it.moving);
+        let moves = self.shard_led_by(node).map(|shard| &shard.moving);
         let primary = |shard| Some(self.shards.get(&shard)?.primary);
         moves
             .into_iter()

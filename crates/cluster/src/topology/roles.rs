@@ -80,7 +80,7 @@ impl Topology {
         if self.forgotten.contains(&node) && !self.members.contains_key(&node) {
             return Ok(());
         }
-        let has_slots = self.led_by(node).is_ok_and(|shard| !shard.slots.is_empty());
+        let has_slots = self.has_slots(node);
         let member = self.member(node)?;
         if member.health != Health::Fenced && (has_slots || !member.releasing.is_empty()) {
             return Err(Refusal::invalid(
@@ -102,7 +102,9 @@ impl Topology {
             match self.members.iter().find(|(_, member)| member.shard == id) {
                 Some((&heir, _)) => {
                     let shard = self.shard(heir)?;
-                    (shard.slots, shard.imported, shard.moving) = Default::default();
+                    shard.slots = Slots::default();
+                    shard.imported = Slots::default();
+                    shard.moving.clear();
                     self.appoint(heir, false)?;
                 }
                 None => _ = self.shards.remove(&id),
