@@ -72,8 +72,9 @@ fn bgsave(persistence: &Arc<Persistence>, ctx: &mut Context, args: Args) -> Resu
         Some(b"SCHEDULE") if args.len() == 2 => true,
         Some(b"CANCEL") if args.len() == 2 => {
             let mut state = persistence.state.lock();
-            if !(std::mem::take(&mut state.saves.scheduled) | persistence.cancel(&state, Job::Save))
-            {
+            let was_scheduled = std::mem::take(&mut state.saves.scheduled);
+            let was_running = persistence.cancel(&state, Job::Save);
+            if !was_scheduled && !was_running {
                 return Err(Error::message(
                     "Background saving is currently not in progress or scheduled",
                 ));
@@ -169,7 +170,8 @@ pub fn debug(persistence: &Persistence, ctx: &mut Context, args: Args) -> Result
     let failed =
         |error: LoadError| Error::message(format!("Error trying to load the {file}: {error}"));
     let mut loader = Loader::new(persistence, ctx.engine, ctx.step, 1);
-    if !if is_reload { loader.snapshot(merges) } else { aof::load(&mut loader) }.map_err(failed)? {
+    let has_file = if is_reload { loader.snapshot(merges) } else { aof::load(&mut loader) };
+    if !has_file.map_err(failed)? {
         return Err(Error::message("there is no file to load"));
     }
     ctx.reply.ok();

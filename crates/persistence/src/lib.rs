@@ -108,9 +108,9 @@ impl State {
 pub struct Persistence {
     pub aof: Aof,
     state: Mutex<State>,
-    /// Held while the snapshot's file is replaced, so that an older picture cannot come last. It is
-    /// not `state`, which INFO takes, because freeing the old file can take long.
-    /// It has the number of the picture that is in the file.
+    /// The number of the picture that is in the snapshot's file. It is held while the file is
+    /// replaced, so that an older picture cannot come last. It is not part of `state`, which INFO
+    /// takes, because freeing the old file can take long.
     publishing: Mutex<u64>,
     /// Numbers the pictures of the data in the order in which they are taken.
     pictures: AtomicU64,

@@ -42,7 +42,7 @@ impl Replication {
             drop(state);
 
             // The thread that syncs does this too, but may be waiting for a disk that hangs.
-            self.persistence.aof.answer_who_can_be(self);
+            self.persistence.aof.answer_finished_requests(self);
             can_spill = self.spill(&mut spiller, &config, can_spill);
             self.update_restrictions(engine, &config);
             if is_unused {

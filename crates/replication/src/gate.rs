@@ -15,9 +15,11 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Gate {
     /// In nanoseconds of [`lease_clock`].
     lease: AtomicU64,
+    /// Rises when this node stops being a primary. No reply of an earlier tenure may leave.
     tenure: AtomicU64,
-    /// The first step of the replication log that a reply may not show, and the first that it may not acknowledge.
+    /// The first step of the replication log that a reply may not show.
     pub(crate) readable: AtomicU64,
+    /// The first step that a reply may not acknowledge.
     pub(crate) writable: AtomicU64,
     moved: Notify,
 }
@@ -29,8 +31,13 @@ pub fn lease_clock() -> Duration {
 
 impl Default for Gate {
     fn default() -> Self {
-        let [lease, tenure, readable, writable] = [0, 1, u64::MAX, u64::MAX].map(AtomicU64::new);
-        Self { lease, tenure, readable, writable, moved: Notify::new() }
+        Self {
+            lease: AtomicU64::new(0),
+            tenure: AtomicU64::new(1),
+            readable: AtomicU64::new(u64::MAX),
+            writable: AtomicU64::new(u64::MAX),
+            moved: Notify::new(),
+        }
     }
 }
 

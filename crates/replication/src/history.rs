@@ -95,13 +95,13 @@ impl History {
     }
 
     /// Takes the replication log's new steps. A replica has them only from a transaction that made it one.
-    pub fn drain(&mut self, feed: &Log, is_primary: bool) {
-        let last = feed.last();
+    pub fn drain(&mut self, log: &Log, is_primary: bool) {
+        let last = log.last();
         if last == self.drainer.drained() {
             return;
         }
         let mut bytes = std::mem::take(&mut self.drained);
-        self.drainer.drain(feed, last, &mut bytes);
+        self.drainer.drain(log, last, &mut bytes);
         if is_primary {
             self.append(&bytes);
         } else {

@@ -117,8 +117,16 @@ impl State {
 
 impl Replication {
     pub fn new(persistence: Arc<Persistence>, host: Arc<dyn Host>) -> Self {
-        let (state, changed, grew, gate, confirmations, view) = Default::default();
-        Self { persistence, host, state, changed, grew, gate, confirmations, view }
+        Self {
+            gate: Gate::default(),
+            confirmations: Default::default(),
+            view: RwLock::default(),
+            persistence,
+            host,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            grew: Notify::new(),
+        }
     }
 
     /// The state, with all that is in the replication log.

@@ -61,7 +61,7 @@ impl Link<'_> {
             let failed = Instant::now();
             while let Some(left) = rest.checked_sub(failed.elapsed()) {
                 thread::sleep(left.min(TICK));
-                self.tie.with(|_| ())?;
+                self.tie.check()?;
             }
         }
     }
@@ -83,7 +83,7 @@ impl Link<'_> {
         self.update_restrictions();
         if self.is_asking_to_take_over() {
             self.step.alone(|step| {
-                tie.with(|_| ()).map(|()| self.replication.abort_failover(tie.engine, step, &text))
+                tie.check().map(|()| self.replication.abort_failover(tie.engine, step, &text))
             })?;
         }
         Ok(())
@@ -271,8 +271,10 @@ impl Link<'_> {
             if self.up_since.is_none() {
                 self.up_since = Some(Instant::now());
                 self.may_delay = true;
-                self.tie
-                    .with(|upstream| (upstream.stage, upstream.error) = (Stage::Connected, None))?;
+                self.tie.with(|upstream| {
+                    upstream.stage = Stage::Connected;
+                    upstream.error = None;
+                })?;
                 self.update_restrictions();
             }
 
@@ -315,6 +317,7 @@ impl Link<'_> {
         }
     }
 
+    /// Notes how much is still buffered, and passes what has been run on to this server's replicas.
     /// Returns the offset.
     fn after_run(&self, unapplied: usize) -> io::Result<u64> {
         self.tie.with(|upstream| upstream.unapplied = unapplied as u64)?;

@@ -68,13 +68,17 @@ impl Payload<'_, '_> {
 }
 
 /// A snapshot that has been put on disk. The primary goes on hearing from its reader.
-struct Download<'a, 'b>(&'a File, &'a mut Wire<'b>);
+struct Download<'a, 'b> {
+    file: &'a File,
+    wire: &'a mut Wire<'b>,
+}
 
 impl Read for Download<'_, '_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         // The old data is gone, so this is worth finishing even without a primary.
-        _ = self.1.keep_alive();
-        self.1.tie.with(|_| ()).and_then(|()| self.0.read(out))
+        _ = self.wire.keep_alive();
+        self.wire.tie.check()?;
+        self.file.read(out)
     }
 }
 
@@ -82,11 +86,15 @@ fn cannot_store(error: io::Error) -> Failure {
     Failure::Data(format!("the primary's snapshot cannot be stored: {error}"))
 }
 
+fn cannot_load(error: impl std::fmt::Display) -> Failure {
+    Failure::Data(format!("the primary's snapshot cannot be loaded: {error}"))
+}
+
 impl From<FileError> for Failure {
     fn from(error: FileError) -> Self {
         match error.fault {
             Fault::Io(error) => error.into(),
-            _ => Self::Data(format!("the primary's snapshot cannot be loaded: {error}")),
+            _ => cannot_load(error),
         }
     }
 }
@@ -108,7 +116,7 @@ pub fn receive(step: &mut Step, wire: &mut Wire, id: String, offset: u64) -> Res
         config.repl_diskless_load == "swapdb" || engine.keyspace.used_memory() <= ALWAYS_KEPT;
     let (staging, db) = if keeps_old || config.repl_diskless_load == "flushdb" {
         if !keeps_old {
-            step.alone(|step| tie.with(|_| ()).map(|()| drop_old_data(tie, step)))?;
+            step.alone(|step| drop_old_data(tie, step))?;
         }
         let staged = stage(tie, &mut payload, size)?;
         payload.finish()?;
@@ -121,15 +129,13 @@ pub fn receive(step: &mut Step, wire: &mut Wire, id: String, offset: u64) -> Res
         payload.finish()?;
         let size = file.stream_position()?;
         file.rewind()?;
-        step.alone(|step| tie.with(|_| ()).map(|()| drop_old_data(tie, step)))?;
-        stage(tie, Download(&file, wire), size)?
+        step.alone(|step| drop_old_data(tie, step))?;
+        stage(tie, Download { file: &file, wire }, size)?
     };
 
     step.alone(|step| {
-        tie.with(|_| ())?;
-        let refused =
-            |error| Failure::Data(format!("the primary's snapshot cannot be loaded: {error}"));
-        engine.adopt(step, &staging).map_err(refused)?;
+        tie.check()?;
+        engine.adopt(step, &staging).map_err(cannot_load)?;
         restart_history(tie, Position { id, offset, db });
         tie.replication.persistence.note_new_data(engine, step);
         Ok(())
@@ -150,12 +156,14 @@ fn stage(tie: Tie, source: impl Read, size: u64) -> Result<(Arc<Staging>, u32), 
     Ok((staging, db.filter(|&db| (db as usize) < config.databases).unwrap_or(0)))
 }
 
-fn drop_old_data(tie: Tie, step: &mut Step) {
+fn drop_old_data(tie: Tie, step: &mut Step) -> io::Result<()> {
+    tie.check()?;
     tracing::info!("Dropping the old data, to make room for the primary's");
     tie.replication.persistence.note_no_data(tie.engine);
     restart_history(tie, Position { id: random_id(), offset: 0, db: 0 });
     // The rules stay, so that the sync can say which of them it drops.
     tie.engine.drop_data(step);
+    Ok(())
 }
 
 fn restart_history(tie: Tie, position: Position) {

@@ -18,7 +18,7 @@ const SENTINELS_TURN: Duration = Duration::from_secs(20);
 pub enum Failure {
     #[error("{0}")]
     Link(io::Error),
-    /// What the primary has sent cannot be used. Only a full sync mends that, which is dear to it.
+    /// What the primary has sent cannot be used. Only a full sync, which is costly, mends that.
     #[error("{0}")]
     Data(String),
     #[error("the primary may have restarted with less data, so the full sync waits for Sentinel")]

@@ -51,8 +51,12 @@ impl Upstream {
     }
 
     pub fn close(&mut self) {
-        self.handle.take().inspect(|handle| handle.kill());
-        self.socket.take().inspect(|socket| _ = socket.shutdown(Shutdown::Both));
+        if let Some(handle) = self.handle.take() {
+            handle.kill();
+        }
+        if let Some(socket) = self.socket.take() {
+            _ = socket.shutdown(Shutdown::Both);
+        }
     }
 }
 
@@ -134,10 +138,10 @@ fn connect(
 ) -> std::io::Result<()> {
     let ticket = state.ticket();
     link::spawn(Arc::clone(replication), Arc::clone(engine), ticket)?;
-    let old = state.upstream.take().map(|mut old| {
+    let mut old = state.upstream.take();
+    if let Some(old) = &mut old {
         old.close();
-        old
-    });
+    }
     // Sentinel judges how old the data is by how long the link has been down.
     let was_current = old.as_ref().is_some_and(|old| old.stage == Stage::Connected);
     let down_since = was_current.then(Instant::now).or(old.and_then(|old| old.down_since));

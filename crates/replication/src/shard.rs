@@ -178,7 +178,9 @@ impl Replication {
     pub fn progress(&self, engine: &Engine, asks: bool) -> Progress {
         let mut state = self.current(engine);
         let offset = state.history.now.offset;
-        self.ask(&mut state, if asks { offset } else { 0 });
+        if asks {
+            self.ask(&mut state, offset);
+        }
         Progress { offset, confirmed: state.confirmed().collect() }
     }
 

@@ -59,7 +59,9 @@ impl Replication {
     fn offset_of_writes(&self, ctx: &Context, asks: bool) -> u64 {
         let mut state = self.current(ctx.engine);
         let offset = state.history.offset_after(ctx.step.last_in_replication_log());
-        self.ask(&mut state, if asks { offset } else { 0 });
+        if asks {
+            self.ask(&mut state, offset);
+        }
         offset
     }
 }

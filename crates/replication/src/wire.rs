@@ -38,6 +38,11 @@ impl Tie<'_> {
         let own = state.upstream.as_mut().filter(|it| it.ticket == self.ticket && !state.stopping);
         own.map(work).ok_or_else(|| io::Error::other("the link is no longer wanted"))
     }
+
+    /// Fails as [`Self::with`] does.
+    pub fn check(self) -> io::Result<()> {
+        self.with(|_| ())
+    }
 }
 
 pub struct Wire<'a> {
@@ -79,7 +84,8 @@ impl<'a> Wire<'a> {
     pub fn fill(&mut self) -> io::Result<usize> {
         if self.start == self.end || self.buffer.len() - self.end < READ_SIZE / 4 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
             if self.end + READ_SIZE / 2 > self.buffer.len() {
                 self.buffer.resize(self.end * 2, 0);
             } else if self.end == 0 && self.buffer.len() > LARGEST_KEPT {

@@ -37,6 +37,11 @@ const WRITE_FROM: usize = 1 << 20;
 /// With more than this unwritten, a replica takes no more from its primary.
 const MAX_UNWRITTEN: usize = 64 << 20;
 
+/// What a client that writes gets while the append-only file fails.
+fn refusal(error: &str) -> String {
+    format!("MISCONF Errors writing to the AOF file: {error}")
+}
+
 #[derive(Default)]
 struct Errors {
     /// Writing is simply tried again.
@@ -150,7 +155,7 @@ impl Aof {
     /// What a command that writes gets while the files cannot keep it.
     pub(super) fn write_error(&self) -> Option<String> {
         match self.error() {
-            Some(error) => Some(format!("MISCONF Errors writing to the AOF file: {error}")),
+            Some(error) => Some(refusal(&error)),
             None => self.is_snapshot_failing.load(Relaxed).then(|| SNAPSHOT_ERROR.into()),
         }
     }
@@ -181,7 +186,7 @@ impl Aof {
             if self.failing.load(Acquire)
                 && let Some(error) = self.error()
             {
-                return Err(format!("MISCONF Errors writing to the AOF file: {error}"));
+                return Err(refusal(&error));
             }
             if self.always.load(Acquire) {
                 self.ring(self.syncer.lock());

@@ -85,14 +85,23 @@ fn ends_with_a_command(bytes: &[u8]) -> bool {
         .any(|rest| matches!(next(rest), Next::Command(size, _) if size == rest.len()))
 }
 
-/// The whole commands and transactions at the start of `bytes`, which are at `offset` in the file.
-/// Returns them without MULTI and EXEC, with their size, where the parsing stopped, and any damage.
-fn whole_steps(
-    bytes: &[u8],
-    offset: u64,
-    until: u64,
-) -> (Vec<Logged<'_>>, usize, usize, Option<&'static str>) {
-    let (mut commands, mut at, mut whole, mut in_transaction) = (Vec::new(), 0, (0, 0), false);
+/// The whole commands and transactions at the start of some bytes.
+struct Steps<'a> {
+    /// Without MULTI and EXEC.
+    commands: Vec<Logged<'a>>,
+    /// How many bytes they take.
+    whole: usize,
+    /// Where the parsing has stopped, which is past `whole` within a transaction.
+    stopped: usize,
+    damage: Option<&'static str>,
+}
+
+/// `bytes` are at `offset` in the file.
+fn whole_steps(bytes: &[u8], offset: u64, until: u64) -> Steps<'_> {
+    let mut commands = Vec::new();
+    let mut at = 0;
+    let mut in_transaction = false;
+    let (mut whole_commands, mut whole) = (0, 0);
     let damage = loop {
         match next(&bytes[at..]) {
             Next::Command(size, words) => {
@@ -116,11 +125,12 @@ fn whole_steps(
             Next::Damaged(reason) => break Some(reason),
         }
         if !in_transaction {
-            whole = (commands.len(), at);
+            whole_commands = commands.len();
+            whole = at;
         }
     };
-    commands.truncate(whole.0);
-    (commands, whole.1, at, damage)
+    commands.truncate(whole_commands);
+    Steps { commands, whole, stopped: at, damage }
 }
 
 /// Hands `apply` the commands of `source`, which stands at `offset`, some at a time with their
@@ -138,14 +148,14 @@ pub fn read(
         let wanted = READ_SIZE.max(buffer.len()) as u64;
         let read = source.by_ref().take(wanted).read_to_end(&mut buffer);
         let read = read.map_err(|error| FileError { offset, key: None, fault: error.into() })?;
-        let (commands, whole, stopped, damage) = whole_steps(&buffer, offset, until);
+        let Steps { commands, whole, stopped, damage } = whole_steps(&buffer, offset, until);
         apply(&commands, whole as u64)?;
         drop(commands);
         // A crash of the machine can leave zeros where the last write should be.
         let zeros = buffer[whole..].iter().rev().take_while(|&&byte| byte == 0).count();
         let written = &buffer[whole..buffer.len() - zeros];
         let only_zeros_are_wrong =
-            zeros > 0 && damage.is_some() && whole_steps(written, 0, until).3.is_none();
+            zeros > 0 && damage.is_some() && whole_steps(written, 0, until).damage.is_none();
         if read == 0 && buffer.is_empty() {
             return Ok(None);
         }

@@ -91,7 +91,7 @@ impl Aof {
                 last_sync = Instant::now();
                 self.sync(engine);
             }
-            self.answer_who_can_be(replicas);
+            self.answer_finished_requests(replicas);
         }
     }
 
@@ -103,7 +103,7 @@ impl Aof {
     }
 
     /// Answers each WAITAOF that is satisfied or whose time is up.
-    pub fn answer_who_can_be(&self, replicas: &dyn Replicas) {
+    pub fn answer_finished_requests(&self, replicas: &dyn Replicas) {
         let now = Instant::now();
         let is_over = |(request, deferred): &mut (SyncRequest, DeferredReply)| {
             self.satisfies(replicas, request)
