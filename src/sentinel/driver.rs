@@ -156,7 +156,11 @@ impl Driver {
                     script::spawn(id, &words, &self.engine.config().dir, self.events.clone());
                 self.scripts.insert(id, kill);
             }
-            Action::KillScript { id } => _ = self.scripts.remove(&id).map(|kill| kill.send(())),
+            Action::KillScript { id } => {
+                if let Some(kill) = self.scripts.remove(&id) {
+                    _ = kill.send(());
+                }
+            }
             Action::Crash => {
                 tracing::warn!("Crashing, as SENTINEL SIMULATE-FAILURE has asked");
                 process::exit(CRASHED);

@@ -73,7 +73,7 @@ impl Link {
             self.id = Some(link);
             self.attempts = self.attempts.saturating_add(1);
             cx.look_up(to);
-            cx.has_come(cx.now + patience);
+            cx.wake_by(cx.now + patience);
             cx.actions.push_back(Action::Connect { link, host: to.host.clone(), port: to.port });
         }
     }

@@ -5,7 +5,7 @@ use std::mem;
 
 use resp::Protocol;
 
-use crate::group::Group;
+use crate::group::{Group, PRIMARY};
 use crate::hello::Hello;
 use crate::io::{Action, Event, Host, Level, Millis, Words};
 use crate::member::Kind;
@@ -139,7 +139,7 @@ impl Sentinel {
         ];
         let figures = figures.map(|(name, value)| (format!("sentinel_{name}"), value.to_string()));
         let groups = self.groups.values().enumerate().map(|(index, group)| {
-            let status = match group.members[0].is_down() {
+            let status = match group.members[PRIMARY].is_down() {
                 true if group.agreed_down_since.is_some() => "odown",
                 true => "sdown",
                 false => "ok",

@@ -15,7 +15,7 @@ pub(crate) const LAST_EPOCH: u64 = i64::MAX as u64;
 pub(crate) struct Shared {
     /// Since the start. It never goes back.
     pub now: Millis,
-    /// The earliest moment that [`Self::has_come`] has had to deny.
+    /// The earliest moment that [`Self::wake_by`] has been given.
     pub wake_at: Millis,
     pub actions: VecDeque<Action>,
     pub id: String,
@@ -34,11 +34,16 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    /// Whether it is that late. If not, the caller will be run again when it is.
-    pub fn has_come(&mut self, moment: Millis) -> bool {
+    /// Has the caller run again at this moment, if that is still to come.
+    pub fn wake_by(&mut self, moment: Millis) {
         if moment > self.now {
             self.wake_at = self.wake_at.min(moment);
         }
+    }
+
+    /// Whether it is that late. If not, the caller will be run again when it is.
+    pub fn has_come(&mut self, moment: Millis) -> bool {
+        self.wake_by(moment);
         moment <= self.now
     }
 
@@ -47,7 +52,7 @@ impl Shared {
         let is_due = last.is_none_or(|last| self.has_come(last + period));
         if is_due {
             *last = Some(self.now);
-            self.has_come(self.now + period);
+            self.wake_by(self.now + period);
         }
         is_due
     }

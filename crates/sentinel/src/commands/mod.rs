@@ -121,9 +121,14 @@ impl Sentinel {
                 return self.confirm_change(reply);
             }
             ("reset", [pattern]) => {
-                let matching = self.groups.values_mut();
-                let matching = matching.filter(|it| host.matches(pattern, it.name.as_bytes()));
-                reply.count(matching.map(|group| group.reset(&mut self.cx)).fold(0, |n, ()| n + 1));
+                let mut count = 0;
+                for group in self.groups.values_mut() {
+                    if host.matches(pattern, group.name.as_bytes()) {
+                        group.reset(&mut self.cx);
+                        count += 1;
+                    }
+                }
+                reply.count(count);
                 self.cx.disk.note_change();
                 return Ok(Release::OnceSaved);
             }

@@ -150,7 +150,7 @@ impl Group {
 
     pub(super) fn stand_again_after(&mut self, cx: &mut Shared, wait: Millis) {
         self.stands_at = cx.now + wait + cx.random.u64(1..=JITTER);
-        cx.has_come(self.stands_at);
+        cx.wake_by(self.stands_at);
     }
 
     /// The votes known for a sentinel in an epoch in which this one stands.

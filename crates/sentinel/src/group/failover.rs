@@ -95,8 +95,9 @@ impl Group {
     }
 
     fn choose(&mut self, cx: &mut Shared, since: Millis) -> Option<Phase> {
-        let is_late = |it: &Member| it.is_reachable() && it.commands.awaits(Expected::Info);
-        let is_late = |it: &Member| is_late(it) && !it.has_reported_since(since);
+        let is_late = |it: &Member| {
+            it.is_reachable() && it.commands.awaits(Expected::Info) && !it.has_reported_since(since)
+        };
         if self.all(Kind::Replica).any(is_late) && !cx.has_come(since + OFFSET_PATIENCE) {
             return None;
         }
@@ -104,7 +105,7 @@ impl Group {
             self.tell(cx, Level::Warning, "-failover-abort-no-good-slave", PRIMARY);
             self.failover = None;
             self.awaits_replica = true;
-            cx.has_come(self.stands_at);
+            cx.wake_by(self.stands_at);
             return None;
         };
         self.tell(cx, Level::Warning, "+selected-slave", chosen);
@@ -168,7 +169,7 @@ impl Group {
             if is_lost {
                 self.stand_again_after(cx, 0);
             }
-            cx.has_come(self.stands_at);
+            cx.wake_by(self.stands_at);
             return None;
         }
         if sent_on.is_some() && member.server.report.is_primary && member.has_reported_since(since)
@@ -237,7 +238,7 @@ impl Group {
                 syncing += 1;
                 self.order(cx, index, Some(promoted));
                 self.members[index].server.repointing = Repointing::Sent(cx.now);
-                cx.has_come(cx.now + cx.periods.repoint_timeout);
+                cx.wake_by(cx.now + cx.periods.repoint_timeout);
                 let event =
                     if has_timed_out { "+slave-reconf-sent-be" } else { "+slave-reconf-sent" };
                 self.tell(cx, Level::Notice, event, index);

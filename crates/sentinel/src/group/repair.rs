@@ -34,6 +34,7 @@ impl Group {
                 false => (self.options.failover_timeout, "+fix-slave-config"),
             };
             let due = *server.astray_since.get_or_insert(cx.now) + wait;
+            // With `&`, both are asked for a new report at once.
             if cx.has_come(due) && self.confirm(index, due) & self.confirm(PRIMARY, due) {
                 self.tell(cx, Level::Notice, event, index);
                 self.order(cx, index, Some(PRIMARY));

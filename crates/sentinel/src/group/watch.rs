@@ -226,8 +226,8 @@ impl Group {
             cx.disk.has_epochs() && cx.is_due(&mut member.greeted_at, cx.periods.publish);
         if wants_ping {
             let since = *member.pulse.silent_since.get_or_insert(cx.now);
-            cx.has_come(since + self.options.down_after / 2);
-            cx.has_come(since + self.options.down_after);
+            cx.wake_by(since + self.options.down_after / 2);
+            cx.wake_by(since + self.options.down_after);
             self.send(cx, index, words(["PING"]), Expected::Pong);
         }
         if wants_info {
