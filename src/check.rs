@@ -11,7 +11,6 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use config::Config;
-use indicatif::{ProgressBar, ProgressStyle};
 use keyspace::Policy;
 use persistence::aof::{self, manifest::Manifest};
 use persistence::durable::sync_folder_of;
@@ -20,6 +19,7 @@ use persistence::load::{Loader, Tally};
 use crate::host::assemble;
 use crate::net::Listeners;
 use crate::process::Process;
+use crate::progress;
 use crate::settings::{self, Invocation};
 use crate::tls::Tls;
 
@@ -183,9 +183,7 @@ fn listed_with(increment: &Path) -> Option<Vec<PathBuf>> {
 
 fn check(loader: &mut Loader, part: &Part, fixes: bool) -> Result<String> {
     let size = part.path.metadata()?.len();
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-    loader.bar =
-        ProgressBar::new(size).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    loader.bar = progress::of_bytes(size);
     let broken = if part.is_snapshot {
         let policy = Policy { drops_values: true, ..Policy::default() };
         loader.rdb(File::open(&part.path)?, size, policy)?;

@@ -21,6 +21,7 @@ mod migrate_tool;
 mod net;
 mod process;
 mod program;
+mod progress;
 mod sentinel;
 mod server;
 mod settings;

@@ -13,10 +13,10 @@ use analyzer::{Analysis, Options, Report, output};
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 use config::Config;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use regex::bytes::Regex;
 
 use crate::client_options::{self, TlsOptions};
+use crate::progress;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -112,17 +112,11 @@ fn about<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> String {
     move |error| format!("{}: {error}", shown(path.as_os_str().as_bytes()))
 }
 
-fn progress_bar(template: &str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template(template)?;
-    Ok(ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear))
-}
-
 fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
     let file = File::open(path)?;
-    let bar = progress_bar("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
     // A pipe does not tell its size.
     let size = Some(file.metadata()?).filter(|it| it.is_file()).map(|it| it.len());
-    bar.set_length(size.unwrap_or(0));
+    let bar = progress::of_bytes(size.unwrap_or(0));
     let size = size.unwrap_or(u64::MAX);
     let limits = keyspace::small_form_limits(&Config::default());
     analyzer::file::read(
@@ -137,7 +131,7 @@ fn of_file(path: &Path, mut analysis: Analysis) -> Result<Report> {
 
 fn of_server(url: &str, args: &Arguments, analysis: Analysis) -> Result<Report> {
     let (password, tls) = (client_options::password(), || args.tls.connector());
-    let bar = progress_bar("{wide_bar} {human_pos}/{human_len} keys, {eta} left")?;
+    let bar = progress::of_keys();
     let report = Remote::new(url, password, tls)?.analyze(analysis, args.rate, |seen, expected| {
         bar.set_length(expected.max(seen));
         bar.set_position(seen);

@@ -1,7 +1,7 @@
 //! A TLS connection for a task.
 //!
 //! When the socket does not take a record, OpenSSL must be given the same bytes again. Our writers
-//! deferred no such thing, so the stream keeps a copy and counts the bytes as written. **Whoever
+//! promise no such thing, so the stream keeps a copy and counts the bytes as written. **Whoever
 //! writes must therefore flush.**
 
 use std::io::{self, IoSlice};

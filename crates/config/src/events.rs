@@ -22,7 +22,6 @@ bitflags::bitflags! {
         const NEW = 1 << 13;
         const OVERWRITTEN = 1 << 14;
         const TYPE_CHANGED = 1 << 15;
-        /// Accepted, though there is no array type to send them.
         const ARRAY = 1 << 16;
         const SUBKEYSPACE = 1 << 17;
         const SUBKEYEVENT = 1 << 18;

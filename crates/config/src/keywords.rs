@@ -12,7 +12,7 @@ fn not_among(choices: &[&str]) -> InvalidValue {
     invalid(format!("argument(s) must be one of the following: {}", choices.join(", ")))
 }
 
-/// One word, kept as text. A setting that the server acts on has an enum instead.
+/// One word, kept as text.
 pub(super) struct OneOf(pub &'static [&'static str]);
 
 impl Format<&'static str> for OneOf {

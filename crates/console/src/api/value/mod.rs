@@ -8,9 +8,9 @@ mod paging;
 mod stream;
 
 use analyzer::live::Described;
-use analyzer::text::{plain, shown};
+use analyzer::text::plain;
 pub(super) use page::Cell;
-use page::Page;
+use page::{Page, text_of};
 pub(super) use paging::Pager;
 use paging::{TEXT_BYTES, whole_letters};
 
@@ -41,6 +41,6 @@ fn string(client: &mut Client, key: &Described, asked: &Parameters) -> Result<Pa
     let [from, to] = [pager.skipped, pager.skipped + TEXT_BYTES + 2].map(|it| it.to_string());
     let bytes: Vec<u8> = client.ask(&[b"GETRANGE", &key.name, from.as_bytes(), to.as_bytes()])?;
     let bytes = whole_letters(&bytes, pager.skipped == 0);
-    let text = Some(plain(bytes).map_or_else(|| shown(bytes), String::from));
+    let text = Some(text_of(bytes));
     Ok(Page { text, is_escaped: plain(bytes).is_none(), pager: Some(pager), ..Page::default() })
 }
