@@ -87,6 +87,33 @@ fn a_client_past_a_buffer_limit_is_closed() {
 }
 
 #[test]
+fn what_is_too_large_for_a_reply_is_not_taken_out() {
+    let server = TestServer::with("--client-output-buffer-limit normal 10000 0 0");
+    let mut admin = server.client();
+    let value = "v".repeat(7000);
+    for n in 0..10 {
+        admin.check(&format!("RPUSH l {value}\nSADD s {n}{value}\nZADD z 1 {n}{value}"));
+        admin.check(&format!("HSET h {n} {value}"));
+    }
+    let fields = "FIELDS 9 0 1 2 3 4 5 6 7 8";
+    for command in [
+        "LPOP l 9",
+        "LMPOP 1 l LEFT COUNT 9",
+        "SPOP s 9",
+        "SPOP s 10",
+        "ZPOPMAX z 9",
+        "BZMPOP 0 1 z MIN COUNT 9",
+        &format!("HGETDEL h {fields}"),
+        &format!("HGETEX h PXAT 1 {fields}"),
+    ] {
+        let mut client = server.client();
+        client.send(command);
+        assert!(client.try_read().is_err(), "{command}");
+        admin.check("LLEN l -> 10\nSCARD s -> 10\nZCARD z -> 10\nHLEN h -> 10");
+    }
+}
+
+#[test]
 fn commands_before_a_half_close_are_answered() {
     let server = TestServer::start();
     let mut client = server.client();

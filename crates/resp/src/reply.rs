@@ -6,6 +6,9 @@ use bytes::Bytes;
 
 use crate::{Double, short_bulk};
 
+/// Room for the length of a bulk string and its two line breaks.
+const BULK_FRAMING: usize = 16;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
     #[default]
@@ -101,7 +104,7 @@ impl Reply {
     #[inline]
     pub fn bulk(&mut self, value: impl AsRef<[u8]>) {
         let value = value.as_ref();
-        let (room, needed) = (self.bytes.capacity() - self.bytes.len(), value.len() + 16);
+        let (room, needed) = (self.bytes.capacity() - self.bytes.len(), value.len() + BULK_FRAMING);
         if value.len() <= short_bulk::LONGEST && room >= short_bulk::ROOM {
             short_bulk::append(&mut self.bytes, value);
         } else if room >= needed || self.grow(needed) {
@@ -228,8 +231,14 @@ impl Reply {
         self.limit = limit.unwrap_or(usize::MAX).min(Self::MAX_BYTES);
     }
 
+    /// Makes room for bulk strings of these lengths, or else overflows and says so by `false`.
+    pub fn reserve_bulks(&mut self, lengths: impl Iterator<Item = usize>) -> bool {
+        self.grow(lengths.map(|len| len + BULK_FRAMING).sum())
+    }
+
     /// Whether a bulk string was left out for passing the limit, which makes the reply unusable.
-    /// A loop whose length the client chose should stop when it sees this.
+    /// A loop whose length the client chose should stop when it sees this, and a command that takes
+    /// elements out must then leave them where they are.
     #[inline]
     pub fn overflowed(&self) -> bool {
         self.overflowed

@@ -2,6 +2,7 @@
 
 use engine::prelude::*;
 use keyspace::{Expiring, Now, Source, Ttl};
+use resp::Reply;
 use store::{Hash, TimedMembers};
 
 use super::{HDEL, HSET, edit, family, limits};
@@ -86,10 +87,18 @@ impl TtlReader {
     }
 }
 
+/// Whether the reply can take the values of these fields. If not, it fails, and they must stay.
+fn has_room(reply: &mut Reply, hash: &Hash, names: &[&[u8]]) -> bool {
+    reply.reserve_bulks(names.iter().map(|name| hash.get(name).map_or(0, <[u8]>::len)))
+}
+
 fn hgetdel(ctx: &mut Context, args: Args) -> Result {
     let mut hash = edit(ctx.step, args)?;
     let (names, mut removed) = (block::after_key::<Hash>(args)?, Vec::new());
     ctx.reply.array(names.len());
+    if !has_room(ctx.reply, &hash, names) {
+        return Ok(());
+    }
     for name in names {
         ctx.reply.bulk_or_null(hash.get(name));
         removed.extend(hash.remove(name).then_some(*name));
@@ -107,6 +116,9 @@ fn hgetex(ctx: &mut Context, args: Args) -> Result {
     let names = NAMES.read::<Hash>(args, 2, |keyword, options| ttl.read(&keyword, options))?;
     let mut retiming = Retiming::new(ttl.deadline(), ttl.now);
     ctx.reply.array(names.len());
+    if !has_room(ctx.reply, &hash, names) {
+        return Ok(());
+    }
     for name in names {
         ctx.reply.bulk_or_null(hash.get(name));
         if ttl.found.is_some() {

@@ -155,10 +155,10 @@ fn spop(ctx: &mut Context, args: Args) -> Result {
     let count = pop_count(args)?;
     let mut guard = ctx.step.key_mut_for_members::<Set>(args.key(1), &[])?;
     let whole = typed::<Set>(guard.entry())?;
-    let hiding = whole.filter(|set| set.hides_members());
-    if hiding.is_none() && count.is_some_and(|count| count >= whole.map_or(0, Set::len)) {
+    let hides_members = whole.is_some_and(|set| set.hides_members());
+    if !hides_members && count.is_some_and(|count| count >= whole.map_or(0, Set::len)) {
         reply_set(ctx.reply, whole);
-        if guard.exists() {
+        if guard.exists() && !ctx.reply.overflowed() {
             guard.notify(SPOP);
             guard.delete();
             ctx.log.instead(|log| _ = log.deletion(args[1], ctx.config.lazyfree_lazy_server_del));
@@ -168,17 +168,10 @@ fn spop(ctx: &mut Context, args: Args) -> Result {
     let wanted = count.unwrap_or(1).min(whole.map_or(0, Set::len));
     expect_work(wanted);
     let (mut rng, mut popped) = (Rng::new(), Vec::with_capacity(wanted));
-    // The guard for the change shows the due members, so those of such a set are picked before.
-    match hiding {
+    match whole {
         Some(set) if wanted == 1 => popped.extend(set.random(&mut rng).map(|it| it.to_vec())),
         Some(set) => random::pick_distinct(set, wanted, &mut rng, |it| popped.push(it.to_vec())),
         None => {}
-    }
-    if let Some(mut set) = guard.edit::<Set>()?.filter(|_| wanted > 0) {
-        popped.iter().for_each(|member| _ = set.remove(member));
-        let missing = wanted - popped.len();
-        popped.extend(std::iter::from_fn(|| set.pop_random(&mut rng)).take(missing));
-        set.changed(SPOP);
     }
     match count {
         Some(_) => {
@@ -187,6 +180,12 @@ fn spop(ctx: &mut Context, args: Args) -> Result {
         }
         None => ctx.reply.bulk_or_null(popped.first()),
     }
+    if popped.is_empty() || ctx.reply.overflowed() {
+        return Ok(());
+    }
+    let mut set = guard.edit::<Set>()?.expect("it has these members");
+    popped.iter().for_each(|member| _ = set.remove(member));
+    set.changed(SPOP);
     collection::log_removal::<Set>(ctx.log, args[1], &popped);
     Ok(())
 }

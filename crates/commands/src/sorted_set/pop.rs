@@ -120,6 +120,9 @@ impl Pop {
             };
             expect_work(count);
             self.reply(ctx.reply, key.name, set, ranks.clone());
+            if ctx.reply.overflowed() {
+                return Ok(true);
+            }
             let is_logged =
                 remove_ranks(guard, key.name, ranks, Event::sorted_set(event), ctx.log)?;
             match self.layout {

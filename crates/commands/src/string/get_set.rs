@@ -181,8 +181,10 @@ fn getdel(ctx: &mut Context, args: Args) -> Result {
     let mut guard = ctx.step.key_mut(args.key(1))?;
     guard.count_read();
     reply_value(ctx.reply, guard.entry())?;
-    guard.delete();
-    ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
+    if !ctx.reply.overflowed() {
+        guard.delete();
+        ctx.log.instead(|log| _ = log.word("DEL").word(args[1]));
+    }
     Ok(())
 }
 

@@ -255,12 +255,6 @@ impl Set {
             Form::Timed(_) => self.change_timed(|hash| hash.remove(member)).unwrap_or(false),
         }
     }
-
-    pub fn pop_random(&mut self, rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
-        let member = self.random(rng)?.to_vec();
-        self.remove(&member);
-        Some(member)
-    }
 }
 
 #[inline]

@@ -52,7 +52,10 @@ fn change(set: &mut Set, model: &mut Model, rng: &mut Rng, span: i64, round: usi
     assert_eq!(set.contains(&member), model.contains(&member));
     match rng.u8(..8) {
         0 => assert_eq!(set.remove(&member), model.remove(&member)),
-        1 => assert!(set.pop_random(rng).map_or(model.is_empty(), |popped| model.remove(&popped))),
+        1 => match set.random(rng).map(|it| it.to_vec()) {
+            Some(picked) => assert!(set.remove(&picked) && model.remove(&picked)),
+            None => assert!(model.is_empty()),
+        },
         _ => assert_eq!(set.insert(&member, LIMITS), model.insert(member)),
     }
     assert_eq!(set.len(), model.len());
