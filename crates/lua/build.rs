@@ -22,6 +22,12 @@ const CHANGES: &[(&str, &str, &str)] = &[
     ("lstrlib.c", "lmemfind(s+init,", "memmem(s+init,"),
     ("lvm.c", "#include \"lvm.h\"", "@\n#include \"changes.h\""),
     ("lvm.c", "lua_number2str(s, n);", "if (!russet_spell_integer(s, n)) @"),
+    (
+        "lvm.c",
+        "Protect(luaV_gettable(L, &g,",
+        "if (!russet_read_field(L, cl->env, rawtsvalue(rb), ra)) @",
+    ),
+    ("lvm.c", "Protect(luaV_gettable(L, RB(i),", "if (!russet_read(L, RB(i), RKC(i), ra)) @"),
     // Only this file knows the node that stands for none.
     (
         "ltable.c",

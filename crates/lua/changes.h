@@ -64,3 +64,39 @@ static inline int russet_work(lua_State *L, size_t steps) {
   }
   return 1;
 }
+
+/* The value under a name in a table's own nodes, or NULL. */
+static inline const TValue *russet_own_field(const Table *table, const TString *name) {
+  const Node *node = &table->node[lmod(name->tsv.hash, sizenode(table))];
+  for (; node != NULL; node = node->i_key.nk.next)
+    if (ttisstring(&node->i_key.nk) && rawtsvalue(&node->i_key.nk) == name) return &node->i_val;
+  return NULL;
+}
+
+/*
+ * Reads a field without a call. The globals and `redis` are empty proxies, so it follows one
+ * `__index` that is a table. The result is false where Lua's own lookup must decide.
+ */
+static inline int russet_read_field(lua_State *L, const Table *table, const TString *name, TValue *result) {
+  const TValue *value = russet_own_field(table, name);
+  if (value == NULL && table->metatable != NULL) {
+    const TValue *index = russet_own_field(table->metatable, G(L)->tmname[TM_INDEX]);
+    if (index != NULL && ttistable(index)) value = russet_own_field(hvalue(index), name);
+  }
+  if (value == NULL || ttisnil(value)) return 0;
+  setobj2s(L, result, value);
+  return 1;
+}
+
+/* As above, for any key. Of the numbers it knows those in the table's array, as in `KEYS[1]`. */
+static inline int russet_read(lua_State *L, const TValue *from, const TValue *key, TValue *result) {
+  if (!ttistable(from)) return 0;
+  const Table *table = hvalue(from);
+  if (ttisstring(key)) return russet_read_field(L, table, rawtsvalue(key), result);
+  if (!ttisnumber(key) || !(nvalue(key) >= 1 && nvalue(key) <= table->sizearray)) return 0;
+  int position = (int)nvalue(key);
+  const TValue *value = &table->array[position - 1];
+  if (position != nvalue(key) || ttisnil(value)) return 0;
+  setobj2s(L, result, value);
+  return 1;
+}

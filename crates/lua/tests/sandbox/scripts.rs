@@ -18,6 +18,20 @@ fn results_become_replies() {
 }
 
 #[test]
+fn a_read_falls_back_on_the_metatable_only_where_the_table_has_nothing() {
+    Fixture::default().assert_replies(&[
+        ("return setmetatable({a = 1}, {__index = {a = 2}}).a", ":1"),
+        ("return setmetatable({a = false}, {__index = {a = 2}}).a == false", ":1"),
+        ("local t = setmetatable({a = 1}, {__index = {a = 2}}) t.a = nil return t.a", ":2"),
+        ("return setmetatable({}, {__index = setmetatable({}, {__index = {a = 3}})}).a", ":3"),
+        ("return setmetatable({}, {__index = function(_, name) return #name end}).four", ":4"),
+        ("local t = setmetatable({1, 2}, {__index = {5, 6}}) t[2] = nil return t[2]", ":6"),
+        ("local t = {1, 2, [1.5] = 7, [0] = 8} return t[1.5] + t[0]", ":15"),
+        ("local t = {1} return t[0/0] == nil and t[2] == nil and t[2^53] == nil", ":1"),
+    ]);
+}
+
+#[test]
 fn resp3_passes_through_a_script() {
     let mut fixture = Fixture { protocol: Protocol::Resp3, ..Fixture::default() };
     for reply in ["%1 $1 a ,1.5", "~1 :7", "#f", "_", "(12", "=5 txt:a", "*2 +OK *0"] {
