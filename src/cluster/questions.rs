@@ -19,6 +19,9 @@ use crate::net::Workers;
 /// How many commands gather at once. Each blocks a thread, and the node needs such threads too.
 pub const MAX_GATHERING: usize = 16;
 
+/// More than the bus takes of a reply, so that the node refuses one that is cut short here.
+const MAX_READ: u64 = 32 << 20;
+
 pub struct Asker {
     pub node: Arc<Node>,
     pub runtime: Handle,
@@ -76,12 +79,12 @@ async fn exchange(workers: &Workers, question: Question) -> io::Result<Blob> {
     let mut request = Reply::unlimited();
     request.bulks(question.words.iter().map(|word| &word[..]));
     socket.write_all(request.buffer()).await?;
+    // The connection then closes after its reply, which so need not be parsed as it comes.
+    socket.shutdown().await?;
     let mut reply = Vec::new();
-    while resp::decode_large(&reply).map_err(io::Error::other)?.is_none() {
-        reply.reserve(reply.len().max(4096));
-        if socket.read_buf(&mut reply).await? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
+    socket.take(MAX_READ).read_to_end(&mut reply).await?;
+    if reply.is_empty() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
     }
     Ok(Blob(reply))
 }
