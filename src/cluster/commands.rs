@@ -170,7 +170,7 @@ const SUBCOMMANDS: &[Command<Cluster>] = &[
     ),
     replicas_as("cluster|slaves", "3.0.0"),
     Command::with_state("cluster|slot-stats", -4, INFORMS, slot_stats::slot_stats)
-        .locks(slot_stats::lock)
+        .locks(lock_all_if_nested)
         .tips("nondeterministic_output request_policy:all_shards")
         .doc(
             "8.2.0",

@@ -66,10 +66,6 @@ pub fn slot_stats(cluster: &Arc<Cluster>, ctx: &mut Context, args: Args) -> Resu
     Ok(())
 }
 
-pub fn lock(ctx: &mut Context, _: Args) -> std::result::Result<(), store::Conflict> {
-    if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
-}
-
 /// The figures, in the order of [`METRICS`].
 fn measure(ctx: &mut Context, slot: u16, wants_memory: bool) -> Result<[u64; METRICS.len()]> {
     ctx.leave_stripes();

@@ -10,24 +10,20 @@ use parking_lot::Mutex;
 
 use super::rewrite::{remove_leftovers_of, replace_file};
 
-pub static FAMILY: Family =
-    Family {
-        group: "server",
-        category: 0,
-        commands: &[
-            Command::new("acl|load", 2, ADMIN | ANY_STATE, acl_load)
-                .locks(everything_if_nested)
-                .doc("6.0.0", "", "Replaces the users with those of the ACL file."),
-            Command::new("acl|save", 2, ADMIN | ANY_STATE, acl_save)
-                .tips("request_policy:all_nodes response_policy:all_succeeded")
-                .doc("6.0.0", "", "Writes the users into the ACL file."),
-        ],
-    };
-
-/// A transaction cannot start over after a conflict.
-fn everything_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), store::Conflict> {
-    if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
-}
+pub static FAMILY: Family = Family {
+    group: "server",
+    category: 0,
+    commands: &[
+        Command::new("acl|load", 2, ADMIN | ANY_STATE, acl_load).locks(lock_all_if_nested).doc(
+            "6.0.0",
+            "",
+            "Replaces the users with those of the ACL file.",
+        ),
+        Command::new("acl|save", 2, ADMIN | ANY_STATE, acl_save)
+            .tips("request_policy:all_nodes response_policy:all_succeeded")
+            .doc("6.0.0", "", "Writes the users into the ACL file."),
+    ],
+};
 
 fn path_in(config: &Config) -> Option<PathBuf> {
     config.aclfile.as_ref().map(|path| config.dir.join(path))

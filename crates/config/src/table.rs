@@ -162,7 +162,7 @@ settings! {
     tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), Works;
     /// Whether a replica reaches its primary over TLS.
     tls_replication: bool = false, YesNo, Works;
-    /// Whether MIGRATE uses TLS.
+    /// Whether MIGRATE and the cluster bus use TLS.
     tls_cluster: bool = false, YesNo, Works;
     /// The TLS versions on offer.
     tls_protocols: Vec<u8> = vec![], Text, Works;

@@ -135,6 +135,13 @@ impl<'a> Options<'a> {
         Ok(word)
     }
 
+    /// The next `count` words, if there are that many.
+    pub fn take(&mut self, count: usize) -> Option<&'a [&'a [u8]]> {
+        let words = self.rest().get(..count)?;
+        self.next += count;
+        Some(words)
+    }
+
     pub fn integer(&mut self) -> Result<i64> {
         integer(self.value()?)
     }

@@ -72,5 +72,6 @@ pub mod prelude {
     pub use crate::args::{Args, Keyword, Options, at_least, integer, integer_within};
     pub use crate::command::flags::*;
     pub use crate::command::{ChannelKind, Channels, Keys, Traits};
+    pub use crate::declaration::{lock_all_if_nested, token_if_nested};
     pub use crate::{Command, Context, Edit, Family, KeyMut, Step, expect_work};
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use ahash::{HashMap, HashSet};
 use parking_lot::RwLock;
-use store::{STRIPES, allocated};
+use store::{STRIPES, allocated_in_arc};
 
 use crate::labels::append_pair;
 use crate::{Filter, Labels};
@@ -120,9 +120,10 @@ impl LabelIndex {
 
 impl Listing {
     pub(crate) fn heap_bytes(&self) -> usize {
-        let shared = |size| allocated(2 * size_of::<usize>() + size);
         let labels = self.card.0.labels.iter().count();
-        shared(size_of::<Self>()) + shared(size_of::<Card>()) + labels * BYTES_PER_LABEL
+        allocated_in_arc(size_of::<Self>())
+            + allocated_in_arc(size_of::<Card>())
+            + labels * BYTES_PER_LABEL
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use store::allocated;
+use store::allocated_in_arc;
 
 /// Names and values in the order in which they were given, each after its length.
 #[derive(Clone, Default)]
@@ -51,7 +51,7 @@ impl Labels {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.0.as_ref().map_or(0, |bytes| allocated(2 * size_of::<usize>() + bytes.len()))
+        self.0.as_ref().map_or(0, |bytes| allocated_in_arc(bytes.len()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
-use store::allocated;
+use store::allocated_in_arc;
 
 use crate::Sample;
 use crate::chunk::{Chunk, Encoding};
@@ -20,9 +20,7 @@ pub(crate) struct Samples {
 }
 
 fn closed_bytes(chunk: &Chunk) -> usize {
-    allocated(2 * size_of::<usize>() + size_of::<Chunk>())
-        + size_of::<Arc<Chunk>>()
-        + chunk.heap_bytes()
+    allocated_in_arc(size_of::<Chunk>()) + size_of::<Arc<Chunk>>() + chunk.heap_bytes()
 }
 
 impl Samples {

@@ -4,7 +4,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use store::allocated;
+use store::{allocated, allocated_in_arc};
 
 /// A write to a table that has been copied copies about this much.
 const CHUNK_BYTES: usize = 32 * 1024;
@@ -57,8 +57,7 @@ impl<T: Clone> Rows<T> {
     /// Without whatever the items own. A chunk that is shared counts in full.
     pub fn heap_bytes(&self) -> usize {
         let Some((last, full)) = self.chunks.split_last() else { return 0 };
-        let overhead =
-            allocated(2 * size_of::<usize>() + size_of::<Vec<T>>()) + size_of::<Chunk<T>>();
+        let overhead = allocated_in_arc(size_of::<Vec<T>>()) + size_of::<Chunk<T>>();
         let chunk = |items: usize| overhead + allocated(items * size_of::<T>());
         full.len() * chunk(self.width << self.shift) + chunk(last.items.capacity())
     }

@@ -16,24 +16,6 @@ pub(crate) fn database_index(ctx: &Context, word: &[u8]) -> Result<u32> {
     index.ok().filter(|&index| (index as usize) < ctx.config.databases).ok_or(Error::NoSuchDatabase)
 }
 
-/// For a command about a whole database. By itself it takes no stripe, or takes each as it meets it and
-/// starts over on a conflict. A transaction or a script can do neither, as it must stay atomic.
-pub(crate) fn lock_all_if_nested(
-    ctx: &mut Context,
-    _: Args,
-) -> std::result::Result<(), store::Conflict> {
-    if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
-}
-
-/// For a command that may need any key. Within a transaction or a script it cannot start over, so that
-/// needs the wide token.
-pub(crate) fn token_if_nested(
-    ctx: &mut Context,
-    _: Args,
-) -> std::result::Result<(), store::Conflict> {
-    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
-}
-
 /// An index counted from the front, given one that counts from the back if it is negative.
 #[inline]
 pub(crate) fn from_front(index: i64, len: usize) -> i64 {

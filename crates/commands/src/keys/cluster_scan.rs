@@ -11,8 +11,8 @@ use resp::Reply;
 use store::{Cursor, SLOTS, STRIPES, slot_of, slot_of_pattern};
 
 use super::search::{enter_stripe, has_type, reply_names, reply_survivors};
+use crate::common::parse_slot;
 use crate::common::scan::Scan;
-use crate::common::{lock_all_if_nested, parse_slot};
 
 pub(crate) static FAMILY: Family = Family {
     group: "cluster",

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 use store::{Entry, Item, Partition, PartitionCursor, STRIPES};
 
 use super::family;
-use crate::common::lock_all_if_nested;
 use crate::common::scan::{Scan, reply_header};
 
 /// How many keys of one stripe RANDOMKEY draws before it looks for one that is not due.

@@ -8,8 +8,6 @@ use std::ops::Range;
 use engine::Handler;
 use engine::prelude::*;
 
-use crate::common::token_if_nested;
-
 const ONE_SUCCEEDS: &str = "request_policy:all_shards response_policy:one_succeeded";
 
 const fn family(commands: &'static [Command]) -> Family {

@@ -3,7 +3,7 @@
 use engine::prelude::*;
 
 use crate::common::tips::ON_EVERY_SHARD;
-use crate::common::{database_index, is_flush_mode, lock_all_if_nested};
+use crate::common::{database_index, is_flush_mode};
 
 pub(crate) static FAMILY: Family = Family {
     group: "server",

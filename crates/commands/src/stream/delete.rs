@@ -46,7 +46,7 @@ fn parse_options<'a>(mut options: Options<'a>) -> Result<(References, &'a [&'a [
             let count = at_least(options.value()?, 1, "Number of IDs must be a positive integer")?;
             let too_few =
                 Error::message("The `numids` parameter must match the number of arguments");
-            named = Some(ids::take_words(&mut options, count).ok_or(too_few)?);
+            named = Some(options.take(count).ok_or(too_few)?);
         } else if references.replace(parse_references(&name).ok_or(Error::Syntax)?).is_some() {
             return Err(Error::Syntax);
         }

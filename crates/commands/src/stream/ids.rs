@@ -76,10 +76,3 @@ pub(super) fn spell(id: StreamId) -> SmallVec<[u8; 48]> {
     text.extend_from_slice(digits.format(id.seq).as_bytes());
     text
 }
-
-/// Takes the `count` words of an IDS option, if there are that many.
-pub(super) fn take_words<'a>(options: &mut Options<'a>, count: usize) -> Option<&'a [&'a [u8]]> {
-    let words = options.rest().get(..count)?;
-    words.iter().try_for_each(|_| options.value().map(drop)).ok()?;
-    Some(words)
-}

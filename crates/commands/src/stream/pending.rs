@@ -75,7 +75,7 @@ impl Release {
                 (b"IDS", [_, ..]) => {
                     let count = at_least(options.value()?, 1, "numids must be a positive integer")?;
                     let too_few = Error::message("number of IDs doesn't match numids");
-                    named = Some(ids::take_words(&mut options, count).ok_or(too_few)?);
+                    named = Some(options.take(count).ok_or(too_few)?);
                 }
                 (b"RETRYCOUNT", [_, ..]) => {
                     let negative = |_| Error::message("Invalid RETRYCOUNT value, must be >= 0");

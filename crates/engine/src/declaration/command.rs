@@ -162,6 +162,18 @@ impl<S> Command<S> {
     }
 }
 
+/// For a command about a whole database. By itself it takes no stripe, or takes each as it meets it and
+/// starts over on a conflict. A transaction or a script can do neither, as it must stay atomic.
+pub fn lock_all_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Conflict> {
+    if ctx.client.is_nested { ctx.step.try_lock_all() } else { Ok(()) }
+}
+
+/// For a command that may need any key. Within a transaction or a script it cannot start over, so that
+/// needs the wide token.
+pub fn token_if_nested(ctx: &mut Context, _: Args) -> std::result::Result<(), Conflict> {
+    if ctx.client.is_nested { ctx.step.try_take_token() } else { Ok(()) }
+}
+
 fn help(ctx: &mut Context, args: Args) -> Result {
     let container = ctx.engine.commands.named(args[0]).ok_or(Error::Syntax)?;
     let subcommands = ctx.engine.commands.subcommands(container);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use store::allocated;
+use store::{allocated, allocated_in_arc};
 
 #[derive(Clone, Default)]
 pub(super) struct Entry {
@@ -35,7 +35,7 @@ impl Heap {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        allocated(2 * size_of::<usize>() + size_of_val(self.entries())) + self.name_bytes
+        allocated_in_arc(size_of_val(self.entries())) + self.name_bytes
     }
 
     pub(super) fn least_count(&self) -> u32 {

@@ -48,7 +48,8 @@ impl Subject for Set {
     }
 
     fn remove_some(&mut self, model: &mut Model, rng: &mut Rng) {
-        assert!(self.pop_random(rng).is_none_or(|name| model.remove(&name).is_some()));
+        let picked = self.random(rng).map(|name| name.to_vec());
+        assert!(picked.is_none_or(|name| self.remove(&name) && model.remove(&name).is_some()));
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use store::{Key, ModuleIndexes, allocated};
+use store::{Key, ModuleIndexes, allocated, allocated_in_arc};
 
 pub use self::format::TYPE;
 pub use self::write::{Added, DuplicatePolicy, Refusal};
@@ -80,7 +80,7 @@ impl Series {
         if self.ties().next().is_some() && !Self::may_any_have_ties() {
             HAS_SEEN_TIES.store(true, Relaxed);
         }
-        let name = |name: &Arc<[u8]>| allocated(2 * size_of::<usize>() + name.len());
+        let name = |name: &Arc<[u8]>| allocated_in_arc(name.len());
         let names =
             self.rules.iter().map(|rule| &rule.target).chain(&self.source).chain([&self.key]);
         self.other_bytes = names.map(name).sum::<usize>()

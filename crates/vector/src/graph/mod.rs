@@ -15,7 +15,7 @@ use std::cmp::Ordering;
 use std::iter;
 use std::sync::Arc;
 
-use store::allocated;
+use store::{allocated, allocated_in_arc};
 
 pub(crate) use self::adopt::SavedLink;
 use crate::kernel::Line;
@@ -172,7 +172,7 @@ impl Graph {
     }
 
     fn bytes_for_levels(&self, level: usize) -> usize {
-        let header = allocated(2 * size_of::<usize>() + size_of::<Vec<NodeId>>());
+        let header = allocated_in_arc(size_of::<Vec<NodeId>>());
         if level == 0 { 0 } else { header + allocated(level * self.m * size_of::<NodeId>()) }
     }
 

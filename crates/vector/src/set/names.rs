@@ -3,7 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use store::allocated;
+use store::allocated_in_arc;
 
 use crate::graph::NodeId;
 use crate::rows::Rows;
@@ -34,7 +34,7 @@ impl Member {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        allocated(2 * size_of::<usize>() + self.text.len())
+        allocated_in_arc(self.text.len())
     }
 }
 

@@ -100,10 +100,8 @@ pub(super) fn parse_filters<'a>(words: &[&'a [u8]]) -> Result<Vec<Filter<'a>>> {
 
 /// Takes the words for which `is_wanted` holds.
 fn take_while<'a>(options: &mut Options<'a>, is_wanted: impl Fn(&[u8]) -> bool) -> &'a [&'a [u8]] {
-    let rest = options.rest();
-    let taken = &rest[..rest.iter().take_while(|word| is_wanted(word)).count()];
-    taken.iter().for_each(|_| _ = options.value());
-    taken
+    let count = options.rest().iter().take_while(|word| is_wanted(word)).count();
+    options.take(count).expect("they have just been counted")
 }
 
 fn take_list<'a>(options: &mut Options<'a>) -> &'a [&'a [u8]] {

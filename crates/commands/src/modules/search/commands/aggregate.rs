@@ -11,7 +11,6 @@ use search::{Aggregate, Host, Page, Pipeline, Schema, Settings, parse_integer};
 use super::query::statistics;
 use super::shards::{self, Asker, Merging, Question, Wish};
 use super::{readable, replies, with_index};
-use crate::common::token_if_nested;
 use crate::modules::search::service::{Cursor, Listed, Service, Session, settings};
 use crate::modules::search::{command, family};
 

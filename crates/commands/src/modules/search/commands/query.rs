@@ -10,7 +10,6 @@ use search::{decode_tags, encode_tags, print_digits, tag_field};
 
 use super::shards::{self, Asker, Question, Wish};
 use super::{readable, replies, with_index};
-use crate::common::token_if_nested;
 use crate::modules::search::service::{Listed, Service, Session, settings, show_document};
 use crate::modules::search::{command, family};
 

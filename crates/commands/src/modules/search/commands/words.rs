@@ -9,7 +9,6 @@ use search::{Correction, Coverage, Neighbours, Spellcheck};
 use super::define::{Done, change, changing};
 use super::shards::{self, Asker, Merging, Question};
 use super::{readable, with_index};
-use crate::common::token_if_nested;
 use crate::modules::search::service::{Listed, Service, Session, settings};
 use crate::modules::search::{command, family};
 

@@ -15,7 +15,6 @@ use super::family;
 use super::read::{MAX_VALUES, last_row, run};
 use super::request::{Request, Scope, parse_filters};
 use super::ties::Name;
-use crate::common::lock_all_if_nested;
 
 const RANGES_SYNTAX: &str = "from-timestamp:integer to-timestamp:integer [LATEST] \
     [FILTER_BY_TS timestamp:integer...] [FILTER_BY_VALUE (min:double max:double)] \
