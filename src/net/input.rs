@@ -8,6 +8,8 @@ use engine::{Connection, Wait};
 use keyspace::unix_time;
 use store::{BigArgument, allocated};
 
+use super::ring::CALL_SIZE;
+
 const READ_SIZE: usize = 32 * 1024;
 /// Enough of a request to learn the length of its value.
 const HEAD_SIZE: usize = 2048;
@@ -40,6 +42,13 @@ impl Input {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.bytes.len() == self.bytes.capacity()
+    }
+
+    /// Whether the next [`Self::room`] is sure to hold all that a call of the batch reads.
+    #[inline]
+    pub fn takes_whole_call(&self) -> bool {
+        const { assert!(CALL_SIZE <= READ_SIZE / 2) };
+        self.bytes.is_empty() && !self.reads_heads
     }
 
     /// Where the next read goes.

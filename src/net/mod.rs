@@ -1,12 +1,14 @@
 //! Accepting connections and dealing them out among the workers.
 
 mod backlog;
+mod batch;
 mod dial;
 mod handshake;
 mod hangup;
 mod input;
 mod listeners;
 mod push_writer;
+mod ring;
 mod socket;
 mod worker;
 

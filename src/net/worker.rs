@@ -9,9 +9,10 @@ use keyspace::{Defragger, threads};
 use parking_lot::Mutex;
 use persistence::Persistence;
 use replication::Replication;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use super::batch::{Batch, Transport};
 use super::handshake::{self, Handshakes};
 use super::push_writer;
 use super::socket::Socket;
@@ -20,6 +21,9 @@ use crate::process::{Process, info};
 pub const TOO_MANY_CLIENTS: &[u8] = b"-ERR max number of clients reached\r\n";
 /// How long a stop waits for commands that are running.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
+/// How many tasks a busy worker polls before it looks at its sockets and timers again. A request
+/// takes up to three polls, so Tokio's default would cost a system call for every twenty.
+const POLLS_BETWEEN_LOOKS: u32 = 255;
 
 /// The buffers that a worker lends to whichever connection is active.
 #[derive(Default)]
@@ -80,6 +84,8 @@ pub struct Services {
 /// What a worker's connections share.
 pub struct WorkerState {
     pub buffers: BufferPool,
+    /// There is none without io_uring.
+    pub batch: Option<Arc<Batch>>,
     pub pushes: Arc<PushQueue>,
     pub services: Services,
 }
@@ -112,7 +118,7 @@ impl Workers {
             let name = format!("worker-{index}");
             let mut builder = Builder::new_multi_thread();
             builder.worker_threads(1).thread_name(name).on_thread_start(threads::adopt);
-            builder.enable_all().build()
+            builder.event_interval(POLLS_BETWEEN_LOOKS).enable_all().build()
         };
         let runtimes =
             (0..engine.config().io_threads).map(runtime).collect::<io::Result<Vec<_>>>()?;
@@ -129,12 +135,14 @@ impl Workers {
         {
             runtime.spawn(defrag(defragger));
         }
+        let mut batches = batches(engine.config().io_uring, runtimes.len()).into_iter();
         let worker = |(index, runtime): (usize, &Runtime)| {
             let pushes = Arc::<PushQueue>::default();
             let counters = Arc::clone(engine.keyspace.stats.of_worker(index));
             runtime.spawn(push_writer::deliver(Arc::clone(&pushes), counters));
             let services = services.clone();
-            let state = Arc::new(WorkerState { buffers: BufferPool::default(), pushes, services });
+            let (buffers, batch) = (BufferPool::default(), batches.next());
+            let state = Arc::new(WorkerState { buffers, batch, pushes, services });
             Worker { runtime: runtime.handle().clone(), state }
         };
         let workers = runtimes.iter().enumerate().map(worker).collect();
@@ -149,7 +157,7 @@ impl Workers {
     pub fn deal<T, S>(&self, mut origin: Origin, socket: T, attach: fn(T) -> io::Result<S>)
     where
         T: Send + 'static,
-        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        S: Transport + Send + 'static,
     {
         let Some((index, worker)) = self.least_busy() else { return };
         origin.worker = index;
@@ -188,6 +196,20 @@ impl Workers {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
+}
+
+/// One for each worker, or none at all.
+fn batches(is_wanted: bool, workers: usize) -> Vec<Arc<Batch>> {
+    if !is_wanted {
+        return Vec::new();
+    }
+    let batches: io::Result<_> = (0..workers).map(|_| Batch::new().map(Arc::new)).collect();
+    batches.unwrap_or_else(|error| {
+        tracing::info!(
+            "io_uring is not available, so each read and write is a system call: {error}"
+        );
+        Vec::new()
+    })
 }
 
 async fn defrag(mut defragger: Defragger<engine::observers::Observers>) {

@@ -16,7 +16,7 @@ const FOR_FILES: usize = 64;
 const FOR_LINKS: usize = 32;
 /// The standard streams, the listeners and the runtimes are open all the time.
 const ALWAYS_OPEN: usize = 32;
-const OPEN_FOR_EACH_WORKER: usize = 4;
+const OPEN_FOR_EACH_WORKER: usize = 5;
 /// What is asked for beside the clients: enough for HTTP, a cluster's bus and a sentinel's links.
 const WANTED_BESIDE_CLIENTS: usize = 16_384;
 

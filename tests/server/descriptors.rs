@@ -98,9 +98,9 @@ fn a_higher_maxclients_raises_the_limit_or_is_refused() {
     process.client().check(
         r#"
         CONFIG SET maxclients 600 -> OK
-        CONFIG SET timeout 5 maxclients 5000 -> -ERR ...specified number of clients, try with 892
+        CONFIG SET timeout 5 maxclients 5000 -> -ERR ...specified number of clients, try with 891
         CONFIG GET maxclients timeout -> ["maxclients", "600", "timeout", "0"]
-        CONFIG SET maxclients 892 -> OK
+        CONFIG SET maxclients 891 -> OK
         "#,
     );
     let limits = fs::read_to_string(format!("/proc/{}/limits", process.id())).unwrap();

@@ -9,6 +9,7 @@ mod analyze;
 mod append_only;
 mod arrays;
 mod backups;
+mod batched_calls;
 mod bitmaps;
 mod bloom;
 mod client_memory;

@@ -1,19 +1,21 @@
-//! Moves bytes between one socket and its connection.
+//! The task that serves one client: when it reads, runs commands, waits and writes.
+
+mod transfer;
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use engine::{Connection, LeaseProof, Wait};
 use keyspace::AofWatermark;
-use stats::Stat;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::{Sleep, sleep};
 
 use super::backlog::Backlog;
+use super::batch::{Seat, Transport};
 use super::has_hung_up;
 use super::input::Input;
+use super::ring::CALL_SIZE;
 use super::worker::WorkerState;
 
 /// With this much output unsent, a client's commands wait until it reads. Its input is still
@@ -21,10 +23,12 @@ use super::worker::WorkerState;
 const PAUSE_AT: usize = 16 * 1024 * 1024;
 /// Replies up to this size wait until the worker's other ready connections have had their turns.
 /// Writes that come in a burst wake a client's threads less often. More is best sent while cached.
-const DEFERRED_UP_TO: usize = 4096;
+const DEFERRED_UP_TO: usize = CALL_SIZE;
 
 /// A client's socket, with the task that serves it.
 pub struct Socket<S> {
+    /// It comes first, so that it is dropped before the socket.
+    seat: Option<Seat>,
     socket: S,
     connection: Connection,
     state: Arc<WorkerState>,
@@ -36,18 +40,24 @@ pub struct Socket<S> {
     wait: Wait,
     /// The connection has work that needs no more input.
     runnable: bool,
-    /// It has just run all the commands that it had.
+    /// It has just run all the commands that it had, and their replies are small.
     may_defer: bool,
     /// The worker's push writer sends its pushes until its next turn.
     has_push_writer: bool,
+    /// What the client sent last did not fit a call of the batch.
+    reads_much: bool,
+    /// The socket may have input that the runtime will not tell of.
+    has_unread: bool,
     input_ended: bool,
     /// The client is gone. What it sent is still run, as Redis would have run it.
     output_failed: bool,
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
+impl<S: Transport> Socket<S> {
     pub fn new(socket: S, connection: Connection, state: Arc<WorkerState>) -> Self {
+        let batch = state.batch.as_ref().filter(|_| !connection.handle().origin.is_tls);
         Self {
+            seat: batch.map(Seat::new),
             socket,
             connection,
             state,
@@ -58,6 +68,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
             runnable: false,
             may_defer: false,
             has_push_writer: false,
+            reads_much: false,
+            has_unread: false,
             input_ended: false,
             output_failed: false,
         }
@@ -102,6 +114,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     }
 
     async fn wait_for_aof(&mut self, watermark: AofWatermark) {
+        // The worker's other ready connections run first, so that one write to the file serves all.
+        if self.may_defer {
+            let mut has_waited = false;
+            poll_fn(|context| match std::mem::replace(&mut has_waited, true) {
+                true => Poll::Ready(()),
+                false => let_others_run(context),
+            })
+            .await;
+        }
         let committed = self.state.services.persistence.aof.commit(watermark.sequence).await;
         if let (Err(error), true) = (committed, watermark.wrote) {
             self.connection.reply().replace_each_with_error(&error);
@@ -149,6 +170,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     fn can_use_push_writer(&mut self) -> bool {
         self.wait == Wait::Input
             && !(self.runnable || self.output_failed || self.connection.handle().origin.is_tls)
+            && !self.seat.as_ref().is_some_and(Seat::has_call)
             && self.backlog.is_empty()
             && self.connection.reply().is_empty()
     }
@@ -157,6 +179,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     #[inline(always)]
     fn poll_turns(&mut self, context: &mut Context) -> Poll<Wait> {
         let mut filled = false;
+        self.finish_call();
         loop {
             self.send_backlog(context);
             _ = self.flush(context);
@@ -165,13 +188,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
             }
             // After a conflict the connection may hold stripes, and so goes straight on.
             if !matches!(self.wait, Wait::Lock(_)) {
-                if self.defers_replies() {
-                    // Unlike `yield_now`, this does not wait for the next look at the sockets.
-                    context.waker().wake_by_ref();
-                    return Poll::Pending;
-                }
                 if let Some(wait) = self.unmet_wait() {
                     return Poll::Ready(wait);
+                }
+                if std::mem::take(&mut self.may_defer) {
+                    self.add_write();
+                    return let_others_run(context);
                 }
                 if !self.connection.reply().is_empty() {
                     self.send_replies(context);
@@ -201,12 +223,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
         }
     }
 
-    #[inline]
-    fn defers_replies(&mut self) -> bool {
-        std::mem::take(&mut self.may_defer)
-            && (1..=DEFERRED_UP_TO).contains(&self.connection.reply().len())
-    }
-
     /// A client whose class has a hard limit runs into that instead, as it does in Redis.
     #[inline]
     fn is_backlog_full(&self) -> bool {
@@ -216,25 +232,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     #[inline]
     fn has_timed_out(&mut self, context: &mut Context) -> bool {
         self.timeout.as_mut().is_some_and(|timeout| timeout.as_mut().poll(context).is_ready())
-    }
-
-    /// Reads once, and says whether that filled the buffer.
-    #[inline(always)]
-    fn poll_read(&mut self, context: &mut Context) -> Poll<bool> {
-        let size = {
-            let mut room = self.input.room(&self.connection);
-            ready!(pin!(self.socket.read_buf(&mut room)).poll(context)).unwrap_or(0)
-        };
-        self.input_ended = size == 0;
-        self.runnable |= size > 0;
-        if self.input_ended && matches!(self.wait, Wait::Blocked(_)) {
-            self.connection.handle().kill();
-        }
-        self.connection.counters().add(Stat::Reads, 1);
-        self.connection.counters().add(Stat::BytesRead, size);
-        self.connection.handle().activity.bytes_read.add(size as u64);
-        self.connection.note_input(self.input.pending().len());
-        Poll::Ready(self.input.is_full())
     }
 
     #[inline(always)]
@@ -247,65 +244,20 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
         self.connection.note_input(self.input.pending().len());
         self.runnable = matches!(wait, Wait::Turn | Wait::Lock(_));
         self.wait = wait;
-        self.may_defer = used > 0 && wait == Wait::Input;
+        self.may_defer = used > 0
+            && wait == Wait::Input
+            && (1..=DEFERRED_UP_TO).contains(&self.connection.reply().len());
         self.timeout = match wait {
             Wait::Blocked(time) | Wait::Signal(time) => time.map(|time| Box::pin(sleep(time))),
             _ => None,
         };
         wait
     }
+}
 
-    #[inline(always)]
-    fn send_replies(&mut self, context: &mut Context) {
-        let (mut sent, written) = (0, self.connection.handle().activity.bytes_written.get());
-        // Counted ahead, as a client that has its reply may ask another worker before we go on.
-        let hoped = written + self.connection.reply().len() as u64;
-        self.connection.handle().activity.bytes_written.set(hoped);
-        if let Some(bytes) =
-            self.connection.reply().contiguous().filter(|_| self.backlog.is_empty())
-            && let Poll::Ready(result) = Pin::new(&mut self.socket).poll_write(context, bytes)
-        {
-            sent = self.count_write(result);
-        }
-        self.connection.handle().activity.bytes_written.set(written + sent as u64);
-        let reply = self.connection.reply();
-        if sent == reply.len() || self.output_failed {
-            reply.clear();
-        } else {
-            self.backlog.take(reply, sent);
-            self.send_backlog(context);
-        }
-    }
-
-    #[inline]
-    fn send_backlog(&mut self, context: &mut Context) {
-        if self.backlog.is_empty() {
-            return;
-        }
-        while !self.backlog.is_empty()
-            && let Poll::Ready(result) =
-                self.backlog.poll_write(Pin::new(&mut self.socket), context)
-        {
-            let sent = self.count_write(result);
-            self.connection.handle().activity.bytes_written.add(sent as u64);
-        }
-        self.connection.note_backlog(self.backlog.len());
-    }
-
-    /// TLS keeps what the socket did not take of a write. For other sockets this compiles to nothing.
-    #[inline(always)]
-    fn flush(&mut self, context: &mut Context) -> Poll<()> {
-        Pin::new(&mut self.socket).poll_flush(context).map(drop)
-    }
-
-    #[inline]
-    fn count_write(&mut self, result: std::io::Result<usize>) -> usize {
-        let sent = result.unwrap_or(0);
-        if sent == 0 {
-            (self.output_failed, self.backlog) = (true, Backlog::default());
-        }
-        self.connection.counters().add(Stat::Writes, 1);
-        self.connection.counters().add(Stat::BytesWritten, sent);
-        sent
-    }
+/// Goes to the back of the worker's queue. Unlike `yield_now`, it does not wait for the next look at the sockets.
+#[inline]
+fn let_others_run<T>(context: &mut Context) -> Poll<T> {
+    context.waker().wake_by_ref();
+    Poll::Pending
 }
