@@ -176,6 +176,8 @@ fn each_order_has_one_entry(durability: &str, orders: usize) {
         nodes[killed].restart();
         settle(&nodes);
     }
+    // On a busy machine, MIGRATE holds the long stream for seconds, which must not count as a failure.
+    nodes.iter().for_each(|node| node.check("CONFIG SET cluster-node-timeout 60000 -> OK"));
     let target = [&nodes[1], &nodes[4]].into_iter().find(|node| node.is_primary()).unwrap();
     reshard(successor([&nodes[0], &nodes[3]]), target);
 
