@@ -10,7 +10,6 @@
 mod bytes;
 mod error;
 mod geo;
-mod held;
 pub mod limits;
 mod text;
 mod words;

@@ -7,8 +7,8 @@ use super::reducer::{Gathered, Reducer};
 use crate::document::HASHER;
 use crate::error::Result;
 use crate::expression::Value;
-use crate::held::Held;
 use crate::host::Run;
+use crate::limits::held::Held;
 
 #[derive(Default)]
 pub(super) struct Grouping {

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 pub use value::Value;
 
 use crate::error::{Error, Result, shown};
-use crate::held::Held;
+use crate::limits::held::Held;
 use crate::words::Name;
 
 #[derive(Clone, Copy)]

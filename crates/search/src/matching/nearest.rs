@@ -9,9 +9,9 @@ use super::docs::Docs;
 use super::plan::{Clause, Plan};
 use crate::best::Best;
 use crate::error::Result;
-use crate::held::Held;
 use crate::host::Run;
 use crate::index::{Shelf, Snapshot, Vectors};
+use crate::limits::held::Held;
 use crate::query::{Policy, Query, VectorQuery};
 
 /// So few vectors are always scanned, which is exact and takes no time.

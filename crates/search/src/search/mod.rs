@@ -15,9 +15,9 @@ pub(crate) use request::{Wanted, not_in_schema, parse_limit, unknown_argument, w
 use crate::bytes::{Reader, Writer};
 use crate::error::Result;
 use crate::expression::Value;
-use crate::held::Held;
 use crate::host::{Host, Run};
 use crate::index::Snapshot;
+use crate::limits::held::Held;
 use crate::matching::{Plan, Statistics};
 use crate::query::Scorer;
 use crate::schema::Schema;

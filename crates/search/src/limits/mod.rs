@@ -1,5 +1,7 @@
 //! The limits that no setting changes. docs/security.md lists them.
 
+pub(crate) mod held;
+
 /// The fields of an index, and the TEXT fields among them.
 pub const FIELDS: usize = 1024;
 pub const TEXT_FIELDS: usize = 128;
