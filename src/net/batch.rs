@@ -5,14 +5,43 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::RawFd;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 
+use config::Config;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, Interest};
 use tokio::net::{TcpStream, UnixStream};
 
 use super::ring::{CALL_SIZE, Call, Direction, MAX_CALLS, Ring};
+
+/// A batch for each worker, or none at all. They are made when `io-uring` is first found to be on.
+pub struct Batches(OnceLock<Vec<Arc<Batch>>>);
+
+impl Batches {
+    pub fn new(config: &Config) -> Self {
+        let batches = Self(OnceLock::new());
+        // Now there are descriptors to spare, and a refusal shows in the log of the start.
+        batches.of_worker(0, config);
+        batches
+    }
+
+    pub fn of_worker(&self, worker: usize, config: &Config) -> Option<&Arc<Batch>> {
+        if !config.io_uring {
+            return None;
+        }
+        let make = || {
+            let batches = (0..config.io_threads).map(|_| Batch::new().map(Arc::new));
+            batches.collect::<io::Result<_>>().unwrap_or_else(|error| {
+                tracing::info!(
+                    "io_uring is not available, so each read and write is a system call: {error}"
+                );
+                Vec::new()
+            })
+        };
+        self.0.get_or_init(make).get(worker)
+    }
+}
 
 pub struct Batch(Mutex<Calls>);
 
@@ -27,7 +56,7 @@ struct Calls {
 }
 
 impl Batch {
-    pub fn new() -> io::Result<Self> {
+    fn new() -> io::Result<Self> {
         let ring = Some(Ring::new()?);
         Ok(Self(Mutex::new(Calls { ring, all: vec![], free: vec![], waiting: vec![] })))
     }

@@ -12,7 +12,7 @@ use replication::Replication;
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::batch::{Batch, Transport};
+use super::batch::{Batches, Transport};
 use super::handshake::{self, Handshakes};
 use super::push_writer;
 use super::socket::Socket;
@@ -84,8 +84,7 @@ pub struct Services {
 /// What a worker's connections share.
 pub struct WorkerState {
     pub buffers: BufferPool,
-    /// There is none without io_uring.
-    pub batch: Option<Arc<Batch>>,
+    pub batches: Arc<Batches>,
     pub pushes: Arc<PushQueue>,
     pub services: Services,
 }
@@ -135,14 +134,14 @@ impl Workers {
         {
             runtime.spawn(defrag(defragger));
         }
-        let mut batches = batches(engine.config().io_uring, runtimes.len()).into_iter();
+        let batches = Arc::new(Batches::new(&engine.config()));
         let worker = |(index, runtime): (usize, &Runtime)| {
             let pushes = Arc::<PushQueue>::default();
             let counters = Arc::clone(engine.keyspace.stats.of_worker(index));
             runtime.spawn(push_writer::deliver(Arc::clone(&pushes), counters));
             let services = services.clone();
-            let (buffers, batch) = (BufferPool::default(), batches.next());
-            let state = Arc::new(WorkerState { buffers, batch, pushes, services });
+            let (buffers, batches) = (BufferPool::default(), Arc::clone(&batches));
+            let state = Arc::new(WorkerState { buffers, batches, pushes, services });
             Worker { runtime: runtime.handle().clone(), state }
         };
         let workers = runtimes.iter().enumerate().map(worker).collect();
@@ -196,20 +195,6 @@ impl Workers {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
-}
-
-/// One for each worker, or none at all.
-fn batches(is_wanted: bool, workers: usize) -> Vec<Arc<Batch>> {
-    if !is_wanted {
-        return Vec::new();
-    }
-    let batches: io::Result<_> = (0..workers).map(|_| Batch::new().map(Arc::new)).collect();
-    batches.unwrap_or_else(|error| {
-        tracing::info!(
-            "io_uring is not available, so each read and write is a system call: {error}"
-        );
-        Vec::new()
-    })
 }
 
 async fn defrag(mut defragger: Defragger<engine::observers::Observers>) {

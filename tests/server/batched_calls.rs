@@ -54,6 +54,18 @@ fn each_of_a_crowd_gets_its_own_replies() {
 }
 
 #[test]
+fn the_setting_changes_while_clients_are_connected() {
+    let server = TestServer::with("--io-threads 1 --io-uring no");
+    let mut earlier = Vec::new();
+    for value in ["yes", "no"] {
+        earlier.push(server.client());
+        server.client().check(&format!("CONFIG SET io-uring {value} -> OK"));
+        echo_in_a_crowd(|| server.client());
+        earlier.iter_mut().for_each(|client| client.check("PING -> PONG"));
+    }
+}
+
+#[test]
 fn small_replies_that_fill_the_socket_are_kept_and_counted() {
     const ROUNDS: usize = 2000;
     for args in BOTH_WAYS {

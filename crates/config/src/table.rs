@@ -72,8 +72,8 @@ settings! {
 "Process" {
     /// How many worker threads read and run commands.
     io_threads: usize = available_cores(), Integer(1..=MAX_IO_THREADS as i128), Works, fixed;
-    /// Whether a worker makes its clients' small reads and writes together, through io_uring. Where the system forbids that, it does without.
-    io_uring: bool = true, YesNo, Works, fixed;
+    /// Whether a worker makes its clients' small reads and writes together, through io_uring. A change holds for new connections.
+    io_uring: bool = true, YesNo, Works;
     /// How many numbered databases there are.
     databases: usize = 16, Integer(1..=1_000_000), Works, fixed;
     /// The folder for data files, against which other relative paths are resolved.

@@ -55,7 +55,9 @@ pub struct Socket<S> {
 
 impl<S: Transport> Socket<S> {
     pub fn new(socket: S, connection: Connection, state: Arc<WorkerState>) -> Self {
-        let batch = state.batch.as_ref().filter(|_| !connection.handle().origin.is_tls);
+        let origin = &connection.handle().origin;
+        let batch = state.batches.of_worker(origin.worker, connection.config());
+        let batch = batch.filter(|_| !origin.is_tls);
         Self {
             seat: batch.map(Seat::new),
             socket,
